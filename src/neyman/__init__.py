@@ -1,0 +1,49 @@
+"""Learn a likelihood ratio from two samples, and test with it at error rates that hold."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from neyman.data.sample import split_by_label as split_by_label
+    from neyman.data.sources import read as read
+    from neyman.decide.fixed_test import Test as Test
+    from neyman.decide.fixed_test import fit_test as fit_test
+    from neyman.decide.loading import load as load
+    from neyman.errors import NeymanError as NeymanError
+    from neyman.errors import NeymanWarning as NeymanWarning
+    from neyman.learners.fitting import fit as fit
+    from neyman.learners.network import Network as Network
+    from neyman.losses import Loss as Loss
+    from neyman.model.model import Model as Model
+    from neyman.report.evaluation import Report as Report
+    from neyman.report.evaluation import evaluate as evaluate
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that scoring never pays for JAX or scikit-learn.
+_HOMES = {
+    "split_by_label": "data.sample",
+    "read": "data.sources",
+    "Test": "decide.fixed_test",
+    "fit_test": "decide.fixed_test",
+    "load": "decide.loading",
+    "NeymanError": "errors",
+    "NeymanWarning": "errors",
+    "fit": "learners.fitting",
+    "Network": "learners.network",
+    "Loss": "losses",
+    "Model": "model.model",
+    "Report": "report.evaluation",
+    "evaluate": "report.evaluation",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'neyman' has no attribute {name!r}")
+    return getattr(import_module(f"neyman.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from neyman.cli import main
+
+main()

@@ -1,0 +1,58 @@
+"""The `neyman` command. Each command imports the library inside its function, so that help is instant."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+import neyman
+from neyman.cli.demo import demo
+from neyman.cli.evaluate import evaluate
+from neyman.cli.fit import fit
+from neyman.cli.score import score
+from neyman.cli.test import test
+from neyman.errors import NeymanError
+from neyman.text import printable
+
+app = App(
+    name="neyman",
+    help="Learn a likelihood ratio from two samples, and test with it at error rates that hold.",
+    help_epilogue="Exit codes: 0 done, 1 the system failed (disk, memory), 2 bad input or usage, 130 interrupted.",
+    help_format="plaintext",
+    version=neyman.__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+_COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test]
+for position, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=position)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, exit_on_error=False, print_error=False)
+            sys.stdout.flush()
+        except (NeymanError, CycloptsError) as error:
+            _fail(error, 2)
+        except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            _fail(error, 1)
+        except MemoryError:
+            _fail("There is not enough memory.", 1)
+        except KeyboardInterrupt:
+            _fail("Interrupted.", 130)
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    print(f"warning: {printable(message)}", file=sys.stderr)
+
+
+def _fail(cause: object, code: int) -> NoReturn:
+    print(f"error: {printable(' '.join(str(cause).splitlines()))}", file=sys.stderr)
+    sys.exit(code)

@@ -1,0 +1,43 @@
+"""`neyman evaluate`."""
+
+from pathlib import Path
+
+import neyman as ny
+from neyman.cli.options import Classes, Json, Reading, show
+
+
+def evaluate(
+    model: Path,
+    /,
+    *files: str,
+    rate: list[float] | None = None,
+    report: Path | None = None,
+    as_json: Json = False,
+    classes: Classes = Classes(),
+    reading: Reading = Reading(),
+) -> None:
+    """Measure AUC, efficiencies and KL divergences on rows that the model has not seen.
+
+    Parameters
+    ----------
+    model
+        A file from `neyman fit` or `neyman test`.
+    files
+        H0 then H1, or one labelled file. The label and weight columns default to those of the fit.
+    rate
+        A false-positive rate at which to give the efficiency; may be repeated.
+    report
+        An .html page to write, with plots.
+    """
+    from neyman.data.writers import check_output
+    from neyman.decide.loading import model_of
+    from neyman.report.evaluation import FALSE_POSITIVE_RATES
+
+    if report:
+        check_output(report, [model, *files], (".html", ".htm"))
+    loaded = model_of(model)
+    samples = classes.as_fitted(loaded).samples(files, reading)
+    result = ny.evaluate(loaded, *samples, false_positive_rates=rate or FALSE_POSITIVE_RATES)
+    if report:
+        result.save(report)
+    show(as_json, result.to_dict(), result)

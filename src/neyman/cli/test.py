@@ -1,0 +1,75 @@
+"""`neyman test`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import neyman as ny
+from neyman.cli.options import Classes, Json, Learning, Reading, show
+from neyman.cli.score import deliver, joined
+from neyman.errors import NeymanError
+
+
+def test(
+    *files: str,
+    alpha: float | None = None,
+    confidence: float | None = None,
+    block: int | None = None,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    as_json: Json = False,
+    classes: Classes = Classes(),
+    learning: Learning = Learning(),
+    reading: Reading = Reading(),
+) -> None:
+    """Build a test with a guaranteed false-positive rate, or apply one.
+
+    neyman test H0 H1 -o test.onnx             learns the ratio and sets the threshold
+
+    neyman test model.onnx H0 H1 -o test.onnx  sets a model's threshold, on rows that it has not seen
+
+    neyman test test.onnx ROWS -o answers.csv  gives each block of rows its p-value and decision
+
+    Parameters
+    ----------
+    files
+        As above. One labelled file may stand for H0 and H1.
+    alpha
+        The false-positive rate not to exceed. [default: 0.01]
+    confidence
+        The probability that the promise holds. [default: 0.95]
+    block
+        The number of consecutive rows that are tested together. [default: 1]
+    output
+        The test's .onnx file; or, when a test is applied, a table of answers.
+    """
+    from neyman.data.writers import TABLE_SUFFIXES, check_output
+
+    saved = ny.load(files[0]) if files and files[0].lower().endswith(".onnx") else None
+    given = {"alpha": alpha, "confidence": confidence, "block": block}
+    promise: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    if output:
+        check_output(output, files, TABLE_SUFFIXES if isinstance(saved, ny.Test) else (".onnx",))
+    if isinstance(saved, ny.Test):
+        if promise:
+            raise NeymanError(f"--{min(promise)} was fixed when {files[0]} was built. Build another test to change it.")
+        _apply(saved, files[1:], reading, output, as_json)
+        return
+    if saved is None:
+        h0, h1 = classes.samples(files, reading, learning=True)
+        built = ny.fit_test(h0, h1, **promise, **learning.options(h0.table))
+    else:
+        samples = classes.as_fitted(saved).samples(files[1:], reading)
+        built = ny.fit_test(*samples, **promise, model=saved, seed=learning.seed)
+    if output:
+        built.save(output)
+    ending = f"Saved to {output}" if output else "Not saved: give --output test.onnx to keep it."
+    show(as_json, built.to_dict() | {"output": output and str(output)}, built, ending)
+
+
+def _apply(saved: "ny.Test", files: Sequence[str], reading: Reading, output: Path | None, as_json: bool) -> None:
+    answers = saved.answers(joined(files, reading))
+    tested, rejected = len(answers["rejects"]), int(answers["rejects"].sum())
+    summary = f"H0 is rejected for {rejected:,} of {tested:,} {'rows' if saved.block == 1 else 'blocks'}"
+    deliver(answers, output, as_json, {"tested": tested, "rejected": rejected, **saved.to_dict()}, summary)

@@ -1,0 +1,1 @@
+"""Tables, samples, and the files they come from and go to."""

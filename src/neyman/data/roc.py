@@ -1,0 +1,39 @@
+"""The ROC curve and its area, for weights of either sign."""
+
+import numpy as np
+
+
+def roc_curve(
+    scores0: np.ndarray, weights0: np.ndarray, scores1: np.ndarray, weights1: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """False-positive rates and efficiencies, as the cut falls through each distinct score."""
+    (_, mass0), (_, mass1) = _masses(scores0, weights0, scores1, weights1)
+    return np.r_[0, np.cumsum(mass0[::-1])], np.r_[0, np.cumsum(mass1[::-1])]
+
+
+def area_under_roc(
+    scores0: np.ndarray, weights0: np.ndarray, scores1: np.ndarray, weights1: np.ndarray
+) -> tuple[float, float]:
+    """P(score1 > score0), counting ties as half, and its standard error (DeLong's, with weights)."""
+    (level0, mass0), (level1, mass1) = _masses(scores0, weights0, scores1, weights1)
+    area, error1 = weighted_mean((np.cumsum(mass0) - mass0 / 2)[level1], weights1)
+    _, error0 = weighted_mean((np.cumsum(mass1) - mass1 / 2)[level0], weights0)
+    return area, float(np.hypot(error0, error1))
+
+
+def weighted_mean(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The mean and its standard error."""
+    shares = weights / weights.sum()
+    mean = float(shares @ values)
+    return mean, float(np.linalg.norm(shares * (values - mean)))
+
+
+def _masses(
+    scores0: np.ndarray, weights0: np.ndarray, scores1: np.ndarray, weights1: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each class: each row's rank among the distinct scores, and the class's share at each rank."""
+    distinct, level = np.unique(np.r_[scores0, scores1], return_inverse=True)
+    return [
+        (own, np.bincount(own, weights / weights.sum(), len(distinct)))
+        for own, weights in zip(np.split(level, [len(scores0)]), (weights0, weights1))
+    ]

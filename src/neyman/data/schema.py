@@ -1,0 +1,121 @@
+"""Which columns are features, and how to find them again in another table."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neyman.data.sample import Sample
+from neyman.data.table import Table
+from neyman.errors import NeymanError
+from neyman.text import listing
+
+_BOOKKEEPING = {
+    "a weight": r"(gen|event|evt|mc|kaggle|sample|total|s)?weights?",
+    "a label": r"labels?|issignal",
+    "a row or event number": r"(event|evt|run|entry|row)(id|number|num|no)|event|evt|run|luminosityblock|id|index"
+    r"|unnamed:0|column0+",
+    "a time": r"timestamp|datetime",
+}
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: Sequence[str]
+    text: Sequence[str]  # those of the columns that hold categories
+    unnamed_width: int | None  # the number of columns in the training table, if it had no names
+
+    @property
+    def numeric(self) -> list[str]:
+        text = set(self.text)
+        return [name for name in self.columns if name not in text]
+
+    def extract(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
+        """The numeric and the text columns, in the model's order."""
+        own = dict(zip(self.columns, self._match(table)))
+        return table.numbers([own[name] for name in self.numeric]), table.texts([own[name] for name in self.text])
+
+    def _match(self, table: Table) -> list[str]:
+        """By name where both sides have names, and by position otherwise."""
+        names, found = list(table.columns), [table.find(name) for name in self.columns]
+        if None not in found and (table.named or len(names) == self.unnamed_width):
+            return [name for name in found if name is not None]
+        if table.named and self.unnamed_width is None:
+            absent = [name for name, own in zip(self.columns, found) if own is None]
+            raise NeymanError(f"{table.origin} lacks the column {listing(absent)}. It has {listing(names)}.")
+        if len(names) == self.unnamed_width:
+            return [names[int(name[1:])] for name in self.columns]
+        if len(names) != len(self.columns):
+            raise NeymanError(
+                f"{table.origin} has {len(names)} columns, but {len(self.columns)} are needed: "
+                f"{listing(self.columns)}. Without names on both sides, columns are matched by position."
+            )
+        return names
+
+
+def choose_features(
+    h0: Sample, h1: Sample, columns: Sequence[str | int] | None = None, exclude: Sequence[str | int] = ()
+) -> tuple[Schema, list[str]]:
+    """The features of two samples, and a note for each column that is left out unasked."""
+    first = h0.table
+    used = {name.casefold() for s in (h0, h1) for name in (s.weight_column, s.label_column) if name}
+    for key in [exclude] if isinstance(exclude, str) else exclude:
+        used.add((h1.table.find(str(key)) or first.resolve(key)).casefold())
+    notes = []
+    if columns is None:
+        reasons = {name: _why_not_feature(name, h0.table, h1.table) for s in (h1, h0) for name in s.table.columns}
+        names = [name for name in first.columns if name.casefold() not in used]
+        if any(reasons[name] is None for name in names):
+            notes = [f"Column {n!r} looks like {reasons[n]} and is not a feature." for n in names if reasons[n]]
+            names = [name for name in names if not reasons[name]]
+        _require_same(first, h1.table, used | {name.casefold() for name in reasons if reasons[name]})
+    else:
+        asked = [first.resolve(key) for key in ([columns] if isinstance(columns, str) else columns)]
+        names = [name for name in dict.fromkeys(asked) if name.casefold() not in used]
+    if not names:
+        raise NeymanError(f"{first.origin} has no column left to learn from.")
+    width = None if first.named else len(first.columns)
+    in_h1 = Schema(names, [], width)._match(h1.table)
+    text = [name for name, other in zip(names, in_h1) if _holds_categories(first, name, h1.table, other)]
+    return Schema(names, text, width), notes
+
+
+def _holds_categories(first: Table, name: str, second: Table, other: str) -> bool:
+    """Text on one side makes categories, unless the other side is plainly a measurement."""
+    if not (first.is_text(name) or second.is_text(other)):
+        return False
+    columns = (first[name], second[other])
+    return not any(column.dtype.kind == "f" and (np.floor(column) < column).any() for column in columns)
+
+
+def _require_same(first: Table, second: Table, ignored: set[str]) -> None:
+    if not (first.named and second.named):
+        if len(first.columns) != len(second.columns):
+            raise NeymanError(
+                f"{first.origin} has {len(first.columns)} columns, but {second.origin} has {len(second.columns)}."
+            )
+        return
+    for one, other in ((first, second), (second, first)):
+        if absent := [name for name in one.columns if name.casefold() not in ignored and not other.find(name)]:
+            raise NeymanError(
+                f"{other.origin} lacks the column {listing(absent)}, which {one.origin} has. "
+                "Choose the features with `columns` or `exclude`."
+            )
+
+
+def _why_not_feature(name: str, *tables: Table) -> str | None:
+    parts = [table.columns[own] for table in tables if (own := table.find(name))]
+    if any(part.dtype.kind in "mM" for part in parts):
+        return "a time"
+    if not any(table.named for table in tables):
+        return None
+    plain = re.sub(r"[\s_.-]", "", name.casefold())
+    for reason, pattern in _BOOKKEEPING.items():
+        if re.fullmatch(pattern, plain):
+            return reason
+    if plain in ("time", "date") and all(p.dtype == object or (p[1:] >= p[:-1]).all() for p in parts):
+        return "a time"
+    if len(parts) == 2 and all(len(p) > 1 and (p == p[0]).all() for p in parts) and parts[0][0] != parts[1][0]:
+        return "a label"
+    return None

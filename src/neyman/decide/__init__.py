@@ -1,0 +1,1 @@
+"""Decisions with error rates that hold, from any Model."""

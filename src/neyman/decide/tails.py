@@ -1,0 +1,39 @@
+"""Upper confidence bounds on the chance that a score exceeds each of its held-out values."""
+
+import math
+
+import numpy as np
+
+
+def rows_needed(alpha: float, confidence: float) -> int:
+    """The fewest held-out scores whose largest is exceeded with chance at most α, at the confidence."""
+    return math.ceil(math.log1p(-confidence) / math.log1p(-alpha))
+
+
+def weight_above(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct scores in rising order, and the weight strictly above each."""
+    distinct, level = np.unique(scores, return_inverse=True)
+    return distinct, np.r_[np.cumsum(np.bincount(level, weights)[::-1])[::-1][1:], 0]
+
+
+def falling(values: np.ndarray) -> np.ndarray:
+    """The least non-increasing sequence that is nowhere below the values."""
+    return np.maximum.accumulate(values[::-1])[::-1]
+
+
+def tail_bounds(scores: np.ndarray, weights: np.ndarray, risk: float) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct scores, and for each a bound on the chance of exceeding it that fails with chance `risk`.
+
+    With equal weights this is the Clopper-Pearson bound, which is exact. Otherwise it is the beta law with the
+    same mean and variance, after one more row of the largest weight is put in the tail.
+    """
+    from scipy.special import betaincinv  # applying a saved test does not need SciPy
+
+    weights = weights / np.abs(weights).max()
+    distinct, above = weight_above(scores, weights)
+    squares_above = weight_above(scores, weights**2)[1]
+    tail, tail_variance = np.maximum(above, 0) + 1, squares_above + 1
+    rest = np.maximum(weights.sum() - above, 1e-9)
+    rest_variance = np.maximum(np.square(weights).sum() - squares_above, 1e-18)
+    size = tail * rest * (tail + rest) / (rest**2 * tail_variance + tail**2 * rest_variance)
+    return distinct, falling(np.nan_to_num(betaincinv(tail * size, rest * size, 1 - risk), nan=1.0))

@@ -1,0 +1,36 @@
+"""The one exception and the one warning that the package raises."""
+
+import warnings
+from numbers import Integral, Real
+
+
+class NeymanError(ValueError):
+    """Input that cannot be used. The message names the cause."""
+
+
+class NeymanWarning(UserWarning):
+    """Something about the data that the user should know."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, NeymanWarning, stacklevel=3)
+
+
+def require_probability(name: str, value: object) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise NeymanError(f"{name} must lie strictly between 0 and 1, not {value!r}.")
+
+
+def require_count(name: str, value: object, least: int = 1, most: int = 2**31 - 1) -> None:
+    if not (isinstance(value, Integral) and least <= int(value) <= most):
+        raise NeymanError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+def require_number(name: str, value: object, least: float, most: float) -> None:
+    if not (isinstance(value, Real) and least <= float(value) <= most):
+        raise NeymanError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise NeymanError(f"{name} must be one of {', '.join(choices)}; not {value!r}.")

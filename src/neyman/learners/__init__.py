@@ -1,0 +1,1 @@
+"""Learners, which turn two samples into a Model."""

@@ -1,0 +1,90 @@
+"""The compiled steps of gradient descent, for many networks at once. JAX runs them on a GPU if it sees one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from neyman.losses import Loss
+
+_LARGEST_GRADIENT = 5.0  # one row of an exponential loss can otherwise throw a network off
+Parameters = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Program:
+    """All that the compiled code depends on, apart from shapes."""
+
+    forward: Callable[[Parameters, Any], Any]  # one network's raw outputs; must hash by value
+    loss: Loss
+    adaptive: bool  # Adam, or plain descent
+
+    @property
+    def optimizer(self) -> optax.GradientTransformation:
+        return optax.scale_by_adam(b2=0.99) if self.adaptive else optax.identity()
+
+
+class State(NamedTuple):
+    """Each array has the networks along its first axis."""
+
+    parameters: Parameters
+    average: Parameters  # a running mean of the parameters, which is what gets scored
+    optimizer: Any
+
+
+class Batches(NamedTuple):
+    """Networks share the rows of a batch, but each has its own labels and weights."""
+
+    x: Any  # (batch, row, column)
+    weights: Any  # (batch, network, row); positive for H1 and negative for H0
+
+
+class Rates(NamedTuple):
+    """One value for each network."""
+
+    step: Any
+    l2: Any  # the penalty is l2/2 times the sum of squares of the parameters named "weight..."
+    averaging: Any  # the share of the newest parameters in the average
+
+
+def initial_state(program: Program, parameters: Parameters) -> State:
+    # Shapes alone, since each JAX operation outside jit would be compiled by itself.
+    shapes = jax.eval_shape(jax.vmap(program.optimizer.init), parameters)
+    optimizer = jax.tree.map(lambda shape: np.zeros(shape.shape, shape.dtype), shapes)
+    return State(*jax.tree.map(jnp.array, (parameters, parameters, optimizer)))
+
+
+@partial(jax.jit, static_argnums=0, donate_argnums=1)
+def descend(program: Program, state: State, batches: Batches, rates: Rates, steps: int) -> tuple[State, Any]:
+    """Take `steps` steps, cycling through the batches. Also returns the raw outputs on the last batch."""
+
+    def step(state: State, weights: Any, rates: Rates, x: Any) -> tuple[State, Any]:
+        outputs, pull_back = jax.vjp(lambda parameters: program.forward(parameters, x), state.parameters)
+        phi, psi = program.loss.slopes(outputs)
+        slopes = jnp.where(weights > 0, weights * psi, -weights * phi).astype(outputs.dtype)
+        (gradient,) = pull_back(slopes * jnp.minimum(1, _LARGEST_GRADIENT / jnp.abs(slopes).sum()))
+        gradient = {
+            name: part + rates.l2 * state.parameters[name] if name.startswith("weight") else part
+            for name, part in gradient.items()
+        }
+        direction, optimizer = program.optimizer.update(gradient, state.optimizer)
+        parameters = jax.tree.map(lambda old, move: old - rates.step * move, state.parameters, direction)
+        average = jax.tree.map(lambda old, new: old + rates.averaging * (new - old), state.average, parameters)
+        return State(parameters, average, optimizer), outputs
+
+    def body(index: Any, carried: tuple[State, Any]) -> tuple[State, Any]:
+        x, weights = (part[index % len(part)] for part in batches)
+        return jax.vmap(step, in_axes=(0, 0, 0, None))(carried[0], weights, rates, x)
+
+    return jax.lax.fori_loop(0, steps, body, (state, jnp.zeros_like(batches.weights[0])))
+
+
+@partial(jax.jit, static_argnums=0)
+def outputs_of(forward: Callable[[Parameters, Any], Any], parameters: Parameters, x: Any) -> Any:
+    """Each network's raw outputs on its own rows, given as (network, row, column)."""
+    return jax.vmap(forward)(parameters, x)

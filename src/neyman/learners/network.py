@@ -1,0 +1,72 @@
+"""Multilayer networks."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
+from typing import Any, final
+
+import numpy as np
+
+from neyman.errors import require_choice, require_count
+from neyman.learners.neural import Neural
+from neyman.learners.task import Task
+from neyman.model.activations import ACTIVATIONS
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    hidden: tuple[int, ...]
+    activation: str
+    start: float = 0.0  # the output before training
+
+    def __call__(self, parameters: dict[str, Any], x: Any) -> Any:
+        for layer in range(len(self.hidden)):
+            x = ACTIVATIONS[self.activation](x @ parameters[f"weight{layer}"] + parameters[f"bias{layer}"])
+        last = len(self.hidden)
+        return x.__array_namespace__().reshape(x @ parameters[f"weight{last}"] + parameters[f"bias{last}"], (-1,))
+
+    def pad(self, x: np.ndarray) -> np.ndarray:
+        """Columns of zeros, so that tables of similar width share compiled code."""
+        extra = _padded_width(x.shape[1]) - x.shape[1]
+        return np.pad(x, ((0, 0), (0, extra))) if extra else x
+
+    def initial(self, columns: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        parameters = {}
+        for layer, (inputs, units) in enumerate(pairwise((columns, *self.hidden, 1))):
+            last = layer == len(self.hidden)
+            weight = rng.normal(size=(inputs, units)) * (0.1 if last else 1.0) / np.sqrt(inputs)
+            parameters[f"weight{layer}"] = weight if layer else self.pad(weight.T).T
+            parameters[f"bias{layer}"] = np.full(units, self.start) if last else rng.normal(size=units) * 0.3
+        return parameters
+
+    def frozen(self, parameters: dict[str, np.ndarray], columns: int) -> dict[str, np.ndarray]:
+        return parameters | {"weight0": parameters["weight0"][:columns]}
+
+
+def _padded_width(columns: int) -> int:
+    return next((width for width in (12, 32) if columns <= width), -(-columns // 16) * 16)
+
+
+@final
+@dataclass(eq=False, repr=False)
+class Network(Neural):
+    """A fully connected network, trained with any loss. docs/learners.md lists the training settings.
+
+    `hidden` gives the width of each hidden layer, and `activation` is one of silu, relu, gelu, tanh,
+    sigmoid and softplus.
+    """
+
+    hidden: Sequence[int] | int = (64, 64)
+    _: KW_ONLY
+    activation: str = "silu"
+
+    def _architecture(self, task: Task) -> Perceptron:
+        require_choice("activation", self.activation, tuple(ACTIVATIONS))
+        hidden = tuple(self.hidden) if isinstance(self.hidden, Sequence) else (self.hidden,)
+        for width in hidden:
+            require_count("A hidden layer's width", width, most=8192)
+        # The authors' unit max(w, 0) has no gradient below zero, so it starts at r = 1.
+        return Perceptron(hidden, self.activation, start=float(getattr(self._checked_loss(), "rectified", False)))
+
+    def _adam_rate(self, task: Task) -> float:
+        return 0.01 / max(1.0, task.x.shape[1] / 64) ** 0.5

@@ -1,0 +1,1 @@
+"""The frozen graph: building, scoring, saving and loading."""

@@ -1,0 +1,62 @@
+"""Symbolic arrays, written out as an ONNX graph."""
+
+from collections.abc import Mapping
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from neyman.model.symbolic import Tensor
+
+# Fixed, so that the file does not depend on the release of onnx that wrote it.
+OPSETS = {"": 18, "ai.onnx.ml": 3}
+IR_VERSION = 8
+
+
+def argument(name: str, dtype: type, width: int) -> Tensor:
+    """An input of the graph, with any number of rows."""
+    return Tensor("Input", attributes={"name": name, "width": width}, dtype=dtype)
+
+
+def serialize(outputs: Mapping[str, Tensor]) -> bytes:
+    """The graph that computes the outputs, each of which has one float64 for each row."""
+    names: dict[int, str] = {}
+    inputs, constants, nodes = [], [], []
+    for value in _in_order(list(outputs.values())):
+        names[id(value)] = name = f"v{len(names)}"
+        if isinstance(value, np.ndarray):
+            constants.append(numpy_helper.from_array(value, name))
+        elif value.operator == "Input":
+            names[id(value)] = name = value.attributes["name"]
+            kind = helper.np_dtype_to_tensor_dtype(np.dtype(value.dtype))
+            inputs.append(helper.make_tensor_value_info(name, kind, ["rows", value.attributes["width"]]))
+        else:
+            attributes: dict[str, Any] = {
+                key: helper.np_dtype_to_tensor_dtype(item) if isinstance(item, np.dtype) else item
+                for key, item in value.attributes.items()
+            }
+            operands = [names[id(operand)] for operand in value.inputs]
+            nodes.append(helper.make_node(value.operator, operands, [name], domain=value.domain, **attributes))
+    nodes += [helper.make_node("Cast", [names[id(v)]], [name], to=TensorProto.DOUBLE) for name, v in outputs.items()]
+    results = [helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows"]) for name in outputs]
+    graph = helper.make_graph(nodes, "log_ratio", sorted(inputs, key=lambda i: i.name != "x"), results, constants)
+    opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
+    return helper.make_model(
+        graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="neyman"
+    ).SerializeToString()
+
+
+def _in_order(outputs: list[Tensor]) -> list[Tensor | np.ndarray]:
+    """Everything that the outputs depend on, operands first."""
+    found: dict[int, Tensor | np.ndarray] = {}
+    sorter: TopologicalSorter[int] = TopologicalSorter()
+    pending: list[Tensor | np.ndarray] = list(outputs)
+    while pending:
+        value = pending.pop()
+        if id(value) not in found:
+            found[id(value)] = value
+            operands = value.inputs if isinstance(value, Tensor) else ()
+            sorter.add(id(value), *map(id, operands))
+            pending.extend(operands)
+    return [found[key] for key in sorter.static_order()]

@@ -1,0 +1,90 @@
+"""A learned likelihood ratio."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neyman.data.overlap import overlaps
+from neyman.data.sample import Sample
+from neyman.data.schema import Schema
+from neyman.data.sources import as_table
+from neyman.errors import NeymanError, require_probability
+from neyman.model.archive import write_archive
+from neyman.model.runtime import Runtime
+from neyman.model.summary import describe
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """log f1(x)/f0(x) as one ONNX graph, from `ny.fit` or `ny.load`.
+
+    Each method takes an array, a frame, a path or a glob, and gives one number for each row.
+    """
+
+    graph: bytes
+    schema: Schema
+    settings: dict[str, Any] = field(default_factory=dict)
+    summary: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.schema.columns)
+
+    def log_ratio(self, x: Any) -> np.ndarray:
+        """log f1/f0, free of class sizes and weight totals, and always finite."""
+        return self._run("log_ratio", x)
+
+    def ratio(self, x: Any) -> np.ndarray:
+        return np.exp(np.minimum(self.log_ratio(x), 700))
+
+    def posterior(self, x: Any, prior: float = 0.5) -> np.ndarray:
+        """The probability of H1, where `prior` is its probability before the row is seen."""
+        return posterior_from(self.log_ratio(x), prior)
+
+    def raw_score(self, x: Any) -> np.ndarray:
+        """The learner's output before calibration."""
+        return self._run("raw_score", x)
+
+    def was_fitted_on(self, sample: Sample) -> bool:
+        """Whether the sample holds a good part of the rows that trained the model."""
+        numbers, _ = self.schema.extract(sample.table)
+        return any(overlaps(sketched, numbers) for sketched in self.summary["sketches"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_archive(path, self.graph, {"kind": "model", **self.record()})
+
+    def record(self) -> dict[str, Any]:
+        return {**asdict(self.schema), "settings": self.settings, "summary": self.summary}
+
+    @classmethod
+    def from_record(cls, graph: bytes, record: dict[str, Any]) -> "Model":
+        schema = Schema(record["columns"], record["text"], record["unnamed_width"])
+        return cls(graph, schema, record["settings"], record["summary"])
+
+    def __repr__(self) -> str:
+        return describe(self.schema, self.settings, self.summary)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.graph, self.schema, self.settings, self.summary)
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        try:
+            return Runtime(self.graph)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise NeymanError(f"ONNX Runtime cannot run this model: {error}") from None
+
+    def _run(self, output: str, x: Any) -> np.ndarray:
+        if isinstance(x, Sample):
+            x = x.table
+        elif not self.schema.text and isinstance(x, float | int | np.number):
+            x = [x]
+        return self.runtime.run(output, *self.schema.extract(as_table(x)))
+
+
+def posterior_from(log_ratio: np.ndarray, prior: float) -> np.ndarray:
+    require_probability("prior", prior)
+    return np.exp(-np.logaddexp(0, np.log((1 - prior) / prior) - log_ratio))

@@ -1,0 +1,39 @@
+"""Running a graph with ONNX Runtime."""
+
+import numpy as np
+import onnxruntime
+
+from neyman.parallel import in_threads
+from neyman.progress import progress
+
+_CELLS_PER_CHUNK = 2**17
+
+
+class Runtime:
+    """Scores chunks small enough to stay in the cache, one on each core."""
+
+    def __init__(self, graph: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4  # failures arrive as exceptions
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._inputs = {entry.name for entry in self._session.get_inputs()}
+
+    def run(self, output: str, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
+        result = np.empty(len(numbers))
+        size = int(np.clip(_CELLS_PER_CHUNK // max(numbers.shape[1], 1), 128, 4096))
+
+        def run_chunk(start: int) -> int:
+            rows = slice(start, start + size)
+            given = {"x": np.ascontiguousarray(numbers[rows], np.float64), "text": texts[rows]}
+            (result[rows],) = self._session.run([output], {name: given[name] for name in self._inputs})
+            return len(given["x"])
+
+        if len(result) <= size:
+            if len(result):
+                run_chunk(0)
+            return result
+        with progress("Scoring", len(result), "rows") as bar:
+            for done in in_threads(run_chunk, range(0, len(result), size)):
+                bar.update(done)
+        return result

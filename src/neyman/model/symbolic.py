@@ -1,0 +1,108 @@
+"""Symbolic arrays, which record a forward pass as ONNX operators.
+
+This module is their Array API namespace. A function that starts with `xp = x.__array_namespace__()`
+therefore trains under JAX, runs under NumPy, and writes the saved graph.
+"""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    operator: str
+    inputs: tuple["Tensor | np.ndarray", ...] = ()
+    attributes: dict[str, Any] = field(default_factory=dict)
+    dtype: Any = np.float32  # which constants that meet this tensor are cast to
+    domain: str = ""
+
+    __array_ufunc__ = None  # makes `array * tensor` defer to the tensor
+
+    def __array_namespace__(self) -> Any:
+        return sys.modules[__name__]
+
+    def __add__(self, other: Any) -> "Tensor":
+        return apply("Add", self, other)
+
+    def __sub__(self, other: Any) -> "Tensor":
+        return apply("Sub", self, other)
+
+    def __rsub__(self, other: Any) -> "Tensor":
+        return apply("Sub", other, self)
+
+    def __mul__(self, other: Any) -> "Tensor":
+        return apply("Mul", self, other)
+
+    def __truediv__(self, other: Any) -> "Tensor":
+        return apply("Div", self, other)
+
+    def __matmul__(self, other: Any) -> "Tensor":
+        return apply("MatMul", self, other)
+
+    def __gt__(self, other: Any) -> "Tensor":
+        return apply("Greater", self, other)
+
+    def __neg__(self) -> "Tensor":
+        return apply("Neg", self)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+def apply(operator: str, *operands: Any, **attributes: Any) -> Tensor:
+    """An operator whose operands share one type."""
+    dtype = next(operand.dtype for operand in reversed(operands) if isinstance(operand, Tensor))
+    return Tensor(
+        operator, tuple(x if isinstance(x, Tensor) else np.asarray(x, dtype) for x in operands), attributes, dtype
+    )
+
+
+def with_integers(operator: str, x: Tensor, integers: Any, **attributes: Any) -> Tensor:
+    """An operator whose second operand holds positions, axes or a shape."""
+    return Tensor(operator, (x, np.asarray(integers, np.int64)), attributes, x.dtype)
+
+
+def _elementwise(operator: str) -> Callable[..., Tensor]:
+    return lambda *operands: apply(operator, *operands)
+
+
+abs, asinh, cos, exp, log, sqrt, tanh = map(_elementwise, ["Abs", "Asinh", "Cos", "Exp", "Log", "Sqrt", "Tanh"])
+clip, equal, isnan, logical_or, maximum, minimum = map(_elementwise, ["Clip", "Equal", "IsNaN", "Or", "Max", "Min"])
+
+
+def where(condition: Tensor, chosen: Any, other: Any) -> Tensor:
+    return apply("Where", condition, chosen, other)
+
+
+def astype(x: Tensor, dtype: Any) -> Tensor:
+    return Tensor("Cast", (x,), {"to": np.dtype(dtype)}, dtype)
+
+
+def take(x: Tensor, indices: Any, axis: int) -> Tensor:
+    return with_integers("Gather", x, indices, axis=axis)
+
+
+def reshape(x: Tensor, shape: Sequence[int]) -> Tensor:
+    return with_integers("Reshape", x, shape)
+
+
+def sum(x: Tensor, axis: int, keepdims: bool = False) -> Tensor:
+    return with_integers("ReduceSum", x, [axis], keepdims=int(keepdims))
+
+
+def max(x: Tensor, axis: int, keepdims: bool = False) -> Tensor:
+    return with_integers("ReduceMax", x, [axis], keepdims=int(keepdims))
+
+
+def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
+    return apply("Concat", *parts, axis=axis)
+
+
+def category_codes(text: Tensor, categories: Sequence[str]) -> Tensor:
+    """Each text's position among the categories, or -1."""
+    table = {"keys_strings": list(categories), "values_floats": np.arange(len(categories), dtype=float).tolist()}
+    return Tensor("LabelEncoder", (text,), table | {"default_float": -1.0}, np.float32, "ai.onnx.ml")

@@ -1,0 +1,101 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+import neyman as ny
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+@pytest.fixture
+def saved(shift_model, tmp_path):
+    shift_model.save(tmp_path / "model.onnx")
+    return tmp_path / "model.onnx"
+
+
+def test_a_model_comes_back_whole(shift_model, saved, rng):
+    x = rng.normal(size=100)
+    for loaded in (ny.load(saved), pickle.loads(pickle.dumps(shift_model))):
+        np.testing.assert_array_equal(loaded.log_ratio(x), shift_model.log_ratio(x))
+        assert loaded.record() == shift_model.record()
+
+
+@pytest.mark.parametrize("learner", [None, ny.Network((8,), loss="hinge")], ids=["default", "calibrated"])
+def test_onnx_runtime_alone_gives_the_same_log_ratio(learner, rng, tmp_path):
+    def sample(shift):
+        gappy = np.where(rng.random(800) < 0.2, -999, rng.normal(shift, 1, 800))
+        return {"kind": rng.choice(["e", "μ"], 800), "pt": 4e4 * rng.lognormal(shift, 1, 800), "gappy": gappy}
+
+    model, new = ny.fit(sample(0), sample(1), learner=learner, missing=-999), sample(0)
+    model.save(tmp_path / "m.onnx")
+    onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    record = json.loads(session.get_modelmeta().custom_metadata_map["neyman"])
+    assert (record["format"], record["columns"], record["text"]) == (1, ["kind", "pt", "gappy"], ["kind"])
+    (alone,) = session.run(["log_ratio"], {"x": np.c_[new["pt"], new["gappy"]], "text": new["kind"][:, None]})
+    np.testing.assert_allclose(alone, model.log_ratio(new), atol=1e-5)
+
+
+@pytest.mark.parametrize("path", sorted(FORMATS.glob("*.onnx")), ids=lambda path: path.name)
+def test_files_of_every_released_format_still_give_their_answers(path):
+    expected, loaded = json.loads(path.with_suffix(".json").read_text(encoding="utf-8")), ny.load(path)
+    for method, answers in expected["answers"].items():
+        np.testing.assert_allclose(getattr(loaded, method)(expected["rows"]), answers, atol=1e-4)
+    assert repr(loaded)
+
+
+def test_every_truncation_is_refused(saved):
+    whole = saved.read_bytes()
+    for size in [*np.linspace(0, len(whole) - 1, 60).astype(int), *range(len(whole) - 100, len(whole))]:
+        saved.write_bytes(whole[:size])
+        with pytest.raises(ny.NeymanError, match="truncated"):
+            ny.load(saved)
+
+
+def strip_metadata(file):
+    del file.metadata_props[:]
+
+
+def raise_format(file):
+    file.metadata_props[0].value = file.metadata_props[0].value.replace('"format": 1', '"format": 99')
+
+
+def point_outside(file):
+    onnx.external_data_helper.set_external_data(file.graph.initializer[0], "other.bin")
+
+
+def change_a_weight(file):
+    file.graph.initializer[0].raw_data = b"\1" * len(file.graph.initializer[0].raw_data)
+
+
+@pytest.mark.parametrize(
+    "change, cause",
+    [
+        (strip_metadata, "not written by neyman"),
+        (raise_format, "Upgrade neyman"),
+        (point_outside, "outside itself"),
+        (change_a_weight, "checksum"),
+    ],
+)
+def test_other_files_are_refused(change, cause, saved):
+    file = onnx.load(saved)
+    change(file)
+    saved.write_bytes(file.SerializeToString())
+    with pytest.raises(ny.NeymanError, match=cause):
+        ny.load(saved)
+
+
+def test_a_failed_save_leaves_the_earlier_file(shift_model, saved, monkeypatch):
+    def full_disk(_):
+        raise OSError("No space left on device")
+
+    saved.write_bytes(b"earlier")
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(OSError):
+        shift_model.save(saved)
+    assert [path.read_bytes() for path in saved.parent.iterdir()] == [b"earlier"]
