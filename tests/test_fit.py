@@ -76,8 +76,9 @@ def test_constant_duplicated_and_text_columns(rng):
         return {"x": x, "again": x, "constant": np.full(8000, 3.0), "colour": colour}
 
     model = ny.fit(sample(0, 0.2), sample(1, 0.6))
-    new = {"x": [0.5] * 3, "again": [0.5] * 3, "constant": [3, 9, 3], "colour": ["red", "blue", "unseen"]}
-    red, blue, unseen = model.log_ratio(new)
+    new = {"x": [0.5] * 3, "again": [0.5] * 3, "constant": [3, 9, 3], "colour": ["red", "BLUE", "green"]}
+    with pytest.warns(ny.NeymanWarning, match="did not see.*: 'green'"):
+        red, blue, unseen = model.log_ratio(new)
     assert (red, blue) == pytest.approx((np.log(3), np.log(0.5)), abs=0.15)
     assert np.isfinite(unseen)
 

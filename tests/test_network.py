@@ -38,15 +38,15 @@ def test_the_authors_training(optimizer, epochs, loss, rng):
 
 def test_one_full_batch_step_is_the_gradient_of_the_two_weighted_means(rng):
     x, y, weights = rng.normal(size=(30, 12)).astype(np.float32), np.arange(30) < 10, rng.uniform(1, 3, 30)
-    start = {"weight0": rng.normal(size=(2, 12, 1)).astype(np.float32) / 9, "bias0": np.zeros((2, 1), np.float32)}
+    start = {"weight0": rng.normal(size=(2, 1, 12)).astype(np.float32) / 9, "bias0": np.zeros((2, 1, 1), np.float32)}
     held = np.zeros((2, 30), bool)
     held[1, ::5] = True
     program = Program(Perceptron((), "relu"), ny.Loss.cross_entropy(), adaptive=False)
     trained = train(program, start, Rows(x, y, weights, held), Schedule(None, 0.5, 0.1, 1, 1, None, False), rng)
-    for k, beta in enumerate(start["weight0"][..., 0]):
+    for k, beta in enumerate(start["weight0"][:, 0]):
         slopes = (1 / (1 + np.exp(-x @ beta)) - y)[:, None] * x
         gradient = sum(np.average(slopes, 0, weights * side * ~held[k]) for side in (y, ~y)) / 2 + 0.1 * beta
-        np.testing.assert_allclose(trained.parameters["weight0"][k, :, 0], beta - 0.5 * gradient, atol=1e-3)
+        np.testing.assert_allclose(trained.parameters["weight0"][k, 0], beta - 0.5 * gradient, atol=1e-3)
 
 
 def test_weights_shape_the_ratio(rng):

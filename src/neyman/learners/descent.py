@@ -41,7 +41,7 @@ class Batches(NamedTuple):
     """Networks share the rows of a batch, but each has its own labels and weights."""
 
     x: Any  # (batch, row, column)
-    weights: Any  # (batch, network, row); positive for H1 and negative for H0
+    weights: Any  # (network, batch, row); positive for H1 and negative for H0
 
 
 class Rates(NamedTuple):
@@ -77,11 +77,16 @@ def descend(program: Program, state: State, batches: Batches, rates: Rates, step
         average = jax.tree.map(lambda old, new: old + rates.averaging * (new - old), state.average, parameters)
         return State(parameters, average, optimizer), outputs
 
-    def body(index: Any, carried: tuple[State, Any]) -> tuple[State, Any]:
-        x, weights = (part[index % len(part)] for part in batches)
-        return jax.vmap(step, in_axes=(0, 0, 0, None))(carried[0], weights, rates, x)
+    def run(state: State, weights: Any, rates: Rates) -> tuple[State, Any]:
+        def body(index: Any, carried: tuple[State, Any]) -> tuple[State, Any]:
+            return step(carried[0], weights[index % len(weights)], rates, batches.x[index % len(weights)])
 
-    return jax.lax.fori_loop(0, steps, body, (state, jnp.zeros_like(batches.weights[0])))
+        return jax.lax.fori_loop(0, steps, body, (state, jnp.zeros_like(weights[0])))
+
+    each = (state, batches.weights, rates)
+    if len(batches.weights) == 1:  # XLA's plain products are faster than its batched ones
+        return jax.tree.map(lambda part: part[None], run(*jax.tree.map(lambda part: part[0], each)))
+    return jax.vmap(run)(*each)
 
 
 @partial(jax.jit, static_argnums=0)

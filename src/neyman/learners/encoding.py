@@ -1,6 +1,5 @@
 """Raw columns to bounded float32 features of unit scale. The same code runs in training and in the graph."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +7,10 @@ from typing import Any
 import numpy as np
 
 from neyman.data.schema import Schema
+from neyman.learners.categories import Categories, fit_categories
 from neyman.learners.warping import choose_warp
-from neyman.model import symbolic
 
-MAX_CATEGORIES = 100
 LIMIT = 10.0  # features are clipped here, which tames outliers and keeps every score finite
-_LEAST_CATEGORY_COUNT = 3  # rarer texts teach nothing, and may identify a row
 _ROWS_FOR_STATISTICS = 8192
 _INNER = np.linspace(0.01, 0.99, 99)
 
@@ -36,15 +33,13 @@ class Encoder:
     sentinel: float | None
     flag_missing: Sequence[int]
     flag_special: Sequence[int]
-    categories: Sequence[Sequence[str]]
+    categories: Sequence[Categories]
     pixels: bool
 
     def __call__(self, numbers: Any, texts: Any) -> Any:
         xp = numbers.__array_namespace__()
         parts = self._numbers(numbers, xp) if self.numeric else []
-        for position, known in enumerate(self.categories):
-            codes = _codes(xp.take(texts, [position], axis=1), known)
-            parts.append(xp.astype(xp.equal(codes, np.arange(max(len(known), 1), dtype=np.float32)), np.float32))
+        parts += [known.one_hot(xp.take(texts, [j], axis=1)) for j, known in enumerate(self.categories)]
         return parts[0] if len(parts) == 1 else xp.concat(parts, axis=1)
 
     def transform(self, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
@@ -63,7 +58,7 @@ class Encoder:
             *names,
             *(f"{names[j]} is missing" for j in self.flag_missing),
             *(f"{names[j]} is {self.numeric[j].special:g}" for j in self.flag_special),
-            *(f"{name} is {value!r}" for name, known in zip(schema.text, self.categories) for value in known or [""]),
+            *(f"{name} is {value!r}" for name, known in zip(schema.text, self.categories) for value in known.names),
         ]
 
     def raw_value(self, feature: int, value: float) -> float:
@@ -120,7 +115,7 @@ def fit_encoder(
             numeric.append(_fit_column(np.sort(values.astype(float)), reshape))
     patterns = {absent[:, j].tobytes(): int(j) for j in np.flatnonzero(absent.any(axis=0))[::-1]}
     special = [j for j, column in enumerate(numeric) if not np.isnan(column.special)]
-    categories = [_common(column) for column in texts.T]
+    categories = [fit_categories(column) for column in texts.T]
     return Encoder(numeric, sentinel, sorted(patterns.values()), special, categories, pixels)
 
 
@@ -152,15 +147,3 @@ def _looks_like_pixels(numbers: np.ndarray) -> bool:
         return False
     low, high = numbers.min(axis=0), numbers.max(axis=0)
     return bool((low == low.min()).mean() > 0.9 and (high > 0.9 * high.max()).mean() > 0.5)
-
-
-def _common(texts: np.ndarray) -> list[str]:
-    ranked = sorted(Counter(texts).items(), key=lambda item: (-item[1], item[0]))
-    return [text for text, count in ranked[:MAX_CATEGORIES] if count >= _LEAST_CATEGORY_COUNT]
-
-
-def _codes(texts: Any, known: Sequence[str]) -> Any:
-    if isinstance(texts, symbolic.Tensor):
-        return symbolic.category_codes(texts, known or ["\0"])
-    position = {text: code for code, text in enumerate(known)}
-    return np.array([position.get(text, -1) for text in texts[:, 0]], np.float32)[:, None]

@@ -20,10 +20,11 @@ class Perceptron:
     start: float = 0.0  # the output before training
 
     def __call__(self, parameters: dict[str, Any], x: Any) -> Any:
-        for layer in range(len(self.hidden)):
-            x = ACTIVATIONS[self.activation](x @ parameters[f"weight{layer}"] + parameters[f"bias{layer}"])
-        last = len(self.hidden)
-        return x.__array_namespace__().reshape(x @ parameters[f"weight{last}"] + parameters[f"bias{last}"], (-1,))
+        units = x.T  # with rows last, XLA needs no transposes for the gradient, and narrow layers vectorise
+        for layer in range(len(self.hidden) + 1):
+            units = ACTIVATIONS[self.activation](units) if layer else units
+            units = parameters[f"weight{layer}"] @ units + parameters[f"bias{layer}"]
+        return x.__array_namespace__().reshape(units, (-1,))
 
     def pad(self, x: np.ndarray) -> np.ndarray:
         """Columns of zeros, so that tables of similar width share compiled code."""
@@ -34,17 +35,17 @@ class Perceptron:
         parameters = {}
         for layer, (inputs, units) in enumerate(pairwise((columns, *self.hidden, 1))):
             last = layer == len(self.hidden)
-            weight = rng.normal(size=(inputs, units)) * (0.1 if last else 1.0) / np.sqrt(inputs)
-            parameters[f"weight{layer}"] = weight if layer else self.pad(weight.T).T
-            parameters[f"bias{layer}"] = np.full(units, self.start) if last else rng.normal(size=units) * 0.3
+            weight = rng.normal(size=(units, inputs)) * (0.1 if last else 1.0) / np.sqrt(inputs)
+            parameters[f"weight{layer}"] = weight if layer else self.pad(weight)
+            parameters[f"bias{layer}"] = np.full((1, 1), self.start) if last else rng.normal(size=(units, 1)) * 0.3
         return parameters
 
     def frozen(self, parameters: dict[str, np.ndarray], columns: int) -> dict[str, np.ndarray]:
-        return parameters | {"weight0": parameters["weight0"][:columns]}
+        return parameters | {"weight0": parameters["weight0"][:, :columns]}
 
 
 def _padded_width(columns: int) -> int:
-    return next((width for width in (12, 32) if columns <= width), -(-columns // 16) * 16)
+    return next((width for width in (12, 20, 32) if columns <= width), -(-columns // 16) * 16)
 
 
 @final

@@ -86,6 +86,7 @@ def learn_model(
     summary = {
         "samples": [_sample_summary(h0), _sample_summary(h1)],
         "sketches": sketches,
+        "categories": {name: sorted(c.codes) for name, c in zip(schema.text, encoder.categories) if c.complete},
         "held_out": held_out_scores(task, held_out),
         "tables": fit.tables,
         "notes": notes,

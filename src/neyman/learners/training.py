@@ -1,16 +1,15 @@
 """The one training loop: batches, held-out rows, early stopping and learning curves."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import jax
 import numpy as np
 
 from neyman.errors import NeymanError
-from neyman.learners.descent import Batches, Parameters, Program, Rates, descend, initial_state, outputs_of
+from neyman.learners.batches import dropping, full_batch, paired
+from neyman.learners.descent import Parameters, Program, Rates, descend, initial_state, outputs_of
 from neyman.progress import progress
 
-_CELLS_PER_CALL = 2**21
 _LEAST_GAIN = 2e-5
 
 
@@ -47,14 +46,18 @@ def train(
     """Train all networks together. Each has its own step size, halved when it stalls, and its own best round."""
     count = len(rows.held)
     signed = _signed_shares(rows, ~rows.held)
-    batches = _full_batch(rows.x, signed) if schedule.batch is None else _paired(rows, signed, schedule.batch, rng)
+    labels = rows.y if rows.y.ndim == 1 else rows.y[0]
+    batches = (
+        full_batch(rows.x, signed) if schedule.batch is None else paired(rows.x, labels, signed, schedule.batch, rng)
+    )
     if schedule.dropout:
-        batches = _dropping(batches, schedule.dropout, rng)
+        batches = dropping(batches, schedule.dropout, rng)
     watched = _HeldOut(rows)
     state, best = initial_state(program, parameters), jax.tree.map(np.array, parameters)
     best_loss, best_outputs = np.full(count, np.inf), np.zeros(watched.weights.shape)
     stalled, step_size = np.zeros(count, int), np.full(count, schedule.rate)
     curves: dict[str, list] = {"steps": [], "training": [], "held_out": []}
+    last_outputs = np.empty(0)
     patience = schedule.patience if watched.any else None
     with progress("Training", schedule.rounds, "rounds") as bar:
         for finished in range(schedule.rounds):
@@ -64,12 +67,14 @@ def train(
             while left:
                 chunk = next(batches)
                 steps = left if schedule.batch is None and not schedule.dropout else min(left, len(chunk.x))
+                running = last_outputs
                 state, last_outputs = descend(program, state, chunk, rates, steps)
+                jax.block_until_ready(running)  # its rows are about to be overwritten
                 left -= steps
             outputs = watched.outputs(program, state.average)
             loss = _losses(program, outputs, watched.weights)
             curves["steps"].append((finished + 1) * schedule.steps_per_round)
-            last_weights = np.asarray(chunk.weights)[(steps - 1) % len(chunk.x)]
+            last_weights = np.asarray(chunk.weights)[:, (steps - 1) % len(chunk.x)]
             curves["training"].append(_losses(program, np.asarray(last_outputs), last_weights))
             curves["held_out"].append(loss)
 
@@ -87,11 +92,6 @@ def train(
         raise NeymanError("Training diverged. Lower the learning rate, or choose the cross-entropy loss.")
     listed = {name: np.nan_to_num(np.round(curve, 5)).tolist() for name, curve in curves.items()}
     return Trained(best, watched.scatter(best_outputs), listed)
-
-
-def padded_size(size: int, least: int) -> int:
-    """The next power of two, so that few shapes are ever compiled."""
-    return max(least, 1 << (size - 1).bit_length())
 
 
 class _HeldOut:
@@ -131,44 +131,3 @@ def _losses(program: Program, outputs: np.ndarray, signed: np.ndarray) -> np.nda
     with np.errstate(invalid="ignore", over="ignore"):  # a diverged network gets NaN, and is never kept
         phi, psi = program.loss.values(outputs)
         return np.where(signed > 0, signed * psi, -signed * phi).sum(axis=1, dtype=float)
-
-
-def _full_batch(x: np.ndarray, signed: np.ndarray) -> Iterator[Batches]:
-    unit = padded_size(len(x), 256) // 8
-    extra = -len(x) % unit
-    batches = jax.device_put(Batches(np.pad(x, ((0, extra), (0, 0)))[None], np.pad(signed, ((0, 0), (0, extra)))[None]))
-    while True:
-        yield batches
-
-
-def _paired(rows: Rows, signed: np.ndarray, batch: int, rng: np.random.Generator) -> Iterator[Batches]:
-    """Batches with as many rows of one class as of the other, gathered here so that one shape serves every size."""
-    half = batch // 2
-    steps = int(np.clip(_CELLS_PER_CALL // (batch * max(rows.x.shape[1], len(signed))), 2, max(32, 4096 // batch)))
-    labels = rows.y if rows.y.ndim == 1 else rows.y[0]
-    classes = [np.flatnonzero(~rows.held.all(axis=0) & (labels == side)) for side in (False, True)]
-    boosted = signed * (np.where(labels, len(classes[1]), len(classes[0])) / half).astype(np.float32)
-    streams = [_shuffled(members, steps * half, rng) for members in classes]
-    while True:
-        index = np.concatenate([next(stream).reshape(steps, half) for stream in streams], axis=1)
-        yield Batches(rows.x.take(index, axis=0), boosted.take(index, axis=1).swapaxes(0, 1))
-
-
-def _dropping(batches: Iterator[Batches], share: float, rng: np.random.Generator) -> Iterator[Batches]:
-    """Each mask is a random slice of one long one, since drawing it afresh would cost as much as the step."""
-    cells = next(batches).x.size
-    masks = (rng.random(cells + 2**16, np.float32) >= share) / np.float32(1 - share)
-    for x, weights in batches:
-        start = rng.integers(2**16)
-        yield Batches(np.asarray(x) * masks[start : start + cells].reshape(x.shape), weights)
-
-
-def _shuffled(members: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Runs of `size` members, which visit every member once before any twice."""
-    queue = members[:0]
-    while True:
-        if len(queue) < size:
-            repeats = np.tile(members, (-(-size // len(members)), 1))
-            queue = np.r_[queue, rng.permuted(repeats, axis=1).ravel()]
-        yield queue[:size]
-        queue = queue[size:]

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import os
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import Any
 
-import onnx
 from google.protobuf.message import DecodeError
 
 from neyman.data.writers import replacing
@@ -16,10 +17,23 @@ FORMAT_VERSION = 1
 _RECORD, _CHECKSUM = "neyman", "neyman_sha256"
 
 
+def _onnx_messages() -> Any:
+    """ONNX's protobuf classes alone. The whole package takes 0.4 s to import, which would double `neyman score`."""
+    package: Any = find_spec("onnx")
+    spec: Any = PathFinder.find_spec("onnx_ml_pb2", package.submodule_search_locations)
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+onnx = _onnx_messages()
+
+
 def write_archive(path: str | os.PathLike[str], graph: bytes, record: dict[str, Any]) -> None:
     file = onnx.ModelProto.FromString(graph)
     text = json.dumps({"format": FORMAT_VERSION, **record}, ensure_ascii=False, allow_nan=False)
-    onnx.helper.set_model_props(file, {_RECORD: text, _CHECKSUM: _checksum(file, text)})
+    file.metadata_props.add(key=_RECORD, value=text)
+    file.metadata_props.add(key=_CHECKSUM, value=_checksum(file, text))
     with replacing(path) as scratch:
         scratch.write_bytes(file.SerializeToString())
 
@@ -50,7 +64,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, dict[str, Any]]:
     return file.SerializeToString(), record
 
 
-def _self_contained(file: onnx.ModelProto) -> bool:
+def _self_contained(file: Any) -> bool:
     attributes = [attribute for node in file.graph.node for attribute in node.attribute]
     tensors = [*file.graph.initializer, *(tensor for a in attributes for tensor in (a.t, *a.tensors))]
     nested = any(a.HasField("g") or a.graphs or a.HasField("sparse_tensor") or a.sparse_tensors for a in attributes)
@@ -58,7 +72,7 @@ def _self_contained(file: onnx.ModelProto) -> bool:
     return not (nested or external or file.functions or file.graph.sparse_initializer)
 
 
-def _checksum(file: onnx.ModelProto, text: str) -> str:
+def _checksum(file: Any, text: str) -> str:
     """Of the record and the constants, whose bytes do not depend on the release of protobuf."""
     digest = hashlib.sha256(text.encode())
     for tensor in file.graph.initializer:

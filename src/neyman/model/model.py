@@ -11,10 +11,11 @@ from neyman.data.overlap import overlaps
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
 from neyman.data.sources import as_table
-from neyman.errors import NeymanError, require_probability
+from neyman.errors import NeymanError, require_probability, warn
 from neyman.model.archive import write_archive
 from neyman.model.runtime import Runtime
 from neyman.model.summary import describe
+from neyman.text import listing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,7 +83,11 @@ class Model:
             x = x.table
         elif not self.schema.text and isinstance(x, float | int | np.number):
             x = [x]
-        return self.runtime.run(output, *self.schema.extract(as_table(x)))
+        numbers, texts = self.schema.extract(as_table(x))
+        for name, column in zip(self.schema.text, texts.T):
+            if name in self.summary["categories"] and (new := set(column) - set(self.summary["categories"][name])):
+                warn(f"Column {name!r} has values that training did not see: {listing(sorted(new))}.")
+        return self.runtime.run(output, numbers, texts)
 
 
 def posterior_from(log_ratio: np.ndarray, prior: float) -> np.ndarray:

@@ -5,7 +5,7 @@ therefore trains under JAX, runs under NumPy, and writes the saved graph.
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,6 +42,13 @@ class Tensor:
 
     def __matmul__(self, other: Any) -> "Tensor":
         return apply("MatMul", self, other)
+
+    def __rmatmul__(self, other: Any) -> "Tensor":
+        return apply("MatMul", other, self)
+
+    @property
+    def T(self) -> "Tensor":
+        return apply("Transpose", self, perm=[1, 0])
 
     def __gt__(self, other: Any) -> "Tensor":
         return apply("Greater", self, other)
@@ -102,7 +109,7 @@ def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
     return apply("Concat", *parts, axis=axis)
 
 
-def category_codes(text: Tensor, categories: Sequence[str]) -> Tensor:
-    """Each text's position among the categories, or -1."""
-    table = {"keys_strings": list(categories), "values_floats": np.arange(len(categories), dtype=float).tolist()}
+def category_codes(text: Tensor, codes: Mapping[str, int]) -> Tensor:
+    """Each text's code, or -1."""
+    table = {"keys_strings": list(codes), "values_floats": [float(code) for code in codes.values()]}
     return Tensor("LabelEncoder", (text,), table | {"default_float": -1.0}, np.float32, "ai.onnx.ml")
