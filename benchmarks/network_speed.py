@@ -21,7 +21,7 @@ def our_training(layers, batch, steps, x, y):
     """The loop that `Network` runs, with its shuffling, L2 penalty and weight averaging."""
     rng, network = np.random.default_rng(0), Perceptron(layers[1:], "relu")
     parameters = {name: part[None].astype(np.float32) for name, part in network.initial(layers[0], rng).items()}
-    rows = Rows(network.pad(x), y, np.ones(len(y)), np.zeros((1, len(y)), bool))
+    rows = Rows(x, y, np.ones(len(y)), np.zeros((1, len(y)), bool), network.width(layers[0]))
     program, schedule = (
         Program(network, ny.Loss.cross_entropy(), True),
         Schedule(batch, 1e-3, 1e-4, 640, steps // 640, None, True),

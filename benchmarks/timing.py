@@ -14,7 +14,14 @@ def timed(work):
 
 def fastest(*works, repeats=5):
     """Each work's least time, taking turns so that all meet the same machine."""
-    return [min(times) for times in zip(*([timed(work)[1] for work in works] for _ in range(repeats)))]
+    return [min(times) for times in zip(*([_settled(work) for work in works] for _ in range(repeats)))]
+
+
+def _settled(work):
+    """Waits until the last library's threads stop spinning, and warms the caches of quick work."""
+    time.sleep(0.2)
+    seconds = timed(work)[1]
+    return min(timed(work)[1] for _ in range(5)) if seconds < 0.05 else seconds
 
 
 def public_data():

@@ -33,12 +33,18 @@ class Schema:
 
     def extract(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The numeric and the text columns, in the model's order."""
-        own = dict(zip(self.columns, self._match(table)))
+        matched = self._match(table)
+        if not self.text:
+            return table.numbers(matched), table.texts([])
+        own = dict(zip(self.columns, matched))
         return table.numbers([own[name] for name in self.numeric]), table.texts([own[name] for name in self.text])
 
     def _match(self, table: Table) -> list[str]:
         """By name where both sides have names, and by position otherwise."""
-        names, found = list(table.columns), [table.find(name) for name in self.columns]
+        names = list(table.columns)
+        if names == self.columns:
+            return names
+        found = [table.find(name) for name in self.columns]
         if None not in found and (table.named or len(names) == self.unnamed_width):
             return [name for name in found if name is not None]
         if table.named and self.unnamed_width is None:

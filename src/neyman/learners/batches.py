@@ -1,52 +1,48 @@
-"""Endless streams of batches. They are gathered on the host, so that one compiled shape serves every sample size."""
+"""Rows on the device, and endless streams of batches that index them. Few shapes serve all sample sizes."""
 
 from collections.abc import Iterator
-from itertools import cycle
+from itertools import repeat
+from typing import Any
 
 import jax
 import numpy as np
 
-from neyman.learners.descent import Batches
-
-_CELLS_PER_CALL = 2**21
+from neyman.learners.descent import DROPOUT_MASKS, Batches
 
 
-def full_batch(x: np.ndarray, signed: np.ndarray) -> Iterator[Batches]:
-    extra = -len(x) % max(32, 2 ** len(x).bit_length() // 8)  # rows of no weight, so that few shapes are compiled
-    padded = Batches(np.pad(x, ((0, extra), (0, 0)))[None], np.pad(signed, ((0, 0), (0, extra)))[:, None])
-    return cycle([jax.device_put(padded)])
+def on_device(x: np.ndarray, width: int) -> Any:
+    """x padded with zeros to `width` columns and to a standard number of rows.
+
+    On a CPU, JAX reads aligned memory in place, and padding that is never touched costs nothing.
+    """
+    rows = next((size for size in (2**16, 2**20) if len(x) <= size and size * width <= 2**26), len(x))
+    raw = np.zeros(4 * rows * width + 64, np.uint8)
+    padded = raw[-raw.ctypes.data % 64 :][: 4 * rows * width].view(np.float32).reshape(rows, width)
+    padded[: len(x), : x.shape[1]] = x
+    return jax.device_put(padded)
 
 
-def paired(
-    x: np.ndarray, labels: np.ndarray, signed: np.ndarray, batch: int, rng: np.random.Generator
-) -> Iterator[Batches]:
-    """As many rows of one class as of the other. Each array of rows is overwritten two items later."""
-    half = batch // 2
-    fitting = _CELLS_PER_CALL // (batch * max(x.shape[1], len(signed)))
-    steps = min(2 ** max(fitting.bit_length() - 1, 1), max(32, 4096 // batch))
-    classes = [np.flatnonzero(signed.any(axis=0) & (labels == side)) for side in (False, True)]
+def dropout_masks(share: float, batch: int, width: int, rng: np.random.Generator) -> Any:
+    """Each step takes a different stretch of these rows, since a fresh mask would cost as much as the step."""
+    return jax.device_put((rng.random((batch + DROPOUT_MASKS, width), np.float32) >= share) / np.float32(1 - share))
+
+
+def full_batch(signed: np.ndarray) -> Iterator[Batches]:
+    rows = signed.shape[1]
+    extra = -rows % max(32, 2 ** rows.bit_length() // 8)  # rows of no weight
+    index, weights = np.pad(np.arange(rows, dtype=np.int32), (0, extra)), np.pad(signed, ((0, 0), (0, extra)))
+    return repeat(jax.device_put(Batches(index[None], weights[:, None])))
+
+
+def paired(labels: np.ndarray, signed: np.ndarray, batch: int, rng: np.random.Generator) -> Iterator[Batches]:
+    """Batches with as many rows of one class as of the other."""
+    half, steps = batch // 2, max(32, 4096 // batch)
+    classes = [np.flatnonzero(signed.any(axis=0) & (labels == side)).astype(np.int32) for side in (False, True)]
     boosted = signed * (np.where(labels, len(classes[1]), len(classes[0])) / half).astype(np.float32)
     streams = [_shuffled(members, steps * half, rng) for members in classes]
-    for buffer in cycle([_aligned((steps, 2 * half, x.shape[1])) for _ in range(2)]):
+    while True:
         index = np.concatenate([next(stream).reshape(steps, half) for stream in streams], axis=1)
-        yield Batches(x.take(index, axis=0, out=buffer, mode="clip"), boosted.take(index, axis=1))
-
-
-def dropping(batches: Iterator[Batches], share: float, rng: np.random.Generator) -> Iterator[Batches]:
-    """Each mask is a random slice of one long one, since drawing it afresh would cost as much as the step."""
-    shape = next(batches).x.shape
-    cells = int(np.prod(shape))
-    masks = (rng.random(cells + 2**16, np.float32) >= share) / np.float32(1 - share)
-    for (x, weights), buffer in zip(batches, cycle([_aligned(shape) for _ in range(2)])):
-        start = rng.integers(2**16)
-        yield Batches(np.multiply(np.asarray(x), masks[start : start + cells].reshape(shape), out=buffer), weights)
-
-
-def _aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """Memory that JAX on a CPU can read in place."""
-    size = 4 * int(np.prod(shape))
-    raw = np.empty(size + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][:size].view(np.float32).reshape(shape)
+        yield Batches(index, boosted.take(index, axis=1))
 
 
 def _shuffled(members: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -13,6 +13,7 @@ import optax
 from neyman.losses import Loss
 
 _LARGEST_GRADIENT = 5.0  # one row of an exponential loss can otherwise throw a network off
+DROPOUT_MASKS = 1021
 Parameters = dict[str, Any]
 
 
@@ -35,12 +36,13 @@ class State(NamedTuple):
     parameters: Parameters
     average: Parameters  # a running mean of the parameters, which is what gets scored
     optimizer: Any
+    steps: Any
 
 
 class Batches(NamedTuple):
     """Networks share the rows of a batch, but each has its own labels and weights."""
 
-    x: Any  # (batch, row, column)
+    index: Any  # (batch, row)
     weights: Any  # (network, batch, row); positive for H1 and negative for H0
 
 
@@ -56,15 +58,21 @@ def initial_state(program: Program, parameters: Parameters) -> State:
     # Shapes alone, since each JAX operation outside jit would be compiled by itself.
     shapes = jax.eval_shape(jax.vmap(program.optimizer.init), parameters)
     optimizer = jax.tree.map(lambda shape: np.zeros(shape.shape, shape.dtype), shapes)
-    return State(*jax.tree.map(jnp.array, (parameters, parameters, optimizer)))
+    steps = np.zeros(len(next(iter(parameters.values()))), np.int32)
+    return State(*jax.device_put(jax.tree.map(np.array, (parameters, parameters, optimizer, steps))))
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
-def descend(program: Program, state: State, batches: Batches, rates: Rates, steps: int) -> tuple[State, Any]:
+def descend(
+    program: Program, state: State, x: Any, masks: Any, batches: Batches, rates: Rates, steps: int
+) -> tuple[State, Any]:
     """Take `steps` steps, cycling through the batches. Also returns the raw outputs on the last batch."""
 
-    def step(state: State, weights: Any, rates: Rates, x: Any) -> tuple[State, Any]:
-        outputs, pull_back = jax.vjp(lambda parameters: program.forward(parameters, x), state.parameters)
+    def step(state: State, weights: Any, rates: Rates, index: Any) -> tuple[State, Any]:
+        rows = x.at[index].get(mode="promise_in_bounds")
+        if masks is not None:
+            rows *= jax.lax.dynamic_slice_in_dim(masks, state.steps % DROPOUT_MASKS * 389 % DROPOUT_MASKS, len(index))
+        outputs, pull_back = jax.vjp(lambda parameters: program.forward(parameters, rows), state.parameters)
         phi, psi = program.loss.slopes(outputs)
         slopes = jnp.where(weights > 0, weights * psi, -weights * phi).astype(outputs.dtype)
         (gradient,) = pull_back(slopes * jnp.minimum(1, _LARGEST_GRADIENT / jnp.abs(slopes).sum()))
@@ -75,11 +83,11 @@ def descend(program: Program, state: State, batches: Batches, rates: Rates, step
         direction, optimizer = program.optimizer.update(gradient, state.optimizer)
         parameters = jax.tree.map(lambda old, move: old - rates.step * move, state.parameters, direction)
         average = jax.tree.map(lambda old, new: old + rates.averaging * (new - old), state.average, parameters)
-        return State(parameters, average, optimizer), outputs
+        return State(parameters, average, optimizer, state.steps + 1), outputs
 
     def run(state: State, weights: Any, rates: Rates) -> tuple[State, Any]:
         def body(index: Any, carried: tuple[State, Any]) -> tuple[State, Any]:
-            return step(carried[0], weights[index % len(weights)], rates, batches.x[index % len(weights)])
+            return step(carried[0], weights[index % len(weights)], rates, batches.index[index % len(weights)])
 
         return jax.lax.fori_loop(0, steps, body, (state, jnp.zeros_like(weights[0])))
 
@@ -90,6 +98,6 @@ def descend(program: Program, state: State, batches: Batches, rates: Rates, step
 
 
 @partial(jax.jit, static_argnums=0)
-def outputs_of(forward: Callable[[Parameters, Any], Any], parameters: Parameters, x: Any) -> Any:
-    """Each network's raw outputs on its own rows, given as (network, row, column)."""
-    return jax.vmap(forward)(parameters, x)
+def outputs_of(forward: Callable[[Parameters, Any], Any], parameters: Parameters, x: Any, index: Any) -> Any:
+    """Each network's raw outputs on its own rows, which `index` gives as (network, row)."""
+    return jax.vmap(forward)(parameters, x.at[index].get(mode="promise_in_bounds"))

@@ -19,7 +19,7 @@ class Architecture(Protocol):
 
     def __call__(self, parameters: dict[str, Any], x: Any) -> Any: ...
 
-    def pad(self, x: np.ndarray) -> np.ndarray: ...
+    def width(self, columns: int) -> int: ...
 
     def initial(self, columns: int, rng: np.random.Generator) -> dict[str, np.ndarray]: ...
 
@@ -82,7 +82,9 @@ class Neural(Learner):
             dropout=self._default_dropout(task) if self.dropout is None else self.dropout,
         )
         program = Program(architecture, loss, adaptive=self.optimizer == "adam")
-        trained = train(program, parameters, Rows(architecture.pad(task.x), task.y, task.weights, held), schedule, rng)
+        trained = train(
+            program, parameters, Rows(task.x, task.y, task.weights, held, architecture.width(columns)), schedule, rng
+        )
         networks = [
             architecture.frozen({name: part[k] for name, part in trained.parameters.items()}, columns)
             for k in range(self.ensemble)

@@ -1,12 +1,13 @@
 """The one training loop: batches, held-out rows, early stopping and learning curves."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import numpy as np
 
 from neyman.errors import NeymanError
-from neyman.learners.batches import dropping, full_batch, paired
+from neyman.learners.batches import dropout_masks, full_batch, on_device, paired
 from neyman.learners.descent import Parameters, Program, Rates, descend, initial_state, outputs_of
 from neyman.progress import progress
 
@@ -19,6 +20,7 @@ class Rows:
     y: np.ndarray  # (row,), or (network, row) where networks differ in their labels
     weights: np.ndarray
     held: np.ndarray  # (network, row): the rows that each network must not learn from
+    width: int | None = None  # the columns that the networks take, if more than x has; the rest are zeros
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,14 @@ def train(
     count = len(rows.held)
     signed = _signed_shares(rows, ~rows.held)
     labels = rows.y if rows.y.ndim == 1 else rows.y[0]
-    batches = (
-        full_batch(rows.x, signed) if schedule.batch is None else paired(rows.x, labels, signed, schedule.batch, rng)
-    )
-    if schedule.dropout:
-        batches = dropping(batches, schedule.dropout, rng)
+    batches = full_batch(signed) if schedule.batch is None else paired(labels, signed, schedule.batch, rng)
+    x = on_device(rows.x, rows.width or rows.x.shape[1])
+    masks = dropout_masks(schedule.dropout, next(batches).index.shape[1], x.shape[1], rng) if schedule.dropout else None
     watched = _HeldOut(rows)
     state, best = initial_state(program, parameters), jax.tree.map(np.array, parameters)
     best_loss, best_outputs = np.full(count, np.inf), np.zeros(watched.weights.shape)
     stalled, step_size = np.zeros(count, int), np.full(count, schedule.rate)
     curves: dict[str, list] = {"steps": [], "training": [], "held_out": []}
-    last_outputs = np.empty(0)
     patience = schedule.patience if watched.any else None
     with progress("Training", schedule.rounds, "rounds") as bar:
         for finished in range(schedule.rounds):
@@ -66,15 +65,13 @@ def train(
             left = schedule.steps_per_round
             while left:
                 chunk = next(batches)
-                steps = left if schedule.batch is None and not schedule.dropout else min(left, len(chunk.x))
-                running = last_outputs
-                state, last_outputs = descend(program, state, chunk, rates, steps)
-                jax.block_until_ready(running)  # its rows are about to be overwritten
+                steps = left if schedule.batch is None else min(left, len(chunk.index))
+                state, last_outputs = descend(program, state, x, masks, chunk, rates, steps)
                 left -= steps
-            outputs = watched.outputs(program, state.average)
+            outputs = watched.outputs(program, state.average, x)
             loss = _losses(program, outputs, watched.weights)
             curves["steps"].append((finished + 1) * schedule.steps_per_round)
-            last_weights = np.asarray(chunk.weights)[:, (steps - 1) % len(chunk.x)]
+            last_weights = np.asarray(chunk.weights)[:, (steps - 1) % len(chunk.index)]
             curves["training"].append(_losses(program, np.asarray(last_outputs), last_weights))
             curves["held_out"].append(loss)
 
@@ -106,10 +103,9 @@ class _HeldOut:
         self._index[self._real] = np.nonzero(rows.held)[1]
         self.weights = np.take_along_axis(_signed_shares(rows, rows.held), self._index, axis=1) * self._real
 
-    def outputs(self, program: Program, parameters: Parameters) -> np.ndarray:
+    def outputs(self, program: Program, parameters: Parameters, x: Any) -> np.ndarray:
         starts = range(0, self._index.shape[1], self._chunk)
-        chunks = (self._rows.x.take(self._index[:, start : start + self._chunk], axis=0) for start in starts)
-        parts = [outputs_of(program.forward, parameters, x) for x in chunks]
+        parts = [outputs_of(program.forward, parameters, x, self._index[:, i : i + self._chunk]) for i in starts]
         return np.concatenate(parts, axis=1) if parts else np.zeros(self._index.shape)
 
     def scatter(self, outputs: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ class Runtime:
 
     def run(self, output: str, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
         result = np.empty(len(numbers))
-        size = int(np.clip(_CELLS_PER_CHUNK // max(numbers.shape[1], 1), 128, 8192))
+        size = int(np.clip(_CELLS_PER_CHUNK // max(numbers.shape[1], 1), 256, 8192))
 
         def run_chunk(start: int) -> int:
             rows = slice(start, start + size)
