@@ -13,7 +13,7 @@ from neyman.learners.descent import Program
 from neyman.learners.network import Perceptron
 from neyman.learners.training import Rows, Schedule, train
 
-SHAPES = [((10, 20), 200, 6400), ((20, 64, 64), 512, 1280), ((784, 300), 256, 640)]  # layers, batch, steps
+SHAPES = [((10, 20), 200, 6400), ((20, 64, 64), 512, 1280), ((784, 300), 256, 1280)]  # layers, batch, steps
 ROWS = 20_000
 
 

@@ -13,6 +13,7 @@ import optax
 from neyman.losses import Loss
 
 _LARGEST_GRADIENT = 5.0  # one row of an exponential loss can otherwise throw a network off
+_STRIDE = 8  # steps between updates of the average, each of which is a pass over memory
 DROPOUT_MASKS = 1021
 Parameters = dict[str, Any]
 
@@ -51,7 +52,7 @@ class Rates(NamedTuple):
 
     step: Any
     l2: Any  # the penalty is l2/2 times the sum of squares of the parameters named "weight..."
-    averaging: Any  # the share of the newest parameters in the average
+    averaging: Any  # the share that each step has in the average
 
 
 def initial_state(program: Program, parameters: Parameters) -> State:
@@ -82,14 +83,20 @@ def descend(
         }
         direction, optimizer = program.optimizer.update(gradient, state.optimizer)
         parameters = jax.tree.map(lambda old, move: old - rates.step * move, state.parameters, direction)
-        average = jax.tree.map(lambda old, new: old + rates.averaging * (new - old), state.average, parameters)
-        return State(parameters, average, optimizer, state.steps + 1), outputs
+        return State(parameters, state.average, optimizer, state.steps + 1), outputs
 
     def run(state: State, weights: Any, rates: Rates) -> tuple[State, Any]:
         def body(index: Any, carried: tuple[State, Any]) -> tuple[State, Any]:
             return step(carried[0], weights[index % len(weights)], rates, batches.index[index % len(weights)])
 
-        return jax.lax.fori_loop(0, steps, body, (state, jnp.zeros_like(weights[0])))
+        def stride(number: Any, carried: tuple[State, Any]) -> tuple[State, Any]:
+            first = number * _STRIDE
+            state, outputs = jax.lax.fori_loop(first, jnp.minimum(first + _STRIDE, steps), body, carried)
+            share = 1 - (1 - rates.averaging) ** _STRIDE
+            average = jax.tree.map(lambda old, new: old + share * (new - old), state.average, state.parameters)
+            return state._replace(average=average), outputs
+
+        return jax.lax.fori_loop(0, -(-steps // _STRIDE), stride, (state, jnp.zeros_like(weights[0])))
 
     each = (state, batches.weights, rates)
     if len(batches.weights) == 1:  # XLA's plain products are faster than its batched ones

@@ -11,9 +11,6 @@ from neyman.errors import require_choice, require_count
 from neyman.learners.neural import Neural
 from neyman.learners.task import Task
 from neyman.model.activations import ACTIVATIONS
-from neyman.model.symbolic import Tensor
-
-_WIDE = 256
 
 
 @dataclass(frozen=True)
@@ -24,12 +21,7 @@ class Perceptron:
 
     def __call__(self, parameters: dict[str, Any], x: Any) -> Any:
         # With rows last, XLA needs no transposes for the gradient, and narrow layers vectorise.
-        if isinstance(x, Tensor) or x.shape[1] < _WIDE:
-            units = parameters["weight0"] @ x.T + parameters["bias0"]
-        else:
-            from neyman.learners.half_precision import times_inputs
-
-            units = times_inputs(parameters["weight0"], x.T) + parameters["bias0"]
+        units = parameters["weight0"] @ x.T + parameters["bias0"]
         for layer in range(1, len(self.hidden) + 1):
             units = parameters[f"weight{layer}"] @ ACTIVATIONS[self.activation](units) + parameters[f"bias{layer}"]
         return x.__array_namespace__().reshape(units, (-1,))
