@@ -2,9 +2,9 @@
 
 import numpy as np
 from sklearn.neural_network import MLPClassifier
-from timing import public_data, timed
 
 import neyman as ny
+from benchmarks.timing import public_data, timed
 
 LOSSES = ["cross_entropy", "hinge", "linear", "exponential", "mean_square"]
 digits = dict(np.load(public_data() / "mnist49/mnist49.npz"))

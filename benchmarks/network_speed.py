@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 import torch
 from sklearn.neural_network import MLPClassifier
-from timing import fastest
 
 import neyman as ny
+from benchmarks.timing import fastest
 from neyman.learners.descent import Program
-from neyman.learners.network import Perceptron
+from neyman.learners.perceptron import Perceptron
 from neyman.learners.training import Rows, Schedule, train
 
 SHAPES = [((10, 20), 200, 6400), ((20, 64, 64), 512, 1280), ((784, 300), 256, 1280)]  # layers, batch, steps

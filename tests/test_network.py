@@ -3,7 +3,7 @@ import pytest
 
 import neyman as ny
 from neyman.learners.descent import Program
-from neyman.learners.network import Perceptron
+from neyman.learners.perceptron import Perceptron
 from neyman.learners.training import Rows, Schedule, train
 from neyman.model.activations import ACTIVATIONS
 from neyman.model.graph import argument, serialize

@@ -11,8 +11,22 @@ if TYPE_CHECKING:
     from neyman.decide.loading import load as load
     from neyman.errors import NeymanError as NeymanError
     from neyman.errors import NeymanWarning as NeymanWarning
+    from neyman.learners.classic.adaboost import AdaBoost as AdaBoost
+    from neyman.learners.classic.boosting import Boosting as Boosting
+    from neyman.learners.classic.fisher import Fisher as Fisher
+    from neyman.learners.classic.forest import Bagging as Bagging
+    from neyman.learners.classic.forest import Forest as Forest
+    from neyman.learners.classic.kernel import Kernel as Kernel
+    from neyman.learners.classic.neighbours import Neighbours as Neighbours
+    from neyman.learners.classic.quadratic import GaussianMixture as GaussianMixture
+    from neyman.learners.classic.quadratic import Quadratic as Quadratic
+    from neyman.learners.classic.tree import Tree as Tree
+    from neyman.learners.classic.wrapped import Sklearn as Sklearn
+    from neyman.learners.comparison import compare as compare
+    from neyman.learners.convolutional import Convolutional as Convolutional
     from neyman.learners.fitting import fit as fit
     from neyman.learners.network import Network as Network
+    from neyman.learners.stack.learner import Stack as Stack
     from neyman.losses import Loss as Loss
     from neyman.model.model import Model as Model
     from neyman.report.evaluation import Report as Report
@@ -31,6 +45,20 @@ _HOMES = {
     "NeymanWarning": "errors",
     "fit": "learners.fitting",
     "Network": "learners.network",
+    "Stack": "learners.stack.learner",
+    "Fisher": "learners.classic.fisher",
+    "Quadratic": "learners.classic.quadratic",
+    "GaussianMixture": "learners.classic.quadratic",
+    "Neighbours": "learners.classic.neighbours",
+    "Kernel": "learners.classic.kernel",
+    "Tree": "learners.classic.tree",
+    "Bagging": "learners.classic.forest",
+    "Forest": "learners.classic.forest",
+    "AdaBoost": "learners.classic.adaboost",
+    "Boosting": "learners.classic.boosting",
+    "Sklearn": "learners.classic.wrapped",
+    "Convolutional": "learners.convolutional",
+    "compare": "learners.comparison",
     "Loss": "losses",
     "Model": "model.model",
     "Report": "report.evaluation",

@@ -15,6 +15,10 @@ def listing(names: Iterable[object], most: int = 12) -> str:
 
 def aligned(rows: Sequence[Sequence[object]]) -> str:
     """Rows of equal length as an indented table."""
-    cells = [[f"{cell:.4g}" if isinstance(cell, float) else printable(cell) for cell in row] for row in rows]
+    cells = [[_cell(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else printable(value)

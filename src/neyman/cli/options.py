@@ -94,7 +94,8 @@ class Learning:
     missing: float | None = None
     """A number that stands for a missing value, such as -999."""
     learner: str | None = None
-    """The learner's name; docs/learners.md lists them."""
+    """stack (the default), network, fisher, quadratic, mixture, neighbours, kernel, tree, bagging, forest,
+    adaboost, boosting, convolutional; or a classifier's import path, such as xgboost.XGBClassifier."""
     set: list[str] | None = None
     """A setting of the learner, as in --set hidden=20,20 --set loss=hinge."""
     effort: Literal["quick", "normal", "best"] = "normal"

@@ -1,4 +1,4 @@
-"""The ROC curve and its area, for weights of either sign."""
+"""The ROC curve, its area and the cross-entropy, for weights of either sign."""
 
 import numpy as np
 
@@ -19,6 +19,12 @@ def area_under_roc(
     area, error1 = weighted_mean((np.cumsum(mass0) - mass0 / 2)[level1], weights1)
     _, error0 = weighted_mean((np.cumsum(mass1) - mass1 / 2)[level0], weights0)
     return area, float(np.hypot(error0, error1))
+
+
+def cross_entropy(scores0: np.ndarray, weights0: np.ndarray, scores1: np.ndarray, weights1: np.ndarray) -> float:
+    """Of log-ratios, with the classes counted equally. Guessing gives log 2."""
+    means = weighted_mean(np.logaddexp(0, scores0), weights0), weighted_mean(np.logaddexp(0, -scores1), weights1)
+    return (means[0][0] + means[1][0]) / 2
 
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

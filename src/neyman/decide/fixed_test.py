@@ -69,7 +69,7 @@ class Test:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         test = self.to_dict() | asdict(self.null)
-        write_archive(path, self.model.graph, {"kind": "test", **self.model.record(), "test": test})
+        write_archive(path, self.model.saveable_graph(), {"kind": "test", **self.model.record(), "test": test})
 
     @classmethod
     def from_record(cls, model: Model, test: dict[str, Any]) -> "Test":

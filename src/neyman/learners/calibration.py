@@ -1,5 +1,6 @@
 """An increasing map from a score to that score's log-ratio, fitted on held-out rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def fit_calibration(task: Task, scores: np.ndarray) -> Forward:
     rows = rows[np.argsort(task.position[rows])[:200_000]] if len(rows) > 400_000 else rows
     y, weights, scores = task.y[rows], task.weights[rows], scores[rows].astype(float)
     offset = np.log(weights[y].sum() / weights[~y].sum())
-    centre, scale = scores.mean(), scores.std() or 1.0
+    centre, scale = scores.mean(), max(scores.std(), 1e-6)
     standard = (scores - centre) / scale
     both_classes = np.r_[tuple(np.quantile(standard[side], np.linspace(0, 1, 200)) for side in (y, ~y))]
     knots = np.unique(np.quantile(both_classes, [0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98]))
@@ -32,13 +33,16 @@ def fit_calibration(task: Task, scores: np.ndarray) -> Forward:
     slopes = coefficients[1:]
     intercept = coefficients[0] - shift @ slopes + knots @ slopes[1:]
 
-    def calibrated(score: Any) -> Any:
-        xp = score.__array_namespace__()
-        unit = (score - float(centre)) * float(1 / scale)
-        bends = relu(xp.reshape(unit, (-1, 1)) - knots) @ np.diff(slopes)[:, None]
-        return unit * float(slopes[0]) + xp.reshape(bends, (-1,)) + float(intercept)
+    return partial(_calibrated, float(centre), float(scale), knots, slopes, float(intercept))
 
-    return calibrated
+
+def _calibrated(
+    centre: float, scale: float, knots: np.ndarray, slopes: np.ndarray, intercept: float, score: Any
+) -> Any:
+    xp = score.__array_namespace__()
+    unit = (score - centre) * (1 / scale)
+    bends = relu(xp.reshape(unit, (-1, 1)) - knots) @ np.diff(slopes)[:, None]
+    return unit * float(slopes[0]) + xp.reshape(bends, (-1,)) + intercept
 
 
 def _fit_slopes(

@@ -1,27 +1,55 @@
 """Learners by name."""
 
+import pkgutil
 from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from neyman.errors import NeymanError, require_choice
 from neyman.learners.base import Learner
-from neyman.learners.network import Network
+from neyman.learners.classic.wrapped import Sklearn
 
-LEARNERS: dict[str, type[Learner]] = {"network": Network}
+LEARNERS = {
+    "stack": "stack.learner:Stack",
+    "network": "network:Network",
+    "fisher": "classic.fisher:Fisher",
+    "quadratic": "classic.quadratic:Quadratic",
+    "mixture": "classic.quadratic:GaussianMixture",
+    "neighbours": "classic.neighbours:Neighbours",
+    "kernel": "classic.kernel:Kernel",
+    "tree": "classic.tree:Tree",
+    "bagging": "classic.forest:Bagging",
+    "forest": "classic.forest:Forest",
+    "adaboost": "classic.adaboost:AdaBoost",
+    "boosting": "classic.boosting:Boosting",
+    "convolutional": "convolutional:Convolutional",
+}
 
 
 def named_learner(name: str, settings: dict[str, Any]) -> Learner:
-    require_choice("The learner", name, tuple(LEARNERS))
-    learner = LEARNERS[name]()
+    """One of ours, or a scikit-learn classifier by its import path, such as "sklearn.svm.SVC"."""
+    if "." not in name:
+        require_choice("The learner", name.lower(), tuple(LEARNERS))
+    try:
+        kind = pkgutil.resolve_name(name if "." in name else f"neyman.learners.{LEARNERS[name.lower()]}")
+    except (ImportError, AttributeError, ValueError) as error:
+        raise NeymanError(f"Cannot find the learner {name}: {error}.") from None
+    if not (isinstance(kind, type) and issubclass(kind, BaseEstimator)):
+        raise NeymanError(f"{name} is not a scikit-learn classifier.")
+    try:
+        learner = kind()
+    except TypeError as error:
+        raise NeymanError(f"{name} cannot be made from its name alone: {error}.") from None
     if unknown := settings.keys() - learner.get_params().keys():
         raise NeymanError(f"{name} has no setting {min(unknown)!r}, only {', '.join(learner.get_params())}.")
-    return learner.set_params(**settings)
+    return as_learner(learner.set_params(**settings))
 
 
 def as_learner(learner: Any) -> Learner:
-    if learner is None:
-        return Network(ensemble=5, validation=0.2)
-    if isinstance(learner, str):
-        return named_learner(learner, {})
+    if learner is None or isinstance(learner, str):
+        return named_learner(learner or "stack", {})
     if isinstance(learner, Learner):
         return learner
-    raise NeymanError(f"learner must be a learner such as ny.Network(), or a learner's name, not {learner!r}.")
+    if isinstance(learner, BaseEstimator):
+        return Sklearn(learner)
+    raise NeymanError(f"learner must be a learner such as ny.Network(), a classifier or a name, not {learner!r}.")

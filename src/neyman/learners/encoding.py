@@ -109,17 +109,19 @@ def fit_encoder(
     else:
         numeric = []
         for column, gaps in zip(numbers.T, absent.T):
-            values = column[rows][~gaps[rows]]
-            if len(values) < 50 or values.min() == values.max():  # a rare value may lie outside the chosen rows
-                values = column[~gaps]
-            numeric.append(_fit_column(np.sort(values.astype(float)), reshape))
+            present = rows[~gaps[rows]]
+            if len(present) < 50 or np.ptp(column[present].astype(float)) == 0:  # a rare value may lie elsewhere
+                present = np.flatnonzero(~gaps)
+            values = column[present].astype(float)
+            numeric.append(_fit_column([np.sort(values[labels[present] == side]) for side in (False, True)], reshape))
     patterns = {absent[:, j].tobytes(): int(j) for j in np.flatnonzero(absent.any(axis=0))[::-1]}
     special = [j for j, column in enumerate(numeric) if not np.isnan(column.special)]
     categories = [fit_categories(column) for column in texts.T]
     return Encoder(numeric, sentinel, sorted(patterns.values()), special, categories, pixels)
 
 
-def _fit_column(values: np.ndarray, reshape: bool) -> _Numeric:
+def _fit_column(by_class: list[np.ndarray], reshape: bool) -> _Numeric:
+    values = np.sort(np.concatenate(by_class))
     if not len(values) or values[0] == values[-1]:
         return _Numeric(values[0] if len(values) else 0.0, 1e300)  # unseen variation says nothing about the ratio
     distinct, counts = np.unique(values, return_counts=True)
@@ -129,16 +131,24 @@ def _fit_column(values: np.ndarray, reshape: bool) -> _Numeric:
     runner_up, most = np.sort(counts)[-2:]
     if continuous and most >= max(0.03 * len(values), 8 * runner_up, 10):
         special = distinct[counts.argmax()]  # a spike, such as an undeclared sentinel or an exact zero
-        values = values[values != special]
-    quantiles = values[np.rint(_INNER * (len(values) - 1)).astype(int)]
+        values, *by_class = (part[part != special] for part in (values, *by_class))
+    quantiles = _inner_quantiles(values)
     # Values beyond the inner quantiles may be wild. They set the scale only where nothing else varies.
     basis = quantiles if quantiles[0] < quantiles[-1] else values
     middle, size = basis[len(basis) // 2], np.ptp(basis)
-    if continuous and basis is quantiles and (warp := choose_warp(quantiles)):
+    if (
+        continuous
+        and basis is quantiles
+        and (warp := choose_warp(quantiles, np.array([_inner_quantiles(part) for part in by_class if len(part)])))
+    ):
         bent = np.arcsinh((quantiles - warp[0]) / warp[1])
         return _Numeric(*warp, True, bent.mean(), 1.04 * bent.std(), special)
     relative = (basis - middle) / size  # squaring raw values could overflow
     return _Numeric(middle + size * relative.mean(), 1.04 * size * relative.std(), special=special)
+
+
+def _inner_quantiles(ordered: np.ndarray) -> np.ndarray:
+    return ordered[np.rint(_INNER * (len(ordered) - 1)).astype(int)]
 
 
 def _looks_like_pixels(numbers: np.ndarray) -> bool:

@@ -2,28 +2,17 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from neyman.errors import NeymanError, require_choice, require_count, require_number
 from neyman.learners.base import Learner
+from neyman.learners.ensembles import train_networks
 from neyman.learners.task import Fit, Task
 from neyman.losses import Loss, as_loss
 
 _PLAIN_RATES = {"full_batch": 0.2, "paired": 0.005}
-
-
-class Architecture(Protocol):
-    """Hashable by value, so that compiled code is reused."""
-
-    def __call__(self, parameters: dict[str, Any], x: Any) -> Any: ...
-
-    def width(self, columns: int) -> int: ...
-
-    def initial(self, columns: int, rng: np.random.Generator) -> dict[str, np.ndarray]: ...
-
-    def frozen(self, parameters: dict[str, np.ndarray], columns: int) -> dict[str, np.ndarray]: ...
 
 
 @dataclass(eq=False, repr=False)
@@ -42,7 +31,8 @@ class Neural(Learner):
     ensemble: int = 1
 
     @abstractmethod
-    def _architecture(self, task: Task) -> Architecture: ...
+    def _architecture(self, task: Task) -> Any:
+        """An Architecture that also has `initial(columns, rng)`."""
 
     @abstractmethod
     def _adam_rate(self, task: Task) -> float: ...
@@ -55,13 +45,11 @@ class Neural(Learner):
         return 0.3 if task.pixels and self.optimizer == "adam" else 0.0
 
     def learn(self, task: Task) -> Fit:
-        from neyman.learners.descent import Program  # JAX is slow to import
-        from neyman.learners.training import Rows, Schedule, train
+        from neyman.learners.training import Schedule  # JAX is slow to import
 
         loss = self._checked_loss()
         architecture, rng, columns = self._architecture(task), np.random.default_rng(task.seed), task.x.shape[1]
         starts = [architecture.initial(columns, rng) for _ in range(self.ensemble)]
-        parameters = {name: np.stack([start[name] for start in starts]).astype(np.float32) for name in starts[0]}
         share = np.clip(800 / len(task.y), 0.08, 0.2) if self.validation is None else self.validation
         held = (task.position - np.arange(self.ensemble)[:, None] / self.ensemble) % 1 < share
         batch = {"adam": self.batch_size, "paired": 2, "full_batch": None}[self.optimizer]
@@ -81,22 +69,7 @@ class Neural(Learner):
             averaged=self.optimizer == "adam",
             dropout=self._default_dropout(task) if self.dropout is None else self.dropout,
         )
-        program = Program(architecture, loss, adaptive=self.optimizer == "adam")
-        trained = train(
-            program, parameters, Rows(task.x, task.y, task.weights, held, architecture.width(columns)), schedule, rng
-        )
-        networks = [
-            architecture.frozen({name: part[k] for name, part in trained.parameters.items()}, columns)
-            for k in range(self.ensemble)
-        ]
-
-        def forward(x: Any) -> Any:
-            first, *others = (loss.score(architecture(network, x)) for network in networks)
-            return sum(others, first) * (1 / len(networks)) if others else first
-
-        scores, times_held = np.nansum(loss.score(trained.held_out), axis=0), held.sum(axis=0)
-        held_out = scores / np.where(times_held, times_held, np.nan)
-        return Fit(forward, held_out, loss.estimates_ratio, details={"learning_curves": trained.curves})
+        return train_networks(task, architecture, loss, starts, held, schedule, adaptive=self.optimizer == "adam")
 
     def _checked_loss(self) -> Loss:
         require_choice("output", self.output, ("log_ratio", "authors"))

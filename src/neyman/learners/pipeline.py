@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from neyman.data.overlap import sketch
-from neyman.data.roc import area_under_roc
 from neyman.data.sample import Sample, effective_size
 from neyman.data.schema import choose_features
 from neyman.errors import NeymanError, require_choice, require_count, warn
-from neyman.learners.calibration import fit_calibration
 from neyman.learners.encoding import fit_encoder
-from neyman.learners.task import Task
+from neyman.learners.outputs import fit_outputs
+from neyman.learners.signed import made_positive
+from neyman.learners.task import Task, held_out_scores
 from neyman.model.graph import argument, serialize
+from neyman.model.live import LiveModel
 from neyman.model.model import Model
+from neyman.text import listing
 
 EFFORTS = ("quick", "normal", "best")
 LEAST_ROWS = 3
@@ -62,19 +64,23 @@ def learn_model(
         own_seed,
         effort=effort,
         names=names,
-        raw_value=encoder.raw_value,
+        encoder=encoder,
         row_shape=row_shape,
         pixels=encoder.pixels,
     )
 
+    del x
+    task, signed_notes = made_positive(task)
+    for note in (later_notes := signed_notes + _separating_columns(task)):
+        warn(note)
+    notes += later_notes
+
     fit = learner.learn(task)
-    inputs = argument("x", np.float64, len(schema.numeric)), argument("text", object, len(schema.text))
-    raw_score = log_ratio = fit.forward(encoder(*inputs))
-    held_out = fit.held_out
+    outputs = fit_outputs(task, fit)
     if not fit.is_log_ratio:
-        calibrated = fit_calibration(task, fit.held_out)
-        log_ratio, held_out = calibrated(raw_score), calibrated(held_out)
         notes.append("The learner's score was calibrated on held-out rows, so log_ratio is the ratio of that score.")
+    if fit.unsaveable:
+        notes.append(f"This model cannot be saved: {fit.unsaveable}")
     settings = {
         "learner": type(learner).__name__,
         "parameters": {name: _plain(value) for name, value in learner.get_params(deep=False).items()},
@@ -87,29 +93,24 @@ def learn_model(
         "samples": [_sample_summary(h0), _sample_summary(h1)],
         "sketches": sketches,
         "categories": {name: sorted(c.codes) for name, c in zip(schema.text, encoder.categories) if c.complete},
-        "held_out": held_out_scores(task, held_out),
+        "held_out": held_out_scores(task, outputs.calibration(fit.held_out)),
         "tables": fit.tables,
         "notes": notes,
         **fit.details,
     }
-    return Model(serialize({"log_ratio": log_ratio, "raw_score": raw_score}), schema, settings, summary)
+    if fit.unsaveable:
+        return LiveModel(b"", schema, settings, summary, encoder.transform, outputs, fit.unsaveable)
+    inputs = argument("x", np.float64, len(schema.numeric)), argument("text", object, len(schema.text))
+    return Model(serialize(outputs(encoder(*inputs))), schema, settings, summary)
 
 
-def held_out_scores(task: Task, log_ratios: np.ndarray) -> dict[str, float] | None:
-    """AUC, and cross-entropy with equal classes, for which guessing gives log 2."""
-    rows0, rows1 = (np.isfinite(log_ratios) & side for side in (~task.y, task.y))
-    if not (rows0.any() and rows1.any()):
-        return None
-    scores0, weights0, scores1, weights1 = (
-        log_ratios[rows0],
-        task.weights[rows0],
-        log_ratios[rows1],
-        task.weights[rows1],
-    )
-    entropy = np.average(np.logaddexp(0, scores0), weights=weights0) + np.average(
-        np.logaddexp(0, -scores1), weights=weights1
-    )
-    return {"auc": area_under_roc(scores0, weights0, scores1, weights1)[0], "cross_entropy": float(entropy / 2)}
+def _separating_columns(task: Task) -> list[str]:
+    if min(task.y.sum(), (~task.y).sum()) < 30:
+        return []
+    x0, x1 = (task.x[task.probe[task.y[task.probe] == side]] for side in (False, True))
+    apart = (x0.max(axis=0) < x1.min(axis=0)) | (x1.max(axis=0) < x0.min(axis=0))
+    names = listing(task.names[j] for j in np.flatnonzero(apart))
+    return [f"{names} alone separates the classes. If it gives the label away, exclude it."] if names else []
 
 
 def _require_rows(y: np.ndarray, weights: np.ndarray) -> None:

@@ -1,14 +1,17 @@
 """What every learner is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
+from neyman.data.roc import area_under_roc, cross_entropy
 from neyman.data.sample import effective_size
 from neyman.data.splits import random_positions
+from neyman.learners.encoding import Encoder
 
 FOLDS = 5
 Forward = Callable[[Any], Any]
@@ -25,12 +28,13 @@ class Task:
     seed: int
     effort: str = "normal"
     names: tuple[str, ...] = ()
-    raw_value: Callable[[int, float], float] | None = None
+    encoder: Encoder | None = None
     row_shape: tuple[int, ...] = ()
     pixels: bool = False
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, **rest: Any) -> "Task":
+        """Negative weights may pass through here, but only on their way to `signed.made_positive`."""
         scaled = np.empty(len(y))
         for side in (y, ~y):
             scaled[side] = weights[side] / weights[side].sum() * effective_size(weights[side])
@@ -51,6 +55,48 @@ class Task:
         totals = np.where(self.y, self.weights[self.y].sum(), self.weights[~self.y].sum())
         return self.weights * (len(self.y) / 2 / totals)
 
+    @cached_property
+    def probe(self) -> np.ndarray:
+        """The rows at which learners estimate their own variance."""
+        return self.sample_rows(2000)
+
+    @cached_property
+    def continuous(self) -> np.ndarray:
+        """The features that take many values, none of them often."""
+        some = np.sort(self.x[self.probe], axis=0)
+        return np.flatnonzero((some[1:] != some[:-1]).sum(axis=0) > min(25, len(some) // 2))
+
+    def sample_rows(self, most: int) -> np.ndarray:
+        """At most so many rows, evenly from all folds. A small class keeps all of its own."""
+        if len(self.y) <= most:
+            return np.arange(len(self.y))
+        sizes = np.bincount(self.y, minlength=2)
+        shares = np.maximum(most / 2, most - sizes[::-1]) / sizes
+        return np.flatnonzero(self.position * FOLDS % 1 < shares[self.y.astype(int)])
+
+    def subsample(self, most: int) -> "Task":
+        return self if len(self.y) <= most else self.take(self.sample_rows(most))
+
+    def unwarped(self, feature: int, values: np.ndarray) -> np.ndarray | None:
+        """A warped feature's values on the column's own scale, up to units; None if it is not warped."""
+        numeric = self.encoder.numeric if self.encoder else ()
+        warped = feature < len(numeric) and numeric[feature].warped
+        return np.sinh(np.clip(values * numeric[feature].scale + numeric[feature].centre, -80, 80)) if warped else None
+
+    def loss(self, log_ratio: np.ndarray) -> float:
+        """Minus the log-likelihood of the labels."""
+        margin = np.where(self.y, -1, 1) * (log_ratio + self.offset)
+        return float(self.weights @ (np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin)))))
+
+    def derivatives(self, log_ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slope of each row's log-likelihood, and minus its curvature.
+
+        The curvature is raised for a badly mistaken row, of which Newton's method would expect far too much.
+        """
+        chance = special.expit(log_ratio + self.offset)
+        miss = self.y - chance
+        return self.weights * miss, self.weights * (chance * (1 - chance) + np.square(miss * miss) / 8 + 1e-12)
+
     def take(self, rows: np.ndarray) -> "Task":
         return replace(self, x=self.x[rows], y=self.y[rows], weights=self.weights[rows], position=self.position[rows])
 
@@ -60,5 +106,32 @@ class Fit:
     forward: Forward  # features to raw scores, on symbolic arrays
     held_out: np.ndarray  # each row's score from a fit that did not see it, or NaN
     is_log_ratio: bool  # whether the score needs no calibration
+    variance: np.ndarray  # of the score at the task's probe rows, from the size of the sample
+    optimism: float = 0.0  # the log-likelihood that `held_out` owes to choices made on all rows
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # shown in the summary
     details: dict[str, Any] = field(default_factory=dict)  # saved, but not shown
+    from_densities: bool = False  # whether it is the ratio of two fitted densities
+    unsaveable: str | None = None  # why `forward` runs on NumPy arrays alone
+
+
+def cross_fitted(task: Task, scorers: Sequence[Forward], forward: Forward, is_log_ratio: bool, **rest: Any) -> Fit:
+    """From one NumPy scorer that was fitted without each fold."""
+    held_out = np.full(len(task.y), np.nan)
+    for fold, scorer in enumerate(scorers):
+        if (rows := task.fold == fold).any():
+            held_out[rows] = scorer(task.x[rows])
+    replicas = np.array([scorer(task.x[task.probe]) for scorer in scorers])
+    return Fit(forward, held_out, is_log_ratio, jackknife_variance(replicas), **rest)
+
+
+def held_out_scores(task: Task, log_ratios: np.ndarray) -> dict[str, float] | None:
+    rows0, rows1 = (np.isfinite(log_ratios) & side for side in (~task.y, task.y))
+    if not (rows0.any() and rows1.any()):
+        return None
+    sides = log_ratios[rows0], task.weights[rows0], log_ratios[rows1], task.weights[rows1]
+    return {"auc": area_under_roc(*sides)[0], "cross_entropy": cross_entropy(*sides)}
+
+
+def jackknife_variance(replicas: np.ndarray) -> np.ndarray:
+    """The variance of a fit to all rows, from fits that each left out one fold."""
+    return (len(replicas) - 1) * replicas.var(axis=0)

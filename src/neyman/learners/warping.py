@@ -10,19 +10,19 @@ import numpy as np
 _PRICE_OF_LOG, _PRICE_OF_SKEW, _PRICE_OF_TAILS = 0.03, 0.06, 0.10
 
 
-def choose_warp(quantiles: np.ndarray) -> tuple[float, float] | None:
-    """The origin and unit for a column with these inner quantiles, or None where it is best left straight."""
+def choose_warp(quantiles: np.ndarray, by_class: np.ndarray) -> tuple[float, float] | None:
+    """The origin and unit, or None where the column is best left straight.
+
+    `quantiles` are inner quantiles of all rows, and each row of `by_class` holds those of one class.
+    """
     low, median, high = quantiles[[0, len(quantiles) // 2, -1]]
-    spread = float(np.subtract(*np.quantile(quantiles, [0.75, 0.25]))) / 1.35
+    spread = (quantiles[-len(quantiles) // 4] - quantiles[len(quantiles) // 4]) / 1.35
     candidates = [(median, spread * factor, _PRICE_OF_TAILS) for factor in (1, 0.3, 0.03)]
     candidates += [(end, abs(median - end) * factor, _PRICE_OF_SKEW) for end in (low, high) for factor in (1, 0.3)]
     if low > 0:
         candidates += [(0.0, low / 30, _PRICE_OF_LOG), (0.0, median / 3, _PRICE_OF_SKEW)]
-    best, best_gain = None, 0.0
-    for origin, unit, price in candidates:
-        if unit > 1e-30 * (high - low):
-            scaled = (quantiles - origin) / unit
-            gain = np.log(scaled.std() / np.arcsinh(scaled).std()) - np.log(np.hypot(1, scaled)).mean() - price
-            if gain > best_gain:
-                best, best_gain = (origin, unit), gain
-    return best
+    origin, unit, price = np.array([c for c in candidates if c[1] > 1e-30 * (high - low)]).T
+    scaled = (by_class - origin[:, None, None]) / unit[:, None, None]
+    narrowing = np.log((scaled.std(axis=2) + 1e-12) / (np.arcsinh(scaled).std(axis=2) + 1e-12))
+    gain = (narrowing - np.log(np.hypot(1, scaled)).mean(axis=2)).mean(axis=1) - price
+    return (origin[gain.argmax()], unit[gain.argmax()]) if gain.max() > 0 else None

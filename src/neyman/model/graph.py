@@ -1,13 +1,14 @@
 """Symbolic arrays, written out as an ONNX graph."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, compose, helper, numpy_helper
 
-from neyman.model.symbolic import Tensor
+from neyman.model.runtime import Runtime
+from neyman.model.symbolic import Tensor, astype
 
 # Fixed, so that the file does not depend on the release of onnx that wrote it.
 OPSETS = {"": 18, "ai.onnx.ml": 3}
@@ -17,6 +18,17 @@ IR_VERSION = 8
 def argument(name: str, dtype: type, width: int) -> Tensor:
     """An input of the graph, with any number of rows."""
     return Tensor("Input", attributes={"name": name, "width": width}, dtype=dtype)
+
+
+def inlined(graph: Any, x: Tensor, result: int) -> Tensor:
+    """One output of another ONNX graph, whose only input is x."""
+    return Tensor("Inline", (x,), {"graph": graph}, result=result)
+
+
+def evaluated(forward: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
+    """A forward pass on float32 rows, through ONNX Runtime."""
+    graph = serialize({"y": forward(astype(argument("x", np.float64, x.shape[1]), np.float32))})
+    return Runtime(graph).run("y", x, x[:, :0])
 
 
 def serialize(outputs: Mapping[str, Tensor]) -> bytes:
@@ -31,13 +43,20 @@ def serialize(outputs: Mapping[str, Tensor]) -> bytes:
             names[id(value)] = name = value.attributes["name"]
             kind = helper.np_dtype_to_tensor_dtype(np.dtype(value.dtype))
             inputs.append(helper.make_tensor_value_info(name, kind, ["rows", value.attributes["width"]]))
+        elif value.operator == "Inline":
+            inner = compose.add_prefix_graph(value.attributes["graph"], f"{name}_")
+            nodes.append(helper.make_node("Identity", [names[id(value.inputs[0])]], [inner.input[0].name]))
+            nodes += inner.node
+            constants += inner.initializer
+            names[id(value)] = inner.output[value.result].name
         else:
             attributes: dict[str, Any] = {
                 key: helper.np_dtype_to_tensor_dtype(item) if isinstance(item, np.dtype) else item
                 for key, item in value.attributes.items()
             }
             operands = [names[id(operand)] for operand in value.inputs]
-            nodes.append(helper.make_node(value.operator, operands, [name], domain=value.domain, **attributes))
+            produced = [*(f"{name}_{unused}" for unused in range(value.result)), name]
+            nodes.append(helper.make_node(value.operator, operands, produced, domain=value.domain, **attributes))
     nodes += [helper.make_node("Cast", [names[id(v)]], [name], to=TensorProto.DOUBLE) for name, v in outputs.items()]
     results = [helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows"]) for name in outputs]
     graph = helper.make_graph(nodes, "log_ratio", sorted(inputs, key=lambda i: i.name != "x"), results, constants)

@@ -1,7 +1,7 @@
 """A learned likelihood ratio."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -27,8 +27,8 @@ class Model:
 
     graph: bytes
     schema: Schema
-    settings: dict[str, Any] = field(default_factory=dict)
-    summary: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any]
+    summary: dict[str, Any]
 
     @property
     def columns(self) -> list[str]:
@@ -45,6 +45,10 @@ class Model:
         """The probability of H1, where `prior` is its probability before the row is seen."""
         return posterior_from(self.log_ratio(x), prior)
 
+    def log_ratio_error(self, x: Any) -> np.ndarray:
+        """About one standard error of `log_ratio`, from the size of the training samples. See docs/learners.md."""
+        return self._run("log_ratio_error", x)
+
     def raw_score(self, x: Any) -> np.ndarray:
         """The learner's output before calibration."""
         return self._run("raw_score", x)
@@ -55,7 +59,10 @@ class Model:
         return any(overlaps(sketched, numbers) for sketched in self.summary["sketches"])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_archive(path, self.graph, {"kind": "model", **self.record()})
+        write_archive(path, self.saveable_graph(), {"kind": "model", **self.record()})
+
+    def saveable_graph(self) -> bytes:
+        return self.graph
 
     def record(self) -> dict[str, Any]:
         return {**asdict(self.schema), "settings": self.settings, "summary": self.summary}
@@ -72,9 +79,9 @@ class Model:
         return Model, (self.graph, self.schema, self.settings, self.summary)
 
     @cached_property
-    def runtime(self) -> Runtime:
+    def runtime(self) -> Any:
         try:
-            return Runtime(self.graph)
+            return Runtime(self.graph, self.summary.get("rows_at_once", 8192))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise NeymanError(f"ONNX Runtime cannot run this model: {error}") from None
 

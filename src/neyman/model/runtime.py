@@ -12,7 +12,8 @@ _CELLS_PER_CHUNK = 2**16
 class Runtime:
     """Scores chunks small enough to stay in the cache, one on each core."""
 
-    def __init__(self, graph: bytes) -> None:
+    def __init__(self, graph: bytes, most_rows: int = 8192) -> None:
+        self._most_rows = most_rows
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4  # failures arrive as exceptions
@@ -21,7 +22,7 @@ class Runtime:
 
     def run(self, output: str, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
         result = np.empty(len(numbers))
-        size = int(np.clip(_CELLS_PER_CHUNK // max(numbers.shape[1], 1), 256, 8192))
+        size = min(max(_CELLS_PER_CHUNK // max(numbers.shape[1], 1), 256), self._most_rows)
 
         def run_chunk(start: int) -> int:
             rows = slice(start, start + size)

@@ -17,5 +17,8 @@ def describe(schema: Schema, settings: dict[str, Any], summary: dict[str, Any]) 
         rows.append(("held out", f"AUC {held_out['auc']:.4f}, cross-entropy {held_out['cross_entropy']:.4f}"))
     parts = [f"Likelihood ratio learned by {printable(settings['learner'])}", aligned(rows)]
     for title, table in summary["tables"].items():
-        parts += [printable(title), aligned([list(table[0]), *(list(row.values()) for row in table)])]
+        parts += [
+            printable(title),
+            aligned([[name.replace("_", " ") for name in table[0]], *(list(row.values()) for row in table)]),
+        ]
     return "\n".join([*parts, *(f"Note: {printable(note)}" for note in summary["notes"])])

@@ -19,6 +19,7 @@ class Tensor:
     attributes: dict[str, Any] = field(default_factory=dict)
     dtype: Any = np.float32  # which constants that meet this tensor are cast to
     domain: str = ""
+    result: int = 0  # which of the operator's results this is
 
     __array_ufunc__ = None  # makes `array * tensor` defer to the tensor
 
@@ -78,6 +79,7 @@ def _elementwise(operator: str) -> Callable[..., Tensor]:
 
 
 abs, asinh, cos, exp, log, sqrt, tanh = map(_elementwise, ["Abs", "Asinh", "Cos", "Exp", "Log", "Sqrt", "Tanh"])
+floor = _elementwise("Floor")
 clip, equal, isnan, logical_or, maximum, minimum = map(_elementwise, ["Clip", "Equal", "IsNaN", "Or", "Max", "Min"])
 
 
@@ -89,7 +91,9 @@ def astype(x: Tensor, dtype: Any) -> Tensor:
     return Tensor("Cast", (x,), {"to": np.dtype(dtype)}, dtype)
 
 
-def take(x: Tensor, indices: Any, axis: int) -> Tensor:
+def take(x: Any, indices: Any, axis: int) -> Tensor:
+    if isinstance(indices, Tensor):
+        return Tensor("Gather", (x, indices), {"axis": axis}, x.dtype)
     return with_integers("Gather", x, indices, axis=axis)
 
 
@@ -107,6 +111,11 @@ def max(x: Tensor, axis: int, keepdims: bool = False) -> Tensor:
 
 def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
     return apply("Concat", *parts, axis=axis)
+
+
+def positions_of_largest(x: Tensor, count: int) -> Tensor:
+    """Along the last axis."""
+    return Tensor("TopK", (x, np.array([count], np.int64)), {"sorted": 0}, np.int64, result=1)
 
 
 def category_codes(text: Tensor, codes: Mapping[str, int]) -> Tensor:

@@ -1,0 +1,134 @@
+"""The coordinates that terms are functions of, each cut into cells so that any function of one is a table."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from neyman.learners.task import Task
+
+CELLS = 1024
+_MOST_ROTATED = 24
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """The features, then independent directions and the Mahalanobis radius. None has seen a label."""
+
+    features: np.ndarray
+    centre: np.ndarray
+    directions: np.ndarray
+    whitening: np.ndarray
+
+    def __call__(self, x: Any) -> Any:
+        xp = x.__array_namespace__()
+        parts = [xp.take(x, self.features, axis=1)]
+        if self.directions.size:
+            parts.append((x - self.centre) @ self.directions)
+        if self.whitening.size:
+            white = (x - self.centre) @ self.whitening
+            parts.append(xp.sqrt((white * white) @ np.ones((self.whitening.shape[1], 1), np.float32)))
+        return xp.concat(parts, axis=1)
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    step: float
+    counts: np.ndarray  # of rows in each cell
+    raw: np.ndarray | None  # each cell's value before the column was warped
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self.standardised(np.arange(CELLS, dtype=float))
+
+    @cached_property
+    def occupied(self) -> np.ndarray:
+        return np.flatnonzero(self.counts)
+
+    @cached_property
+    def place(self) -> np.ndarray:
+        """Each cell's place in [0, 1], which runs faster where rows are dense, as their precision allows."""
+        width = 0.25 / (self.values[1] - self.values[0])
+        speed = ndimage.gaussian_filter1d(self.counts.astype(float), min(width, 100), mode="constant") ** 0.4
+        speed[: self.occupied[0]] = speed[self.occupied[-1] + 1 :] = 0
+        return (np.cumsum(speed) - speed / 2) / speed.sum()
+
+    def centred(self, table: np.ndarray) -> np.ndarray:
+        return table - self.counts @ table / self.counts.sum()
+
+    def standardised(self, table: np.ndarray) -> np.ndarray:
+        """Mean 0 over the rows, and a total variance of 1."""
+        centred = self.centred(table)
+        return centred / max(np.sqrt(np.sum(self.counts @ centred**2) / self.counts.sum()), 1e-9)
+
+
+@dataclass(frozen=True)
+class Grid:
+    coordinates: Coordinates
+    axes: list[Axis]
+
+    @property
+    def features(self) -> int:
+        """The first this many axes are the features themselves."""
+        return len(self.coordinates.features)
+
+    def position(self, x: Any) -> Any:
+        """(row, axis), in cells."""
+        low, step = (np.array([getattr(axis, name) for axis in self.axes], np.float32) for name in ("low", "step"))
+        return x.__array_namespace__().clip((self.coordinates(x) - low) * (1 / step), 0.0, CELLS - 1.0)
+
+    def cells(self, x: np.ndarray) -> np.ndarray:
+        """(axis, row)."""
+        return np.ascontiguousarray((self.position(x) + 0.5).astype(np.int16).T)
+
+
+def fit_grid(task: Task, features: np.ndarray) -> tuple[Grid, np.ndarray]:
+    """The grid, and the task's cells in it."""
+    coordinates = _fit_coordinates(task, features)
+    values = np.ascontiguousarray(coordinates(task.x).T)
+    low, span = values.min(axis=1), np.maximum(np.ptp(values, axis=1), 1e-3)
+    low, step = low - 0.12 * span, 1.24 * span / (CELLS - 1)  # trends go on a little past the last row
+    cells = ((values - low[:, None]) / step[:, None] + 0.5).astype(np.int16)
+    axes = []
+    for j, own in enumerate(cells):
+        raw = task.unwarped(features[j], low[j] + step[j] * np.arange(CELLS)) if j < len(features) else None
+        axes.append(Axis(float(low[j]), float(step[j]), np.bincount(own, minlength=CELLS), raw))
+    return Grid(coordinates, axes), cells
+
+
+def _fit_coordinates(task: Task, features: np.ndarray) -> Coordinates:
+    x, width = task.x[task.sample_rows(12_000)], task.x.shape[1]
+    centre, empty = x.mean(axis=0), np.zeros((width, 0), np.float32)
+    continuous = task.continuous
+    if not 2 <= len(continuous) <= len(x) // 10:
+        return Coordinates(features, centre, empty, empty)
+    variances, vectors = np.linalg.eigh(np.cov(x[:, continuous].T))
+    kept = variances > 1e-4 * variances[-1]
+    whitening = np.zeros((width, kept.sum()), np.float32)
+    whitening[continuous] = vectors[:, kept] / np.sqrt(variances[kept])
+    directions = empty
+    if len(continuous) <= _MOST_ROTATED:
+        directions = whitening @ _independent_directions((x - centre) @ whitening)
+        nearest = np.abs(((x - centre) / np.maximum(x.std(axis=0), 1e-6)).T @ ((x - centre) @ directions)).max(
+            axis=0, initial=0
+        )
+        directions = directions[:, nearest / len(x) < 0.97]
+    return Coordinates(features, centre, directions, whitening)
+
+
+def _independent_directions(white: np.ndarray) -> np.ndarray:
+    """FastICA's fixed point, keeping only directions that are plainly not normal."""
+    rotation = np.eye(white.shape[1], dtype=np.float32)
+    for _ in range(30):
+        bent = np.tanh(white @ rotation)
+        left, _, right = np.linalg.svd(white.T @ bent / len(white) - rotation * (1 - np.mean(bent * bent, axis=0)))
+        rotation, earlier = left @ right, rotation
+        if np.abs(np.sum(rotation * earlier, axis=0)).min() > 1 - 1e-5:
+            break
+    sources = white @ rotation
+    bent = np.tanh(sources)
+    departure = np.mean(sources * bent + bent * bent - 1, axis=0)  # 0 for a normal law, by Stein's identity
+    return rotation[:, np.abs(departure) * np.sqrt(len(white)) > 0.33 * (3 + np.sqrt(white.shape[1]) / 2)]

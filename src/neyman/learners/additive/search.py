@@ -1,0 +1,146 @@
+"""Rounds of proposing terms and weighing them, and the final fit."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from neyman.learners.additive.axes import Grid, fit_grid
+from neyman.learners.additive.evidence import INTERCEPT_VARIANCE, update_variances
+from neyman.learners.additive.screening import Candidate, PairScreen, curve_candidates, low_order_terms, pair_term
+from neyman.learners.additive.terms import SURFACES, Term, freeze
+from neyman.learners.logistic import Regression
+from neyman.learners.task import Fit, Task
+
+_SEARCHED_ROWS = 120_000
+_MOST_FEATURES = 200
+_ROUNDS = {"quick": 3, "normal": 6, "best": 10}
+_MOST_FUNCTIONS = {"quick": 200, "normal": 400, "best": 800}
+
+
+def fit_additive(whole: Task) -> tuple[Fit, np.ndarray]:
+    """The fit, and the variance of log r that each feature has a part in."""
+    task = whole.subsample(_SEARCHED_ROWS)
+    grid, cells = fit_grid(task, _leading_features(task))
+    offered, terms = low_order_terms(grid), []
+    coefficients, scores = np.zeros(1), np.zeros(len(task.y))
+    relevance, refused = np.zeros(len(grid.axes)), set()
+    design = np.ones((1, len(task.y)), np.float32)
+    room = _MOST_FUNCTIONS[task.effort]
+    for turn in range(_ROUNDS[task.effort] + 1):
+        fresh = [term for term in offered if not term.variance] if turn < 3 else []
+        if turn:
+            known = refused | {term.key for term in (*terms, *offered)}
+            proposed = _proposals(
+                task,
+                grid,
+                cells,
+                terms,
+                scores,
+                relevance,
+                turn,
+                known,
+                min(room // 2, room - len(design) + len(offered)),
+            )
+            fresh += proposed
+        design = np.concatenate([design, _design(fresh, cells)[1:]])
+        trial = terms + fresh
+        gram, response = Regression(task, lambda rows, design=design: design[:, rows]).normal_equations(scores)
+        update_variances(trial, gram, response, sweeps=2)
+        kept = np.r_[True, np.repeat([term.variance > 0 for term in trial], [term.size for term in trial])]
+        refused = {term.key for term in trial if not term.variance} | (refused if turn != 2 else set())
+        terms, design = [term for term in trial if term.variance], design[kept]
+        regression = Regression(task, lambda rows, design=design: design[:, rows])
+        start, before = np.r_[coefficients, np.zeros(len(kept) - len(coefficients))][kept], task.loss(scores)
+        equations = gram[np.ix_(kept, kept)], response[kept]
+        coefficients, scores, factor = regression.solve(_variances(terms), start, 8 if turn == 0 else 2, equations)
+        relevance = _relevance(grid, terms, design, coefficients)
+        if turn and before - task.loss(scores) < 3:
+            break
+    if task is not whole:
+        regression = Regression(whole, lambda rows: _design(terms, grid.cells(whole.x[rows])))
+    coefficients, scores, factor = regression.solve(_variances(terms), coefficients, 8)
+    held_out, variance = regression.left_out(scores, factor)
+    fit = Fit(
+        freeze(grid, terms, coefficients[1:], float(coefficients[0])),
+        held_out,
+        True,
+        variance[whole.probe],
+        optimism=0.1 * len(terms),
+    )
+    by_feature = np.zeros(task.x.shape[1])
+    by_feature[grid.coordinates.features] = relevance[: grid.features]
+    loadings = np.square(grid.coordinates.directions)
+    by_feature += (loadings / loadings.sum(axis=0)) @ relevance[grid.features :][: loadings.shape[1]]
+    return fit, by_feature
+
+
+def _leading_features(task: Task) -> np.ndarray:
+    """All features, or of very many those whose mean or spread differs most."""
+    if task.x.shape[1] <= _MOST_FEATURES:
+        return np.arange(task.x.shape[1])
+    signs = np.where(task.y, 1, -1) * task.balanced_weights
+    strength = sum((signs @ part / (part.std(axis=0) + 1e-9)) ** 2 for part in (task.x, task.x**2))
+    return np.sort(np.argsort(-strength)[:_MOST_FEATURES])
+
+
+def _proposals(
+    task: Task,
+    grid: Grid,
+    cells: np.ndarray,
+    terms: list[Term],
+    scores: np.ndarray,
+    relevance: np.ndarray,
+    turn: int,
+    known: set,
+    room: int,
+) -> list[Term]:
+    """The most promising new terms, with at most `room` functions in all."""
+    residual, curvature = task.derivatives(scores)
+    found: list[Candidate] = []
+    ranked = np.argsort(-relevance, kind="stable")
+    for j in ranked if turn < 3 else ranked[: max(12, np.count_nonzero(relevance > 1e-3))]:
+        if len(grid.axes[j].occupied) > 2:
+            found += curve_candidates(grid, int(j), cells, residual, curvature, terms)
+    most = 16 if task.effort == "quick" or turn > 1 else 34
+    screens = [(ranked[:most], 8)] + (
+        [(ranked, 3 if len(ranked) < 50 else 2)] if len(ranked) > most and turn == 1 else []
+    )
+    for chosen, functions in screens:
+        if len(chosen) > 1:
+            found += PairScreen(grid, cells, chosen.tolist(), functions).candidates(residual, curvature, 10)
+    # The screen is blind to fine detail, so a strong surface earns a trial of the next finer one.
+    for term in terms:
+        finer = dict(zip(SURFACES, list(SURFACES)[1:])).get(term.family)
+        if finer and term.variance * curvature.sum() > 12 * term.size:
+            found.append((3.0, pair_term(grid, finer, *term.axes, rivals=5)))
+    chosen_terms, taken = [], {}
+    for _, term in sorted(found, key=lambda candidate: -candidate[0]):
+        axes = frozenset(term.axes)
+        if term.key not in known and term.size <= room and (term.size < 18 or axes not in taken or len(axes) == 1):
+            chosen_terms.append(term)
+            known.add(term.key)
+            room -= term.size
+            if term.size >= 18:
+                taken[axes] = True
+    return chosen_terms
+
+
+def _design(terms: Sequence[Term], cells: np.ndarray) -> np.ndarray:
+    design, row = np.empty((1 + sum(term.size for term in terms), cells.shape[1]), np.float32), 1
+    design[0] = 1
+    for term in terms:
+        term.design(cells, design[row : row + term.size])
+        row += term.size
+    return design
+
+
+def _variances(terms: Sequence[Term]) -> np.ndarray:
+    return np.r_[INTERCEPT_VARIANCE, np.repeat([term.variance for term in terms], [term.size for term in terms])]
+
+
+def _relevance(grid: Grid, terms: Sequence[Term], design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    relevance, row, some = np.zeros(len(grid.axes)), 1, design[:, :: 1 + design.shape[1] // 1000]
+    for term in terms:
+        span = slice(row, row := row + term.size)
+        relevance[list(term.axes)] += np.var(coefficients[span] @ some[span]) / (len(term.axes) if term.summed else 1)
+    return relevance

@@ -1,0 +1,1 @@
+"""The classic learners. Each gives a score, which is then calibrated on held-out rows."""

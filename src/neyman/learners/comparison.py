@@ -1,0 +1,73 @@
+"""`ny.compare`: the learners, ranked on the user's own data."""
+
+import time
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from neyman.data.roc import area_under_roc, cross_entropy
+from neyman.data.sample import as_sample
+from neyman.data.splits import hold_out
+from neyman.errors import NeymanError, NeymanWarning
+from neyman.learners.catalog import LEARNERS
+from neyman.learners.fitting import fit
+from neyman.progress import progress
+from neyman.text import aligned
+
+
+@dataclass(frozen=True, repr=False)
+class Ranking:
+    rows: list[dict[str, Any]]  # best first
+    refused: dict[str, str]  # learners that cannot take these data, with the reason
+
+    def __repr__(self) -> str:
+        header = [name.replace("_", " ") for name in self.rows[0]]
+        table = aligned([header, *(list(row.values()) for row in self.rows)])
+        notes = (f"Not ranked: {name}. {reason}" for name, reason in self.refused.items())
+        return "\n".join(
+            ["Learners, by cross-entropy on a held-out quarter of the rows (lower is better)", table, *notes]
+        )
+
+
+def compare(
+    h0: Any,
+    h1: Any,
+    weights0: Any = None,
+    weights1: Any = None,
+    learners: Sequence[Any] | None = None,
+    seed: int = 0,
+    **fit_options: Any,
+) -> Ranking:
+    """Fit each learner on the same three quarters of the rows, and rank them on the rest."""
+    rng, samples = np.random.default_rng([seed, 2]), (as_sample(h0, weights0, "H0"), as_sample(h1, weights1, "H1"))
+    (training0, held0), (training1, held1) = (hold_out(sample, max(1, len(sample) // 4), rng) for sample in samples)
+    chosen = learners or [name for name in LEARNERS if name != "convolutional" or training0.table.row_shape]
+    rows, refused = [], {}
+    with progress("Comparing", len(chosen), "learners") as bar, warnings.catch_warnings():
+        for learner in chosen:
+            name, start = learner if isinstance(learner, str) else repr(learner), time.perf_counter()
+            try:
+                model = fit(training0, training1, learner=learner, seed=seed, **fit_options)
+            except NeymanError as error:
+                refused[name] = str(error)
+                continue
+            seconds = round(time.perf_counter() - start, 1)
+            sides = model.log_ratio(held0), held0.weights, model.log_ratio(held1), held1.weights
+            auc, spread = area_under_roc(*sides)
+            rows.append(
+                {
+                    "learner": name,
+                    "cross_entropy": cross_entropy(*sides),
+                    "auc": auc,
+                    "auc_error": round(spread, 4),
+                    "seconds": seconds,
+                }
+            )
+            warnings.simplefilter("ignore", NeymanWarning)  # the first fit has given them all
+            bar.update()
+    if not rows:
+        raise NeymanError(next(iter(refused.values())))
+    return Ranking(sorted(rows, key=lambda row: row["cross_entropy"]), refused)

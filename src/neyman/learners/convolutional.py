@@ -1,0 +1,96 @@
+"""A convolutional network, for images."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, final
+
+import numpy as np
+
+from neyman.errors import NeymanError, require_count
+from neyman.learners.neural import Neural
+from neyman.learners.task import Task
+from neyman.model import symbolic
+from neyman.model.activations import relu
+
+
+@dataclass(frozen=True)
+class _Convolutions:
+    """Each layer has 5 × 5 filters and a stride of 2. A dense layer follows the last."""
+
+    shape: tuple[int, int, int]  # height, width, channels
+    filters: tuple[int, ...]
+    dense: int
+
+    def __call__(self, parameters: dict[str, Any], x: Any) -> Any:
+        output = parameters["weight_output"] @ self.last_units(parameters, x) + parameters["bias_output"]
+        return x.__array_namespace__().reshape(output, (-1,))
+
+    def last_units(self, parameters: dict[str, Any], x: Any) -> Any:
+        xp = x.__array_namespace__()
+        images = xp.reshape(x, (-1, *self.shape))
+        for layer in range(len(self.filters)):
+            images = relu(_convolved(images, parameters[f"weight{layer}"]) + parameters[f"bias{layer}"])
+        flat = xp.reshape(images, (-1, parameters["weight_dense"].shape[1]))
+        return relu(parameters["weight_dense"] @ flat.T + parameters["bias_dense"])
+
+    def width(self, columns: int) -> int:
+        return columns
+
+    def initial(self, columns: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        (height, width, channels), parameters = self.shape, {}
+        for layer, count in enumerate(self.filters):
+            parameters[f"weight{layer}"] = rng.normal(size=(5, 5, channels, count)) * np.sqrt(2 / 25 / channels)
+            parameters[f"bias{layer}"] = np.zeros(count)
+            height, width, channels = -(-height // 2), -(-width // 2), count
+        inputs = height * width * channels
+        return parameters | {
+            "weight_dense": rng.normal(size=(self.dense, inputs)) / np.sqrt(inputs),
+            "bias_dense": np.zeros((self.dense, 1)),
+            "weight_output": rng.normal(size=(1, self.dense)) * 0.1 / np.sqrt(self.dense),
+            "bias_output": np.zeros((1, 1)),
+        }
+
+    def frozen(self, parameters: dict[str, np.ndarray], columns: int) -> dict[str, np.ndarray]:
+        return parameters
+
+
+def _convolved(images: Any, filters: Any) -> Any:
+    if isinstance(images, symbolic.Tensor):
+        planes = symbolic.apply("Transpose", images, perm=[0, 3, 1, 2])
+        planes = symbolic.apply("Conv", planes, filters.transpose(3, 2, 0, 1), strides=[2, 2], pads=[2] * 4)
+        return symbolic.apply("Transpose", planes, perm=[0, 2, 3, 1])
+    from jax import lax
+
+    return lax.conv_general_dilated(images, filters, (2, 2), [(2, 2)] * 2, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
+
+@final
+@dataclass(eq=False, repr=False)
+class Convolutional(Neural):
+    """For arrays of (row, height, width) or (row, height, width, channel). It takes `Network`'s training settings.
+
+    Flat rows need `shape`, unless they are square images.
+    """
+
+    filters: Sequence[int] = (16, 32)
+    _: KW_ONLY
+    dense: int = 128
+    shape: Sequence[int] | None = None
+    batch_size: int = 128
+
+    def _architecture(self, task: Task) -> _Convolutions:
+        columns = task.x.shape[1]
+        shape = tuple(self.shape or task.row_shape or (math.isqrt(columns),) * 2)
+        filters = tuple(self.filters) if isinstance(self.filters, Sequence) else (self.filters,)
+        for size in (*filters, self.dense, *shape):
+            require_count("Each of filters, dense and shape", size, most=4096)
+        if len(shape) not in (2, 3) or math.prod(shape) != columns:
+            raise NeymanError(
+                f"{columns} features do not make an image of shape {shape}. Give shape=(height, width) or "
+                "(height, width, channels), and pixels with no missing values."
+            )
+        return _Convolutions((shape[0], shape[1], math.prod(shape[2:])), filters, self.dense)
+
+    def _adam_rate(self, task: Task) -> float:
+        return 0.003

@@ -1,0 +1,78 @@
+"""Logistic regression with a Gaussian prior, by Newton's method, and its leave-one-out scores."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from neyman.learners.task import Task
+
+_BLOCK = 4096
+
+
+@dataclass(frozen=True)
+class Regression:
+    task: Task
+    design: Callable[[slice], np.ndarray]  # (function, row) in float32, for those rows
+
+    def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
+        for start in range(0, len(self.task.y), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            yield rows, self.design(rows)
+
+    def scores(self, coefficients: np.ndarray) -> np.ndarray:
+        return np.concatenate([coefficients.astype(np.float32) @ block for _, block in self.blocks()]).astype(float)
+
+    def normal_equations(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted least-squares problem that approximates the likelihood near these scores."""
+        residual, curvature = self.task.derivatives(scores)
+        root, target = np.sqrt(curvature).astype(np.float32), (residual + curvature * scores).astype(np.float32)
+        gram, response = np.zeros(()), np.zeros(())
+        for rows, block in self.blocks():
+            scaled = block * root[rows]
+            gram, response = gram + (scaled @ scaled.T).astype(float), response + (block @ target[rows]).astype(float)
+        gram[np.diag_indices_from(gram)] *= 1 + 2e-6  # above the rounding of float32, so that it stays positive
+        return gram, response
+
+    def solve(
+        self,
+        variances: np.ndarray,
+        start: np.ndarray,
+        steps: int,
+        equations: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The coefficients, the scores, and the Cholesky factor of the last Hessian.
+
+        `equations`, from a nearby fit, save the first pass over the rows.
+        """
+        coefficients, scores = start, self.scores(start)
+        value = self.task.loss(scores) + coefficients**2 @ (0.5 / variances)
+        for _ in range(steps):
+            gram, response = equations or self.normal_equations(scores)
+            factor = linalg.cholesky(gram + np.diag(1 / variances), lower=True, check_finite=False)
+            move = linalg.cho_solve((factor, True), response, check_finite=False) - coefficients
+            change, gain = self.scores(move), 0.0
+            for size in 0.5 ** np.arange(12):
+                trial = self.task.loss(scores + size * change) + (coefficients + size * move) ** 2 @ (0.5 / variances)
+                if trial < value:
+                    coefficients, scores, gain, value = (
+                        coefficients + size * move,
+                        scores + size * change,
+                        value - trial,
+                        trial,
+                    )
+                    break
+            if gain < 1 and not equations:
+                break
+            equations = None
+        return coefficients, scores, factor
+
+    def left_out(self, scores: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's score had it been left out, to one Newton step, and the posterior variance of its score."""
+        inverse = linalg.solve_triangular(factor, np.eye(len(factor)), lower=True, check_finite=False).astype(
+            np.float32
+        )
+        variance = np.concatenate([np.einsum("ij,ij->j", *[inverse @ block] * 2) for _, block in self.blocks()])
+        residual, curvature = self.task.derivatives(scores)
+        return scores - residual * variance / np.maximum(1 - curvature * variance, 0.05), variance

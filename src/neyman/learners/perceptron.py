@@ -1,0 +1,46 @@
+"""The forward pass of a fully connected network."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from neyman.model.activations import ACTIVATIONS
+
+
+@dataclass(frozen=True)
+class Perceptron:
+    hidden: tuple[int, ...]
+    activation: str
+    start: float = 0.0  # the output before training
+
+    def __call__(self, parameters: dict[str, Any], x: Any) -> Any:
+        last = len(self.hidden)
+        output = parameters[f"weight{last}"] @ self.last_units(parameters, x) + parameters[f"bias{last}"]
+        return x.__array_namespace__().reshape(output, (-1,))
+
+    def last_units(self, parameters: dict[str, Any], x: Any) -> Any:
+        """(unit, row). With rows last, XLA needs no transposes for the gradient, and narrow layers vectorise."""
+        units = x.T
+        for layer in range(len(self.hidden)):
+            units = ACTIVATIONS[self.activation](parameters[f"weight{layer}"] @ units + parameters[f"bias{layer}"])
+        return units
+
+    def width(self, columns: int) -> int:
+        """Rounded up, so that tables of similar width share compiled code."""
+        return next((width for width in (12, 20, 32) if columns <= width), -(-columns // 16) * 16)
+
+    def initial(self, columns: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        parameters = {}
+        for layer, (inputs, units) in enumerate(pairwise((columns, *self.hidden, 1))):
+            last = layer == len(self.hidden)
+            weight = rng.normal(size=(units, inputs)) * (0.1 if last else 1.0) / np.sqrt(inputs)
+            parameters[f"weight{layer}"] = (
+                weight if layer else np.pad(weight, ((0, 0), (0, self.width(columns) - columns)))
+            )
+            parameters[f"bias{layer}"] = np.full((1, 1), self.start) if last else rng.normal(size=(units, 1)) * 0.3
+        return parameters
+
+    def frozen(self, parameters: dict[str, np.ndarray], columns: int) -> dict[str, np.ndarray]:
+        return parameters | {"weight0": parameters["weight0"][:, :columns]}

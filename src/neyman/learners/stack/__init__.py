@@ -1,0 +1,1 @@
+"""The default learner: several members, cross-fitted and blended."""

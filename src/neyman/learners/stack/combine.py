@@ -1,0 +1,37 @@
+"""The members, joined into one Fit."""
+
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from neyman.learners.stack.blend import member_weights
+from neyman.learners.stack.members import fit_members
+from neyman.learners.task import Fit, Task, held_out_scores
+
+
+def fit_stack(task: Task) -> Fit:
+    with threadpool_limits(1, "blas"):  # the members run side by side, on a core each
+        members = fit_members(task)
+    fits = {name: fit for name, fit in members.items() if fit}
+    weights = dict(zip(fits, member_weights(task, list(fits.values()))))
+    used = [(float(weights[name]), fit) for name, fit in fits.items() if weights[name]] or [(0.0, fits["additive"])]
+
+    def forward(x: Any) -> Any:
+        first, *others = (weight * fit.forward(x) for weight, fit in used)
+        return sum(others, first)
+
+    held_out = np.sum([weight * fit.held_out for weight, fit in used], axis=0)
+    shares = np.array([weight for weight, _ in used]) + 1e-9
+    at_probe = np.array([fit.held_out[task.probe] for _, fit in used])
+    at_probe = np.where(np.isnan(at_probe), fits["additive"].held_out[task.probe], at_probe)
+    disagreement = np.average(np.square(at_probe - np.average(at_probe, 0, shares)), 0, shares)
+    variance = np.average([fit.variance for _, fit in used], 0, shares) + disagreement
+    table = [_table_row(task, name, fit, weights.get(name, 0.0)) for name, fit in members.items()]
+    details = {key: value for fit in fits.values() for key, value in fit.details.items()}
+    return Fit(forward, held_out, True, variance, tables={"Members": table}, details=details | {"rows_at_once": 1024})
+
+
+def _table_row(task: Task, name: str, fit: Fit | None, weight: float) -> dict[str, Any]:
+    scores = (held_out_scores(task, fit.held_out) if fit else None) or {"auc": None, "cross_entropy": None}
+    return {"member": name, "weight": round(float(weight), 3), **scores}

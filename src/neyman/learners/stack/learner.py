@@ -1,0 +1,32 @@
+"""The default learner."""
+
+from dataclasses import dataclass, replace
+from typing import final
+
+from neyman.errors import require_choice
+from neyman.learners.base import Learner
+from neyman.learners.convolutional import Convolutional
+from neyman.learners.network import Network
+from neyman.learners.pipeline import EFFORTS
+from neyman.learners.stack.combine import fit_stack
+from neyman.learners.task import Fit, Task
+
+
+@final
+@dataclass(eq=False, repr=False)
+class Stack(Learner):
+    """A cross-fitted blend of additive, Gaussian, mixture, kernel, network and tree members.
+
+    `effort` overrides that of `ny.fit`. Images and other grids of pixels go to a network alone.
+    """
+
+    effort: str | None = None
+
+    def learn(self, task: Task) -> Fit:
+        task = replace(task, effort=self.effort or task.effort)
+        require_choice("effort", task.effort, EFFORTS)
+        if not task.pixels:
+            return fit_stack(task)
+        picture = task.effort != "quick" and len(task.row_shape) in (2, 3) and min(task.row_shape[:2]) >= 8
+        ensemble = 3 if task.effort == "best" else 1
+        return (Convolutional(ensemble=ensemble) if picture else Network((256,), ensemble=ensemble)).learn(task)

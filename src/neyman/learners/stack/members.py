@@ -1,0 +1,121 @@
+"""Which members are fitted, in what order, and on which features. docs/learners.md says what each is for."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from neyman.learners.additive.search import fit_additive
+from neyman.learners.boosters import Boosted
+from neyman.learners.gaussians import fit_gaussians
+from neyman.learners.mixture import MixturePair
+from neyman.learners.nystroem import fit_logistic_kernel, tuned_landmarks
+from neyman.learners.stack.blend import blended_scores
+from neyman.learners.stack.networks import fit_networks
+from neyman.learners.task import Fit, Task
+from neyman.parallel import in_threads
+from neyman.progress import progress
+
+_LEAST_ROWS_FOR_TREES = 200
+_LEAST_ROWS_FOR_NETWORKS = 3000  # below this the kernel does their job better
+_MOST_ROWS_FOR_KERNEL = 16_000
+
+
+def fit_members(task: Task) -> dict[str, Fit | None]:
+    """None stands for a member that was given up after a first look."""
+    with progress("Fitting the stack", 3, "stages") as bar:
+        first: list[Callable[[], Any]] = [partial(fit_additive, task), partial(_gaussians, task)]
+        if task.effort == "quick":
+            first.append(partial(_first_trees, task, np.ones(task.x.shape[1])))
+        (additive, relevance), gaussians, *early = _together(first)
+        members = {"additive": additive, "gaussians": gaussians}
+        bar.update()
+
+        # The additive model has found which features matter, and the others start from that.
+        emphasis = 0.25 + 0.75 * (relevance / max(relevance.max(), 1e-12)) ** 0.25
+        jobs: dict[str, Callable[[], Any]] = {}
+        if task.effort != "quick":
+            if len(task.y) >= _LEAST_ROWS_FOR_NETWORKS or task.effort == "best":
+                jobs["networks"] = partial(fit_networks, task, emphasis)
+            if len(task.y) <= _MOST_ROWS_FOR_KERNEL or task.effort == "best":
+                jobs["kernel"] = partial(_kernel, task, emphasis)
+            jobs["trees"] = partial(_first_trees, task, emphasis)
+            jobs["mixture"] = partial(_mixture, task, relevance, additive)
+        members |= zip(jobs, _together(list(jobs.values())))
+        bar.update()
+
+        trees = members.pop("trees", *early)
+        members["trees"] = trees.finish() if trees and _trees_help(task, trees, members) else None
+        return members
+
+
+def _together(jobs: list[Callable[[], Any]]) -> list[Any]:
+    return list(in_threads(lambda job: job(), jobs))
+
+
+def _leading(strength: np.ndarray, most: int) -> np.ndarray:
+    return np.sort(np.argsort(-strength, kind="stable")[:most])
+
+
+def _gaussians(task: Task) -> Fit | None:
+    fits = 0 < len(task.continuous) <= min(300, len(task.y) // 3)
+    return fit_gaussians(task, task.continuous) if fits else None
+
+
+def _kernel(task: Task, emphasis: np.ndarray) -> Fit:
+    features = _leading(emphasis, 40)
+    return fit_logistic_kernel(
+        task, tuned_landmarks(task, features, emphasis[features], 600 if task.effort == "best" else 300)
+    )
+
+
+def _mixture(task: Task, relevance: np.ndarray, rival: Fit) -> Fit | None:
+    features = task.continuous
+    if len(features) > 8:
+        features = features[_leading(relevance[features], 12)]
+        features = features[relevance[features] >= 0.02 * relevance[features].max()]
+    if not len(features) or min(task.y.sum(), (~task.y).sum()) < 10 * len(features) + 20:
+        return None
+    pair = MixturePair(task, features, (1, 2, 3, 4, 6, 8, 12) + ((16, 24) if task.effort == "best" else ()))
+    rows = task.sample_rows(40_000)
+    return pair.finish() if _gain(task.take(rows), rival.held_out[rows], pair.forward(task.x[rows])) > 2 else None
+
+
+def _first_trees(task: Task, emphasis: np.ndarray) -> Boosted | None:
+    rows, quick = len(task.y), task.effort == "quick"
+    if rows < _LEAST_ROWS_FOR_TREES or min(task.y.sum(), (~task.y).sum()) < 10:
+        return None
+    features = _leading(emphasis, len(emphasis) if quick else 32)
+    settings = {
+        "num_leaves": 24 if rows > 4000 else 8,
+        "learning_rate": 0.2
+        if quick
+        else 0.03
+        if task.effort == "best"
+        else float(np.clip(rows / 200_000, 0.04, 0.15)),
+        "lambda_l2": 10,
+        "feature_contri": emphasis[features].tolist(),
+        "num_threads": 1,
+    }
+    if not quick:
+        settings |= {"bagging_fraction": 0.5, "bagging_freq": 1, "feature_fraction_bynode": 0.5}
+    trees = Boosted(task, settings, {"quick": 80, "normal": 300, "best": 1000}[task.effort], features)
+    trees.fit_fold()
+    return trees
+
+
+def _trees_help(task: Task, trees: Boosted, others: dict[str, Fit | None]) -> bool:
+    """Trees are the slowest to fit and to score, so their first fold must show a gain; unless it is too small to tell."""
+    rows = task.fold == 0
+    gain = _gain(
+        task.take(rows), blended_scores(task, [fit for fit in others.values() if fit])[rows], trees.held_out[rows]
+    )
+    return gain > (3 if task.effort == "quick" else 1.5) or (
+        task.effort != "quick" and len(task.y) < 8000 and gain > -1
+    )
+
+
+def _gain(task: Task, current: np.ndarray, newcomer: np.ndarray) -> float:
+    """The log-likelihood that the best share of a newcomer adds."""
+    return task.loss(current) - min(task.loss(current + share * (newcomer - current)) for share in (0.15, 0.4, 0.8, 1))

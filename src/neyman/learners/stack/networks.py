@@ -1,0 +1,60 @@
+"""The stack's networks: one for each fold, with a learned scale for each input and a linear shortcut."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from neyman.learners.ensembles import train_networks
+from neyman.learners.perceptron import Perceptron
+from neyman.learners.task import FOLDS, Fit, Task
+from neyman.losses import Loss
+
+TUNE = dict(gain=2.0, l2=1.5, lr=0.01, H=32, steps=6000, pat=12, B=256)
+
+
+@dataclass(frozen=True)
+class _Gated:
+    """The penalty on both a gate and the weights behind it switches idle inputs off."""
+
+    body: Perceptron
+
+    def __call__(self, parameters: dict[str, Any], x: Any) -> Any:
+        output = parameters["weight3"] @ self.last_units(parameters, x) + parameters["weight_shortcut"] @ x.T
+        return x.__array_namespace__().reshape(output + parameters["bias3"], (-1,))
+
+    def last_units(self, parameters: dict[str, Any], x: Any) -> Any:
+        return self.body.last_units(parameters | {"weight0": parameters["weight0"] * parameters["weight_gate"]}, x)
+
+    def width(self, columns: int) -> int:
+        return self.body.width(columns)
+
+    def frozen(self, parameters: dict[str, np.ndarray], columns: int) -> dict[str, np.ndarray]:
+        return parameters | {
+            name: parameters[name][:, :columns] for name in ("weight0", "weight_gate", "weight_shortcut")
+        }
+
+
+def fit_networks(task: Task, emphasis: np.ndarray) -> Fit:
+    """`emphasis` is each input's scale at the start."""
+    from neyman.learners.training import Schedule
+
+    rng, rows, columns = np.random.default_rng(task.seed), len(task.y), task.x.shape[1]
+    thorough = task.effort == "best"
+    network = _Gated(Perceptron((64 if thorough or rows > 200_000 else TUNE["H"],) * 3, "silu"))
+    gate = np.pad(emphasis, (0, network.width(columns) - columns))[None]
+    starts = []
+    for _ in range(FOLDS * (2 if thorough else 1)):
+        start = network.body.initial(columns, rng)
+        start["weight0"] *= TUNE["gain"] / np.sqrt(np.mean(emphasis**2))
+        start["weight2"] *= 1.5
+        starts.append(start | {"weight_gate": gate, "weight_shortcut": np.zeros_like(gate)})
+    batch = TUNE["B"] if rows < 200_000 else 1024
+    steps_per_round = 16 if rows < 4000 else 32 * max(1, round(rows / batch / 55))
+    rounds = 200 if thorough else max(24, min(100, TUNE["steps"] // steps_per_round))
+    patience = 25 if rows < 4000 or thorough else TUNE["pat"]
+    schedule = Schedule(
+        batch, TUNE["lr"], TUNE["l2"] / task.weights.sum(), steps_per_round, rounds, patience, averaged=True
+    )
+    held = task.fold == np.arange(len(starts))[:, None] % FOLDS
+    return train_networks(task, network, Loss.cross_entropy(), starts, held, schedule, adaptive=True)
