@@ -24,6 +24,7 @@ def ours(learner):
 
 
 tools = {"scikit-learn MLP": peer} | {f"784×300×1, {loss}": ours(ny.Network((300,), loss=loss)) for loss in LOSSES}
+tools["convolutional"] = ours(ny.Convolutional())
 for name, classify in tools.items():
     runs = [timed(lambda seed=seed, classify=classify: classify(seed)) for seed in range(3)]
     errors, seconds = [int((guess != y_test).sum()) for guess, _ in runs], [round(time, 1) for _, time in runs]

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from neyman.learners.task import FOLDS, Fit, Task, jackknife_variance
+from neyman.learners.task import FOLDS, Fit, Forward, Task, jackknife_variance
 from neyman.model.trees import Nodes, sum_of_trees
 
 
 class Boosted:
-    """Fits fold by fold, so that a caller may give up after the first."""
+    """Fits fold by fold, so that a caller may give up after the first. The trees split on `view(x)`."""
 
-    def __init__(self, task: Task, settings: dict[str, Any], most_trees: int, features: np.ndarray) -> None:
+    def __init__(self, task: Task, settings: dict[str, Any], most_trees: int, view: Forward) -> None:
         import lightgbm
 
         fixed = {"objective": "binary", "verbose": -1, "deterministic": True, "force_col_wise": True, "seed": task.seed}
@@ -20,9 +20,9 @@ class Boosted:
         self._settings = fixed | {"feature_pre_filter": False, "bin_construct_sample_cnt": 20_000} | settings
         start = np.full(len(task.y), task.offset)
         self._rows = lightgbm.Dataset(
-            task.x[:, features], task.y, weight=task.weights, init_score=start, params=self._settings
+            view(task.x), task.y, weight=task.weights, init_score=start, params=self._settings
         )
-        self._features = features
+        self._view = view
         self._fitted: list[Any] = []
         self.held_out = np.full(len(task.y), np.nan)
 
@@ -49,16 +49,12 @@ class Boosted:
             variance = jackknife_variance(np.array([self._scores(booster, probe) for booster in self._fitted]))
         else:  # what the later, less certain trees added stands in for the spread of refits
             variance = (self._scores(final, probe) - self._scores(final, probe, 1 + final.num_trees() // 2)) ** 2
-        trees, features = list(trees_of(final.model_to_string())), self._features
-
-        def forward(x: Any) -> Any:
-            return sum_of_trees(x.__array_namespace__().take(x, features, axis=1), trees)
-
-        return Fit(forward, self.held_out, True, variance + 1e-6, optimism=1.0)
+        trees, view = list(trees_of(final.model_to_string())), self._view
+        return Fit(lambda x: sum_of_trees(view(x), trees), self.held_out, True, variance + 1e-6, optimism=1.0)
 
     def _scores(self, booster: Any, rows: np.ndarray, trees: int | None = None) -> np.ndarray:
         return booster.predict(
-            self._task.x[rows][:, self._features],
+            self._view(self._task.x[rows]),
             num_iteration=trees,
             raw_score=True,
             num_threads=self._settings.get("num_threads", 0),

@@ -132,6 +132,11 @@ def held_out_scores(task: Task, log_ratios: np.ndarray) -> dict[str, float] | No
     return {"auc": area_under_roc(*sides)[0], "cross_entropy": cross_entropy(*sides)}
 
 
+def leading(strength: np.ndarray, most: int) -> np.ndarray:
+    """The positions of the greatest strengths, in their own order."""
+    return np.sort(np.argsort(-strength, kind="stable")[:most])
+
+
 def jackknife_variance(replicas: np.ndarray) -> np.ndarray:
     """The variance of a fit to all rows, from fits that each left out one fold."""
     return (len(replicas) - 1) * replicas.var(axis=0)

@@ -9,7 +9,7 @@ from neyman.learners.additive.evidence import INTERCEPT_VARIANCE, update_varianc
 from neyman.learners.additive.screening import Candidate, PairScreen, curve_candidates, low_order_terms, pair_term
 from neyman.learners.additive.terms import SURFACES, Term, freeze
 from neyman.learners.logistic import Regression
-from neyman.learners.task import Fit, Task
+from neyman.learners.task import Fit, Task, leading
 
 _SEARCHED_ROWS = 120_000
 _MOST_FEATURES = 200
@@ -65,7 +65,7 @@ def fit_additive(whole: Task) -> tuple[Fit, np.ndarray]:
         held_out,
         True,
         variance[whole.probe],
-        optimism=0.1 * len(terms),
+        optimism=sum(1.0 if term.rivals else 0.15 for term in terms),
     )
     by_feature = np.zeros(task.x.shape[1])
     by_feature[grid.coordinates.features] = relevance[: grid.features]
@@ -80,7 +80,7 @@ def _leading_features(task: Task) -> np.ndarray:
         return np.arange(task.x.shape[1])
     signs = np.where(task.y, 1, -1) * task.balanced_weights
     strength = sum((signs @ part / (part.std(axis=0) + 1e-9)) ** 2 for part in (task.x, task.x**2))
-    return np.sort(np.argsort(-strength)[:_MOST_FEATURES])
+    return leading(strength, _MOST_FEATURES)
 
 
 def _proposals(

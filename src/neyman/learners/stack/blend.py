@@ -16,6 +16,7 @@ from neyman.learners.task import Fit, Task
 _SPREAD_OF_SHARES = 1.0  # relative to equal shares
 _SPREAD_OF_TOTAL = 0.08
 _PRICE_OF_A_MEMBER = 2.0  # in log-likelihood: one member alone is often right
+_PRICE_OF_NOTHING = -3.0  # five members have five chances to fit noise
 _BARELY_OVERLAPPING = 0.15  # of the loss of guessing
 _LEAST_WEIGHT = 0.03
 
@@ -60,12 +61,12 @@ def _averaged_over_subsets(task: Task, scores: np.ndarray, optimism: np.ndarray)
                 options.append((price + weights @ hessian @ weights / 2 - pull @ weights, price, weights))
     # The quadratic approximation ranks the subsets; the leaders get their exact likelihood.
     leaders = [(price, weights) for _, price, weights in sorted(options, key=lambda option: option[0])[:16]]
-    leaders.append((-1.5, np.zeros(count)))
+    leaders.append((_PRICE_OF_NOTHING, np.zeros(count)))
     costs = np.array([price + task.loss(weights @ scores) + optimism @ weights for price, weights in leaders])
     chances = np.exp(costs.min() - costs)
     weights = chances @ np.array([weights for _, weights in leaders]) / chances.sum()
-    kept = weights >= _LEAST_WEIGHT
-    return weights * kept * weights.sum() / weights[kept].sum() if kept.any() else weights * 0
+    kept = weights >= min(_LEAST_WEIGHT, weights.max())
+    return weights * kept * weights.sum() / max(weights[kept].sum(), 1e-300)
 
 
 def _prior(size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,11 +13,11 @@ from neyman.learners.mixture import MixturePair
 from neyman.learners.nystroem import fit_logistic_kernel, tuned_landmarks
 from neyman.learners.stack.blend import blended_scores
 from neyman.learners.stack.networks import fit_networks
-from neyman.learners.task import Fit, Task
+from neyman.learners.stack.trees import first_trees
+from neyman.learners.task import Fit, Task, leading
 from neyman.parallel import in_threads
 from neyman.progress import progress
 
-_LEAST_ROWS_FOR_TREES = 200
 _LEAST_ROWS_FOR_NETWORKS = 3000  # below this the kernel does their job better
 _MOST_ROWS_FOR_KERNEL = 16_000
 
@@ -27,7 +27,7 @@ def fit_members(task: Task) -> dict[str, Fit | None]:
     with progress("Fitting the stack", 3, "stages") as bar:
         first: list[Callable[[], Any]] = [partial(fit_additive, task), partial(_gaussians, task)]
         if task.effort == "quick":
-            first.append(partial(_first_trees, task, np.ones(task.x.shape[1])))
+            first.append(partial(first_trees, task, np.ones(task.x.shape[1])))
         (additive, relevance), gaussians, *early = _together(first)
         members = {"additive": additive, "gaussians": gaussians}
         bar.update()
@@ -40,7 +40,7 @@ def fit_members(task: Task) -> dict[str, Fit | None]:
                 jobs["networks"] = partial(fit_networks, task, emphasis)
             if len(task.y) <= _MOST_ROWS_FOR_KERNEL or task.effort == "best":
                 jobs["kernel"] = partial(_kernel, task, emphasis)
-            jobs["trees"] = partial(_first_trees, task, emphasis)
+            jobs["trees"] = partial(first_trees, task, emphasis)
             jobs["mixture"] = partial(_mixture, task, relevance, additive)
         members |= zip(jobs, _together(list(jobs.values())))
         bar.update()
@@ -54,17 +54,13 @@ def _together(jobs: list[Callable[[], Any]]) -> list[Any]:
     return list(in_threads(lambda job: job(), jobs))
 
 
-def _leading(strength: np.ndarray, most: int) -> np.ndarray:
-    return np.sort(np.argsort(-strength, kind="stable")[:most])
-
-
 def _gaussians(task: Task) -> Fit | None:
     fits = 0 < len(task.continuous) <= min(300, len(task.y) // 3)
     return fit_gaussians(task, task.continuous) if fits else None
 
 
 def _kernel(task: Task, emphasis: np.ndarray) -> Fit:
-    features = _leading(emphasis, 40)
+    features = leading(emphasis, 40)
     return fit_logistic_kernel(
         task, tuned_landmarks(task, features, emphasis[features], 600 if task.effort == "best" else 300)
     )
@@ -73,7 +69,7 @@ def _kernel(task: Task, emphasis: np.ndarray) -> Fit:
 def _mixture(task: Task, relevance: np.ndarray, rival: Fit) -> Fit | None:
     features = task.continuous
     if len(features) > 8:
-        features = features[_leading(relevance[features], 12)]
+        features = features[leading(relevance[features], 12)]
         features = features[relevance[features] >= 0.02 * relevance[features].max()]
     if not len(features) or min(task.y.sum(), (~task.y).sum()) < 10 * len(features) + 20:
         return None
@@ -82,38 +78,13 @@ def _mixture(task: Task, relevance: np.ndarray, rival: Fit) -> Fit | None:
     return pair.finish() if _gain(task.take(rows), rival.held_out[rows], pair.forward(task.x[rows])) > 2 else None
 
 
-def _first_trees(task: Task, emphasis: np.ndarray) -> Boosted | None:
-    rows, quick = len(task.y), task.effort == "quick"
-    if rows < _LEAST_ROWS_FOR_TREES or min(task.y.sum(), (~task.y).sum()) < 10:
-        return None
-    features = _leading(emphasis, len(emphasis) if quick else 32)
-    settings = {
-        "num_leaves": 24 if rows > 4000 else 8,
-        "learning_rate": 0.2
-        if quick
-        else 0.03
-        if task.effort == "best"
-        else float(np.clip(rows / 200_000, 0.04, 0.15)),
-        "lambda_l2": 10,
-        "feature_contri": emphasis[features].tolist(),
-        "num_threads": 1,
-    }
-    if not quick:
-        settings |= {"bagging_fraction": 0.5, "bagging_freq": 1, "feature_fraction_bynode": 0.5}
-    trees = Boosted(task, settings, {"quick": 80, "normal": 300, "best": 1000}[task.effort], features)
-    trees.fit_fold()
-    return trees
-
-
 def _trees_help(task: Task, trees: Boosted, others: dict[str, Fit | None]) -> bool:
     """Trees are the slowest to fit and to score, so their first fold must show a gain; unless it is too small to tell."""
     rows = task.fold == 0
     gain = _gain(
         task.take(rows), blended_scores(task, [fit for fit in others.values() if fit])[rows], trees.held_out[rows]
     )
-    return gain > (3 if task.effort == "quick" else 1.5) or (
-        task.effort != "quick" and len(task.y) < 8000 and gain > -1
-    )
+    return gain > (3 if task.effort == "quick" else 1.5 if len(task.y) > 16_000 else -1)
 
 
 def _gain(task: Task, current: np.ndarray, newcomer: np.ndarray) -> float:

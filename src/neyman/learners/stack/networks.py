@@ -10,8 +10,6 @@ from neyman.learners.perceptron import Perceptron
 from neyman.learners.task import FOLDS, Fit, Task
 from neyman.losses import Loss
 
-TUNE = dict(gain=2.0, l2=1.5, lr=0.01, H=32, steps=6000, pat=12, B=256)
-
 
 @dataclass(frozen=True)
 class _Gated:
@@ -41,20 +39,26 @@ def fit_networks(task: Task, emphasis: np.ndarray) -> Fit:
 
     rng, rows, columns = np.random.default_rng(task.seed), len(task.y), task.x.shape[1]
     thorough = task.effort == "best"
-    network = _Gated(Perceptron((64 if thorough or rows > 200_000 else TUNE["H"],) * 3, "silu"))
+    network = _Gated(Perceptron((64 if thorough or rows > 200_000 or rows < 16_000 else 32,) * 3, "silu"))
     gate = np.pad(emphasis, (0, network.width(columns) - columns))[None]
     starts = []
     for _ in range(FOLDS * (2 if thorough else 1)):
         start = network.body.initial(columns, rng)
-        start["weight0"] *= TUNE["gain"] / np.sqrt(np.mean(emphasis**2))
+        start["weight0"] *= 2.5 / np.sqrt(np.mean(emphasis**2))
         start["weight2"] *= 1.5
         starts.append(start | {"weight_gate": gate, "weight_shortcut": np.zeros_like(gate)})
-    batch = TUNE["B"] if rows < 200_000 else 1024
+    batch = 256 if rows < 200_000 else 1024
     steps_per_round = 16 if rows < 4000 else 32 * max(1, round(rows / batch / 55))
-    rounds = 200 if thorough else max(24, min(100, TUNE["steps"] // steps_per_round))
-    patience = 25 if rows < 4000 or thorough else TUNE["pat"]
+    rounds = 200 if thorough else max(24, min(100, 6000 // steps_per_round))
+    patience = 25 if rows < 4000 or thorough else 12
     schedule = Schedule(
-        batch, TUNE["lr"], TUNE["l2"] / task.weights.sum(), steps_per_round, rounds, patience, averaged=True
+        batch,
+        0.02 if rows < 16_000 else 0.01,
+        (3 if rows < 16_000 else 1.5) / task.weights.sum(),
+        steps_per_round,
+        rounds,
+        patience,
+        averaged=True,
     )
     held = task.fold == np.arange(len(starts))[:, None] % FOLDS
     return train_networks(task, network, Loss.cross_entropy(), starts, held, schedule, adaptive=True)
