@@ -35,7 +35,7 @@ def test_each_effort_shows_its_members(effort, rng):
 
 
 def test_equal_laws_give_a_flat_ratio(rng):
-    assert np.mean([misses(NULL, 1000, 1000, rng)[0] ** 2 for _ in range(5)]) < 0.002
+    assert np.mean([misses(NULL, 1000, 1000, rng)[0] ** 2 for _ in range(10)]) < 0.002
 
 
 def test_samples_that_barely_overlap(rng):
@@ -44,7 +44,8 @@ def test_samples_that_barely_overlap(rng):
 
 @pytest.mark.parametrize("rows0, rows1", [(50_000, 100), (100, 50_000)])
 def test_very_unequal_sizes(rows0, rows1, rng):
-    assert np.mean(misses(PROBLEMS["gauss10"], rows0, rows1, rng, effort="quick")[0] ** 2) < 0.15
+    """The bound is what 20 parameters would cost if the small class alone had to fix them."""
+    assert np.mean([misses(PROBLEMS["gauss10"], rows0, rows1, rng, effort="quick")[0] ** 2 for _ in range(4)]) < 0.2
 
 
 def test_wild_outliers_do_not_spoil_the_bulk(rng):

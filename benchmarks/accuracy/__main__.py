@@ -30,7 +30,11 @@ def measure(problem, rows, seed, tool):
     (x0, _), (x1, _), *fresh = (problem.sample(h, n, rng) for n in (rows, 10_000) for h in (0, 1))
     x, truth = map(np.concatenate, zip(*fresh))
     estimate, seconds = timed(lambda: TOOLS[tool](x0, x1, seed))
-    return {"error": errors(estimate(x), truth)[0], "seconds": seconds}
+    result = {"error": errors(estimate(x), truth)[0], "seconds": seconds}
+    if tool == "normal":
+        misses = np.abs(estimate(x) - truth) / estimate.__self__.log_ratio_error(x)
+        result |= {"within 1": np.mean(misses < 1), "within 2": np.mean(misses < 2)}
+    return result
 
 
 def report(results):
@@ -42,6 +46,8 @@ def report(results):
         error.loc["geometric mean"], error.loc["seconds"] = error.apply(gmean), seconds.apply(gmean)
         if len(peers) and "normal" in error:
             error["normal / best peer"] = error["normal"] / error["best peer"]
+        if "normal" in error:
+            error = error.join(part.groupby("problem")[["within 1", "within 2"]].mean())
         print(f"\n{suite}, {rows:,} rows a class\n{error.to_string(float_format='{:.3g}'.format, na_rep='')}")
 
 

@@ -39,7 +39,7 @@ class Boosted:
         self.held_out[rows] = self._scores(booster, rows)
 
     def finish(self) -> Fit:
-        """The remaining folds and a fit to all rows; or the first fold's trees, where rows are many or time is short."""
+        """The remaining folds and a fit to all rows; or, to save time, the first fold's trees alone."""
         thorough = len(self._task.y) <= 100_000 and self._task.effort != "quick"
         while len(self._fitted) < (FOLDS if thorough else 1):
             self.fit_fold()

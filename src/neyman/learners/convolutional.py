@@ -60,9 +60,12 @@ def _convolved(images: Any, filters: Any) -> Any:
         planes = symbolic.apply("Transpose", images, perm=[0, 3, 1, 2])
         planes = symbolic.apply("Conv", planes, filters.transpose(3, 2, 0, 1), strides=[2, 2], pads=[2] * 4)
         return symbolic.apply("Transpose", planes, perm=[0, 2, 3, 1])
-    from jax import lax
-
-    return lax.conv_general_dilated(images, filters, (2, 2), [(2, 2)] * 2, dimension_numbers=("NHWC", "HWIO", "NHWC"))
+    # As one product of patches and filters: inside a loop on a CPU, XLA's own convolution is seven times as slow.
+    xp, (_, height, width, _) = images.__array_namespace__(), images.shape
+    padded = xp.pad(images, ((0, 0), (2, 2), (2, 2), (0, 0)))
+    strips = xp.concat([padded[:, :, j : j + width : 2] for j in range(5)], axis=3)
+    patches = xp.concat([strips[:, i : i + height : 2] for i in range(5)], axis=3)
+    return (patches.reshape(-1, patches.shape[3]) @ filters.reshape(patches.shape[3], -1)).reshape(*patches.shape[:3], -1)
 
 
 @final

@@ -112,7 +112,7 @@ def fit_logistic_kernel(task: Task, kernel: Landmarks) -> Fit:
         held_out,
         True,
         variance[task.probe],
-        optimism=2 + len(kernel.scales) / 10,
+        optimism=3 + len(kernel.scales) ** 0.5,
     )
 
 

@@ -65,9 +65,9 @@ def update_variances(terms: Sequence[Term], gram: np.ndarray, response: np.ndarr
         ):
             term, span = terms[k], spans[k]
             precision, own_score, values, vectors = alone(term, span)
-            odds = (1 + present[term.family] - (term.variance > 0)) / max(term.rivals, 1)
+            odds = (0.3 + present[term.family] - (term.variance > 0)) / max(term.rivals, 1)
             prior = _SPIKE + min(odds, 1) * _SLAB if term.rivals else priors[term.family]
-            variance = _matching_variance(prior, precision, own_score, 0.3 if term.rivals else 0.02)
+            variance, term.freedom = _matching_variance(prior, precision, own_score, 0.3 if term.rivals else 0.02)
             if change := variance - term.variance:
                 columns = left[:, span] @ vectors
                 gain = change / np.maximum(1 + change * values, 1e-9)
@@ -76,13 +76,17 @@ def update_variances(terms: Sequence[Term], gram: np.ndarray, response: np.ndarr
                 term.variance = variance
 
 
-def _matching_variance(prior: np.ndarray, precision: np.ndarray, score: np.ndarray, negligible: float) -> float:
-    """The single variance whose coefficients come nearest to their mean over all variances."""
+def _matching_variance(prior: np.ndarray, precision: np.ndarray, score: np.ndarray, negligible: float) -> tuple[float, float]:
+    """The single variance whose coefficients come nearest to their mean over all variances, and their spread.
+
+    By Tweedie's formula that spread is how much more the fit follows the data than it would at a fixed variance.
+    """
     evidence = log_evidence(precision, score)
     posterior = prior * np.exp(evidence - evidence.max()) + 1e-300
     effects = np.sqrt(precision) * score * VARIANCES[:, None] / (1 + VARIANCES[:, None] * precision)
     mean = posterior @ effects / posterior.sum()
-    return 0.0 if mean @ mean < negligible else float(VARIANCES[np.square(effects - mean).sum(axis=1).argmin()])
+    gaps = np.square(effects - mean).sum(axis=1)
+    return 0.0 if mean @ mean < negligible else float(VARIANCES[gaps.argmin()]), posterior @ gaps / posterior.sum()
 
 
 def _family_priors(terms: Sequence[Term], seen: Sequence[np.ndarray]) -> dict[str, np.ndarray]:

@@ -65,7 +65,7 @@ def fit_additive(whole: Task) -> tuple[Fit, np.ndarray]:
         held_out,
         True,
         variance[whole.probe],
-        optimism=sum(1.0 if term.rivals else 0.15 for term in terms),
+        optimism=sum(term.freedom + (0.5 if term.rivals else 0.1) for term in terms),
     )
     by_feature = np.zeros(task.x.shape[1])
     by_feature[grid.coordinates.features] = relevance[: grid.features]

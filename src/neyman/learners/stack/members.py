@@ -79,12 +79,12 @@ def _mixture(task: Task, relevance: np.ndarray, rival: Fit) -> Fit | None:
 
 
 def _trees_help(task: Task, trees: Boosted, others: dict[str, Fit | None]) -> bool:
-    """Trees are the slowest to fit and to score, so their first fold must show a gain; unless it is too small to tell."""
+    """Trees are the slowest to fit and to score, so their first fold must show a gain, if it is large enough to."""
     rows = task.fold == 0
     gain = _gain(
         task.take(rows), blended_scores(task, [fit for fit in others.values() if fit])[rows], trees.held_out[rows]
     )
-    return gain > (3 if task.effort == "quick" else 1.5 if len(task.y) > 16_000 else -1)
+    return gain > (3 if task.effort == "quick" else 1.5 if len(task.y) > 30_000 else -1)
 
 
 def _gain(task: Task, current: np.ndarray, newcomer: np.ndarray) -> float:

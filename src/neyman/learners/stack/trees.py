@@ -26,17 +26,17 @@ def first_trees(task: Task, emphasis: np.ndarray) -> Boosted | None:
         if quick
         else 0.02
         if task.effort == "best"
-        else float(np.clip(rows / 200_000, 0.04, 0.15)),
+        else float(np.clip(rows / 200_000, 0.025 if rows >= 4000 else 0.04, 0.15)),
         "lambda_l2": 20,
         "min_data_in_leaf": 10,
         "feature_contri": np.r_[emphasis[features], np.minimum(emphasis[first], emphasis[second])].tolist(),
         "num_threads": 1,
     }
-    if not quick and (rows < 16_000 or task.effort == "best"):  # few rows gain from the averaging of random trees
+    if not quick and (rows < 30_000 or task.effort == "best"):  # few rows gain from the averaging of random trees
         settings |= {"bagging_fraction": 0.5, "bagging_freq": 1, "feature_fraction_bynode": 0.5}
     else:
         settings |= {"min_gain_to_split": 3}
-    most_trees = {"quick": 80, "normal": 200, "best": 1000}[task.effort]
+    most_trees = {"quick": 80, "normal": 250 if rows < 8000 else 200, "best": 1000}[task.effort]
     trees = Boosted(task, settings, most_trees, partial(_view, features, first, second, signs.astype(np.float32)))
     trees.fit_fold()
     return trees
