@@ -1,6 +1,5 @@
 """The contract that every learner keeps, and what is particular to each."""
 
-
 import numpy as np
 import onnx
 import pytest

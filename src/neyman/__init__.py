@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from neyman.decide.fixed_test import Test as Test
     from neyman.decide.fixed_test import fit_test as fit_test
     from neyman.decide.loading import load as load
+    from neyman.decide.sequential.alarms import Alarm as Alarm
+    from neyman.decide.sequential.detector import Detector as Detector
+    from neyman.decide.sequential.fitting import fit_detector as fit_detector
     from neyman.errors import NeymanError as NeymanError
     from neyman.errors import NeymanWarning as NeymanWarning
     from neyman.learners.classic.adaboost import AdaBoost as AdaBoost
@@ -59,6 +62,9 @@ _HOMES = {
     "Sklearn": "learners.classic.wrapped",
     "Convolutional": "learners.convolutional",
     "compare": "learners.comparison",
+    "Alarm": "decide.sequential.alarms",
+    "Detector": "decide.sequential.detector",
+    "fit_detector": "decide.sequential.fitting",
     "Loss": "losses",
     "Model": "model.model",
     "Report": "report.evaluation",

@@ -14,6 +14,7 @@ from neyman.cli.evaluate import evaluate
 from neyman.cli.fit import fit
 from neyman.cli.score import score
 from neyman.cli.test import test
+from neyman.cli.watch import watch
 from neyman.errors import NeymanError
 from neyman.text import printable
 
@@ -26,7 +27,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-_COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test]
+_COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test, watch]
 for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)
 

@@ -32,6 +32,12 @@ class Reading:
     skip: int | None = None
     """Lines to pass over at the top of a text file."""
 
+    def tables(self, pattern: str) -> list["Table"]:
+        """Each file of a glob by itself."""
+        from neyman.data.sources import each_file
+
+        return [self.table(path, learning=True) for path in each_file(pattern)]
+
     def table(self, path: str, learning: bool = False) -> "Table":
         import numpy as np
 
@@ -98,26 +104,26 @@ class Learning:
     adaboost, boosting, convolutional; or a classifier's import path, such as xgboost.XGBClassifier."""
     set: list[str] | None = None
     """A setting of the learner, as in --set hidden=20,20 --set loss=hinge."""
-    effort: Literal["quick", "normal", "best"] = "normal"
-    """How hard the default learner works."""
+    effort: Literal["quick", "normal", "best"] | None = None
+    """How hard the default learner works. [default: normal; quick for a detector]"""
     seed: int = 0
     """The same seed gives the same result."""
 
     def options(self, table: "Table") -> dict[str, Any]:
         """The keywords of `ny.fit`."""
-        from neyman.learners.catalog import named_learner
-
         if self.set and not self.learner:
             raise NeymanError("--set needs --learner, to say whose setting it is.")
-        settings = dict(map(_setting, self.set or ()))
-        return {
+        given: dict[str, Any] = {
             "columns": column_list(self.columns, table) or None,
-            "exclude": column_list(self.exclude, table),
             "missing": self.missing,
-            "learner": named_learner(self.learner, settings) if self.learner else None,
             "effort": self.effort,
-            "seed": self.seed,
         }
+        if self.learner:
+            from neyman.learners.catalog import named_learner
+
+            given["learner"] = named_learner(self.learner, dict(map(_setting, self.set or ())))
+        always = {"exclude": column_list(self.exclude, table), "seed": self.seed}
+        return always | {name: value for name, value in given.items() if value is not None}
 
 
 def column_list(given: Sequence[str] | None, table: "Table") -> list[str]:

@@ -47,6 +47,8 @@ def test(
     from neyman.data.writers import TABLE_SUFFIXES, check_output
 
     saved = ny.load(files[0]) if files and files[0].lower().endswith(".onnx") else None
+    if isinstance(saved, ny.Detector):
+        raise NeymanError(f"{files[0]} is a detector, for `neyman watch`.")
     given = {"alpha": alpha, "confidence": confidence, "block": block}
     promise: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if output:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from neyman.text import listing
 
 _BOOKKEEPING = {
     "a weight": r"(gen|event|evt|mc|kaggle|sample|total|s)?weights?",
-    "a label": r"labels?|issignal",
+    "a label": r"labels?|issignal|anomaly|changepoint",
     "a row or event number": r"(event|evt|run|entry|row)(id|number|num|no)|event|evt|run|luminosityblock|id|index"
     r"|unnamed:0|column0+",
     "a time": r"timestamp|datetime",
@@ -31,15 +32,19 @@ class Schema:
         text = set(self.text)
         return [name for name in self.columns if name not in text]
 
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Schema":
+        return cls(record["columns"], record["text"], record["unnamed_width"])
+
     def extract(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The numeric and the text columns, in the model's order."""
-        matched = self._match(table)
+        matched = self.match(table)
         if not self.text:
             return table.numbers(matched), table.texts([])
         own = dict(zip(self.columns, matched))
         return table.numbers([own[name] for name in self.numeric]), table.texts([own[name] for name in self.text])
 
-    def _match(self, table: Table) -> list[str]:
+    def match(self, table: Table) -> list[str]:
         """By name where both sides have names, and by position otherwise."""
         names = list(table.columns)
         if names == self.columns:
@@ -82,7 +87,7 @@ def choose_features(
     if not names:
         raise NeymanError(f"{first.origin} has no column left to learn from.")
     width = None if first.named else len(first.columns)
-    in_h1 = Schema(names, [], width)._match(h1.table)
+    in_h1 = Schema(names, [], width).match(h1.table)
     text = [name for name, other in zip(names, in_h1) if _holds_categories(first, name, h1.table, other)]
     return Schema(names, text, width), notes
 

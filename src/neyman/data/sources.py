@@ -14,6 +14,9 @@ from neyman.data.table import Table, concatenate, from_array, from_columns
 from neyman.errors import NeymanError
 from neyman.text import listing
 
+_FOREIGN_SUFFIXES = (".xlsx", ".xls", ".ods", ".h5", ".hdf5", ".onnx", ".json", ".pkl")
+_BINARY_SUFFIXES = (".npy", ".npz", ".root", ".parquet", ".pq", *_FOREIGN_SUFFIXES)
+
 
 def as_table(source: Any, role: str = "the input") -> Table:
     """A Table from an array, a frame, a dict of columns, a path, a glob, or a list of paths."""
@@ -65,6 +68,15 @@ def locate(path: str | os.PathLike[str]) -> tuple[list[Path], str | None]:
     return files, part
 
 
+def each_file(pattern: str | os.PathLike[str]) -> list[str]:
+    files, part = locate(pattern)
+    return [f"{file}:{part}" if part else str(file) for file in files]
+
+
+def is_text_file(path: str) -> bool:
+    return Path(path).exists() and not Path(path).is_dir() and Path(path).suffix.lower() not in _BINARY_SUFFIXES
+
+
 def _read_file(path: Path, part: str | None, *dialect: Any) -> Table:
     # Each reader is imported when its format is met, to keep start-up short.
     suffix = path.suffix.lower()
@@ -72,7 +84,7 @@ def _read_file(path: Path, part: str | None, *dialect: Any) -> Table:
         raise NeymanError(f"{path} is not a regular file. Save its contents to one first.")
     if path.stat().st_size == 0:
         raise NeymanError(f"{path} is empty.")
-    if suffix in (".xlsx", ".xls", ".ods", ".h5", ".hdf5", ".onnx", ".json", ".pkl"):
+    if suffix in _FOREIGN_SUFFIXES:
         raise NeymanError(f"{path} is not in a format for samples: CSV, TSV, Parquet, NumPy or ROOT.")
     if suffix in (".npy", ".npz"):
         return _read_numpy(path, part)

@@ -65,13 +65,13 @@ class Table:
     def row_name(self, row: int | np.intp) -> str:
         return f"row {row if self.source_rows is None else self.source_rows[row]} (from 0)"
 
-    def numbers(self, names: Sequence[str]) -> np.ndarray:
-        """The columns as one matrix, refusing text and infinities."""
+    def numbers(self, names: Sequence[str], finite: bool = True) -> np.ndarray:
+        """The columns as one matrix, refusing text; and infinities, if it must be `finite`."""
         if self.matrix is not None and list(names) == list(self.columns):
             matrix = self.matrix
         else:
             matrix = np.array([self._numeric(name) for name in names], float).reshape(len(names), len(self)).T
-        if matrix.dtype.kind == "f" and np.isinf(matrix).any():
+        if finite and matrix.dtype.kind == "f" and np.isinf(matrix).any():
             row, column = np.argwhere(np.isinf(matrix))[0]
             raise NeymanError(f"{self.origin} has an infinity in {self.row_name(row)}, column {names[column]!r}.")
         return matrix

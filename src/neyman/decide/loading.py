@@ -4,21 +4,20 @@ import os
 from typing import Any
 
 from neyman.decide.fixed_test import Test
+from neyman.decide.sequential.detector import Detector
 from neyman.errors import NeymanError
 from neyman.model.archive import read_archive
 from neyman.model.model import Model
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The Model or Test that was saved at `path`. No code from the file is run."""
+    """The Model, Test or Detector that was saved at `path`. No code from the file is run."""
     graph, record = read_archive(path)
     try:
+        if record["kind"] == "detector":
+            return Detector.from_record(graph, record)
         model = Model.from_record(graph, record)
-        return (
-            model
-            if record["kind"] == "model"
-            else {"test": Test}[record["kind"]].from_record(model, record[record["kind"]])
-        )
+        return model if record["kind"] == "model" else Test.from_record(model, record["test"])
     except KeyError as error:
         raise NeymanError(
             f"{path} holds something that this release does not know ({error}). Upgrade neyman."

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, final
 
 import numpy as np
 
 from neyman.errors import NeymanError, require_count
 from neyman.learners.neural import Neural
-from neyman.learners.task import Task
+from neyman.learners.task import Fit, Task
 from neyman.model import symbolic
 from neyman.model.activations import relu
 
@@ -21,6 +21,16 @@ class _Convolutions:
     shape: tuple[int, int, int]  # height, width, channels
     filters: tuple[int, ...]
     dense: int
+    jitter: int
+
+    def varied(self, x: Any, step: Any) -> Any:
+        """A training batch, moved by up to `jitter` pixels each way. Every offset comes up in turn."""
+        from jax import lax
+
+        margin, span = (self.jitter, self.jitter), 2 * self.jitter + 1
+        padded = x.__array_namespace__().pad(x.reshape(-1, *self.shape), ((0, 0), margin, margin, (0, 0)), mode="edge")
+        corner = (0, step % span, step // span % span, 0)
+        return lax.dynamic_slice(padded, corner, (len(x), *self.shape)).reshape(x.shape)
 
     def __call__(self, parameters: dict[str, Any], x: Any) -> Any:
         output = parameters["weight_output"] @ self.last_units(parameters, x) + parameters["bias_output"]
@@ -65,7 +75,9 @@ def _convolved(images: Any, filters: Any) -> Any:
     padded = xp.pad(images, ((0, 0), (2, 2), (2, 2), (0, 0)))
     strips = xp.concat([padded[:, :, j : j + width : 2] for j in range(5)], axis=3)
     patches = xp.concat([strips[:, i : i + height : 2] for i in range(5)], axis=3)
-    return (patches.reshape(-1, patches.shape[3]) @ filters.reshape(patches.shape[3], -1)).reshape(*patches.shape[:3], -1)
+    return (patches.reshape(-1, patches.shape[3]) @ filters.reshape(patches.shape[3], -1)).reshape(
+        *patches.shape[:3], -1
+    )
 
 
 @final
@@ -73,13 +85,16 @@ def _convolved(images: Any, filters: Any) -> Any:
 class Convolutional(Neural):
     """For arrays of (row, height, width) or (row, height, width, channel). It takes `Network`'s training settings.
 
-    Flat rows need `shape`, unless they are square images.
+    Flat rows need `shape`, unless they are square images. In training, images move by up to `jitter` pixels: by
+    default 1, or 0 for images under 16 pixels across. That blurs the ratio, so the score is then calibrated.
     """
 
     filters: Sequence[int] = (16, 32)
     _: KW_ONLY
     dense: int = 128
     shape: Sequence[int] | None = None
+    jitter: int | None = None
+    patience: int | None = 30
     batch_size: int = 128
 
     def _architecture(self, task: Task) -> _Convolutions:
@@ -93,7 +108,22 @@ class Convolutional(Neural):
                 f"{columns} features do not make an image of shape {shape}. Give shape=(height, width) or "
                 "(height, width, channels), and pixels with no missing values."
             )
-        return _Convolutions((shape[0], shape[1], math.prod(shape[2:])), filters, self.dense)
+        jitter = int(min(shape[:2]) >= 16) if self.jitter is None else self.jitter
+        require_count("jitter", jitter, least=0, most=64)
+        return _Convolutions((shape[0], shape[1], math.prod(shape[2:])), filters, self.dense, jitter)
+
+    def learn(self, task: Task) -> Fit:
+        # The encoder centred each pixel by itself, which would hide from the filters that all pixels are alike.
+        origins = (
+            [pixel.origin / pixel.unit for pixel in task.encoder.numeric] if task.encoder and task.pixels else [0.0]
+        )
+        lift = (origins - np.mean(origins)).astype(np.float32)
+        fit = super().learn(replace(task, x=task.x + lift))
+        blurred = self._architecture(task).jitter and self.validation != 0
+        return replace(fit, forward=lambda x: fit.forward(x + lift), is_log_ratio=fit.is_log_ratio and not blurred)
+
+    def _default_dropout(self, task: Task) -> float:
+        return 0.2 if task.pixels else 0.0
 
     def _adam_rate(self, task: Task) -> float:
         return 0.003

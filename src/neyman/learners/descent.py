@@ -71,6 +71,8 @@ def descend(
 
     def step(state: State, weights: Any, rates: Rates, index: Any) -> tuple[State, Any]:
         rows = x.at[index].get(mode="promise_in_bounds")
+        if hasattr(program.forward, "varied"):
+            rows = program.forward.varied(rows, state.steps)
         if masks is not None:
             rows *= jax.lax.dynamic_slice_in_dim(masks, state.steps % DROPOUT_MASKS * 389 % DROPOUT_MASKS, len(index))
         outputs, pull_back = jax.vjp(lambda parameters: program.forward(parameters, rows), state.parameters)

@@ -5,8 +5,9 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, compose, helper, numpy_helper
+from onnx import ModelProto, TensorProto, compose, helper, numpy_helper
 
+from neyman.model.model import Model
 from neyman.model.runtime import Runtime
 from neyman.model.symbolic import Tensor, astype
 
@@ -31,8 +32,21 @@ def evaluated(forward: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
     return Runtime(graph).run("y", x, x[:, :0])
 
 
-def serialize(outputs: Mapping[str, Tensor]) -> bytes:
-    """The graph that computes the outputs, each of which has one float64 for each row."""
+def log_ratio_of(model: Model, x: Tensor) -> Tensor:
+    """A model of numeric columns, as part of a larger graph."""
+    whole = ModelProto.FromString(model.saveable_graph())
+    needed, nodes = {"log_ratio"}, []
+    for node in reversed(whole.graph.node):
+        if needed.intersection(node.output):
+            nodes.append(node)
+            needed.update(node.input)
+    constants = [tensor for tensor in whole.graph.initializer if tensor.name in needed]
+    graph = helper.make_graph(nodes[::-1], "part", whole.graph.input, whole.graph.output[:1], constants)
+    return Tensor("Inline", (x,), {"graph": graph}, np.float64)
+
+
+def serialize(outputs: Mapping[str, Tensor], width: int | None = None) -> bytes:
+    """The graph that computes the outputs, each of which has one float64 for each row, or `width` of them."""
     names: dict[int, str] = {}
     inputs, constants, nodes = [], [], []
     for value in _in_order(list(outputs.values())):
@@ -58,7 +72,10 @@ def serialize(outputs: Mapping[str, Tensor]) -> bytes:
             produced = [*(f"{name}_{unused}" for unused in range(value.result)), name]
             nodes.append(helper.make_node(value.operator, operands, produced, domain=value.domain, **attributes))
     nodes += [helper.make_node("Cast", [names[id(v)]], [name], to=TensorProto.DOUBLE) for name, v in outputs.items()]
-    results = [helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows"]) for name in outputs]
+    results = [
+        helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows", width] if width else ["rows"])
+        for name in outputs
+    ]
     graph = helper.make_graph(nodes, "log_ratio", sorted(inputs, key=lambda i: i.name != "x"), results, constants)
     opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
     return helper.make_model(

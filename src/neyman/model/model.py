@@ -69,8 +69,7 @@ class Model:
 
     @classmethod
     def from_record(cls, graph: bytes, record: dict[str, Any]) -> "Model":
-        schema = Schema(record["columns"], record["text"], record["unnamed_width"])
-        return cls(graph, schema, record["settings"], record["summary"])
+        return cls(graph, Schema.from_record(record), record["settings"], record["summary"])
 
     def __repr__(self) -> str:
         return describe(self.schema, self.settings, self.summary)

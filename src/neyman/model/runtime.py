@@ -1,5 +1,7 @@
 """Running a graph with ONNX Runtime."""
 
+from functools import partial
+
 import numpy as np
 import onnxruntime
 
@@ -19,6 +21,12 @@ class Runtime:
         options.log_severity_level = 4  # failures arrive as exceptions
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         self._inputs = {entry.name for entry in self._session.get_inputs()}
+
+    def matrix(self, output: str, x: np.ndarray) -> np.ndarray:
+        """An output with several values for each row. One row takes the shortest path."""
+        if len(x) <= 1024:
+            return self._session.run([output], {"x": x})[0]
+        return np.concatenate(list(in_threads(partial(self.matrix, output), np.array_split(x, -(-len(x) // 1024)))))
 
     def run(self, output: str, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
         result = np.empty(len(numbers))

@@ -1,5 +1,6 @@
 """Plots, as plain Matplotlib functions. Each draws on `ax`, or on a new figure, and returns the axes."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,10 +8,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from neyman.data.writers import replacing
+
 
 def new_axes() -> Axes:
     """Made without pyplot, so that no back end is chosen and no figure is left open."""
     return Figure(figsize=(5.2, 3.9), layout="constrained").add_subplot()
+
+
+def save(ax: Any, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as scratch:
+        ax.figure.savefig(scratch, dpi=130)
 
 
 def roc(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], ax: Axes | None = None) -> Axes:
@@ -50,4 +58,19 @@ def learning_curves(curves: Mapping[str, list], ax: Axes | None = None) -> Axes:
             ax.plot(curves["steps"], np.mean(curves[name], axis=1), label=label)
     ax.set(xlabel="steps", ylabel="loss", title="Learning curves")
     ax.legend()
+    return ax
+
+
+def watched(watch: Any, ax: Axes | None = None) -> Axes:
+    """A detector's statistic over a stream, with its threshold and alarms."""
+    ax, threshold = ax or new_axes(), watch.detector.threshold
+    ax.plot(
+        watch.first_row + watch.stride * np.arange(len(watch.peaks)),
+        np.clip(watch.peaks, -3, 2 * threshold),
+        linewidth=0.8,
+    )
+    ax.axhline(threshold, color="0.3", linestyle="--", label="threshold")
+    ax.plot(watch.alarm_rows, np.full(len(watch.alarm_rows), threshold), "v", color="C3", label="alarm")
+    ax.set(xlabel="row", ylabel="statistic", title="Watch")
+    ax.legend(loc="upper left")
     return ax

@@ -20,7 +20,7 @@ class Coordinates:
     features: np.ndarray
     centre: np.ndarray
     directions: np.ndarray
-    whitening: np.ndarray
+    whitening: np.ndarray  # onto all independent directions, where there are few enough columns to find them
 
     def __call__(self, x: Any) -> Any:
         xp = x.__array_namespace__()
@@ -87,7 +87,7 @@ class Grid:
 
 def fit_grid(task: Task, features: np.ndarray) -> tuple[Grid, np.ndarray]:
     """The grid, and the task's cells in it."""
-    coordinates = _fit_coordinates(task, features)
+    coordinates = fit_coordinates(task, features)
     values = np.ascontiguousarray(coordinates(task.x).T)
     low, span = values.min(axis=1), np.maximum(np.ptp(values, axis=1), 1e-3)
     low, step = low - 0.12 * span, 1.24 * span / (CELLS - 1)  # trends go on a little past the last row
@@ -99,7 +99,7 @@ def fit_grid(task: Task, features: np.ndarray) -> tuple[Grid, np.ndarray]:
     return Grid(coordinates, axes), cells
 
 
-def _fit_coordinates(task: Task, features: np.ndarray) -> Coordinates:
+def fit_coordinates(task: Task, features: np.ndarray) -> Coordinates:
     x, width = task.x[task.sample_rows(12_000)], task.x.shape[1]
     centre, empty = x.mean(axis=0), np.zeros((width, 0), np.float32)
     continuous = task.continuous
@@ -111,7 +111,9 @@ def _fit_coordinates(task: Task, features: np.ndarray) -> Coordinates:
     whitening[continuous] = vectors[:, kept] / np.sqrt(variances[kept])
     directions = empty
     if len(continuous) <= _MOST_ROTATED:
-        directions = whitening @ _independent_directions((x - centre) @ whitening)
+        rotation, telling = _independent_directions((x - centre) @ whitening)
+        whitening = whitening @ rotation
+        directions = whitening[:, telling]
         nearest = np.abs(((x - centre) / np.maximum(x.std(axis=0), 1e-6)).T @ ((x - centre) @ directions)).max(
             axis=0, initial=0
         )
@@ -119,8 +121,8 @@ def _fit_coordinates(task: Task, features: np.ndarray) -> Coordinates:
     return Coordinates(features, centre, directions, whitening)
 
 
-def _independent_directions(white: np.ndarray) -> np.ndarray:
-    """FastICA's fixed point, keeping only directions that are plainly not normal."""
+def _independent_directions(white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """FastICA's fixed point, and which of its directions are plainly not normal."""
     rotation = np.eye(white.shape[1], dtype=np.float32)
     for _ in range(30):
         bent = np.tanh(white @ rotation)
@@ -131,4 +133,4 @@ def _independent_directions(white: np.ndarray) -> np.ndarray:
     sources = white @ rotation
     bent = np.tanh(sources)
     departure = np.mean(sources * bent + bent * bent - 1, axis=0)  # 0 for a normal law, by Stein's identity
-    return rotation[:, np.abs(departure) * np.sqrt(len(white)) > 0.33 * (3 + np.sqrt(white.shape[1]) / 2)]
+    return rotation, np.abs(departure) * np.sqrt(len(white)) > 0.33 * (3 + np.sqrt(white.shape[1]) / 2)

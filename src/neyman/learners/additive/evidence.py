@@ -76,7 +76,9 @@ def update_variances(terms: Sequence[Term], gram: np.ndarray, response: np.ndarr
                 term.variance = variance
 
 
-def _matching_variance(prior: np.ndarray, precision: np.ndarray, score: np.ndarray, negligible: float) -> tuple[float, float]:
+def _matching_variance(
+    prior: np.ndarray, precision: np.ndarray, score: np.ndarray, negligible: float
+) -> tuple[float, float]:
     """The single variance whose coefficients come nearest to their mean over all variances, and their spread.
 
     By Tweedie's formula that spread is how much more the fit follows the data than it would at a fixed variance.

@@ -1,10 +1,11 @@
 """Rounds of proposing terms and weighing them, and the final fit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from neyman.learners.additive.axes import Grid, fit_grid
+from neyman.learners.additive.axes import Grid, fit_coordinates, fit_grid
 from neyman.learners.additive.evidence import INTERCEPT_VARIANCE, update_variances
 from neyman.learners.additive.screening import Candidate, PairScreen, curve_candidates, low_order_terms, pair_term
 from neyman.learners.additive.terms import SURFACES, Term, freeze
@@ -72,6 +73,16 @@ def fit_additive(whole: Task) -> tuple[Fit, np.ndarray]:
     loadings = np.square(grid.coordinates.directions)
     by_feature += (loadings / loadings.sum(axis=0)) @ relevance[grid.features :][: loadings.shape[1]]
     return fit, by_feature
+
+
+def fit_rotated(task: Task) -> Fit | None:
+    """The same on independent directions, where the columns are mixtures of them."""
+    found = fit_coordinates(task, np.zeros(0, int))
+    if not found.directions.size or len(task.y) > _SEARCHED_ROWS:
+        return None
+    rotation = np.c_[found.whitening, np.delete(np.eye(task.x.shape[1], dtype=np.float32), task.continuous, axis=1)]
+    fit, _ = fit_additive(replace(task, x=(task.x - found.centre) @ rotation, encoder=None))
+    return replace(fit, forward=lambda x: fit.forward((x - found.centre) @ rotation))
 
 
 def _leading_features(task: Task) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neyman.learners.additive.search import fit_additive
+from neyman.learners.additive.search import fit_additive, fit_rotated
 from neyman.learners.boosters import Boosted
 from neyman.learners.gaussians import fit_gaussians
 from neyman.learners.mixture import MixturePair
@@ -25,11 +25,15 @@ _MOST_ROWS_FOR_KERNEL = 16_000
 def fit_members(task: Task) -> dict[str, Fit | None]:
     """None stands for a member that was given up after a first look."""
     with progress("Fitting the stack", 3, "stages") as bar:
-        first: list[Callable[[], Any]] = [partial(fit_additive, task), partial(_gaussians, task)]
+        first: list[Callable[[], Any]] = [
+            partial(fit_additive, task),
+            partial(fit_rotated, task),
+            partial(_gaussians, task),
+        ]
         if task.effort == "quick":
             first.append(partial(first_trees, task, np.ones(task.x.shape[1])))
-        (additive, relevance), gaussians, *early = _together(first)
-        members = {"additive": additive, "gaussians": gaussians}
+        (additive, relevance), rotated, gaussians, *early = _together(first)
+        members = {"additive": additive, "rotated": rotated, "gaussians": gaussians}
         bar.update()
 
         # The additive model has found which features matter, and the others start from that.

@@ -1,0 +1,126 @@
+"""Normal operation as a vector autoregression, whose innovations are nearly independent in time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from neyman.decide.sequential.recordings import Windows
+
+_MOST_AUTOMATIC_ORDER = 12
+_RIDGES = (1e-6, 0.1, 1.0, 10.0)  # on other columns' pasts, relative to the number of rows
+
+
+@dataclass(frozen=True)
+class Autoregression:
+    mean: np.ndarray
+    coefficients: np.ndarray  # (lag and column, column), on the centred past
+    whitening: np.ndarray  # turns innovations into uncorrelated ones, each as near to its own column as can be
+    ridge: float = 1e-6
+    decorrelated: bool = False  # whether "own past" meant that of a decorrelated column
+
+    @property
+    def order(self) -> int:
+        return len(self.coefficients) // len(self.mean)
+
+    def refitted(self, windows: Windows) -> "Autoregression":
+        return fit_autoregression(windows, self.order, self.ridge, self.decorrelated)
+
+    @cached_property
+    def _spread(self) -> np.ndarray:
+        return np.linalg.inv(self.whitening)
+
+    def innovating(self, lag: int, lags: int) -> np.ndarray:
+        """The matrix from a centred flat window of `lags` rows to the innovation of its row at `lag`."""
+        width = len(self.mean)
+        own = np.r_[np.eye(width), -self.coefficients]
+        return np.pad(own, ((lag * width, (lags - lag) * width - len(own)), (0, 0)))
+
+    def innovations(self, windows: np.ndarray) -> np.ndarray:
+        return (windows - self.mean).reshape(len(windows), -1) @ self.innovating(0, windows.shape[1])
+
+    def white(self, windows: np.ndarray) -> np.ndarray:
+        return self.innovations(windows) @ self.whitening
+
+    def filled(self, row: np.ndarray, past: np.ndarray, index: int) -> np.ndarray:
+        """Missing values drawn from normal operation, given the rest; the same draw for the same index."""
+        gaps, rng = ~np.isfinite(row), np.random.default_rng(index)
+        drawn = self.mean + (past[::-1][: self.order] - self.mean).ravel() @ self.coefficients
+        drawn += rng.normal(size=len(row)) @ self._spread
+        known = np.where(gaps, 0, row - drawn) @ self.whitening
+        return np.where(gaps, drawn + _solved_gaps(self.whitening, gaps, known), row)
+
+    def record(self) -> dict[str, Any]:
+        return {name: np.asarray(getattr(self, name)).tolist() for name in ("mean", "coefficients", "whitening")}
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Autoregression":
+        mean = np.array(record["mean"])
+        return cls(mean, np.reshape(record["coefficients"], (-1, len(mean))), np.array(record["whitening"]))
+
+
+def _solved_gaps(whitening: np.ndarray, gaps: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The shift of the missing columns that best explains the known ones' departure."""
+    shift = np.zeros(len(gaps))
+    shift[gaps] = np.linalg.lstsq(whitening[gaps].T, -known)[0]
+    return shift
+
+
+def fit_autoregression(windows: Windows, order: int, ridge: float = 1e-6, decorrelated: bool = False) -> Autoregression:
+    rows, (count, _, width) = windows.rows[:, : order + 1], windows.rows.shape
+    mean = rows[:, 0].mean(axis=0)
+    # A column that never moved gets a tiny scale, so that any movement is a change.
+    scale = np.maximum(rows[:, 0].std(axis=0), 1e-6 * np.abs(mean) + 1e-150)
+    basis = _whitening((rows[:, 0] - mean) / scale) if decorrelated else np.eye(width)
+    standard = ((rows - mean).reshape(-1, width) / scale @ basis).reshape(count, -1)
+    past, now = standard[:, width:], standard[:, :width]
+    gram, cross = past.T @ past, past.T @ now
+    # Each column's own past is fitted freely, and the other columns' pasts explain what is left, with a ridge.
+    coefficients = np.zeros((order * width, width))
+    for column in range(width if order else 0):
+        own = slice(column, None, width)
+        coefficients[own, column] = np.linalg.solve(gram[own, own] + 1e-6 * np.eye(order), cross[own, column])
+    coefficients += np.linalg.solve(gram + ridge * count * np.eye(len(gram)), cross - gram @ coefficients)
+    into = basis / scale[:, None]
+    in_units = (into @ coefficients.reshape(order, width, width) @ (np.linalg.inv(basis) * scale)).reshape(-1, width)
+    return Autoregression(mean, in_units, into @ _whitening(now - past @ coefficients), ridge, decorrelated)
+
+
+def _whitening(centred: np.ndarray) -> np.ndarray:
+    """The symmetric kind, which keeps each column as near to itself as can be."""
+    size = np.maximum(centred.std(axis=0), 1e-6)
+    correlation = (centred / size).T @ (centred / size) / len(centred)
+    np.fill_diagonal(correlation, 1)
+    values, vectors = np.linalg.eigh(correlation)
+    return vectors / np.sqrt(np.maximum(values, 0) + 1e-6) @ vectors.T / size[:, None]
+
+
+def choose_autoregression(recordings: Sequence[np.ndarray], order: int | None) -> Autoregression:
+    """The order, unless given, and the ridge with the best likelihood on held-out stretches."""
+    rows, width = sum(map(len, recordings)), recordings[0].shape[1]
+    most = (
+        order if order is not None else min(_MOST_AUTOMATIC_ORDER, rows // (20 * len(recordings)), rows // (4 * width))
+    )
+    windows = Windows.of(recordings, most)
+    parts = Windows(windows.rows[: 2**24 // (width * (most + 1))][:20_000]).split()
+
+    def misfit(order: int, ridge: float, decorrelated: bool) -> float:
+        total = 0.0
+        for rest, held in parts:
+            fitted = fit_autoregression(rest, order, ridge, decorrelated)
+            # Student's t, so that one wild row cannot choose the order.
+            total += 5.5 * np.log1p(np.minimum(np.abs(fitted.white(held.rows)), 1e6) ** 2 / 10).sum()
+            total -= len(held) * np.linalg.slogdet(fitted.whitening)[1]
+        return total + 4 * order + 0.002 * order * len(windows)
+
+    tried: list[tuple[float, int, float, bool]] = []
+    for candidate in range(most + 1) if order is None else [order]:
+        forms = product(_RIDGES, (False, True)) if candidate and width > 1 else [(_RIDGES[0], False)]
+        tried += [(misfit(candidate, *form), candidate, *form) for form in forms]
+        if candidate >= min(tried)[1] + (3 if width < 16 else 1):
+            break
+    _, best, ridge, decorrelated = min(tried)
+    return fit_autoregression(Windows.of(recordings, best), best, ridge, decorrelated)

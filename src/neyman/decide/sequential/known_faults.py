@@ -1,0 +1,104 @@
+"""The increment for a recorded fault: the learned log-ratio of a row given its past.
+
+The learner sees the row's innovation under normal operation, which carries the same information as the row but is
+free of slow wander. Given `depth` earlier rows too, the increment is their joint log-ratio less that of the past.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neyman.decide.sequential.autoregression import Autoregression, fit_autoregression
+from neyman.decide.sequential.calibration import decay_rates, memory
+from neyman.decide.sequential.recordings import Windows
+from neyman.learners.fitting import fit
+from neyman.model import symbolic
+from neyman.model.graph import log_ratio_of
+from neyman.model.model import Model
+
+_LARGEST_INCREMENT = 30.0
+
+
+@dataclass(frozen=True)
+class Increment:
+    normal: Autoregression
+    depth: int
+    joint: Model
+    past: Model | None
+
+    def __call__(self, flat: Any, lags: int) -> Any:
+        """For flat windows of `lags` rows, in NumPy or as a graph."""
+        xp, inputs = flat.__array_namespace__(), _inputs(self.normal, self.depth, flat, lags)
+        width = len(self.normal.mean)
+
+        def log_ratio(model: Model, x: Any) -> Any:
+            return log_ratio_of(model, x) if isinstance(x, symbolic.Tensor) else model.log_ratio(x)
+
+        value = log_ratio(self.joint, inputs)
+        if self.past:
+            value = value - log_ratio(self.past, xp.take(inputs, np.arange(width, width * (self.depth + 1)), axis=1))
+        return xp.clip(value, -_LARGEST_INCREMENT, _LARGEST_INCREMENT)
+
+
+@dataclass(frozen=True)
+class CrossFitted:
+    """Increments on held-out stretches, in the order of time."""
+
+    normal: Autoregression
+    depth: int
+    before: np.ndarray
+    after: np.ndarray
+
+    @cached_property
+    def speed(self) -> float:
+        """How fast the log of the false-alarm period that a CUSUM would have passed grows under the fault."""
+        block = memory(self.before[:, None])
+        sums = np.convolve(self.before, np.ones(block), "valid")
+        return float(min(decay_rates(sums[:, None])[0], 1.15) * np.minimum(self.after, 8).mean())
+
+
+def fit_increment(
+    before: Windows, after: Windows, normal: Autoregression, depth: int, options: dict[str, Any]
+) -> Increment:
+    normal, width = normal.refitted(before), len(normal.mean)
+    h0, h1 = (_inputs(normal, depth, side.flat, side.rows.shape[1]) for side in (before, after))
+    past = fit(h0[:, width:], h1[:, width:], **options) if depth else None
+    return Increment(normal, depth, fit(h0, h1, **options), past)
+
+
+def cross_fit(
+    before: Windows, after: Windows, normal: Autoregression, depth: int, options: dict[str, Any]
+) -> CrossFitted:
+    held_out = []
+    for (rest0, held0), (rest1, held1) in zip(before.split(), after.split()):
+        increment = fit_increment(rest0, rest1, normal, depth, options)
+        held_out.append([increment(held.flat, held.rows.shape[1]) for held in (held0, held1)])
+    return CrossFitted(normal, depth, *map(np.concatenate, zip(*held_out)))
+
+
+def best_depth(
+    before: Windows, after: Windows, normal: Autoregression, depths: Sequence[int], options: dict[str, Any]
+) -> CrossFitted:
+    """A longer memory must be plainly faster. The search ends after two that are not."""
+    best = cross_fit(before, after, normal, depths[0], options)
+    for depth in depths[1:]:
+        if best.speed > 3 or depth > best.depth + 2:
+            break
+        trial = cross_fit(before, after, normal, depth, options)
+        best = trial if trial.speed > 1.04 * best.speed + 0.003 else best
+    if normal.order and len(depths) > 1 and best.speed < 3:  # a slow fault may hide in the innovations
+        trial = cross_fit(before, after, fit_autoregression(before, 0), 0, options)
+        best = trial if trial.speed > 1.3 * best.speed else best
+    return best
+
+
+def _inputs(normal: Autoregression, depth: int, flat: Any, lags: int) -> Any:
+    """The innovation and then the earlier rows. With no memory in normal operation these are the raw rows."""
+    xp, width = flat.__array_namespace__(), len(normal.mean)
+    if not normal.order:
+        return xp.take(flat, np.arange(width * (depth + 1)), axis=1)
+    earlier = np.eye(lags * width)[:, width : width * (depth + 1)]
+    return (flat - np.tile(normal.mean, lags)) @ np.c_[normal.innovating(0, lags), earlier]

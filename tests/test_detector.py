@@ -1,0 +1,247 @@
+import json
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import signal, stats
+
+import neyman as ny
+from benchmarks.problems.known_changes import CHANGES
+from neyman.decide.sequential.recordings import Windows
+from neyman.decide.sequential.run_lengths import simulate
+from neyman.decide.sequential.statistic import Statistic
+
+CUSUM = Statistic(["exact"], np.zeros(1))
+
+
+def autoregressive(rng, rows, memory=0.9):
+    return signal.lfilter([1], [1, -memory], rng.normal(size=rows + 100))[100:]
+
+
+@pytest.fixture(scope="module")
+def detectors():
+    rng = np.random.default_rng(3)
+    before = autoregressive(rng, 2500, 0.5)
+    return {"known": ny.fit_detector(before, autoregressive(rng, 2500, 0.5) + 3), "unknown": ny.fit_detector(before)}
+
+
+@pytest.fixture(params=["known", "unknown"])
+def detector(request, detectors):
+    detectors[request.param].reset()
+    return detectors[request.param]
+
+
+def eventful(rng):
+    stream = autoregressive(rng, 3000, 0.5)
+    for start in (130, 900, 2000):
+        stream[start : start + 150] += 4
+    stream[[50, 135, 700]] = np.nan
+    return stream
+
+
+@given(st.lists(st.floats(-5, 5), min_size=1, max_size=40), st.floats(-3, 3))
+def test_the_step_is_the_cusum_recursion(increments, state):
+    path = CUSUM.advance(np.array([state]), np.array(increments)[:, None])[0]
+    for value, increment in zip(path, increments):
+        state = max(state, 0) + increment
+        assert value == pytest.approx(state, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "mean, steps, lengths", [(0, 400, (335.368, 930.887)), (0.5, 100, (26.679, 38.010)), (2, 30, (3.343, 4.009))]
+)
+def test_run_lengths_and_thresholds_match_the_reference(mean, steps, lengths):
+    runs = simulate(CUSUM, lambda runs, steps, rng: rng.normal(mean - 0.5, 1, (steps, len(runs), 1)), steps, 200_000, 0)
+    assert (runs.mean_length(4), runs.mean_length(5)) == pytest.approx(lengths, rel=0.01)
+    if mean == 0:
+        assert [runs.threshold(period) for period in (500, 1000, 5000)] == pytest.approx(
+            [4.389, 5.071, 6.669], rel=0.01
+        )
+
+
+@pytest.mark.parametrize("known", [True, False])
+def test_the_period_holds_on_strongly_dependent_rows(known, rng):
+    periods = []
+    for seed in range(12):
+        after = autoregressive(rng, 2000, 0.6) * 1.5 if known else None
+        fitted = ny.fit_detector(autoregressive(rng, 2000), after, false_alarm_period=200, seed=seed)
+        periods.append(40_000 / len(fitted.scan(autoregressive(rng, 40_000))))
+    assert stats.binom.sf(np.sum(np.array(periods) < 140) - 1, 12, 0.05) > 0.01
+    assert np.median(periods) < 400
+
+
+@pytest.mark.parametrize("name, optimum", [("shift1", 10.3), ("markov_sqrt", 10.0), ("ar2_tone", 27.1)])
+def test_the_order_is_found_and_the_delay_is_near_the_optimum(name, optimum, rng):
+    process = CHANGES[name]
+    fitted, delays = ny.fit_detector(*(process.paths(1, 2500, change, rng)[0][0] for change in (2500, 0))), []
+    for stream in process.paths(300, 300, 5, rng)[0]:
+        fitted.reset()
+        delays.append(fitted.scan(stream)[0].index - 4)
+    assert fitted.order == process.order
+    assert np.mean(delays) < 1.3 * optimum
+    assert fitted.summary["expected_delay"]["after"] == pytest.approx(np.mean(delays), rel=0.25)
+
+
+def test_whole_in_chunks_row_by_row_or_resumed(detector, rng, tmp_path):
+    def comparable(alarms):
+        return [replace(alarm, statistic=round(alarm.statistic, 2)) for alarm in alarms if alarm]
+
+    stream = eventful(rng)
+    whole = comparable(detector.scan(stream))
+    assert {130, 900, 2000} <= {alarm.onset for alarm in whole}
+    for feed in (
+        lambda: [a for part in np.split(stream, [1, 2, 500, 901]) for a in detector.scan(part)],
+        lambda: map(detector.update, stream),
+    ):
+        detector.reset()
+        assert comparable(feed()) == whole
+    for row in (1, 137, 1500):
+        detector.reset()
+        early = detector.scan(stream[:row])
+        detector.save(tmp_path / "d.onnx")
+        assert comparable(early + ny.load(tmp_path / "d.onnx").scan(stream[row:])) == whole
+
+
+def test_gaps_and_wild_values_leave_the_statistic_finite(detector, rng):
+    stream = autoregressive(rng, 900, 0.5)
+    stream[:3], stream[100:300], stream[310], stream[320] = np.nan, np.nan, np.inf, -1e308
+    stream[800:] += 5
+    alarms, path = detector.trace(stream)
+    assert np.isfinite(path).all() and 800 <= alarms[-1].index < 810
+
+
+def test_a_lasting_fault_raises_one_alarm_and_the_next_fault_another(detector, rng):
+    stream = autoregressive(rng, 6400, 0.5) + np.repeat([0, 4, 0, 4], [50, 6000, 150, 200])
+    rows = [alarm.index for alarm in detector.scan(stream)]
+    assert sum(50 <= row < 6050 for row in rows) == 1 and sum(row >= 6200 for row in rows) == 1
+
+
+def test_a_false_alarm_does_not_hide_a_fault_soon_after(detector, rng):
+    kicks = 0.8 * rng.normal(size=300)
+    pushed = kicks + 3 * (np.arange(300) >= 100)
+    blip = detector.scan(signal.lfilter([1], [1, -0.5], pushed))[0].index
+    pushed[blip + 1 : blip + 40] = kicks[blip + 1 : blip + 40]
+    detector.reset()
+    first, second = detector.scan(signal.lfilter([1], [1, -0.5], pushed))
+    assert first.index == blip and blip + 40 <= second.index < blip + 60
+
+
+@pytest.mark.parametrize("step", [10, -10])
+def test_the_onset_of_a_large_step(step, rng):
+    fitted = ny.fit_detector(rng.normal(size=2000))
+    for _ in range(20):
+        fitted.reset()
+        assert fitted.scan(rng.normal(size=130) + step * (np.arange(130) >= 103))[-1].onset == 103
+
+
+def test_the_changed_column_and_the_time_are_named(rng):
+    def frame(rows):
+        return (
+            pd.DataFrame(rng.normal(size=(rows, 20)))
+            .add_prefix("c")
+            .assign(at=pd.date_range("2024", periods=rows, freq="s"))
+        )
+
+    stream = frame(200)
+    stream.loc[103:, "c7"] += 2.5
+    with pytest.warns(ny.NeymanWarning, match="'at' looks like a time"):
+        fitted = ny.fit_detector(frame(2000))
+    alarm = fitted.scan(stream)[-1]
+    assert alarm.columns[0] == "c7" and alarm.timestamp == stream["at"][alarm.index]
+    fitted.reset()
+    assert list(filter(None, (fitted.update(row) for _, row in stream.iterrows())))[-1].index == alarm.index
+
+
+CHANGED = {
+    "spread": lambda x, rng: x * 0.4,
+    "correlation": lambda x, rng: x @ np.linalg.cholesky([[1, 0.8], [0.8, 1]]).T,
+    "dynamics": lambda x, rng: signal.lfilter([0.7], [1, 0.7], x, axis=0),
+    "shape": lambda x, rng: 0.95 * np.sign(x) + 0.3 * rng.normal(size=x.shape),
+}
+
+
+@pytest.mark.parametrize("kind", CHANGED)
+def test_each_kind_of_change_is_found_and_named(kind, rng):
+    fitted, first = ny.fit_detector(rng.normal(size=(3000, 2))), []
+    for _ in range(15):
+        fitted.reset()
+        first.append(fitted.scan(CHANGED[kind](rng.normal(size=(400, 2)), rng))[0])
+    assert np.median([alarm.index for alarm in first]) < 50
+    assert sum(alarm.fault == kind for alarm in first) >= 9
+
+
+def test_the_likeliest_of_several_faults_is_named(rng):
+    shifts = {"leak": [2, 0], "clog": [0, -2]}
+    fitted = ny.fit_detector(
+        rng.normal(size=(1500, 2)), {name: rng.normal(shift, 1, (600, 2)) for name, shift in shifts.items()}
+    )
+    for name, shift in shifts.items():
+        fitted.reset()
+        assert fitted.scan(rng.normal(shift, 1, (50, 2)))[0].fault == name
+
+
+def test_no_window_spans_two_recordings(rng):
+    assert Windows.of([np.arange(3.0)[:, None], np.arange(10.0, 13)[:, None]], 1).flat.tolist() == [
+        [1, 0],
+        [2, 1],
+        [11, 10],
+        [12, 11],
+    ]
+    assert ny.fit_detector([autoregressive(rng, 300) for _ in range(5)]).order == 1
+
+
+def test_drift_and_a_short_recording_are_noted(rng):
+    with pytest.warns(ny.NeymanWarning) as caught:
+        fitted = ny.fit_detector(rng.normal(size=600) + np.linspace(0, 4, 600))
+    assert "drifts" in str(caught[0].message) and "too short" in repr(fitted)
+    assert 0 < fitted.false_alarm_chance(100) < 0.1
+
+
+@pytest.mark.parametrize(
+    "rows, options, needed", [(5, {"order": 10}, "244"), (300, {"false_alarm_period": 1e6}, "10,000")]
+)
+def test_too_few_rows_gives_the_number_needed(rows, options, needed, rng):
+    with pytest.raises(ny.NeymanError, match=f"needs at least {needed} rows"):
+        ny.fit_detector(rng.normal(size=rows), **options)
+
+
+@pytest.fixture
+def watched(cli, rng):
+    """The alarms of stream.csv."""
+    for name, values in (("normal", autoregressive(rng, 2000, 0.5)), ("stream", eventful(rng))):
+        pd.DataFrame({"time": pd.date_range("2024", periods=len(values), freq="s"), "flow": values}).to_csv(
+            f"{name}.csv", index=False
+        )
+    cli("watch", "--before", "normal.csv", "--period", 2000, "-o", "d.onnx")
+    return cli("watch", "d.onnx", "stream.csv", "--plot", "statistic.png").splitlines()
+
+
+def test_watch_prints_the_alarms_of_scan(watched, cli):
+    assert [json.loads(line)["index"] for line in watched] == [a.index for a in ny.load("d.onnx").scan("stream.csv")]
+    assert json.loads(watched[0])["timestamp"].startswith("2024-01-01 00:") and Path("statistic.png").stat().st_size
+    Path("other.csv").write_text("A title\n\n" + Path("stream.csv").read_text().replace(",", ";").replace(".", ","))
+    assert cli("watch", "d.onnx", "other.csv").splitlines() == watched
+    Path("wrong.csv").write_text("a,b\n1,2\n")
+    assert "columns flow" in cli.error("watch", "d.onnx", "wrong.csv")
+
+
+def test_a_killed_watch_resumes_with_no_alarm_lost(watched, cli):
+    lines = Path("stream.csv").read_bytes().splitlines(keepends=True)
+    lines[51] = b"garbled\xff\n"  # this row's value was missing anyway
+    command = [sys.executable, "-m", "neyman", "watch", "d.onnx", "--checkpoint", "state.onnx"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(b"".join(lines[:140]))
+        process.stdin.flush()
+        first = process.stdout.readline().decode().strip()  # it arrives while the pipe is still open
+        while not Path("state.onnx").exists():
+            time.sleep(0.05)
+        process.kill()
+        assert b"line 52 has 1 fields" in process.stderr.read()
+    assert [first, *cli("watch", "d.onnx", "stream.csv", "--checkpoint", "state.onnx").splitlines()] == watched
