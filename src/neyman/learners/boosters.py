@@ -15,7 +15,13 @@ class Boosted:
     def __init__(self, task: Task, settings: dict[str, Any], most_trees: int, view: Forward) -> None:
         import lightgbm
 
-        fixed = {"objective": "binary", "verbose": -1, "deterministic": True, "force_col_wise": True, "seed": task.seed}
+        fixed: dict[str, Any] = {
+            "objective": "binary",
+            "verbose": -1,
+            "deterministic": True,
+            "force_col_wise": True,
+            "seed": task.seed,
+        }
         self._library, self._task, self._most = lightgbm, task, most_trees
         self._settings = fixed | {"feature_pre_filter": False, "bin_construct_sample_cnt": 20_000} | settings
         start = np.full(len(task.y), task.offset)
@@ -29,7 +35,7 @@ class Boosted:
     def fit_fold(self) -> None:
         """The first fold's held-out rows choose the number of trees, for all folds."""
         rows = self._task.fold == len(self._fitted)
-        rest, watched = (self._rows.subset(np.flatnonzero(side)) for side in (~rows, rows))
+        rest, watched = (self._rows.subset(np.flatnonzero(side).tolist()) for side in (~rows, rows))
         if self._fitted:
             booster = self._library.train(self._settings, rest, self._fitted[0].num_trees())
         else:

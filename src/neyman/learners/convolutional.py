@@ -117,7 +117,7 @@ class Convolutional(Neural):
         origins = (
             [pixel.origin / pixel.unit for pixel in task.encoder.numeric] if task.encoder and task.pixels else [0.0]
         )
-        lift = (origins - np.mean(origins)).astype(np.float32)
+        lift = (np.array(origins) - np.mean(origins)).astype(np.float32)
         fit = super().learn(replace(task, x=task.x + lift))
         blurred = self._architecture(task).jitter and self.validation != 0
         return replace(fit, forward=lambda x: fit.forward(x + lift), is_log_ratio=fit.is_log_ratio and not blurred)

@@ -16,6 +16,10 @@ class Regression:
     task: Task
     design: Callable[[slice], np.ndarray]  # (function, row) in float32, for those rows
 
+    @classmethod
+    def on(cls, task: Task, design: np.ndarray) -> "Regression":
+        return cls(task, lambda rows: design[:, rows])
+
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         for start in range(0, len(self.task.y), _BLOCK):
             rows = slice(start, start + _BLOCK)

@@ -56,8 +56,7 @@ class Landmarks:
 
         if len(task.y) * len(whitening) > 2**25:
             return Regression(task, design), whitening
-        cached = design(slice(None))
-        return Regression(task, lambda rows: cached[:, rows]), whitening
+        return Regression.on(task, design(slice(None))), whitening
 
     def forward(self, whitening: np.ndarray, coefficients: np.ndarray) -> Forward:
         weights = (coefficients[1:] @ whitening)[None].astype(np.float32)

@@ -200,7 +200,9 @@ class Detector:
         if not np.abs(values).max(initial=0) < 1e100:
             rows[start:end] = np.where(np.isfinite(values), np.clip(values, -1e100, 1e100), np.nan)
             for row in np.flatnonzero(np.isnan(rows[start:end]).any(axis=1)):
-                rows[start + row] = self._normal.filled(rows[start + row], rows[: start + row], self.rows_seen + row)
+                rows[start + row] = self._normal.filled(
+                    rows[start + row], rows[: start + row], self.rows_seen + int(row)
+                )
         if rows is not self._recent:
             self._recent[:kept] = rows[end - kept : end]
         self._end = end if rows is self._recent else kept

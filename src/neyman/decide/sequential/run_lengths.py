@@ -28,7 +28,7 @@ class Runs:
         quiet = (self.peaks < threshold).sum(axis=0)
         length, settled = len(self.peaks), len(self.peaks) // 4
         late = quiet[quiet >= settled]
-        hazard = max(np.count_nonzero(late < length), 0.5) / max(np.sum(np.minimum(late + 1, length) - settled), 1)
+        hazard = max(float((late < length).sum()), 0.5) / max(np.sum(np.minimum(late + 1, length) - settled), 1)
         return float(np.mean(np.where(quiet < length, quiet + 1, length + 1 / hazard)))
 
     def threshold(self, period: float) -> float:

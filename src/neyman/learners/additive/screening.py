@@ -1,6 +1,6 @@
 """Candidate terms, from score tests on the residuals. The evidence has the last word on each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -54,7 +54,9 @@ def curve_candidates(
     def odds(projected: np.ndarray, norms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.maximum(norms - np.square(projected[1:]).sum(axis=0), 1e-6 * norms + 1e-9), projected[0]
 
-    def best_single(family: str, precision: np.ndarray, score: np.ndarray, rivals: int, shape) -> Iterator[Candidate]:
+    def best_single(
+        family: str, precision: np.ndarray, score: np.ndarray, rivals: int, shape: Callable[[int], np.ndarray]
+    ) -> Iterator[Candidate]:
         k = int(np.argmax(score**2 / (precision + 0.3)))
         if score[k] ** 2 / (precision[k] + 0.3) > 2 * np.log(rivals) - 4:
             table = axis.centred(shape(k)).T.reshape(-1, CELLS)
@@ -128,7 +130,7 @@ class PairScreen:
 
     def candidates(self, residual: np.ndarray, curvature: np.ndarray, most: int) -> Iterator[Candidate]:
         count, size = self._basis.shape[:2]
-        basis, scores, norms = self._basis.reshape(count * size, -1), 0.0, 0.0
+        basis, scores, norms = self._basis.reshape(count * size, -1), np.zeros(()), np.zeros(())
         for start in range(0, len(residual), 4096):
             rows = slice(start, start + 4096)
             part = basis[:, rows]

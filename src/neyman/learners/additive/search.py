@@ -22,9 +22,9 @@ def fit_additive(whole: Task) -> tuple[Fit, np.ndarray]:
     """The fit, and the variance of log r that each feature has a part in."""
     task = whole.subsample(_SEARCHED_ROWS)
     grid, cells = fit_grid(task, _leading_features(task))
-    offered, terms = low_order_terms(grid), []
+    offered, terms = low_order_terms(grid), list[Term]()
     coefficients, scores = np.zeros(1), np.zeros(len(task.y))
-    relevance, refused = np.zeros(len(grid.axes)), set()
+    relevance, refused = np.zeros(len(grid.axes)), set[tuple]()
     design = np.ones((1, len(task.y)), np.float32)
     room = _MOST_FUNCTIONS[task.effort]
     for turn in range(_ROUNDS[task.effort] + 1):
@@ -45,12 +45,12 @@ def fit_additive(whole: Task) -> tuple[Fit, np.ndarray]:
             fresh += proposed
         design = np.concatenate([design, _design(fresh, cells)[1:]])
         trial = terms + fresh
-        gram, response = Regression(task, lambda rows, design=design: design[:, rows]).normal_equations(scores)
+        gram, response = Regression.on(task, design).normal_equations(scores)
         update_variances(trial, gram, response, sweeps=2)
         kept = np.r_[True, np.repeat([term.variance > 0 for term in trial], [term.size for term in trial])]
         refused = {term.key for term in trial if not term.variance} | (refused if turn != 2 else set())
         terms, design = [term for term in trial if term.variance], design[kept]
-        regression = Regression(task, lambda rows, design=design: design[:, rows])
+        regression = Regression.on(task, design)
         start, before = np.r_[coefficients, np.zeros(len(kept) - len(coefficients))][kept], task.loss(scores)
         equations = gram[np.ix_(kept, kept)], response[kept]
         coefficients, scores, factor = regression.solve(_variances(terms), start, 8 if turn == 0 else 2, equations)
@@ -90,7 +90,7 @@ def _leading_features(task: Task) -> np.ndarray:
     if task.x.shape[1] <= _MOST_FEATURES:
         return np.arange(task.x.shape[1])
     signs = np.where(task.y, 1, -1) * task.balanced_weights
-    strength = sum((signs @ part / (part.std(axis=0) + 1e-9)) ** 2 for part in (task.x, task.x**2))
+    strength = np.hypot(*(signs @ part / (part.std(axis=0) + 1e-9) for part in (task.x, task.x**2)))
     return leading(strength, _MOST_FEATURES)
 
 
@@ -123,7 +123,7 @@ def _proposals(
     for term in terms:
         finer = dict(zip(SURFACES, list(SURFACES)[1:])).get(term.family)
         if finer and term.variance * curvature.sum() > 12 * term.size:
-            found.append((3.0, pair_term(grid, finer, *term.axes, rivals=5)))
+            found.append((3.0, pair_term(grid, finer, term.axes[0], term.axes[1], rivals=5)))
     chosen_terms, taken = [], {}
     for _, term in sorted(found, key=lambda candidate: -candidate[0]):
         axes = frozenset(term.axes)

@@ -33,5 +33,5 @@ def fit_stack(task: Task) -> Fit:
 
 
 def _table_row(task: Task, name: str, fit: Fit | None, weight: float) -> dict[str, Any]:
-    scores = (held_out_scores(task, fit.held_out) if fit else None) or {"auc": None, "cross_entropy": None}
-    return {"member": name, "weight": round(float(weight), 3), **scores}
+    scores = held_out_scores(task, fit.held_out) if fit else None
+    return {"member": name, "weight": round(float(weight), 3), "auc": None, "cross_entropy": None, **(scores or {})}
