@@ -9,9 +9,15 @@ if TYPE_CHECKING:
     from neyman.decide.fixed_test import Test as Test
     from neyman.decide.fixed_test import fit_test as fit_test
     from neyman.decide.loading import load as load
+    from neyman.decide.reweighting import Reweighting as Reweighting
+    from neyman.decide.reweighting import apply_weights as apply_weights
+    from neyman.decide.reweighting import reweight as reweight
     from neyman.decide.sequential.alarms import Alarm as Alarm
     from neyman.decide.sequential.detector import Detector as Detector
     from neyman.decide.sequential.fitting import fit_detector as fit_detector
+    from neyman.decide.twosample.calibrated import CalibratedGlrt as CalibratedGlrt
+    from neyman.decide.twosample.glrt import glrt as glrt
+    from neyman.decide.twosample.result import GlrtResult as GlrtResult
     from neyman.errors import NeymanError as NeymanError
     from neyman.errors import NeymanWarning as NeymanWarning
     from neyman.learners.classic.adaboost import AdaBoost as AdaBoost
@@ -27,6 +33,7 @@ if TYPE_CHECKING:
     from neyman.learners.classic.wrapped import Sklearn as Sklearn
     from neyman.learners.comparison import compare as compare
     from neyman.learners.convolutional import Convolutional as Convolutional
+    from neyman.learners.decorrelation.learner import Decorrelated as Decorrelated
     from neyman.learners.fitting import fit as fit
     from neyman.learners.network import Network as Network
     from neyman.learners.stack.learner import Stack as Stack
@@ -34,6 +41,7 @@ if TYPE_CHECKING:
     from neyman.model.model import Model as Model
     from neyman.report.evaluation import Report as Report
     from neyman.report.evaluation import evaluate as evaluate
+    from neyman.report.saving import save_report as save_report
 
 __version__ = "0.1.0"
 
@@ -65,6 +73,14 @@ _HOMES = {
     "Alarm": "decide.sequential.alarms",
     "Detector": "decide.sequential.detector",
     "fit_detector": "decide.sequential.fitting",
+    "glrt": "decide.twosample.glrt",
+    "CalibratedGlrt": "decide.twosample.calibrated",
+    "GlrtResult": "decide.twosample.result",
+    "Decorrelated": "learners.decorrelation.learner",
+    "reweight": "decide.reweighting",
+    "Reweighting": "decide.reweighting",
+    "apply_weights": "decide.reweighting",
+    "save_report": "report.saving",
     "Loss": "losses",
     "Model": "model.model",
     "Report": "report.evaluation",

@@ -1,6 +1,8 @@
 """The one exception and the one warning that the package raises."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 
 
@@ -14,6 +16,14 @@ class NeymanWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, NeymanWarning, stacklevel=3)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """For inner fits, whose warnings would repeat the outer one's or name columns that the user never gave."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NeymanWarning)
+        yield
 
 
 def require_probability(name: str, value: object) -> None:

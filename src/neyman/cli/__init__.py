@@ -12,6 +12,8 @@ import neyman
 from neyman.cli.demo import demo
 from neyman.cli.evaluate import evaluate
 from neyman.cli.fit import fit
+from neyman.cli.glrt import glrt
+from neyman.cli.reweight import reweight
 from neyman.cli.score import score
 from neyman.cli.test import test
 from neyman.cli.watch import watch
@@ -27,7 +29,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-_COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test, watch]
+_COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test, glrt, reweight, watch]
 for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)
 

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import neyman as ny
-from neyman.cli.options import Classes, Json, Reading, show
+from neyman.cli.options import Classes, Json, Reading, ReportFile, column_list, show
+from neyman.cli.rows import check_outputs
 
 
 def evaluate(
@@ -11,7 +12,8 @@ def evaluate(
     /,
     *files: str,
     rate: list[float] | None = None,
-    report: Path | None = None,
+    protect: list[str] | None = None,
+    report: ReportFile = None,
     as_json: Json = False,
     classes: Classes = Classes(),
     reading: Reading = Reading(),
@@ -26,18 +28,21 @@ def evaluate(
         H0 then H1, or one labelled file. The label and weight columns default to those of the fit.
     rate
         A false-positive rate at which to give the efficiency; may be repeated.
-    report
-        An .html page to write, with plots.
+    protect
+        Columns whose sculpting by a cut is to be measured, separated by commas.
     """
-    from neyman.data.writers import check_output
     from neyman.decide.loading import model_of
     from neyman.report.evaluation import FALSE_POSITIVE_RATES
 
-    if report:
-        check_output(report, [model, *files], (".html", ".htm"))
+    check_outputs([model, *files], report=report)
     loaded = model_of(model)
     samples = classes.as_fitted(loaded).samples(files, reading)
-    result = ny.evaluate(loaded, *samples, false_positive_rates=rate or FALSE_POSITIVE_RATES)
+    result = ny.evaluate(
+        loaded,
+        *samples,
+        false_positive_rates=rate or FALSE_POSITIVE_RATES,
+        protected=column_list(protect, samples[0].table),
+    )
     if report:
         result.save(report)
     show(as_json, result.to_dict(), result)

@@ -4,6 +4,7 @@ import ast
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from neyman.data.sample import Sample
     from neyman.data.table import Table
 
+ReportFile = Annotated[Path | None, Parameter(help="An .html page to write, with verdicts and plots.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object, for scripts.")]
 
 
@@ -23,6 +25,10 @@ Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object, for
 class Reading:
     holdout: int | None = None
     """N: rows N, 2N, 3N... of each input are held out. Learning skips them, and other commands use only them."""
+    cut: str | None = None
+    """Use only rows that pass this expression, such as 'Jet_pt[0] > 30 && abs(eta) < 2.5'."""
+    define: list[str] | None = None
+    """NAME=EXPRESSION: a derived column; may be repeated. A model remembers those that it was fitted with."""
     delimiter: str | None = None
     """The separator of a text file, where it is not found; ' ' for aligned spaces."""
     decimal: Literal[".", ","] | None = None
@@ -39,14 +45,28 @@ class Reading:
         return [self.table(path, learning=True) for path in each_file(pattern)]
 
     def table(self, path: str, learning: bool = False) -> "Table":
+        table, used = self.whole(path, learning)
+        return table if used.all() else table.take(used)
+
+    def whole(self, path: str, learning: bool = False) -> tuple["Table", Any]:
+        """Every row of the file, and which of them the cut and the holdout leave."""
         import numpy as np
 
-        table = ny.read(path, delimiter=self.delimiter, decimal=self.decimal, header=self.header, skip=self.skip)
-        if self.holdout is None:
-            return table
-        require_count("--holdout", self.holdout, least=2)
-        held = np.arange(1, len(table) + 1) % self.holdout == 0
-        return table.take(~held if learning else held)
+        from neyman.data.expressions import passing
+
+        if not all("=" in definition for definition in self.define or ()):
+            raise NeymanError("--define takes NAME=EXPRESSION.")
+        define = {
+            name.strip(): text for name, _, text in (definition.partition("=") for definition in self.define or ())
+        }
+        table = ny.read(
+            path, delimiter=self.delimiter, decimal=self.decimal, header=self.header, skip=self.skip, define=define
+        )
+        used = np.ones(len(table), bool) if self.cut is None else passing(table, self.cut)
+        if self.holdout is not None:
+            require_count("--holdout", self.holdout, least=2)
+            used &= (np.arange(1, len(table) + 1) % self.holdout == 0) != learning
+        return table, used
 
 
 @Parameter(name="*", group="Classes and weights")
@@ -104,6 +124,8 @@ class Learning:
     adaboost, boosting, convolutional; or a classifier's import path, such as xgboost.XGBClassifier."""
     set: list[str] | None = None
     """A setting of the learner, as in --set hidden=20,20 --set loss=hinge."""
+    protect: list[str] | None = None
+    """Columns that a cut on the score must not sculpt, separated by commas. Then --set takes method, on and flatness."""
     effort: Literal["quick", "normal", "best"] | None = None
     """How hard the default learner works. [default: normal; quick for a detector]"""
     seed: int = 0
@@ -111,7 +133,11 @@ class Learning:
 
     def options(self, table: "Table") -> dict[str, Any]:
         """The keywords of `ny.fit`."""
-        if self.set and not self.learner:
+        settings = dict(map(_setting, self.set or ()))
+        flattening = {
+            name: settings.pop(name) for name in ("method", "on", "flatness") if self.protect and name in settings
+        }
+        if settings and not self.learner:
             raise NeymanError("--set needs --learner, to say whose setting it is.")
         given: dict[str, Any] = {
             "columns": column_list(self.columns, table) or None,
@@ -121,7 +147,11 @@ class Learning:
         if self.learner:
             from neyman.learners.catalog import named_learner
 
-            given["learner"] = named_learner(self.learner, dict(map(_setting, self.set or ())))
+            given["learner"] = named_learner(self.learner, settings)
+        if self.protect:
+            protected = [table.resolve(name) for name in column_list(self.protect, table)]
+            given["learner"] = ny.Decorrelated(protected, learner=given.get("learner"), **flattening)
+            given["columns"] = given["columns"] and [*given["columns"], *protected]
         always = {"exclude": column_list(self.exclude, table), "seed": self.seed}
         return always | {name: value for name, value in given.items() if value is not None}
 

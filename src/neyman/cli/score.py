@@ -1,14 +1,12 @@
 """`neyman score`."""
 
-import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from neyman.cli.options import Json, Reading, column_list, show
-from neyman.errors import NeymanError
+from neyman.cli.options import Json, Reading, ReportFile
+from neyman.cli.rows import Rows, check_outputs
 
 
 def score(
@@ -18,6 +16,8 @@ def score(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     keep: list[str] | None = None,
     prior: float | None = None,
+    error: bool = False,
+    report: ReportFile = None,
     as_json: Json = False,
     reading: Reading = Reading(),
 ) -> None:
@@ -28,48 +28,29 @@ def score(
     model
         A file from `neyman fit` or `neyman test`.
     files
-        The rows to score.
+        The rows to score. A row that fails --cut keeps its place, with no value.
     output
         A .csv, .tsv, .parquet, .npy or .root file. Without it, CSV goes to standard output.
     keep
         Input columns to copy to the output, separated by commas.
     prior
         The probability of H1 beforehand; adds a column with the posterior.
+    error
+        Add a column with the log-ratio's standard error.
     """
-    from neyman.data.writers import TABLE_SUFFIXES, check_output
     from neyman.decide.loading import model_of
     from neyman.model.model import posterior_from
 
-    if output:
-        check_output(output, [model, *files], TABLE_SUFFIXES)
-    loaded, table = model_of(model), joined(files, reading)
-    results = {"log_ratio": loaded.log_ratio(table)}
+    check_outputs([model, *files], table=output, report=report)
+    loaded, rows = model_of(model), Rows.read(files, reading)
+    results = {"log_ratio": loaded.log_ratio(rows.used)}
+    if error:
+        results["log_ratio_error"] = loaded.log_ratio_error(rows.used)
     if prior is not None:
         results["posterior"] = posterior_from(results["log_ratio"], prior)
-    kept = {table.resolve(name): table[name] for name in column_list(keep, table)}
-    if clash := kept.keys() & results.keys():
-        raise NeymanError(f"Cannot keep the column {min(clash)!r}: a result has the same name.")
-    deliver(kept | results, output, as_json, {"rows": len(table)}, f"Scored {len(table):,} rows")
+    columns = rows.aligned(results, keep, output)
+    if report:
+        from neyman.report.saving import scores_page
 
-
-def joined(files: Sequence[str], reading: Reading) -> Any:
-    from neyman.data.table import concatenate
-
-    if not files:
-        raise NeymanError("Give a file of rows, after the model.")
-    tables = [reading.table(path) for path in files]
-    return tables[0] if len(tables) == 1 else concatenate(tables, ", ".join(files))
-
-
-def deliver(columns: dict[str, Any], output: Path | None, as_json: bool, facts: dict[str, Any], summary: str) -> None:
-    """The rows go to the file and the summary to standard output, or else the rows go there."""
-    from neyman.data.writers import json_columns, print_table, write_table
-
-    if output:
-        write_table(output, columns)
-        show(as_json, facts | {"output": str(output)}, f"{summary}; saved to {output}")
-    elif as_json:
-        show(True, facts | {"columns": json_columns(columns)})
-    else:
-        print_table(columns, sys.stdout)
-        print(summary, file=sys.stderr)
+        scores_page(loaded, results["log_ratio"], [("rows", f"{len(rows.used):,}")]).save(report)
+    rows.deliver(columns, output, as_json, {"rows": len(rows.used)}, f"Scored {len(rows.used):,} rows")

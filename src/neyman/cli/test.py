@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Classes, Json, Learning, Reading, show
-from neyman.cli.score import deliver, joined
+from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, show
+from neyman.cli.rows import Rows, check_outputs
 from neyman.errors import NeymanError
 
 
@@ -18,6 +18,7 @@ def test(
     confidence: float | None = None,
     block: int | None = None,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    report: ReportFile = None,
     as_json: Json = False,
     classes: Classes = Classes(),
     learning: Learning = Learning(),
@@ -44,19 +45,17 @@ def test(
     output
         The test's .onnx file; or, when a test is applied, a table of answers.
     """
-    from neyman.data.writers import TABLE_SUFFIXES, check_output
-
     saved = ny.load(files[0]) if files and files[0].lower().endswith(".onnx") else None
     if isinstance(saved, ny.Detector):
         raise NeymanError(f"{files[0]} is a detector, for `neyman watch`.")
     given = {"alpha": alpha, "confidence": confidence, "block": block}
     promise: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if output:
-        check_output(output, files, TABLE_SUFFIXES if isinstance(saved, ny.Test) else (".onnx",))
+    applying = isinstance(saved, ny.Test)
+    check_outputs(files, output if applying else None, None if applying else output, report)
     if isinstance(saved, ny.Test):
         if promise:
             raise NeymanError(f"--{min(promise)} was fixed when {files[0]} was built. Build another test to change it.")
-        _apply(saved, files[1:], reading, output, as_json)
+        _apply(saved, files[1:], reading, output, report, as_json)
         return
     if saved is None:
         h0, h1 = classes.samples(files, reading, learning=True)
@@ -66,12 +65,24 @@ def test(
         built = ny.fit_test(*samples, **promise, model=saved, seed=learning.seed)
     if output:
         built.save(output)
+    if report:
+        from neyman.report.saving import page_of_test
+
+        page_of_test(built).save(report)
     ending = f"Saved to {output}" if output else "Not saved: give --output test.onnx to keep it."
     show(as_json, built.to_dict() | {"output": output and str(output)}, built, ending)
 
 
-def _apply(saved: "ny.Test", files: Sequence[str], reading: Reading, output: Path | None, as_json: bool) -> None:
-    answers = saved.answers(joined(files, reading))
+def _apply(
+    saved: "ny.Test", files: Sequence[str], reading: Reading, output: Path | None, report: Path | None, as_json: bool
+) -> None:
+    rows = Rows.read(files, reading)
+    answers = saved.answers(rows.used)
     tested, rejected = len(answers["rejects"]), int(answers["rejects"].sum())
     summary = f"H0 is rejected for {rejected:,} of {tested:,} {'rows' if saved.block == 1 else 'blocks'}"
-    deliver(answers, output, as_json, {"tested": tested, "rejected": rejected, **saved.to_dict()}, summary)
+    if report:
+        from neyman.report.saving import scores_page
+
+        scores_page(saved.model, saved.model.log_ratio(rows.used), [("result", summary), *saved.figures()]).save(report)
+    columns = rows.aligned(answers, None, output) if saved.block == 1 else answers
+    rows.deliver(columns, output, as_json, {"tested": tested, "rejected": rejected, **saved.to_dict()}, summary)

@@ -11,7 +11,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Json, Learning, Reading, show
+from neyman.cli.options import Json, Learning, Reading, ReportFile, show
+from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
 from neyman.text import printable
 
@@ -28,6 +29,7 @@ def watch(
     checkpoint: Path | None = None,
     replayed: bool = False,
     plot: Path | None = None,
+    report: ReportFile = None,
     as_json: Json = False,
     learning: Learning = Learning(),
     reading: Reading = Reading(),
@@ -64,9 +66,10 @@ def watch(
 
     faults = [_named(fault) for fault in after or ()]
     inputs = [path for path in (*files, *(before or ()), *(path for _, path in faults)) if path != "-"]
-    for target, suffixes in ((output, (".onnx",)), (checkpoint, (".onnx",)), (plot, (".png", ".svg", ".pdf"))):
-        if target:
-            check_output(target, inputs, suffixes)
+    check_outputs(inputs, saved=output, report=report)
+    check_outputs(inputs, saved=checkpoint)
+    if plot:
+        check_output(plot, inputs, (".png", ".svg", ".pdf"))
     if before:
         detector, streams = _fitted(before, faults, order, 1000 if period is None else period, learning, reading), files
     elif after or output or period is not None or not files:
@@ -97,6 +100,8 @@ def watch(
             else:
                 print(json.dumps(asdict(event)), flush=True)
     finally:
+        if report:
+            ny.save_report(session, report)
         if plot and detector.rows_seen > session.first_row:
             from neyman.report import plots
 
@@ -134,8 +139,8 @@ def _batches(source: str, detector: Any, reading: Reading) -> Iterator[Any]:
 
     if source == "-":
         yield from read_batches(sys.stdin.buffer, detector.schema, "Standard input", reading.delimiter)  # type: ignore[arg-type]
-    elif is_text_file(source):
+    elif is_text_file(source) and not (detector.schema.definitions or reading.cut):
         with gzip.open(source) if source.endswith(".gz") else Path(source).open("rb") as stream:
             yield from read_batches(stream, detector.schema, source, reading.delimiter)
     else:
-        yield from table_batches(reading.table(source), detector)
+        yield from table_batches(detector.schema.completed(reading.table(source)), detector)

@@ -1,6 +1,13 @@
 """The ROC curve, its area and the cross-entropy, for weights of either sign."""
 
+from typing import NamedTuple
+
 import numpy as np
+
+
+class Scored(NamedTuple):
+    log_ratio: np.ndarray
+    weights: np.ndarray
 
 
 def roc_curve(
@@ -25,6 +32,11 @@ def cross_entropy(scores0: np.ndarray, weights0: np.ndarray, scores1: np.ndarray
     """Of log-ratios, with the classes counted equally. Guessing gives log 2."""
     means = weighted_mean(np.logaddexp(0, scores0), weights0), weighted_mean(np.logaddexp(0, -scores1), weights1)
     return (means[0][0] + means[1][0]) / 2
+
+
+def leaning(log_ratios: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The mean of 2·P(H1) − 1 and its standard error. Being bounded, it is near normal for any scores."""
+    return weighted_mean(np.tanh(log_ratios / 2), weights)
 
 
 def weighted_mean(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

@@ -28,7 +28,7 @@ class Sample:
         return replace(self, table=self.table.take(rows), weights=self.weights[rows])
 
 
-def as_sample(source: Any, weights: Any, role: str) -> Sample:
+def as_sample(source: Any, weights: Any, role: str, positive_total: bool = True) -> Sample:
     """Checked rows with their weights, which are an array, a column's name, or None for equal weights."""
     if isinstance(source, Sample):
         sample = source if weights is None else _weighted(source, weights)
@@ -36,7 +36,7 @@ def as_sample(source: Any, weights: Any, role: str) -> Sample:
         sample = _weighted(Sample(as_table(source, role), np.empty(0)), weights)
     if not len(sample):
         raise NeymanError(f"The {role} sample is empty: {sample.table.origin} has no rows or no columns.")
-    if not sample.weights.sum() > 0:
+    if positive_total and not sample.weights.sum() > 0:
         raise NeymanError(f"The weights of {role} sum to {sample.weights.sum():g}; the total must be positive.")
     return sample
 

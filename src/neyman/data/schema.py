@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from neyman.data.expressions import with_definitions
 from neyman.data.sample import Sample
 from neyman.data.table import Table
 from neyman.errors import NeymanError
@@ -15,7 +16,7 @@ from neyman.text import listing
 _BOOKKEEPING = {
     "a weight": r"(gen|event|evt|mc|kaggle|sample|total|s)?weights?",
     "a label": r"labels?|issignal|anomaly|changepoint",
-    "a row or event number": r"(event|evt|run|entry|row)(id|number|num|no)|event|evt|run|luminosityblock|id|index"
+    "a row or event number": r"(event|evt|run|entry|entry|row)(id|number|num|no)|event|evt|run|entry|luminosityblock|id|index"
     r"|unnamed:0|column0+",
     "a time": r"timestamp|datetime",
 }
@@ -26,6 +27,7 @@ class Schema:
     columns: Sequence[str]
     text: Sequence[str]  # those of the columns that hold categories
     unnamed_width: int | None  # the number of columns in the training table, if it had no names
+    definitions: dict[str, str] = field(default_factory=dict)  # to derive columns that a table lacks
 
     @property
     def numeric(self) -> list[str]:
@@ -34,15 +36,30 @@ class Schema:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Schema":
-        return cls(record["columns"], record["text"], record["unnamed_width"])
+        return cls(record["columns"], record["text"], record["unnamed_width"], record["definitions"])
 
     def extract(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The numeric and the text columns, in the model's order."""
+        table = self.completed(table)
         matched = self.match(table)
         if not self.text:
             return table.numbers(matched), table.texts([])
         own = dict(zip(self.columns, matched))
         return table.numbers([own[name] for name in self.numeric]), table.texts([own[name] for name in self.text])
+
+    def raw(self, table: Table) -> dict[str, np.ndarray]:
+        """Each column by itself, under the model's name for it."""
+        numbers, texts = self.extract(table)
+        every = dict(zip(self.numeric, numbers.T.astype(float))) | dict(zip(self.text, texts.T))
+        return {name: every[name] for name in self.columns}
+
+    def completed(self, table: Table) -> Table:
+        lacking = table.named and any(not table.find(name) for name in self.definitions.keys() & set(self.columns))
+        return (
+            with_definitions(table, {k: v for k, v in self.definitions.items() if not table.find(k)})
+            if lacking
+            else table
+        )
 
     def match(self, table: Table) -> list[str]:
         """By name where both sides have names, and by position otherwise."""
@@ -89,7 +106,7 @@ def choose_features(
     width = None if first.named else len(first.columns)
     in_h1 = Schema(names, [], width).match(h1.table)
     text = [name for name, other in zip(names, in_h1) if _holds_categories(first, name, h1.table, other)]
-    return Schema(names, text, width), notes
+    return Schema(names, text, width, dict(first.definitions)), notes
 
 
 def _holds_categories(first: Table, name: str, second: Table, other: str) -> bool:
@@ -116,7 +133,7 @@ def _require_same(first: Table, second: Table, ignored: set[str]) -> None:
 
 
 def _why_not_feature(name: str, *tables: Table) -> str | None:
-    parts = [table.columns[own] for table in tables if (own := table.find(name))]
+    parts = [table[own] for table in tables if (own := table.find(name))]
     if any(part.dtype.kind in "mM" for part in parts):
         return "a time"
     if not any(table.named for table in tables):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.expressions import passing, with_definitions
 from neyman.data.table import Table, concatenate, from_array, from_columns
 from neyman.errors import NeymanError
 from neyman.text import listing
@@ -44,14 +45,18 @@ def read(
     decimal: str | None = None,
     header: bool | None = None,
     skip: int | None = None,
+    define: Mapping[str, str] | None = None,
+    cut: str | None = None,
 ) -> Table:
     """Read a file, or all files that match a glob. The options settle ambiguous delimited text.
 
-    `file.root:tree` chooses a tree, and `file.npz:name` an array.
+    `file.root:tree` chooses a tree, and `file.npz:name` an array. `define` adds columns from expressions,
+    and `cut` keeps the rows that pass one.
     """
     files, part = locate(path)
     tables = [_read_file(file, part, delimiter, decimal, header, skip) for file in files]
-    return tables[0] if len(tables) == 1 else concatenate(tables, os.fspath(path))
+    table = with_definitions(tables[0] if len(tables) == 1 else concatenate(tables, os.fspath(path)), define or {})
+    return table if cut is None else table.take(passing(table, cut))
 
 
 def locate(path: str | os.PathLike[str]) -> tuple[list[Path], str | None]:

@@ -1,8 +1,10 @@
 """Named columns of equal length, each holding numbers, text or times."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +13,24 @@ from neyman.text import listing
 
 MAX_COLUMNS = 20_000
 MISSING_SPELLINGS = ("", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "None", "?")
+
+
+class Lists(NamedTuple):
+    """A jagged column: each row's length, and all the rows' values end to end."""
+
+    counts: np.ndarray
+    values: np.ndarray
+
+    def element(self, position: int) -> np.ndarray:
+        present, column = self.counts > position, np.full(len(self.counts), np.nan)
+        column[present] = self.values[(np.cumsum(self.counts) - self.counts)[present] + position]
+        return column
+
+    def take(self, rows: np.ndarray) -> "Lists":
+        counts, starts = self.counts[rows], (np.cumsum(self.counts) - self.counts)[rows]
+        return Lists(
+            counts, self.values[np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())]
+        )
 
 
 @dataclass(frozen=True)
@@ -23,6 +43,8 @@ class Table:
     matrix: np.ndarray | None = None  # the array that all columns are views of, which saves a copy
     row_shape: tuple[int, ...] = ()  # of one row before it was flattened, for images
     source_rows: np.ndarray | None = None  # where each row stood before rows were chosen, for messages
+    lists: Mapping[str, Callable[[], Lists]] = field(default_factory=dict)  # jagged columns, read when first used
+    definitions: Mapping[str, str] = field(default_factory=dict)  # the expressions of derived columns
 
     def __post_init__(self) -> None:
         if len({len(column) for column in self.columns.values()}) > 1:
@@ -32,35 +54,51 @@ class Table:
         return len(next(iter(self.columns.values()), ()))
 
     def __getitem__(self, name: str | int) -> np.ndarray:
-        return self.columns[self.resolve(name)]
+        own = self.resolve(name)
+        if own in self.columns:
+            return self.columns[own]
+        branch, _, position = own[:-1].rpartition("[")
+        return self.lists[branch]().element(int(position))
 
     def __repr__(self) -> str:
         return f"Table of {len(self):,} rows from {self.origin}: {listing(self.columns)}"
 
     def find(self, name: str) -> str | None:
-        """The column of this name, or else the only one that differs from it in letter case."""
-        if name in self.columns:
+        """The column of this name, or else the only one that differs from it in letter case; or `branch[0]`."""
+        if name in self.columns or ((element := re.fullmatch(r"(.+)\[\d{1,9}\]", name)) and element[1] in self.lists):
             return name
         alike = [own for own in self.columns if own.casefold() == name.strip().casefold()]
         return alike[0] if len(alike) == 1 else None
 
     def resolve(self, key: str | int) -> str:
         """The name of a column given by name or by position."""
-        names = list(self.columns)
         if found := self.find(str(key)):
             return found
+        if key in self.lists:
+            raise NeymanError(f"{key} has a list in each row of {self.origin}. Choose an element, as in {key}[0].")
+        names = list(self.columns)
         if str(key).removeprefix("-").isdecimal() and -len(names) <= int(key) < len(names):
             return names[int(key)]
         raise NeymanError(f"{self.origin} has no column {key!r}. Its columns are {listing(names)}.")
 
+    def reduced(self, branch: str, how: str) -> np.ndarray:
+        """The "len" or the "sum" of each row's list."""
+        if branch not in self.lists:
+            raise NeymanError(f"{self.origin} has no column {branch!r} with a list in each row.")
+        counts, values = self.lists[branch]()
+        return counts if how == "len" else np.bincount(np.repeat(np.arange(len(counts)), counts), values, len(counts))
+
     def take(self, rows: np.ndarray | slice) -> "Table":
-        source_rows = (np.arange(len(self)) if self.source_rows is None else self.source_rows)[rows]
-        if self.matrix is None:
-            return replace(
-                self, columns={k: column[rows] for k, column in self.columns.items()}, source_rows=source_rows
-            )
-        matrix = self.matrix[rows]
-        return replace(self, columns=dict(zip(self.columns, matrix.T)), matrix=matrix, source_rows=source_rows)
+        chosen = np.arange(len(self))[rows]
+        matrix = None if self.matrix is None else self.matrix[rows]
+        parts = [column[rows] for column in self.columns.values()] if matrix is None else matrix.T
+        return replace(
+            self,
+            columns=dict(zip(self.columns, parts)),
+            matrix=matrix,
+            source_rows=chosen if self.source_rows is None else self.source_rows[rows],
+            lists={name: partial(_taken, load, chosen) for name, load in self.lists.items()},
+        )
 
     def row_name(self, row: int | np.intp) -> str:
         return f"row {row if self.source_rows is None else self.source_rows[row]} (from 0)"
@@ -77,11 +115,11 @@ class Table:
         return matrix
 
     def texts(self, names: Sequence[str]) -> np.ndarray:
-        return np.array([as_text(self.columns[name]) for name in names], object).reshape(len(names), len(self)).T
+        return np.array([as_text(self[name]) for name in names], object).reshape(len(names), len(self)).T
 
     def is_text(self, name: str) -> bool:
         """Whether a column holds categories. Numbers with stray text among them are not categories."""
-        column = self.columns[name]
+        column = self[name]
         if column.dtype != object:
             return False
         first = column[np.flatnonzero(column != "")[:1000]]
@@ -90,7 +128,7 @@ class Table:
         return 2 * len(numeric) <= len(first) or (whole and len(set(numeric)) <= 10)
 
     def _numeric(self, name: str) -> np.ndarray:
-        column = self.columns[name]
+        column = self[name]
         if column.dtype.kind in "mM":
             raise NeymanError(f"Column {name!r} of {self.origin} holds times, where numbers are needed.")
         if column.dtype != object:
@@ -136,11 +174,21 @@ def concatenate(tables: Sequence[Table], origin: str) -> Table:
         parts = [table[name] for table in tables]
         text = any(part.dtype == object for part in parts)
         columns[name] = np.concatenate([as_text(part) for part in parts] if text else parts)
-    return Table(columns, origin, first.named, None, first.row_shape)
+    shared = [name for name in first.lists if all(name in table.lists for table in tables)]
+    lists = {name: partial(_joined, [table.lists[name] for table in tables]) for name in shared}
+    return Table(columns, origin, first.named, None, first.row_shape, None, lists, first.definitions)
 
 
 def as_text(column: np.ndarray) -> np.ndarray:
     return column if column.dtype == object else np.array([_spell(value) for value in column.tolist()], object)
+
+
+def _taken(load: Callable[[], Lists], rows: np.ndarray) -> Lists:
+    return load().take(rows)
+
+
+def _joined(loads: Sequence[Callable[[], Lists]]) -> Lists:
+    return Lists(*map(np.concatenate, zip(*(load() for load in loads))))
 
 
 def _positional_names(count: int, origin: str) -> list[str]:

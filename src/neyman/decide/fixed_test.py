@@ -76,15 +76,17 @@ class Test:
         null = NullLaw(test["block"], test["threshold"], test["knots"], test["pvalues"], test["ceiling"])
         return cls(model, null, test["alpha"], test["confidence"], test["power"], test["held_out_rows"])
 
-    def __repr__(self) -> str:
+    def figures(self) -> list[tuple[str, str]]:
         statistic = "log r" if self.block == 1 else f"the sum of log r over {self.block} rows"
-        rows = [
+        return [
             ("rejects H0 if", f"{statistic} exceeds {self.threshold:.4g}"),
             ("false positives", f"at most {self.alpha:g}, with confidence {self.confidence:g}"),
             ("power", f"{self.power:.3f}, estimated"),
             ("held-out rows", "{:,} of H0, {:,} of H1".format(*self.held_out_rows)),
         ]
-        return f"Neyman-Pearson test\n{aligned(rows)}"
+
+    def __repr__(self) -> str:
+        return f"Neyman-Pearson test\n{aligned(self.figures())}"
 
 
 def fit_test(

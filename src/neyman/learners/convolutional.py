@@ -97,7 +97,7 @@ class Convolutional(Neural):
     patience: int | None = 30
     batch_size: int = 128
 
-    def _architecture(self, task: Task) -> _Convolutions:
+    def architecture(self, task: Task) -> _Convolutions:
         columns = task.x.shape[1]
         shape = tuple(self.shape or task.row_shape or (math.isqrt(columns),) * 2)
         filters = tuple(self.filters) if isinstance(self.filters, Sequence) else (self.filters,)
@@ -119,7 +119,7 @@ class Convolutional(Neural):
         )
         lift = (np.array(origins) - np.mean(origins)).astype(np.float32)
         fit = super().learn(replace(task, x=task.x + lift))
-        blurred = self._architecture(task).jitter and self.validation != 0
+        blurred = self.architecture(task).jitter and self.validation != 0
         return replace(fit, forward=lambda x: fit.forward(x + lift), is_log_ratio=fit.is_log_ratio and not blurred)
 
     def _default_dropout(self, task: Task) -> float:

@@ -23,6 +23,7 @@ class Program:
     """All that the compiled code depends on, apart from shapes."""
 
     forward: Callable[[Parameters, Any], Any]  # one network's raw outputs; must hash by value
+    # It may also have `varied(rows, step)`, to augment a batch, and `penalty(parameters, rows, weights)`.
     loss: Loss
     adaptive: bool  # Adam, or plain descent
 
@@ -79,6 +80,9 @@ def descend(
         phi, psi = program.loss.slopes(outputs)
         slopes = jnp.where(weights > 0, weights * psi, -weights * phi).astype(outputs.dtype)
         (gradient,) = pull_back(slopes * jnp.minimum(1, _LARGEST_GRADIENT / jnp.abs(slopes).sum()))
+        if hasattr(program.forward, "penalty"):
+            extra = jax.grad(program.forward.penalty)(state.parameters, rows, weights)
+            gradient = jax.tree.map(jnp.add, gradient, extra)
         gradient = {
             name: part + rates.l2 * state.parameters[name] if name.startswith("weight") else part
             for name, part in gradient.items()

@@ -1,7 +1,7 @@
 """Raw columns to bounded float32 features of unit scale. The same code runs in training and in the graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,16 @@ class Encoder:
             *(f"{names[j]} is {self.numeric[j].special:g}" for j in self.flag_special),
             *(f"{name} is {value!r}" for name, known in zip(schema.text, self.categories) for value in known.names),
         ]
+
+    def feature_sources(self, schema: Schema) -> list[str]:
+        """The column that each feature comes from."""
+        names = schema.numeric
+        flagged = [names[j] for j in (*self.flag_missing, *self.flag_special)]
+        return [*names, *flagged, *(name for name, known in zip(schema.text, self.categories) for _ in known.names)]
+
+    def restricted(self, features: np.ndarray) -> "Encoder":
+        """For describing a subset of the features, which come in their own order."""
+        return replace(self, numeric=[self.numeric[j] for j in features if j < len(self.numeric)])
 
     def raw_value(self, feature: int, value: float) -> float:
         """The value of a numeric column that is encoded as `value`."""

@@ -24,13 +24,13 @@ class Network(Neural):
     _: KW_ONLY
     activation: str = "silu"
 
-    def _architecture(self, task: Task) -> Perceptron:
+    def architecture(self, task: Task) -> Perceptron:
         require_choice("activation", self.activation, tuple(ACTIVATIONS))
         hidden = tuple(self.hidden) if isinstance(self.hidden, Sequence) else (self.hidden,)
         for width in hidden:
             require_count("A hidden layer's width", width, most=8192)
         # The authors' unit max(w, 0) has no gradient below zero, so it starts at r = 1.
-        return Perceptron(hidden, self.activation, start=float(getattr(self._checked_loss(), "rectified", False)))
+        return Perceptron(hidden, self.activation, start=float(getattr(self.checked_loss(), "rectified", False)))
 
     def _adam_rate(self, task: Task) -> float:
         return 0.01 / max(1.0, task.x.shape[1] / 64) ** 0.5

@@ -31,7 +31,7 @@ class Neural(Learner):
     ensemble: int = 1
 
     @abstractmethod
-    def _architecture(self, task: Task) -> Any:
+    def architecture(self, task: Task) -> Any:
         """An Architecture that also has `initial(columns, rng)`."""
 
     @abstractmethod
@@ -47,8 +47,8 @@ class Neural(Learner):
     def learn(self, task: Task) -> Fit:
         from neyman.learners.training import Schedule  # JAX is slow to import
 
-        loss = self._checked_loss()
-        architecture, rng, columns = self._architecture(task), np.random.default_rng(task.seed), task.x.shape[1]
+        loss = self.checked_loss()
+        architecture, rng, columns = self.architecture(task), np.random.default_rng(task.seed), task.x.shape[1]
         starts = [architecture.initial(columns, rng) for _ in range(self.ensemble)]
         share = np.clip(800 / len(task.y), 0.08, 0.2) if self.validation is None else self.validation
         held = (task.position - np.arange(self.ensemble)[:, None] / self.ensemble) % 1 < share
@@ -61,7 +61,7 @@ class Neural(Learner):
         steps_per_round = min(steps_per_round, int(np.ceil(steps)))
         schedule = Schedule(
             batch,
-            rate=self.learning_rate or _PLAIN_RATES.get(self.optimizer) or self._adam_rate(task),
+            rate=self.rate(task),
             l2=self._default_l2(task) if self.l2 is None else self.l2,
             steps_per_round=steps_per_round,
             rounds=max(1, round(steps / steps_per_round)),
@@ -71,7 +71,10 @@ class Neural(Learner):
         )
         return train_networks(task, architecture, loss, starts, held, schedule, adaptive=self.optimizer == "adam")
 
-    def _checked_loss(self) -> Loss:
+    def rate(self, task: Task) -> float:
+        return self.learning_rate or _PLAIN_RATES.get(self.optimizer) or self._adam_rate(task)
+
+    def checked_loss(self) -> Loss:
         require_choice("output", self.output, ("log_ratio", "authors"))
         require_choice("optimizer", self.optimizer, ("adam", *_PLAIN_RATES))
         require_count("ensemble", self.ensemble, most=1000)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from neyman.data.overlap import sketch
+from neyman.data.roc import leaning
 from neyman.data.sample import Sample, effective_size
 from neyman.data.schema import choose_features
 from neyman.errors import NeymanError, require_choice, require_count, warn
@@ -24,7 +25,11 @@ EFFORTS = ("quick", "normal", "best")
 LEAST_ROWS = 3
 
 
-def learn_model(
+def learn_model(learner: Any, h0: Sample, h1: Sample, **options: Any) -> Model:
+    return learn_with_held_out(learner, h0, h1, **options)[0]
+
+
+def learn_with_held_out(
     learner: Any,
     h0: Sample,
     h1: Sample,
@@ -34,7 +39,8 @@ def learn_model(
     missing: float | None = None,
     effort: str = "normal",
     seed: int = 0,
-) -> Model:
+) -> tuple[Model, np.ndarray]:
+    """The model, and for H0's rows and then H1's a log-ratio that the row did not train; NaN where there is none."""
     require_choice("effort", effort, EFFORTS)
     require_count("seed", seed, least=0, most=2**63 - 1)
     if not (missing is None or isinstance(missing, Real)):
@@ -47,6 +53,7 @@ def learn_model(
     numbers, texts = (np.concatenate(parts) for parts in zip(*sides))
     del sides
     y, weights = np.repeat([False, True], [len(h0), len(h1)]), np.r_[h0.weights, h1.weights]
+    trained = weights != 0
     if not weights.all():
         numbers, texts, y, weights = (part[weights != 0] for part in (numbers, texts, y, weights))
     _require_rows(y, weights)
@@ -64,13 +71,15 @@ def learn_model(
         own_seed,
         effort=effort,
         names=names,
+        sources=tuple(encoder.feature_sources(schema)),
         encoder=encoder,
         row_shape=row_shape,
         pixels=encoder.pixels,
     )
 
     del x
-    task, signed_notes = made_positive(task)
+    task, kept, signed_notes = made_positive(task)
+    trained[trained] = kept
     for note in (later_notes := signed_notes + _separating_columns(task)):
         warn(note)
     notes += later_notes
@@ -81,6 +90,7 @@ def learn_model(
         notes.append("The learner's score was calibrated on held-out rows, so log_ratio is the ratio of that score.")
     if fit.unsaveable:
         notes.append(f"This model cannot be saved: {fit.unsaveable}")
+    held_out = outputs.calibration(fit.held_out)
     settings = {
         "learner": type(learner).__name__,
         "parameters": {name: _plain(value) for name, value in learner.get_params(deep=False).items()},
@@ -93,15 +103,39 @@ def learn_model(
         "samples": [_sample_summary(h0), _sample_summary(h1)],
         "sketches": sketches,
         "categories": {name: sorted(c.codes) for name, c in zip(schema.text, encoder.categories) if c.complete},
-        "held_out": held_out_scores(task, outputs.calibration(fit.held_out)),
+        "held_out": held_out_scores(task, held_out),
         "tables": fit.tables,
         "notes": notes,
         **fit.details,
     }
     if fit.unsaveable:
-        return LiveModel(b"", schema, settings, summary, encoder.transform, outputs, fit.unsaveable)
-    inputs = argument("x", np.float64, len(schema.numeric)), argument("text", object, len(schema.text))
-    return Model(serialize(outputs(encoder(*inputs))), schema, settings, summary)
+        model: Model = LiveModel(b"", schema, settings, summary, encoder.transform, outputs, fit.unsaveable)
+    else:
+        inputs = argument("x", np.float64, len(schema.numeric)), argument("text", object, len(schema.text))
+        model = Model(serialize(outputs(encoder(*inputs))), schema, settings, summary)
+    summary["training_scores"] = [_training_scores(model, sample) for sample in (h0, h1)]
+    every = np.full(len(trained), np.nan)
+    every[trained] = held_out
+    if not trained.all():  # rows of zero or negative weight
+        every[~trained] = np.r_[
+            model.log_ratio(h0.take(~trained[: len(h0)])), model.log_ratio(h1.take(~trained[len(h0) :]))
+        ]
+    return model, every
+
+
+def _training_scores(model: Model, sample: Sample) -> dict[str, Any]:
+    """Enough to compare with the scores of new rows later, without the training rows."""
+    some = sample.take(slice(None, None, 1 + len(sample) // 5000))
+    some = some if some.weights.sum() > 0.2 * np.abs(some.weights).sum() else sample
+    scores = model.log_ratio(some)
+    shares, edges = np.histogram(
+        scores, np.linspace(scores.min() - 1e-3, scores.max() + 1e-3, 41), weights=some.weights / some.weights.sum()
+    )
+    return {
+        "leaning": list(leaning(scores, some.weights)),
+        "edges": edges.round(4).tolist(),
+        "shares": shares.round(5).tolist(),
+    }
 
 
 def _separating_columns(task: Task) -> list[str]:

@@ -21,10 +21,10 @@ _LEAST_SHARE = 0.02  # of a positive row's weight, where the negative rows outwe
 _SIGNIFICANCE = 4.0
 
 
-def made_positive(task: Task) -> tuple[Task, list[str]]:
-    """The equivalent task, and a note for each class whose net weight is negative somewhere."""
+def made_positive(task: Task) -> tuple[Task, np.ndarray, list[str]]:
+    """The equivalent task, which rows it keeps, and a note for each class whose net weight is negative somewhere."""
     if task.weights.min() > 0:
-        return task, []
+        return task, task.weights > 0, []
     weights, notes = task.weights.copy(), []
     for name, side in (("H0", ~task.y), ("H1", task.y)):
         if weights[side].min() < 0:
@@ -36,7 +36,7 @@ def made_positive(task: Task) -> tuple[Task, list[str]]:
             positive = _positive_weights(task, x, signed)
             weights[side] = positive / positive.sum() * min(effective_size(signed), effective_size(positive))
     kept = replace(task, weights=weights).take(weights > 0)
-    return replace(kept, position=random_positions(kept.y, np.random.default_rng(task.seed))), notes
+    return replace(kept, position=random_positions(kept.y, np.random.default_rng(task.seed))), weights > 0, notes
 
 
 def _cancel_twins(x: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ class Task:
     seed: int
     effort: str = "normal"
     names: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()  # the column that each feature comes from
     encoder: Encoder | None = None
     row_shape: tuple[int, ...] = ()
     pixels: bool = False

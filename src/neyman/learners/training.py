@@ -47,7 +47,7 @@ def train(
 ) -> Trained:
     """Train all networks together. Each has its own step size, halved when it stalls, and its own best round."""
     count = len(rows.held)
-    signed = _signed_shares(rows, ~rows.held)
+    signed = signed_shares(rows, ~rows.held)
     labels = rows.y if rows.y.ndim == 1 else rows.y[0]
     batches = full_batch(signed) if schedule.batch is None else paired(labels, signed, schedule.batch, rng)
     x = on_device(rows.x, rows.width or rows.x.shape[1])
@@ -101,7 +101,7 @@ class _HeldOut:
         self._real = np.arange(-(-counts.max() // self._chunk) * self._chunk) < counts[:, None]
         self._index = np.zeros(self._real.shape, np.int32)
         self._index[self._real] = np.nonzero(rows.held)[1]
-        self.weights = np.take_along_axis(_signed_shares(rows, rows.held), self._index, axis=1) * self._real
+        self.weights = np.take_along_axis(signed_shares(rows, rows.held), self._index, axis=1) * self._real
 
     def outputs(self, program: Program, parameters: Parameters, x: Any) -> np.ndarray:
         starts = range(0, self._index.shape[1], self._chunk)
@@ -114,7 +114,7 @@ class _HeldOut:
         return spread
 
 
-def _signed_shares(rows: Rows, used: np.ndarray) -> np.ndarray:
+def signed_shares(rows: Rows, used: np.ndarray) -> np.ndarray:
     """Weights that make each expectation a class's own weighted mean: they sum to ½ over H1 and −½ over H0."""
     shares = np.zeros(used.shape, np.float32)
     for side, total in ((rows.y, 0.5), (~rows.y, -0.5)):

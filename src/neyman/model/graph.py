@@ -1,6 +1,6 @@
 """Symbolic arrays, written out as an ONNX graph."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -23,7 +23,7 @@ def argument(name: str, dtype: type, width: int) -> Tensor:
 
 def inlined(graph: Any, x: Tensor, result: int) -> Tensor:
     """One output of another ONNX graph, whose only input is x."""
-    return Tensor("Inline", (x,), {"graph": graph}, result=result)
+    return Tensor("Result", (Tensor("Inline", (x,), {"graph": graph}),), result=result)
 
 
 def evaluated(forward: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
@@ -32,22 +32,25 @@ def evaluated(forward: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
     return Runtime(graph).run("y", x, x[:, :0])
 
 
-def log_ratio_of(model: Model, x: Tensor) -> Tensor:
-    """A model of numeric columns, as part of a larger graph."""
-    whole = ModelProto.FromString(model.saveable_graph())
-    needed, nodes = {"log_ratio"}, []
-    for node in reversed(whole.graph.node):
+def outputs_of(model: Model, inputs: Mapping[str, Tensor], wanted: Sequence[str]) -> list[Tensor]:
+    """Some outputs of a model, as part of a larger graph."""
+    whole = ModelProto.FromString(model.saveable_graph()).graph
+    needed, nodes = set(wanted), []
+    for node in reversed(whole.node):
         if needed.intersection(node.output):
             nodes.append(node)
             needed.update(node.input)
-    constants = [tensor for tensor in whole.graph.initializer if tensor.name in needed]
-    graph = helper.make_graph(nodes[::-1], "part", whole.graph.input, whole.graph.output[:1], constants)
-    return Tensor("Inline", (x,), {"graph": graph}, np.float64)
+    constants = [tensor for tensor in whole.initializer if tensor.name in needed]
+    outputs = [next(output for output in whole.output if output.name == name) for name in wanted]
+    graph = helper.make_graph(nodes[::-1], "part", whole.input, outputs, constants)
+    part = Tensor("Inline", tuple(inputs[own.name] for own in whole.input), {"graph": graph})
+    return [Tensor("Result", (part,), dtype=np.float64, result=k) for k in range(len(wanted))]
 
 
 def serialize(outputs: Mapping[str, Tensor], width: int | None = None) -> bytes:
     """The graph that computes the outputs, each of which has one float64 for each row, or `width` of them."""
     names: dict[int, str] = {}
+    results_of: dict[int, list[str]] = {}
     inputs, constants, nodes = [], [], []
     for value in _in_order(list(outputs.values())):
         names[id(value)] = name = f"v{len(names)}"
@@ -59,10 +62,14 @@ def serialize(outputs: Mapping[str, Tensor], width: int | None = None) -> bytes:
             inputs.append(helper.make_tensor_value_info(name, kind, ["rows", value.attributes["width"]]))
         elif value.operator == "Inline":
             inner = compose.add_prefix_graph(value.attributes["graph"], f"{name}_")
-            nodes.append(helper.make_node("Identity", [names[id(value.inputs[0])]], [inner.input[0].name]))
+            nodes += [
+                helper.make_node("Identity", [names[id(v)]], [own.name]) for v, own in zip(value.inputs, inner.input)
+            ]
             nodes += inner.node
             constants += inner.initializer
-            names[id(value)] = inner.output[value.result].name
+            results_of[id(value)] = [output.name for output in inner.output]
+        elif value.operator == "Result":
+            names[id(value)] = results_of[id(value.inputs[0])][value.result]
         else:
             attributes: dict[str, Any] = {
                 key: helper.np_dtype_to_tensor_dtype(item) if isinstance(item, np.dtype) else item

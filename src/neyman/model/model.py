@@ -90,10 +90,18 @@ class Model:
         elif not self.schema.text and isinstance(x, float | int | np.number):
             x = [x]
         numbers, texts = self.schema.extract(as_table(x))
+        if event := self.settings.get("event"):
+            require_event_numbers(numbers[:, -1], event)
         for name, column in zip(self.schema.text, texts.T):
             if name in self.summary["categories"] and (new := set(column) - set(self.summary["categories"][name])):
                 warn(f"Column {name!r} has values that training did not see: {listing(sorted(new))}.")
         return self.runtime.run(output, numbers, texts)
+
+
+def require_event_numbers(numbers: np.ndarray, name: str) -> np.ndarray:
+    if not (np.all(np.abs(numbers) < 2**53) and np.all(numbers % 1 == 0)):
+        raise NeymanError(f"The event numbers in {name!r} must be whole numbers below 2^53, with none missing.")
+    return numbers
 
 
 def posterior_from(log_ratio: np.ndarray, prior: float) -> np.ndarray:

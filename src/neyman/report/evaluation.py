@@ -2,24 +2,23 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from neyman.data.roc import area_under_roc, roc_curve, weighted_mean
-from neyman.data.sample import as_sample, effective_size
+from neyman.data.roc import Scored, area_under_roc, roc_curve, weighted_mean
+from neyman.data.sample import Sample, as_sample, effective_size
+from neyman.decide import diagnostics
+from neyman.decide.diagnostics import Verdict
 from neyman.decide.loading import model_of
 from neyman.errors import require_probability, warn
+from neyman.learners.decorrelation.flatness import cut_at_efficiency, sculpting
 from neyman.model.model import Model
 from neyman.text import aligned
 
 FALSE_POSITIVE_RATES = (0.001, 0.01, 0.05, 0.1)
-
-
-class Scored(NamedTuple):
-    log_ratio: np.ndarray
-    weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,8 +36,49 @@ class Report:
     kl_h1_h0_error: float
     kl_h0_h1: float  # KL(f0‖f1): the mean of −log r under H0
     kl_h0_h1_error: float
-    rates: Sequence[float] = FALSE_POSITIVE_RATES
-    notes: list[str] = field(default_factory=list)
+    rates: Sequence[float]
+    notes: list[str]
+    samples: tuple[Sample, Sample]
+    protected: list[str]  # columns whose sculpting is measured
+
+    @cached_property
+    def columns(self) -> list[dict[str, np.ndarray]]:
+        """The model's columns in H0 and in H1."""
+        return [self.model.schema.raw(sample.table) for sample in self.samples]
+
+    @cached_property
+    def ranking(self) -> dict[str, float]:
+        """The rise in cross-entropy when each column is shuffled, the largest first."""
+        return diagnostics.ranking(self.model, self.columns[0], self.h0, self.columns[1], self.h1)
+
+    @cached_property
+    def sculpting(self) -> dict[str, tuple[float, float]]:
+        """For each protected column: how far a cut at 50% efficiency changes H0, in bits, and the statistical floor."""
+        return {name: sculpting(self.values_in_h0(name), self.h0.weights, self.passing_h0) for name in self.protected}
+
+    @property
+    def passing_h0(self) -> np.ndarray:
+        return self.h0.log_ratio > cut_at_efficiency(*self.h1)
+
+    def values_in_h0(self, name: str) -> np.ndarray:
+        column = self.columns[0][name] if name in self.columns[0] else self.samples[0].table[name]
+        return column if column.dtype == object else column.astype(float)
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        sides, training = (self.h0, self.h1), [own["leaning"] for own in self.model.summary["training_scores"]]
+        seen = [Verdict("overtraining", False, note) for note in self.notes]
+        found = [*(seen or [diagnostics.overtraining(training, *sides)]), diagnostics.calibration(*sides)]
+        found += [diagnostics.normalisation(*sides), diagnostics.overlap(*sides)]
+        if "protected" not in self.model.summary:  # a decorrelated score is not meant to close
+            found.append(
+                diagnostics.closure(diagnostics.closure_by_column(self.columns[0], self.h0, self.columns[1], self.h1))
+            )
+        found.append(diagnostics.leading_columns(self.ranking, self.auc))
+        for name, (divergence, floor) in self.sculpting.items():
+            text = f"A cut at 50% efficiency changes H0's {name!r} by {divergence:.2g} bits; chance alone gives {floor:.2g}."
+            found.append(Verdict("sculpting", divergence <= max(3 * floor, 0.01), text))
+        return found
 
     @property
     def efficiencies(self) -> dict[float, float]:
@@ -60,6 +100,8 @@ class Report:
         figures = ("auc", "auc_error", "kl_h1_h0", "kl_h1_h0_error", "kl_h0_h1", "kl_h0_h1_error", "notes")
         return {name: getattr(self, name) for name in figures} | {
             "efficiency": {f"{rate:g}": value for rate, value in self.efficiencies.items()},
+            "verdicts": [vars(verdict) for verdict in self.verdicts],
+            "ranking": self.ranking,
             "rows": [len(self.h0.weights), len(self.h1.weights)],
             "effective_rows": [effective_size(self.h0.weights), effective_size(self.h1.weights)],
         }
@@ -83,18 +125,17 @@ class Report:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""
-        from neyman.report import page, plots  # Matplotlib is slow to import
+        from neyman.report.saving import save_report  # Matplotlib is slow to import
 
-        drawings = [
-            plots.roc({"learned": (self.false_positive_rate, self.true_positive_rate)}),
-            plots.score_distributions({"H0": self.h0, "H1": self.h1}),
-        ]
-        if curves := self.model.summary.get("learning_curves"):
-            drawings.append(plots.learning_curves(curves))
-        page.write_page(path, "Evaluation", self.notes, self.figures(), drawings, repr(self.model))
+        save_report(self, path)
+
+    def _repr_html_(self) -> str:
+        from neyman.report.saving import page_of
+
+        return page_of(self).body()
 
     def __repr__(self) -> str:
-        return "\n".join(["Evaluation", aligned(self.figures()), *(f"Note: {note}" for note in self.notes)])
+        return "\n".join(["Evaluation", aligned(self.figures()), "Checks", aligned([[str(v)] for v in self.verdicts])])
 
 
 def evaluate(
@@ -105,14 +146,18 @@ def evaluate(
     weights1: Any = None,
     *,
     false_positive_rates: Sequence[float] = FALSE_POSITIVE_RATES,
+    protected: str | Sequence[str] = (),
 ) -> Report:
-    """The weighted ROC curve, its area, efficiencies, and the KL divergence both ways, on new rows."""
+    """The weighted ROC curve, its area, efficiencies, and the KL divergence both ways, on new rows.
+
+    `protected` names columns that a cut should not sculpt, beside those that the model was decorrelated from.
+    """
     model = model_of(model)
     for rate in false_positive_rates:
         require_probability("A false-positive rate", rate)
     samples = as_sample(h0, weights0, "H0"), as_sample(h1, weights1, "H1")
     notes = []
-    if any(model.was_fitted_on(sample) for sample in samples):
+    if "event" not in model.settings and any(model.was_fitted_on(sample) for sample in samples):
         notes.append("Some of these rows trained the model, so the figures are too good. Evaluate on new rows.")
         warn(notes[-1])
     side0, side1 = (Scored(model.log_ratio(sample), sample.weights) for sample in samples)
@@ -126,4 +171,9 @@ def evaluate(
         *weighted_mean(-side0.log_ratio, side0.weights),
         tuple(false_positive_rates),
         notes,
+        samples,
+        [
+            *model.summary.get("protected", ()),
+            *map(samples[0].table.resolve, [protected] if isinstance(protected, str) else protected),
+        ],
     )

@@ -4,10 +4,12 @@ import base64
 import io
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from html import escape
 from typing import Any
 
 from neyman.data.writers import replacing
+from neyman.decide.diagnostics import Verdict
 
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -15,36 +17,48 @@ _HEAD = """<!doctype html>
 <style>
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem; color: #1c2128 }
 th { text-align: left; font-weight: 600; padding-right: 2rem }
-img { width: 33rem; max-width: 100% }
+img { vertical-align: top; max-width: 100% }
 pre { background: #f4f5f7; padding: 1rem; overflow-x: auto }
-.note { border-left: 4px solid #c77700; background: #fff6e5; padding: .5rem 1rem }
+table { margin: 1.5rem 0 }
+p { margin: .3rem 0; padding: .3rem 1rem; border-left: 4px solid }
+.ok { border-color: #1a7f37; background: #eefbf1 }
+.warning { border-color: #c77700; background: #fff6e5 }
 </style>
 """
 
 
-def write_page(
-    path: str | os.PathLike[str],
-    title: str,
-    notes: Sequence[str],
-    figures: Sequence[tuple[str, str]],
-    drawings: Sequence[Any],
-    model_summary: str,
-) -> None:
-    parts = [
-        f"{_HEAD}<title>{escape(title)}</title><h1>{escape(title)}</h1>",
-        *(f'<p class="note">{escape(note)}</p>' for note in notes),
-        "<table>",
-        *(f"<tr><th>{escape(label)}</th><td>{escape(value)}</td></tr>" for label, value in figures),
-        "</table><h2>Plots</h2>",
-        *map(_image, drawings),
-        f"<h2>Model</h2><pre>{escape(model_summary)}</pre></html>",
-    ]
-    with replacing(path) as scratch:
-        scratch.write_text("\n".join(parts), encoding="utf-8")
+@dataclass(frozen=True)
+class Page:
+    title: str
+    verdicts: Sequence[Verdict]
+    figures: Sequence[tuple[str, str]]
+    drawings: Sequence[Any]
+    details: str
+
+    def body(self) -> str:
+        def verdict(own: Verdict) -> str:
+            mark = "ok" if own.passed else "warning"
+            return f'<p class="{mark}">{"✓" if own.passed else "⚠"} <strong>{escape(own.check)}</strong>: {escape(own.text)}</p>'
+
+        rows = (f"<tr><th>{escape(label)}</th><td>{escape(value)}</td></tr>" for label, value in self.figures)
+        ordered = sorted(self.verdicts, key=lambda own: own.passed)
+        parts = [
+            f"<h1>{escape(self.title)}</h1>",
+            *map(verdict, ordered),
+            "<table>",
+            *rows,
+            "</table>",
+            *map(_image, self.drawings),
+        ]
+        return "\n".join([*parts, f"<pre>{escape(self.details)}</pre>"] if self.details else parts)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with replacing(path) as scratch:
+            scratch.write_text(f"{_HEAD}<title>{escape(self.title)}</title>{self.body()}</html>", encoding="utf-8")
 
 
 def _image(ax: Any) -> str:
     picture = io.BytesIO()
     ax.figure.savefig(picture, format="png", dpi=130)
     encoded = base64.b64encode(picture.getvalue()).decode()
-    return f'<img alt="{escape(ax.get_title())}" src="data:image/png;base64,{encoded}">'
+    return f'<img width="520" alt="{escape(ax.get_title())}" src="data:image/png;base64,{encoded}">'

@@ -1,7 +1,7 @@
 """Plots, as plain Matplotlib functions. Each draws on `ax`, or on a new figure, and returns the axes."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neyman.data.writers import replacing
+from neyman.text import printable
 
 
 def new_axes() -> Axes:
@@ -19,6 +20,11 @@ def new_axes() -> Axes:
 def save(ax: Any, path: str | os.PathLike[str]) -> None:
     with replacing(path) as scratch:
         ax.figure.savefig(scratch, dpi=130)
+
+
+def literal(text: str) -> str:
+    """Users' text, which Matplotlib must not take for mathematics."""
+    return printable(text)[:40].replace("$", r"\$")
 
 
 def roc(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], ax: Axes | None = None) -> Axes:
@@ -37,14 +43,22 @@ def roc(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], ax: Axes | None = N
     return ax
 
 
-def score_distributions(samples: Mapping[str, tuple[np.ndarray, np.ndarray]], ax: Axes | None = None) -> Axes:
-    """`samples` maps a label to log-ratios and weights."""
+def score_distributions(
+    samples: Mapping[str, tuple[np.ndarray, np.ndarray]],
+    ax: Axes | None = None,
+    training: Sequence[Mapping[str, Any]] = (),
+    bins: int = 50,
+) -> Axes:
+    """`samples` maps a label to log-ratios and weights. `training` is a model's `summary["training_scores"]`."""
     ax = ax or new_axes()
     limits = np.array([np.quantile(scores, [0.001, 0.999]) for scores, _ in samples.values()])
-    edges = np.linspace(limits.min() - 1e-3, limits.max() + 1e-3, 51)
+    edges = np.linspace(limits.min() - 1e-3, limits.max() + 1e-3, bins + 1)
     for label, (scores, weights) in samples.items():
         shares = np.histogram(np.clip(scores, edges[0], edges[-1]), edges, weights=weights / weights.sum())[0]
         ax.stairs(shares / np.diff(edges), edges, label=label, linewidth=1.5)
+    for number, (label, own) in enumerate(zip(samples, training)):
+        centres = np.convolve(own["edges"], [0.5, 0.5], "valid")
+        ax.plot(centres, own["shares"] / np.diff(own["edges"]), ".", color=f"C{number}", label=f"{label}, training")
     ax.set(xlabel="log r", ylabel="density", title="Scores")
     ax.legend()
     return ax
@@ -73,4 +87,88 @@ def watched(watch: Any, ax: Axes | None = None) -> Axes:
     ax.plot(watch.alarm_rows, np.full(len(watch.alarm_rows), threshold), "v", color="C3", label="alarm")
     ax.set(xlabel="row", ylabel="statistic", title="Watch")
     ax.legend(loc="upper left")
+    return ax
+
+
+def null_distribution(result: Any, ax: Axes | None = None) -> Axes:
+    """A GLRT's statistic among those of its permutations."""
+    ax = ax or new_axes()
+    ax.hist(result.null, 40, color="0.6", label="permutations")
+    ax.axvline(result.statistic, color="C3", label=f"observed, p = {result.pvalue:.3g}")
+    ax.set(xlabel="statistic", ylabel="permutations", title="Null distribution")
+    ax.legend()
+    return ax
+
+
+def principal_components(
+    x0: np.ndarray, x1: np.ndarray, labels: Sequence[str], marked: Sequence[np.ndarray] = (), ax: Axes | None = None
+) -> Axes:
+    """Two samples of scaled features on their first two components. `marked` picks groups of rows of the second."""
+    ax, shown = ax or new_axes(), [x[:: 1 + len(x) // 2000] for x in (x0, x1)]
+    both = np.concatenate(shown)
+    centre = both.mean(axis=0)
+    directions = np.linalg.svd(both - centre, full_matrices=False)[2][:2]
+
+    def projected(x: np.ndarray) -> list[np.ndarray]:
+        components = list(directions @ (x - centre).T)
+        return [*components, np.random.default_rng(len(x)).random(len(x))][:2]  # one column is spread out at random
+
+    for x, label in zip(shown, labels):
+        ax.scatter(*projected(x), s=4, alpha=0.4, linewidths=0, label=label)
+    for number, rows in enumerate(marked, 1):
+        ax.scatter(*projected(x1[rows]), s=22, facecolors="none", edgecolors=f"C{number + 1}", label=f"excess {number}")
+    ax.set(
+        xlabel="first component",
+        ylabel="second component" if len(directions) > 1 else "jitter",
+        title="Principal components",
+    )
+    ax.legend(markerscale=2)
+    return ax
+
+
+def excess(result: Any, ax: Axes | None = None) -> Axes:
+    """A GLRT's regions of excess, on the principal components of the columns that drive it."""
+    both = result.comparison
+    x = both.x[
+        :, [k for name in list(result.importance)[: max(2, len(result.columns))] for k in both.features_of()[name]]
+    ]
+    marked = [region.rows for region in result.regions] if result.rejects else []
+    return principal_components(x[~both.in_sample], x[both.in_sample], ("reference", "sample"), marked, ax)
+
+
+def calibration(claimed: np.ndarray, shown: np.ndarray, error: np.ndarray, ax: Axes | None = None) -> Axes:
+    ax = ax or new_axes()
+    ax.errorbar(claimed, shown, error, fmt="o", markersize=4)
+    ax.axline((0, 0), slope=1, color="0.7", linewidth=1, zorder=0)
+    ax.set(xlabel="log r claimed", ylabel="log r shown by the rows", title="Calibration")
+    return ax
+
+
+def significance(h0: tuple[np.ndarray, np.ndarray], h1: tuple[np.ndarray, np.ndarray], ax: Axes | None = None) -> Axes:
+    """The expected significance of a count above each cut, taking the weights as yields, while 10 H0 rows are left."""
+    ax, cuts = ax or new_axes(), np.linspace(*np.quantile(h0[0], [0.01, max(0.5, 1 - 10 / len(h0[0]))]), 60)
+    background, signal = (
+        np.maximum([weights[scores >= cut].sum() for cut in cuts], 1e-12) for scores, weights in (h0, h1)
+    )
+    ax.plot(cuts, np.sqrt(np.maximum(2 * ((signal + background) * np.log1p(signal / background) - signal), 0)))
+    ax.set(xlabel="cut on log r", ylabel="expected Z, with weights as yields", title="Significance")
+    return ax
+
+
+def rejection_against_flatness(model: Any, ax: Axes | None = None) -> Axes:
+    """For a model from `ny.Decorrelated`: what each strength gives, at 50% efficiency."""
+    ax, table = ax or new_axes(), model.summary["tables"]["Flatness at 50% efficiency"]
+    for rows, style, label in (
+        (table, "o-", "strengths tried"),
+        ([row for row in table if row["chosen"]], "r*", "chosen"),
+    ):
+        ax.loglog(
+            [max(r["divergence"], 1e-6) for r in rows],
+            [r["rejection"] for r in rows],
+            style,
+            markersize=4 + 8 * (style == "r*"),
+            label=label,
+        )
+    ax.set(xlabel="Jensen-Shannon divergence, bits", ylabel="H0 rejection", title="Rejection against flatness")
+    ax.legend()
     return ax

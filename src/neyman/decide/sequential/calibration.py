@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neyman.decide.sequential.run_lengths import Runs, Simulator, block_length, simulate
+from neyman.data.dependence import block_length
+from neyman.decide.sequential.run_lengths import Runs, Simulator, simulate
 from neyman.decide.sequential.statistic import Statistic
 
 # The true period is at least this share of the one asked for, in all but about 1% of recordings.

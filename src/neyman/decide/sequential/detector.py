@@ -78,7 +78,7 @@ class Detector:
 
     def trace(self, rows: Any, timestamps: Any = None) -> tuple[list[Alarm], np.ndarray]:
         """As `scan`, and also the statistic at each row."""
-        table = as_table(rows, "the stream")
+        table = self.schema.completed(as_table(rows, "the stream"))
         if not len(table):
             return [], np.empty(0)
         if timestamps is None and (clock := time_column(table)):

@@ -1,6 +1,5 @@
 """`ny.fit_detector`."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from neyman.data.dependence import block_length
 from neyman.data.sample import as_sample
 from neyman.data.schema import Schema, choose_features
 from neyman.data.table import Table
@@ -15,10 +15,10 @@ from neyman.decide.sequential.autoregression import Autoregression, choose_autor
 from neyman.decide.sequential.calibration import Calibration, calibrate, memory, rows_needed
 from neyman.decide.sequential.detector import Detector
 from neyman.decide.sequential.recordings import Windows, as_faults, as_recordings
-from neyman.decide.sequential.run_lengths import Simulator, block_length, resampled, simulate
+from neyman.decide.sequential.run_lengths import Simulator, resampled, simulate
 from neyman.decide.sequential.statistic import Statistic
 from neyman.decide.sequential.unknown_faults import LAGS, fit_bank, with_fair_cusums, with_level_pools
-from neyman.errors import NeymanError, NeymanWarning, require_count, require_number, warn
+from neyman.errors import NeymanError, require_count, require_number, silenced, warn
 from neyman.model import symbolic
 from neyman.model.graph import argument, serialize
 from neyman.progress import progress
@@ -126,8 +126,7 @@ def _for_known_faults(
     }
     longest = max(normal.order, *map(max, depths.values()))
     before, held_out, increments = Windows.of(recordings, longest), {}, []
-    with warnings.catch_warnings(), progress("Learning faults", len(faults), "faults") as bar:
-        warnings.simplefilter("ignore", NeymanWarning)  # they would name the learner's inputs, not the user's columns
+    with silenced(), progress("Learning faults", len(faults), "faults") as bar:
         for name, own in faults.items():
             after = Windows.of(own, longest)
             held_out[name] = best_depth(before, after, normal, depths[name], options)
@@ -208,7 +207,7 @@ def _numeric_features(table: Table, columns: Any, exclude: Any) -> tuple[Schema,
         raise NeymanError(
             f"A detector takes at most {MAX_COLUMNS} columns, not {len(schema.numeric)}. Is the table transposed?"
         )
-    return Schema(schema.numeric, [], schema.unnamed_width), notes
+    return Schema(schema.numeric, [], schema.unnamed_width, schema.definitions), notes
 
 
 def _require_rows(what: str, recordings: list[np.ndarray], order: int | None, needed: int, purpose: str) -> None:

@@ -16,7 +16,7 @@ from neyman.decide.sequential.calibration import decay_rates, memory
 from neyman.decide.sequential.recordings import Windows
 from neyman.learners.fitting import fit
 from neyman.model import symbolic
-from neyman.model.graph import log_ratio_of
+from neyman.model.graph import outputs_of
 from neyman.model.model import Model
 
 _LARGEST_INCREMENT = 30.0
@@ -35,7 +35,9 @@ class Increment:
         width = len(self.normal.mean)
 
         def log_ratio(model: Model, x: Any) -> Any:
-            return log_ratio_of(model, x) if isinstance(x, symbolic.Tensor) else model.log_ratio(x)
+            return (
+                outputs_of(model, {"x": x}, ["log_ratio"])[0] if isinstance(x, symbolic.Tensor) else model.log_ratio(x)
+            )
 
         value = log_ratio(self.joint, inputs)
         if self.past:

@@ -1,0 +1,70 @@
+"""`neyman glrt`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import neyman as ny
+from neyman.cli.options import Json, Learning, Reading, ReportFile, show
+from neyman.cli.rows import check_outputs
+from neyman.errors import NeymanError
+
+
+def glrt(
+    reference: str,
+    /,
+    *samples: str,
+    weight: str | None = None,
+    permutations: int = 999,
+    block: int | None = None,
+    level: float = 0.05,
+    calibrate_once: bool = False,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    report: ReportFile = None,
+    as_json: Json = False,
+    learning: Learning = Learning(),
+    reading: Reading = Reading(),
+) -> None:
+    """Test whether a sample is like the reference, and show where it is not.
+
+    Parameters
+    ----------
+    reference
+        Rows that follow the null hypothesis.
+    samples
+        The sample to test; or several, each tested by itself.
+    weight
+        The reference's column of weights.
+    permutations
+        The smallest p-value is one over this plus one.
+    block
+        Rows less than this far apart may be dependent. By default it is judged from the data.
+    level
+        The level at which a difference is reported.
+    calibrate_once
+        Find the null law once, for several samples of one size and a reference ten times as large.
+    output
+        A table of each sample row's fitted log-ratio.
+    """
+    from neyman.data.writers import write_table
+
+    if not samples or (len(samples) > 1 and (output or report)):
+        raise NeymanError("Give a sample after the reference; and only one, with --output or --report.")
+    check_outputs([reference, *samples], table=output, report=report)
+    known = reading.table(reference, learning=True)
+    options: dict[str, Any] = {"reference_weights": weight, "permutations": permutations, "level": level}
+    options |= learning.options(known)
+    if "effort" in options or (calibrate_once and (block or "learner" in options)):
+        raise NeymanError("glrt takes no --effort; and with --calibrate-once, no --block or --learner.")
+    calibrated = None
+    for path in samples:
+        sample = reading.table(path)
+        if calibrate_once:
+            calibrated = calibrated or ny.CalibratedGlrt(known, len(sample), **options)
+        result = calibrated.test(sample) if calibrated else ny.glrt(known, sample, block=block, **options)
+        if output:
+            write_table(output, {"log_ratio": result.log_ratio})
+        if report:
+            ny.save_report(result, report)
+        show(as_json, {"sample": path, **result.to_dict()}, *[path] * (len(samples) > 1), result)

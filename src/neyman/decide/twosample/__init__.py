@@ -1,0 +1,1 @@
+"""The generalized likelihood ratio test: is a sample like the reference?"""

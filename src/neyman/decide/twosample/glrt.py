@@ -1,0 +1,125 @@
+"""`ny.glrt`."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from neyman.decide.twosample.comparison import encode_both
+from neyman.decide.twosample.exchangeable import Units, exchangeable_units
+from neyman.decide.twosample.location import Scorer, fitted_scorer
+from neyman.decide.twosample.result import GlrtResult
+from neyman.decide.twosample.scoring import combined, summed, view_evidence
+from neyman.decide.twosample.views import Basis, View, make_views
+from neyman.errors import NeymanError, require_count, require_probability, warn
+from neyman.parallel import in_threads
+from neyman.progress import progress
+
+MAX_PERMUTATIONS = 1_000_000
+MAX_FEATURES = 2000
+_LABELS_AT_ONCE = 2**28
+
+
+def glrt(
+    reference: Any,
+    sample: Any,
+    seed: int = 0,
+    *,
+    reference_weights: Any = None,
+    permutations: int = 999,
+    block: int | None = None,
+    level: float = 0.05,
+    learner: Any = None,
+    columns: Sequence[str | int] | None = None,
+    exclude: Sequence[str | int] = (),
+    missing: float | None = None,
+) -> GlrtResult:
+    """Test whether the sample follows the reference's law, with no model of what may differ.
+
+    By default many kinds of difference are looked for at once. With `learner=ny.Network(...)` the statistic is
+    that network's log-ratio summed over the sample. Rows less than `block` apart may be dependent; by default
+    that is judged from the data.
+    """
+    rng = checked_generator(seed, permutations, block, level)
+    both = encode_both(reference, sample, reference_weights, columns, exclude, missing, rng)
+    if np.ptp(both.sample.weights) > 0:
+        raise NeymanError("The tested sample cannot be weighted. Only the reference can.")
+    if both.x.shape[1] > MAX_FEATURES:
+        raise NeymanError(f"The GLRT takes at most {MAX_FEATURES:,} features, not {both.x.shape[1]:,}.")
+    units = exchangeable_units(both.x, both.reference.weights, block, rng)
+    pooled = np.r_[units.sample, units.reference]
+    order = rng.permutation(len(pooled))  # so that nothing chosen from the rows can depend on their labels
+    x, observed = both.x[pooled[order].ravel()], order < len(units.sample)
+    labellings = partial(labelled_at_random, observed, pooled.shape[1], permutations, rng)
+    labels = np.repeat(observed, pooled.shape[1])
+    if learner is None:
+        with threadpool_limits(1, "blas"):
+            basis = Basis(x)
+            views = make_views(x, basis, rng)
+            evidence = evidence_of(views, basis, x, labellings)
+        statistics, leader = combined(views, evidence)
+        name = leader.name
+        scorer: Callable[[], Scorer] = partial(fitted_scorer, leader, basis, x, labels, seed)
+    else:
+        from neyman.decide.twosample.refits import Refits  # JAX is slow to import
+
+        refits, batches = Refits(learner, x, seed), []
+        with progress("Refitting", permutations + 1, "networks") as bar:
+            for some in labellings(1024):
+                for batch in in_threads(
+                    refits.statistics, np.split(some, range(refits.at_once, len(some), refits.at_once))
+                ):
+                    batches.append(batch)
+                    bar.update(len(batch))
+        statistics, name, scorer = np.concatenate(batches), "the network's log-ratio", partial(refits.scorer, labels)
+    resolution, notes = resolution_of(units, permutations, level)
+    return GlrtResult(float(statistics[0]), statistics[1:], resolution, level, name, both.notes + notes, both, scorer)
+
+
+def checked_generator(seed: int, permutations: int, block: int | None, level: float) -> np.random.Generator:
+    require_count("seed", seed, least=0, most=2**63 - 1)
+    require_count("permutations", permutations, least=9, most=MAX_PERMUTATIONS)
+    require_count("block", 1 if block is None else block)
+    require_probability("level", level)
+    return np.random.default_rng([seed, 5])
+
+
+def labelled_at_random(
+    observed: np.ndarray, length: int, permutations: int, rng: np.random.Generator, at_once: int
+) -> Iterator[np.ndarray]:
+    """Batches of (labelling, row), for units of `length` rows. The first labelling is the observed one."""
+    size, at_once = int(observed.sum()), max(1, min(at_once, _LABELS_AT_ONCE // (len(observed) * length)))
+    for start in range(0, permutations + 1, at_once):
+        labels = np.zeros((min(at_once, permutations + 1 - start), len(observed)), bool)
+        for row in labels:
+            row[rng.choice(len(observed), size, replace=False, shuffle=False)] = True
+        if not start:
+            labels[0] = observed
+        yield labels if length == 1 else np.repeat(labels, length, axis=1)
+
+
+def evidence_of(
+    views: list[View], basis: Basis, x: np.ndarray, labellings: Callable[[int], Iterator[np.ndarray]]
+) -> np.ndarray:
+    """(view, labelling)."""
+    batches = []
+    for labels in labellings(1024):
+        pairs, size = zip(views, summed(views, basis, x, labels)), int(labels[0].sum())
+        batches.append(list(in_threads(lambda pair, size=size: view_evidence(*pair, size, len(x)), pairs)))  # type: ignore[misc]
+    return np.concatenate(batches, axis=1).astype(float)
+
+
+def resolution_of(units: Units, permutations: int, level: float) -> tuple[float, list[str]]:
+    """The smallest p-value, and the notes to give, which are also warned of."""
+    count, size = len(units.reference) + len(units.sample), min(len(units.reference), len(units.sample))
+    labellings = math.comb(count, min(size, 25)) // (2 if count == 2 * size else 1)  # a swap gives the same statistic
+    resolution, notes = 1 / min(permutations + 1, labellings), list(units.notes)
+    if resolution > level:
+        cause = "There are too few permutations" if permutations < labellings else "The samples are too small"
+        notes.append(f"{cause} to reach level {level:g}: the smallest possible p-value is {resolution:.2g}.")
+    for note in notes:
+        warn(note)
+    return resolution, notes

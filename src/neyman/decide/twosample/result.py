@@ -1,0 +1,125 @@
+"""The result of a GLRT."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from neyman.decide.twosample.comparison import Comparison
+from neyman.decide.twosample.location import Region, Scorer, importances, regions
+from neyman.text import aligned, printable
+
+_MOST_COLUMNS_RANKED = 200
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GlrtResult:
+    """What locates the difference is computed when it is first asked for."""
+
+    statistic: float
+    null: np.ndarray  # the statistic for each permutation
+    resolution: float  # the smallest p-value that these samples and permutations can give
+    level: float
+    leading_view: str  # the kind of difference that stands out most
+    notes: list[str]
+    comparison: Comparison
+    fit_scorer: Callable[[], Scorer]
+
+    @property
+    def pvalue(self) -> float:
+        ties = self.statistic - 1e-3 * (1 + 1e-2 * abs(self.statistic))  # float32 must not break a tie
+        return max((1 + int(np.count_nonzero(self.null >= ties))) / (1 + len(self.null)), self.resolution)
+
+    @property
+    def rejects(self) -> bool:
+        return self.pvalue <= self.level
+
+    @property
+    def z(self) -> float:
+        """The one-sided significance of the p-value; at the resolution, a lower bound."""
+        return -NormalDist().inv_cdf(min(self.pvalue, 1 - 0.5 / (1 + len(self.null))))
+
+    @property
+    def extrapolated_z(self) -> float | None:
+        """Past all permutations: the significance if the null's tail goes on exponentially. It carries no guarantee."""
+        start = np.quantile(self.null, 0.9)
+        if self.statistic <= self.null.max() or start == self.null.max():
+            return None
+        log_p = np.log(0.1) - (self.statistic - start) / np.mean(self.null[self.null > start] - start)
+        return max(self.z, float(-special.ndtri_exp(log_p)))
+
+    @property
+    def log_ratio(self) -> np.ndarray:
+        """The fitted log-ratio of the sample to the reference, at each row of the sample."""
+        return self._scores[self.comparison.in_sample]
+
+    @property
+    def reference_log_ratio(self) -> np.ndarray:
+        return self._scores[~self.comparison.in_sample]
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        """Each column's share in the fitted log-ratio, the largest first."""
+        features = dict(list(self.comparison.features_of().items())[:_MOST_COLUMNS_RANKED])
+        return importances(self._scorer, self.comparison.x, self._scores, features)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that drive the difference, the strongest first."""
+        return [name for name, share in self.importance.items() if share >= 0.2 * max(self.importance.values())]
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        """Clusters of the most anomalous rows. They mean something only if the test rejects."""
+        both, names = self.comparison, self.columns[:3]
+        x = both.x[both.in_sample][:, [k for name in names for k in both.features_of()[name]]]
+        shares = both.reference.weights / both.reference.weights.sum()
+        return regions(self.log_ratio, x, both.raw(both.sample, names), both.raw(both.reference, names), shares)
+
+    def figures(self) -> list[tuple[str, str]]:
+        floor = self.pvalue <= self.resolution
+        rows = [
+            ("rows", f"{len(self.comparison.reference):,} of the reference, {len(self.comparison.sample):,} tested"),
+            ("statistic", f"{self.statistic:.4g}"),
+            (
+                "p-value",
+                f"{self.pvalue:.3g}, from {len(self.null):,} permutations with resolution {self.resolution:.3g}",
+            ),
+            ("Z", f"{'at least ' * floor}{self.z:.2f}"),
+        ]
+        if self.extrapolated_z:
+            rows.append(
+                ("Z, extrapolated", f"about {self.extrapolated_z:.1f}, past the permutations and not guaranteed")
+            )
+        if self.rejects:
+            shares = ", ".join(f"{name} ({self.importance[name]:.0%})" for name in self.columns[:6])
+            rows += [("seen in", self.leading_view), ("columns", shares), *(("excess", str(r)) for r in self.regions)]
+        return rows
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("statistic", "pvalue", "resolution", "z", "extrapolated_z", "rejects", "leading_view", "notes")
+        facts = {name: getattr(self, name) for name in names} | {"permutations": len(self.null)}
+        if not self.rejects:
+            return facts
+        found = [
+            {"ranges": r.ranges, "observed": r.observed, "expected": r.expected, "rows": r.rows.tolist()}
+            for r in self.regions
+        ]
+        return facts | {"columns": self.columns, "regions": found}
+
+    def __repr__(self) -> str:
+        verdict = "The sample differs from the reference" if self.rejects else "No difference is found"
+        notes = (f"Note: {printable(note)}" for note in self.notes)
+        return "\n".join([f"{verdict} at level {self.level:g}", aligned(self.figures()), *notes])
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return self.fit_scorer()
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return self._scorer(self.comparison.x)

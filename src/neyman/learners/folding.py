@@ -1,0 +1,65 @@
+"""K-fold application: one model in which no event is scored by a part that trained on it."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from neyman.data.overlap import sketch
+from neyman.data.sample import Sample, effective_size
+from neyman.data.schema import choose_features
+from neyman.errors import NeymanError, require_count, warn
+from neyman.learners.pipeline import learn_model
+from neyman.model import symbolic
+from neyman.model.graph import argument, outputs_of, serialize
+from neyman.model.model import Model, require_event_numbers
+from neyman.progress import progress
+
+_OUTPUTS = ("log_ratio", "log_ratio_error", "raw_score")
+
+
+def learn_by_fold(learner: Any, h0: Sample, h1: Sample, event: str, folds: int, options: dict[str, Any]) -> Model:
+    require_count("folds", folds, least=2, most=20)
+    event = h0.table.resolve(event)
+    excluded = [options["exclude"]] if isinstance(options["exclude"], str) else options["exclude"]
+    schema, notes = choose_features(h0, h1, options["columns"], [*excluded, event])
+    for note in notes:
+        warn(note)
+    own_folds = [
+        require_event_numbers(s.table.numbers([s.table.resolve(event)])[:, 0], event) % folds for s in (h0, h1)
+    ]
+    if any(len(np.unique(own)) < 2 for own in own_folds):
+        raise NeymanError(f"All of a sample's {event!r} are equal modulo {folds}, so they make no folds.")
+    parts = []
+    with progress("Folds", folds, "folds") as bar:
+        for fold in range(folds):
+            rest = (sample.take(own != fold) for sample, own in zip((h0, h1), own_folds))
+            parts.append(learn_model(learner, *rest, **options | {"columns": schema.columns, "exclude": ()}))
+            bar.update()
+
+    width = len(schema.numeric)
+    x, text = argument("x", np.float64, width + 1), argument("text", object, len(schema.text))
+    number = symbolic.take(x, width, axis=1)
+    fold_of_row = number - symbolic.floor(number / folds) * folds
+    results = [
+        outputs_of(part, {"x": symbolic.take(x, np.arange(width), axis=1), "text": text}, _OUTPUTS) for part in parts
+    ]
+    chosen = results[0]
+    for fold, own_results in enumerate(results[1:], 1):
+        chosen = [symbolic.where(symbolic.equal(fold_of_row, fold), new, old) for new, old in zip(own_results, chosen)]
+    schema, first = replace(schema, columns=[*schema.columns, event]), parts[0]
+    summary = first.summary | {
+        "samples": [
+            own | {"rows": len(s), "effective_rows": effective_size(s.weights)}
+            for own, s in zip(first.summary["samples"], (h0, h1))
+        ],
+        "sketches": [sketch(schema.extract(sample.table)[0]) for sample in (h0, h1)],
+        "notes": [
+            *notes,
+            *first.summary["notes"],
+            f"Each row is scored by the one of {folds} models that never saw its {event!r}. The tables are the first's.",
+        ],
+    }
+    return Model(
+        serialize(dict(zip(_OUTPUTS, chosen))), schema, first.settings | {"event": event, "folds": int(folds)}, summary
+    )

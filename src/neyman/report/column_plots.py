@@ -1,0 +1,102 @@
+"""Plots of the columns themselves. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.stats import rankdata
+
+from neyman.report.plots import literal, new_axes
+
+Weighted = tuple[np.ndarray, np.ndarray]
+
+
+def distribution(name: str, samples: Mapping[str, Weighted], ax: Axes | None = None) -> Axes:
+    """One column's shape in each sample, given as values and weights."""
+    ax, every = ax or new_axes(), np.concatenate([values for values, _ in samples.values()])
+    distinct = np.unique(every)
+    if every.dtype == object:
+        samples = {label: (np.searchsorted(distinct, values), weights) for label, (values, weights) in samples.items()}
+        edges = np.arange(len(distinct) + 1) - 0.5
+        ax.set_xticks(range(min(len(distinct), 12)), [literal(text) for text in distinct[:12]])
+    else:
+        low, high = np.nanquantile(every, [0.003, 0.997]) if np.isfinite(every).any() else (0, 1)
+        edges = np.linspace(low, high, 41) if high > low else low + np.array([-1, 1]) * max(abs(low) * 1e-3, 0.5)
+    for label, (values, weights) in samples.items():
+        ax.stairs(
+            np.histogram(values, edges, weights=weights / (weights.sum() or 1))[0], edges, label=label, linewidth=1.3
+        )
+    ax.set(xlabel=literal(name), yticks=[])
+    ax.legend(fontsize="small")
+    return ax
+
+
+def distributions(columns: Mapping[str, Mapping[str, Weighted]]) -> Axes:
+    """Up to six columns on one figure."""
+    figure = Figure(figsize=(5.2, 3.9), layout="constrained")
+    shown = list(columns.items())[:6]
+    for position, (name, samples) in enumerate(shown):
+        ax = distribution(
+            name,
+            samples,
+            figure.add_subplot(1 + (len(shown) > 2), -(-len(shown) // (1 + (len(shown) > 2))), position + 1),
+        )
+        ax.tick_params(labelsize="x-small")
+        ax.legend(fontsize="x-small").set_visible(position == 0)
+    figure.suptitle("Columns")
+    return ax
+
+
+def correlations(columns: Mapping[str, np.ndarray], title: str, ax: Axes | None = None) -> Axes:
+    """Rank correlations of numeric columns."""
+    ax, scaled = ax or new_axes(), standardised(columns)
+    image = ax.imshow(scaled.T @ scaled / len(scaled), vmin=-1, vmax=1, cmap="RdBu_r")
+    names = [literal(name) for name in columns]
+    ax.set_xticks(range(len(names)), names, rotation=60, ha="right", fontsize="x-small")
+    ax.set_yticks(range(len(names)), names, fontsize="x-small")
+    ax.figure.colorbar(image)
+    ax.set_title(title)
+    return ax
+
+
+def standardised(columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """(row, column): ranks with mean 0 and variance 1, which no outlier can distort."""
+    ranks = np.nan_to_num(rankdata(np.transpose(list(columns.values())), axis=0, nan_policy="omit"))
+    return (ranks - ranks.mean(axis=0)) / np.maximum(ranks.std(axis=0), 1e-9)
+
+
+def ranking(rises: Mapping[str, float], ax: Axes | None = None) -> Axes:
+    ax, shown = ax or new_axes(), list(rises.items())[:15][::-1]
+    ax.barh(range(len(shown)), [rise for _, rise in shown], tick_label=[literal(name) for name, _ in shown])
+    ax.set(xlabel="rise in cross-entropy when shuffled", title="Ranking of the columns")
+    return ax
+
+
+def decision_boundary(
+    model: Any,
+    h0: Mapping[str, np.ndarray],
+    h1: Mapping[str, np.ndarray],
+    first: str,
+    second: str,
+    ax: Axes | None = None,
+) -> Axes:
+    """log r over two columns, averaged over the other columns of a few rows. The line is log r = 0."""
+    ax, both = (
+        ax or new_axes(),
+        {name: np.r_[h0[name][:: 1 + len(h0[name]) // 500], h1[name][:: 1 + len(h1[name]) // 500]] for name in h0},
+    )
+    across, up = (np.linspace(*np.nanquantile(both[name], [0.01, 0.99]), 40) for name in (first, second))
+    donors = np.linspace(0, len(both[first]) - 1, 12 if len(both) > 2 else 1).astype(int)
+    grid = {name: np.repeat(column[donors], 1600) for name, column in both.items()}
+    grid |= {name: np.tile(mesh.ravel(), len(donors)) for name, mesh in zip((first, second), np.meshgrid(across, up))}
+    surface = model.log_ratio(grid).reshape(-1, 40, 40).mean(axis=0)
+    reach = np.abs(surface).max() + 1e-9
+    ax.figure.colorbar(
+        ax.pcolormesh(across, up, surface, cmap="PuOr_r", vmin=-reach, vmax=reach, shading="gouraud"), label="log r"
+    )
+    if surface.min() < 0 < surface.max():
+        ax.contour(across, up, surface, [0], colors="black")
+    ax.set(xlabel=literal(first), ylabel=literal(second), title="Decision boundary")
+    return ax
