@@ -35,7 +35,23 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Or: lambda a, b: _true(a) | _true(b),
 }
 _FUNCTIONS = {
-    name: getattr(np, name) for name in ["abs", "sqrt", "exp", "log", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh", "atan2", "hypot", "isnan"]
+    name: getattr(np, name)
+    for name in [
+        "abs",
+        "sqrt",
+        "exp",
+        "log",
+        "log10",
+        "sin",
+        "cos",
+        "tan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "atan2",
+        "hypot",
+        "isnan",
+    ]
 }
 _FUNCTIONS |= {"min": np.minimum, "max": np.maximum}
 

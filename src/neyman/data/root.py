@@ -48,7 +48,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 
 def _of_tree(tree: Any) -> tuple[dict[str, np.ndarray], dict[str, str]]:
-    flat, nested = {}, {}
+    flat, nested = dict[str, np.ndarray](), dict[str, str]()
     for key, branch in tree.items():
         kind = branch.interpretation
         if isinstance(kind, uproot.AsJagged) or (isinstance(kind, uproot.AsDtype) and kind.to_dtype.shape):

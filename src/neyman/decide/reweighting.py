@@ -50,9 +50,7 @@ class Reweighting:
         sides = replace(self.source, weights=self.weights), self.target
         halves = [np.random.default_rng(0).permutation(len(side)) % 2 == 0 for side in sides]
         with silenced():
-            judge = fit(
-                *(side.take(half) for side, half in zip(sides, halves)), effort="quick", columns=self.model.columns
-            )
+            judge = fit(sides[0].take(halves[0]), sides[1].take(halves[1]), effort="quick", columns=self.model.columns)
             h0, h1 = (
                 Scored(judge.log_ratio(side.take(~half)), side.weights[~half]) for side, half in zip(sides, halves)
             )

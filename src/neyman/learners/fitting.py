@@ -39,7 +39,13 @@ def fit(
     True
     """
     samples = as_sample(h0, weights0, "H0"), as_sample(h1, weights1, "H1")
-    options = {"columns": columns, "exclude": exclude, "missing": missing, "effort": effort, "seed": seed}
+    options: dict[str, Any] = {
+        "columns": columns,
+        "exclude": exclude,
+        "missing": missing,
+        "effort": effort,
+        "seed": seed,
+    }
     if event is None:
         return learn_model(as_learner(learner), *samples, **options)
     return learn_by_fold(as_learner(learner), *samples, event, folds, options)

@@ -33,8 +33,8 @@ def learn_by_fold(learner: Any, h0: Sample, h1: Sample, event: str, folds: int, 
     parts = []
     with progress("Folds", folds, "folds") as bar:
         for fold in range(folds):
-            rest = (sample.take(own != fold) for sample, own in zip((h0, h1), own_folds))
-            parts.append(learn_model(learner, *rest, **options | {"columns": schema.columns, "exclude": ()}))
+            rest0, rest1 = (sample.take(own != fold) for sample, own in zip((h0, h1), own_folds))
+            parts.append(learn_model(learner, rest0, rest1, **options | {"columns": schema.columns, "exclude": ()}))
             bar.update()
 
     width = len(schema.numeric)

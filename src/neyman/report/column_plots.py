@@ -87,7 +87,9 @@ def decision_boundary(
         ax or new_axes(),
         {name: np.r_[h0[name][:: 1 + len(h0[name]) // 500], h1[name][:: 1 + len(h1[name]) // 500]] for name in h0},
     )
-    across, up = (np.linspace(*np.nanquantile(both[name], [0.01, 0.99]), 40) for name in (first, second))
+    across, up = (
+        np.linspace(np.nanquantile(both[name], 0.01), np.nanquantile(both[name], 0.99), 40) for name in (first, second)
+    )
     donors = np.linspace(0, len(both[first]) - 1, 12 if len(both) > 2 else 1).astype(int)
     grid = {name: np.repeat(column[donors], 1600) for name, column in both.items()}
     grid |= {name: np.tile(mesh.ravel(), len(donors)) for name, mesh in zip((first, second), np.meshgrid(across, up))}

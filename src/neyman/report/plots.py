@@ -109,9 +109,9 @@ def principal_components(
     centre = both.mean(axis=0)
     directions = np.linalg.svd(both - centre, full_matrices=False)[2][:2]
 
-    def projected(x: np.ndarray) -> list[np.ndarray]:
+    def projected(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         components = list(directions @ (x - centre).T)
-        return [*components, np.random.default_rng(len(x)).random(len(x))][:2]  # one column is spread out at random
+        return components[0], components[1] if len(components) > 1 else np.random.default_rng(0).random(len(x))
 
     for x, label in zip(shown, labels):
         ax.scatter(*projected(x), s=4, alpha=0.4, linewidths=0, label=label)
@@ -146,7 +146,10 @@ def calibration(claimed: np.ndarray, shown: np.ndarray, error: np.ndarray, ax: A
 
 def significance(h0: tuple[np.ndarray, np.ndarray], h1: tuple[np.ndarray, np.ndarray], ax: Axes | None = None) -> Axes:
     """The expected significance of a count above each cut, taking the weights as yields, while 10 H0 rows are left."""
-    ax, cuts = ax or new_axes(), np.linspace(*np.quantile(h0[0], [0.01, max(0.5, 1 - 10 / len(h0[0]))]), 60)
+    ax, cuts = (
+        ax or new_axes(),
+        np.linspace(np.quantile(h0[0], 0.01), np.quantile(h0[0], max(0.5, 1 - 10 / len(h0[0]))), 60),
+    )
     background, signal = (
         np.maximum([weights[scores >= cut].sum() for cut in cuts], 1e-12) for scores, weights in (h0, h1)
     )

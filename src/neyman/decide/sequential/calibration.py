@@ -64,4 +64,8 @@ def _sampling_error(statistic: Statistic, runs: Runs, increments: np.ndarray, bl
     heights = np.maximum(threshold - statistic.offsets[used], 1)
     influence = (tilt - 1) @ (shares[used] * heights / np.maximum((own * tilt).mean(axis=0), 1e-3))
     batches = influence[: len(own) - len(own) % block].reshape(-1, block).sum(axis=1)
-    return max(float(batches.std() / np.sqrt(block * len(increments))), 11 / np.sqrt(len(increments)))
+    # Pools have no such formula. These floors are the scatter measured over refits.
+    return max(
+        float(batches.std() / np.sqrt(block * len(increments))),
+        (15 if len(statistic.fading) else 12) / np.sqrt(len(increments)),
+    )

@@ -17,7 +17,7 @@ from neyman.decide.sequential.detector import Detector
 from neyman.decide.sequential.recordings import Windows, as_faults, as_recordings
 from neyman.decide.sequential.run_lengths import Simulator, resampled, simulate
 from neyman.decide.sequential.statistic import Statistic
-from neyman.decide.sequential.unknown_faults import LAGS, fit_bank, with_fair_cusums, with_level_pools
+from neyman.decide.sequential.unknown_faults import LAGS, fit_bank, unmixing, with_fair_cusums, with_level_pools
 from neyman.errors import NeymanError, require_count, require_number, silenced, warn
 from neyman.model import symbolic
 from neyman.model.graph import argument, serialize
@@ -118,18 +118,14 @@ def _for_known_faults(
 ) -> _Design:
     from neyman.decide.sequential.known_faults import best_depth, fit_increment  # only this needs the learners
 
-    depths = {
-        name: [order]
-        if order is not None
-        else list(range(1 + max(1, normal.order, choose_autoregression(own, None).order)))
-        for name, own in faults.items()
-    }
+    linear = {name: max(normal.order, choose_autoregression(own, order).order) for name, own in faults.items()}
+    depths = {name: list(range(1 + max(1, own))) if order is None else [order] for name, own in linear.items()}
     longest = max(normal.order, *map(max, depths.values()))
     before, held_out, increments = Windows.of(recordings, longest), {}, []
     with silenced(), progress("Learning faults", len(faults), "faults") as bar:
         for name, own in faults.items():
             after = Windows.of(own, longest)
-            held_out[name] = best_depth(before, after, normal, depths[name], options)
+            held_out[name] = best_depth(before, after, normal, depths[name], linear[name], options)
             increments.append(fit_increment(before, after, held_out[name].normal, held_out[name].depth, options))
             bar.update()
     window = 1 + max(normal.order, *(increment.depth for increment in increments))
@@ -167,6 +163,8 @@ def _for_any_change(recordings: list[np.ndarray], normal: Autoregression, period
     width, window = len(normal.mean), normal.order + LAGS + 1
     stretches = Windows.of(recordings, normal.order).split()
     white = np.concatenate([normal.refitted(rest).white(held.rows) for rest, held in stretches])
+    rotation = unmixing(white)
+    white = white @ rotation
     bank = fit_bank(white)
     block = block_length(np.hstack(bank.scores(white)[:2]))
 
@@ -191,7 +189,9 @@ def _for_any_change(recordings: list[np.ndarray], normal: Autoregression, period
     calibration = calibrate(statistic, resampler(white), held_out_increments(), block, period, seed)
 
     centred = argument("x", np.float64, window * width) - np.tile(normal.mean, window)
-    scores = [bank.scores(centred @ (normal.innovating(lag, window) @ normal.whitening)) for lag in range(LAGS + 1)]
+    scores = [
+        bank.scores(centred @ (normal.innovating(lag, window) @ normal.whitening @ rotation)) for lag in range(LAGS + 1)
+    ]
     evidence = bank.evidence(scores[0], [past[0] for past in scores[1:]])
     changes = {"a shift of one innovation's spread": resampler(white + np.eye(width)[0])}
     return _Design(evidence, window, normal.order, statistic, calibration, changes)

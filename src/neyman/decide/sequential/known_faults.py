@@ -82,15 +82,16 @@ def cross_fit(
 
 
 def best_depth(
-    before: Windows, after: Windows, normal: Autoregression, depths: Sequence[int], options: dict[str, Any]
+    before: Windows, after: Windows, normal: Autoregression, depths: Sequence[int], linear: int, options: dict[str, Any]
 ) -> CrossFitted:
-    """A longer memory must be plainly faster. The search ends after two that are not."""
+    """A longer memory must be faster; and beyond doubt, if it exceeds the `linear` memory that the recordings show."""
     best = cross_fit(before, after, normal, depths[0], options)
     for depth in depths[1:]:
         if best.speed > 3 or depth > best.depth + 2:
             break
         trial = cross_fit(before, after, normal, depth, options)
-        best = trial if trial.speed > 1.04 * best.speed + 0.003 else best
+        margin = 1.02 if depth <= linear else 1.04 + 6 / min(len(before), len(after)) ** 0.5
+        best = trial if trial.speed > margin * best.speed + 0.003 else best
     if normal.order and len(depths) > 1 and best.speed < 3:  # a slow fault may hide in the innovations
         trial = cross_fit(before, after, fit_autoregression(before, 0), 0, options)
         best = trial if trial.speed > 1.3 * best.speed else best

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from neyman.decide.sequential.statistic import Statistic
+from neyman.learners.independent import MOST_ROTATED, independent_directions
 
 LAGS = 2
 _REACH, _CELLS = 8.0, 2048
@@ -48,6 +49,16 @@ class Bank:
         products = xp.concat([z, z * z, *lagged, *(past * past for past in earlier), *paired], axis=1)
         features = [z, size, *shapes, *lagged, *paired]
         return xp.concat([products @ self.linear + self.constants, *features * len(_FADING)], axis=1)
+
+
+def unmixing(white: np.ndarray) -> np.ndarray:
+    """A rotation to independent directions, where the columns are plainly mixtures of them."""
+    width = white.shape[1]
+    if 1 < width <= min(MOST_ROTATED, len(white) // 100):
+        rotation, telling = independent_directions(np.clip(white[:20_000], -8, 8))
+        if (np.abs(rotation[:, telling]).max(axis=0) < 0.9).any():
+            return rotation
+    return np.eye(width)
 
 
 def fit_bank(white: np.ndarray) -> Bank:

@@ -12,7 +12,7 @@ from neyman.decide.twosample.comparison import encode_both
 from neyman.decide.twosample.exchangeable import Units, exchangeable_units
 from neyman.decide.twosample.location import Scorer, fitted_scorer
 from neyman.decide.twosample.result import GlrtResult
-from neyman.decide.twosample.scoring import combined, summed, view_evidence
+from neyman.decide.twosample.scoring import Sums, combined, summed, view_evidence
 from neyman.decide.twosample.views import Basis, View, make_views
 from neyman.errors import NeymanError, require_count, require_probability, warn
 from neyman.parallel import in_threads
@@ -107,9 +107,13 @@ def evidence_of(
     """(view, labelling)."""
     batches = []
     for labels in labellings(1024):
-        pairs, size = zip(views, summed(views, basis, x, labels)), int(labels[0].sum())
-        batches.append(list(in_threads(lambda pair, size=size: view_evidence(*pair, size, len(x)), pairs)))  # type: ignore[misc]
+        weigh = partial(_weighed, int(labels[0].sum()), len(x))
+        batches.append(list(in_threads(weigh, zip(views, summed(views, basis, x, labels)))))
     return np.concatenate(batches, axis=1).astype(float)
+
+
+def _weighed(size: int, rows: int, pair: tuple[View, Sums]) -> np.ndarray:
+    return view_evidence(*pair, size, rows)
 
 
 def resolution_of(units: Units, permutations: int, level: float) -> tuple[float, list[str]]:

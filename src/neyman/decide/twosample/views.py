@@ -75,7 +75,7 @@ def make_views(x: np.ndarray, basis: Basis, rng: np.random.Generator) -> list[Vi
 
 
 def _ranks(ordered: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    both = [[np.searchsorted(own, column, side) for side in ("left", "right")] for own, column in zip(ordered, columns)]  # type: ignore[call-overload]
+    both = [[np.searchsorted(own, column, side) for side in ("left", "right")] for own, column in zip(ordered, columns)]
     return ((np.sum(both, axis=1) + 1) / (2 * ordered.shape[1] + 2)).astype(np.float32)
 
 

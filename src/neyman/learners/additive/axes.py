@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from neyman.learners.independent import MOST_ROTATED, independent_directions
 from neyman.learners.task import Task
 
 CELLS = 1024
-_MOST_ROTATED = 24
 
 
 @dataclass(frozen=True)
@@ -110,8 +110,8 @@ def fit_coordinates(task: Task, features: np.ndarray) -> Coordinates:
     whitening = np.zeros((width, kept.sum()), np.float32)
     whitening[continuous] = vectors[:, kept] / np.sqrt(variances[kept])
     directions = empty
-    if len(continuous) <= _MOST_ROTATED:
-        rotation, telling = _independent_directions((x - centre) @ whitening)
+    if len(continuous) <= MOST_ROTATED:
+        rotation, telling = independent_directions((x - centre) @ whitening)
         whitening = whitening @ rotation
         directions = whitening[:, telling]
         nearest = np.abs(((x - centre) / np.maximum(x.std(axis=0), 1e-6)).T @ ((x - centre) @ directions)).max(
@@ -119,18 +119,3 @@ def fit_coordinates(task: Task, features: np.ndarray) -> Coordinates:
         )
         directions = directions[:, nearest / len(x) < 0.97]
     return Coordinates(features, centre, directions, whitening)
-
-
-def _independent_directions(white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """FastICA's fixed point, and which of its directions are plainly not normal."""
-    rotation = np.eye(white.shape[1], dtype=np.float32)
-    for _ in range(30):
-        bent = np.tanh(white @ rotation)
-        left, _, right = np.linalg.svd(white.T @ bent / len(white) - rotation * (1 - np.mean(bent * bent, axis=0)))
-        rotation, earlier = left @ right, rotation
-        if np.abs(np.sum(rotation * earlier, axis=0)).min() > 1 - 1e-5:
-            break
-    sources = white @ rotation
-    bent = np.tanh(sources)
-    departure = np.mean(sources * bent + bent * bent - 1, axis=0)  # 0 for a normal law, by Stein's identity
-    return rotation, np.abs(departure) * np.sqrt(len(white)) > 0.33 * (3 + np.sqrt(white.shape[1]) / 2)
