@@ -44,29 +44,27 @@ def known_ratios(rows=20_000):
 
 
 def zjets():
-    """One parton is left out: there the NLO density is negative at low momentum, and only LO has none above."""
+    """The last column leaves out where NLO is not positive as a target, or where LO has no rows."""
     lo, nlo = (ny.read(public_data() / f"zjets/{name}.parquet") for name in ("lo", "nlo"))
     for title, source, target in (("LO to NLO", lo, nlo), ("NLO to LO", nlo, lo)):
         result = ny.reweight(source, target, "weight", "weight")
         print(
             title,
-            f"effective size {result.effective_size:,.0f}; χ²/ndf before, after, and after where both can be matched:",
+            f"effective size {result.effective_size:,.0f}; χ²/ndf before, after, and after where it can close",
         )
         inside = [
-            np.where(
-                side["partons"] == 1,
-                side["z_pt"] > 12,
-                side["partons"] <= min(lo["partons"].max(), nlo["partons"].max()),
-            )
-            for side in (source, target)
+            (side["partons"] != 1) | (side["z_pt"] > lo["z_pt"][lo["partons"] == 1].min()) for side in (source, target)
         ]
+        if target is nlo:
+            inside = [
+                rows & ((side["partons"] < 2) | (side["z_pt"] < 12)) for rows, side in zip(inside, (source, target))
+            ]
         for name, before in result.closure["before"].items():
             there = mismatch(
                 source[name][inside[0]], result.weights[inside[0]], target[name][inside[1]], target["weight"][inside[1]]
             )
-            print(
-                f"  {name:11}{before['chi2']:7.2f}{result.closure['after'][name]['chi2']:7.2f}{there['chi2']:7.2f} (p = {there['pvalue']:.2g})"
-            )
+            figures = before["chi2"], result.closure["after"][name]["chi2"], there["chi2"]
+            print(f"  {name:11}", *(f"{chi2:7.2f}" for chi2 in figures), f"(p = {there['pvalue']:.2g})")
 
 
 def four_leptons():
@@ -115,7 +113,8 @@ def four_leptons():
         passed = scores0 > cut_at_efficiency(scores1, np.ones(len(scores1)))
         divergence, floor = sculpting(held[0]["Higgs_mass"].to_numpy(), np.ones(len(passed)), passed)
         print(
-            f"{name:27} divergence {divergence:.4f} (floor {floor:.4f}), rejection {1 / passed.mean():.1f}, {seconds:.1f} s",
+            f"{name:27} divergence {divergence:.4f} (floor {floor:.4f}),",
+            f"rejection {1 / passed.mean():.1f}, {seconds:.1f} s",
             flush=True,
         )
 

@@ -42,9 +42,10 @@ for fault in FAULTS:
         f"fault {fault} given: {outcome(detector, quiet, len(quiet))[0]} false alarms on d00_te; delay {delay}, {early} early"
     )
 
+print("SKAB, fitted on the first 400 rows of each run")
 for path in sorted(public_data().glob("skab/*.csv")):
     run = ny.read(path)
     detector = ny.fit_detector(run.take(slice(400)))
     early, delay, _ = outcome(detector, run.take(slice(400, None)), change := int(run["anomaly"].argmax()) - 400)
     drifts = any("drifts" in note for note in detector.summary["notes"])
-    print(f"{path.name}, fitted on 400 rows: {early} false alarms in {change}; delay {delay}; drift: {drifts}")
+    print(f"{path.name}: {early} false alarms in {change} rows; delay {delay}; drift noted: {drifts}")

@@ -52,6 +52,20 @@ def test_signed_weights_on_both_sides(rng):
     assert np.average(source, weights=weights) == pytest.approx(0.4, abs=0.06)
 
 
+def test_a_source_that_cancels_somewhere_still_reaches_the_target(rng, tmp_path):
+    def source():
+        x = rng.uniform(0, 2, 8000)
+        return x, np.where((x > 1) & (rng.random(8000) < 0.5), -1.0, 1.0)  # its net density is zero above 1
+
+    (x, signed), (new, new_signed) = source(), source()
+    result = ny.reweight(x, rng.uniform(0, 2, 8000), signed)
+    result.model.save(tmp_path / "m.onnx")
+    assert np.average(x > 1, weights=result.weights) == pytest.approx(0.5, abs=0.05) and result.effective_size > 800
+    assert np.average(
+        new > 1, weights=ny.apply_weights(ny.load(tmp_path / "m.onnx"), new, new_signed)
+    ) == pytest.approx(0.5, abs=0.07)
+
+
 def test_capping_reports_its_cost(rng):
     source = rng.normal(0, 1, 5000)
     result = ny.reweight(source, rng.normal(1, 1, 5000), cap=3)

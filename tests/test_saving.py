@@ -44,7 +44,11 @@ def test_onnx_runtime_alone_gives_the_same_log_ratio(learner, rng, tmp_path):
 @pytest.mark.parametrize("path", sorted(FORMATS.glob("*.onnx")), ids=lambda path: path.name)
 def test_files_of_every_released_format_still_give_their_answers(path):
     expected, loaded = json.loads(path.with_suffix(".json").read_text(encoding="utf-8")), ny.load(path)
-    for method, answers in expected["answers"].items():
+    if isinstance(loaded, ny.Detector):  # saved in the middle of a stream
+        alarms, statistic = loaded.trace(expected["rows"])
+        assert [[alarm.index, alarm.onset] for alarm in alarms] == expected["alarms"]
+        np.testing.assert_allclose(statistic, expected["statistic"], atol=1e-4)
+    for method, answers in expected.get("answers", {}).items():
         np.testing.assert_allclose(getattr(loaded, method)(expected["rows"]), answers, atol=1e-4)
     assert repr(loaded)
 

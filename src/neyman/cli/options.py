@@ -125,7 +125,7 @@ class Learning:
     set: list[str] | None = None
     """A setting of the learner, as in --set hidden=20,20 --set loss=hinge."""
     protect: list[str] | None = None
-    """Columns that a cut on the score must not sculpt, separated by commas. Then --set takes method, on and flatness."""
+    """Columns that a cut on the score must not sculpt, separated by commas. --set takes method, on, flatness."""
     effort: Literal["quick", "normal", "best"] | None = None
     """How hard the default learner works. [default: normal; quick for a detector]"""
     seed: int = 0

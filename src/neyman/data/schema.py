@@ -16,8 +16,8 @@ from neyman.text import listing
 _BOOKKEEPING = {
     "a weight": r"(gen|event|evt|mc|kaggle|sample|total|s)?weights?",
     "a label": r"labels?|issignal|anomaly|changepoint",
-    "a row or event number": r"(event|evt|run|entry|entry|row)(id|number|num|no)|event|evt|run|entry|luminosityblock|id|index"
-    r"|unnamed:0|column0+",
+    "a row or event number": r"(event|evt|run|entry|entry|row)(id|number|num|no)|event|evt|run|entry"
+    r"|luminosityblock|id|index|unnamed:0|column0+",
     "a time": r"timestamp|datetime",
 }
 

@@ -10,6 +10,7 @@ import numpy as np
 from neyman.data.closure import mismatch
 from neyman.data.roc import Scored, area_under_roc
 from neyman.data.sample import Sample, as_sample, effective_size
+from neyman.decide.damping import fit_damping
 from neyman.decide.diagnostics import Verdict, closure, out_of_reach
 from neyman.errors import NeymanError, require_number, silenced, warn
 from neyman.model.model import Model
@@ -60,13 +61,10 @@ class Reweighting:
     def verdicts(self) -> list[Verdict]:
         (auc, error), reached = self.auc_after, _within_reach(self.out_of_reach, self.source)
         joint = auc - 0.5 <= max(3 * error, 0.01)
+        text = f"A classifier's AUC goes from {self.auc_before:.3f} to {auc:.3f} ± {error:.3f}; 0.5 is a match."
         return [
             closure(self.closure["after"]),
-            Verdict(
-                "joint closure",
-                joint,
-                f"A classifier's AUC falls from {self.auc_before:.3f} to {auc:.3f} ± {error:.3f}; 0.5 is a match.",
-            ),
+            Verdict("joint closure", joint, text),
             Verdict("overlap", reached, _reach_text(self.out_of_reach, self.effective_size)),
         ]
 
@@ -74,7 +72,8 @@ class Reweighting:
         sizes = f"{effective_size(self.source.weights):,.0f} before, {self.effective_size:,.0f} after, of {len(self.source):,} rows"
         rows = [("effective size", sizes)]
         if self.capping:
-            text = "{rows:,} rows at {cap:g}, which moves {weight_moved:.1%} of the weight; uncapped, the effective size is {uncapped_effective_size:,.0f}"
+            text = "{rows:,} rows at {cap:g}, which moves {weight_moved:.1%} of the weight; "
+            text += "uncapped, the effective size is {uncapped_effective_size:,.0f}"
             rows.append(("capped", text.format(**self.capping)))
         before, after = self.closure["before"], self.closure["after"]
         worst = sorted(before, key=lambda name: -before[name]["chi2"])[:20]
@@ -127,6 +126,8 @@ def reweight(
         "effort": effort,
         "seed": seed,
     }
+    damping = fit_damping(given := ours, theirs, options)
+    ours = damping.applied(given) if damping else given
     model, held_out = learn_with_held_out(learner, ours, theirs, **options)
     log_ratio, of_target = np.split(held_out, [len(ours)])
     if np.isnan(log_ratio).any():  # this learner held out only some rows
@@ -141,7 +142,7 @@ def reweight(
     capped = uncapped if cap is None else ours.weights * np.exp(np.minimum(log_ratio, np.log(cap)))
     if not capped.sum() > 0:
         raise NeymanError("The reweighted source has no positive total: its negative rows lie where the target does.")
-    scale, capping = float(ours.weights.sum() / capped.sum()), None
+    scale, capping = float(given.weights.sum() / capped.sum()), None
     if cap is not None:
         capping = {
             "cap": float(cap),
@@ -157,7 +158,8 @@ def reweight(
         if model.graph
         else model
     )
-    return Reweighting(scale * capped, model, ours, theirs, area_under_roc(*h0, *h1)[0], unreached, capping)
+    model = damping.joined(model) if damping else model
+    return Reweighting(scale * capped, model, given, theirs, area_under_roc(*h0, *h1)[0], unreached, capping)
 
 
 def apply_weights(model: Model, rows: Any, weights: Any = None) -> np.ndarray:
@@ -166,7 +168,10 @@ def apply_weights(model: Model, rows: Any, weights: Any = None) -> np.ndarray:
     A row's weight does not depend on the other rows, so the total is kept only on average.
     """
     sample, saved = as_sample(rows, weights, "source", positive_total=False), model.summary.get("reweighting", {})
-    return sample.weights * saved.get("scale", 1.0) * np.minimum(model.ratio(sample), saved.get("cap") or np.inf)
+    own = sample.weights
+    if model.summary.get("damps_negative_rows"):
+        own = own * np.where(own < 0, model.output("negative_factor", sample), 1)
+    return own * saved.get("scale", 1.0) * np.minimum(model.ratio(sample), saved.get("cap") or np.inf)
 
 
 def _within_reach(share: float, source: Sample) -> bool:

@@ -12,10 +12,8 @@ from neyman.errors import NeymanError, require_count, warn
 from neyman.learners.pipeline import learn_model
 from neyman.model import symbolic
 from neyman.model.graph import argument, outputs_of, serialize
-from neyman.model.model import Model, require_event_numbers
+from neyman.model.model import OUTPUTS, Model, require_event_numbers
 from neyman.progress import progress
-
-_OUTPUTS = ("log_ratio", "log_ratio_error", "raw_score")
 
 
 def learn_by_fold(learner: Any, h0: Sample, h1: Sample, event: str, folds: int, options: dict[str, Any]) -> Model:
@@ -42,7 +40,7 @@ def learn_by_fold(learner: Any, h0: Sample, h1: Sample, event: str, folds: int, 
     number = symbolic.take(x, width, axis=1)
     fold_of_row = number - symbolic.floor(number / folds) * folds
     results = [
-        outputs_of(part, {"x": symbolic.take(x, np.arange(width), axis=1), "text": text}, _OUTPUTS) for part in parts
+        outputs_of(part, {"x": symbolic.take(x, np.arange(width), axis=1), "text": text}, OUTPUTS) for part in parts
     ]
     chosen = results[0]
     for fold, own_results in enumerate(results[1:], 1):
@@ -57,9 +55,9 @@ def learn_by_fold(learner: Any, h0: Sample, h1: Sample, event: str, folds: int, 
         "notes": [
             *notes,
             *first.summary["notes"],
-            f"Each row is scored by the one of {folds} models that never saw its {event!r}. The tables are the first's.",
+            f"Each row is scored by the one of {folds} models that never saw its {event!r}.",
         ],
     }
     return Model(
-        serialize(dict(zip(_OUTPUTS, chosen))), schema, first.settings | {"event": event, "folds": int(folds)}, summary
+        serialize(dict(zip(OUTPUTS, chosen))), schema, first.settings | {"event": event, "folds": int(folds)}, summary
     )

@@ -16,7 +16,7 @@ from neyman.learners.encoding import fit_encoder
 from neyman.learners.outputs import fit_outputs
 from neyman.learners.signed import made_positive
 from neyman.learners.task import Task, held_out_scores
-from neyman.model.graph import argument, serialize
+from neyman.model.graph import inputs_of, serialize
 from neyman.model.live import LiveModel
 from neyman.model.model import Model
 from neyman.text import listing
@@ -111,8 +111,7 @@ def learn_with_held_out(
     if fit.unsaveable:
         model: Model = LiveModel(b"", schema, settings, summary, encoder.transform, outputs, fit.unsaveable)
     else:
-        inputs = argument("x", np.float64, len(schema.numeric)), argument("text", object, len(schema.text))
-        model = Model(serialize(outputs(encoder(*inputs))), schema, settings, summary)
+        model = Model(serialize(outputs(encoder(*inputs_of(schema).values()))), schema, settings, summary)
     summary["training_scores"] = [_training_scores(model, sample) for sample in (h0, h1)]
     every = np.full(len(trained), np.nan)
     every[trained] = held_out

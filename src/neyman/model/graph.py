@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, compose, helper, numpy_helper
 
+from neyman.data.schema import Schema
 from neyman.model.model import Model
 from neyman.model.runtime import Runtime
 from neyman.model.symbolic import Tensor, astype
@@ -19,6 +20,10 @@ IR_VERSION = 8
 def argument(name: str, dtype: type, width: int) -> Tensor:
     """An input of the graph, with any number of rows."""
     return Tensor("Input", attributes={"name": name, "width": width}, dtype=dtype)
+
+
+def inputs_of(schema: Schema) -> dict[str, Tensor]:
+    return {"x": argument("x", np.float64, len(schema.numeric)), "text": argument("text", object, len(schema.text))}
 
 
 def inlined(graph: Any, x: Tensor, result: int) -> Tensor:

@@ -17,6 +17,8 @@ from neyman.model.runtime import Runtime
 from neyman.model.summary import describe
 from neyman.text import listing
 
+OUTPUTS = ("log_ratio", "log_ratio_error", "raw_score")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
@@ -36,7 +38,7 @@ class Model:
 
     def log_ratio(self, x: Any) -> np.ndarray:
         """log f1/f0, free of class sizes and weight totals, and always finite."""
-        return self._run("log_ratio", x)
+        return self.output("log_ratio", x)
 
     def ratio(self, x: Any) -> np.ndarray:
         return np.exp(np.minimum(self.log_ratio(x), 700))
@@ -47,11 +49,11 @@ class Model:
 
     def log_ratio_error(self, x: Any) -> np.ndarray:
         """About one standard error of `log_ratio`, from the size of the training samples. See docs/learners.md."""
-        return self._run("log_ratio_error", x)
+        return self.output("log_ratio_error", x)
 
     def raw_score(self, x: Any) -> np.ndarray:
         """The learner's output before calibration."""
-        return self._run("raw_score", x)
+        return self.output("raw_score", x)
 
     def was_fitted_on(self, sample: Sample) -> bool:
         """Whether the sample holds a good part of the rows that trained the model."""
@@ -84,7 +86,8 @@ class Model:
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise NeymanError(f"ONNX Runtime cannot run this model: {error}") from None
 
-    def _run(self, output: str, x: Any) -> np.ndarray:
+    def output(self, output: str, x: Any) -> np.ndarray:
+        """Any output of the graph, by name."""
         if isinstance(x, Sample):
             x = x.table
         elif not self.schema.text and isinstance(x, float | int | np.number):

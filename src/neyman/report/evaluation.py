@@ -76,7 +76,7 @@ class Report:
             )
         found.append(diagnostics.leading_columns(self.ranking, self.auc))
         for name, (divergence, floor) in self.sculpting.items():
-            text = f"A cut at 50% efficiency changes H0's {name!r} by {divergence:.2g} bits; chance alone gives {floor:.2g}."
+            text = f"A cut at 50% efficiency changes {name!r} by {divergence:.2g} bits; chance gives {floor:.2g}."
             found.append(Verdict("sculpting", divergence <= max(3 * floor, 0.01), text))
         return found
 

@@ -37,8 +37,8 @@ class Page:
 
     def body(self) -> str:
         def verdict(own: Verdict) -> str:
-            mark = "ok" if own.passed else "warning"
-            return f'<p class="{mark}">{"✓" if own.passed else "⚠"} <strong>{escape(own.check)}</strong>: {escape(own.text)}</p>'
+            kind, mark = ("ok", "✓") if own.passed else ("warning", "⚠")
+            return f'<p class="{kind}">{mark} <strong>{escape(own.check)}</strong>: {escape(own.text)}</p>'
 
         rows = (f"<tr><th>{escape(label)}</th><td>{escape(value)}</td></tr>" for label, value in self.figures)
         ordered = sorted(self.verdicts, key=lambda own: own.passed)

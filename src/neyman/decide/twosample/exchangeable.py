@@ -24,7 +24,7 @@ def exchangeable_units(x: np.ndarray, weights: np.ndarray, block: int | None, rn
     reference, sample = np.arange(len(weights)), np.arange(len(weights), len(x))
     weighted = np.ptp(weights) > 0
     lengths = [block or memory_of(x[rows]) for rows in (reference, sample)]
-    if block is None and max(lengths) > 1:  # the shorter sample may be too short to show it
+    if block is None and max(lengths) >= 12:  # the shorter sample may be too short to show it
         lengths = [max(lengths) if own > 1 or len(rows) < 200 else 1 for own, rows in zip(lengths, (reference, sample))]
     longest, notes = max(lengths), []
     if longest > 1 and min(len(reference) // lengths[0], len(sample) // lengths[1]) < 2:
@@ -81,5 +81,5 @@ def memory_of(x: np.ndarray) -> int:
     if not series.size:
         return 1
     lag_one = np.abs(np.sum(series[1:] * series[:-1], axis=0) / np.sum(series**2, axis=0)).max()
-    visible = lag_one > max(0.05, np.sqrt(2 * np.log(200 * series.shape[1]) / len(series)))
+    visible = lag_one > max(0.05, np.sqrt(2 * np.log(1000 * series.shape[1]) / len(series)))
     return max(math.ceil(-6 / np.log(min(lag_one, 1 - 1e-9))) if visible else 1, block_length(series))

@@ -60,7 +60,7 @@ def fitted_scorer(view: View, basis: Basis, x: np.ndarray, labels: np.ndarray, s
 def importances(
     scorer: Scorer, x: np.ndarray, scores: np.ndarray, features_of: dict[str, list[int]]
 ) -> dict[str, float]:
-    """Each column's share of the change in log r when it is shuffled, the largest first. The highest rows count most."""
+    """Each column's share of the change in log r when it is shuffled, the largest first."""
     rng = np.random.default_rng(0)
     rows = np.r_[np.argsort(-scores)[:100], rng.integers(len(x), size=400)]
     donors, changes = x[rng.integers(len(x), size=len(rows))], {}
@@ -79,7 +79,7 @@ def regions(
     reference: dict[str, np.ndarray],
     shares: np.ndarray,
 ) -> list[Region]:
-    """`x` holds the sample's driving features, and the dicts those columns as given. `shares` are the reference's weights."""
+    """`x` holds the sample's driving features, the dicts those columns as given, `shares` the reference's weights."""
     from sklearn.cluster import DBSCAN
 
     highest = np.argsort(-scores, kind="stable")[: int(np.clip(len(scores) // 10, 5, 2000))]

@@ -14,7 +14,7 @@ from neyman.learners.task import Forward, Task
 from neyman.learners.training import Rows, Schedule, train
 from neyman.losses import Loss
 
-STRENGTHS = (0.0, 0.5, 1.5, 4.0, 10.0, 30.0)
+STRENGTHS = (0.0, 1.0, 3.0, 10.0, 30.0, 100.0)
 _BINS, _KNOTS = 12, np.linspace(-2.5, 2.5, 9, dtype=np.float32)
 _QUICKNESS = 8.0  # how much faster than the classifier the adversary learns, so that it keeps up
 

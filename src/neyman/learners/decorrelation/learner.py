@@ -82,7 +82,7 @@ class Decorrelated(Learner):
         known = [source.casefold() for source in task.sources]
         if absent := [name for name in wanted if str(name).casefold() not in known] or ([] if wanted else [""]):
             raise NeymanError(
-                f"The protected column {listing(absent)} is not among the columns {listing(dict.fromkeys(task.sources))}."
+                f"The protected column {listing(absent)} is not among {listing(dict.fromkeys(task.sources))}."
             )
         return np.flatnonzero(np.isin(known, [str(name).casefold() for name in wanted]))
 
@@ -90,7 +90,7 @@ class Decorrelated(Learner):
         return {"h0": [~task.y], "h1": [task.y], "both": [~task.y, task.y]}[self.on]
 
     def _by_quantiles(self, training: Task, held: Task, features: np.ndarray, protected: np.ndarray) -> list[Forward]:
-        """The score need only rank rows of equal protected value, so the learner is spared telling those values apart."""
+        """The score need only rank rows of equal protected value, so weights first make those values alike."""
         blind = replace(training, x=training.x[:, protected], encoder=None, effort="quick")
         by_protected = fit_stack(blind).forward
         (own,), sign = self._sides(training), 1 if self.on == "h0" else -1
