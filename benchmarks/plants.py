@@ -39,7 +39,7 @@ for fault in FAULTS:
     detector = ny.fit_detector(normal, plant(fault))
     early, delay, _ = outcome(detector, plant(f"{fault}_te"), CHANGE)
     print(
-        f"fault {fault} given: {outcome(detector, quiet, len(quiet))[0]} false alarms on d00_te; delay {delay}, {early} early"
+        f"fault {fault} given: {outcome(detector, quiet, len(quiet))[0]} false on d00_te; delay {delay}, {early} early"
     )
 
 print("SKAB, fitted on the first 400 rows of each run")

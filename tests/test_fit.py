@@ -83,6 +83,14 @@ def test_constant_duplicated_and_text_columns(rng):
     assert np.isfinite(unseen)
 
 
+@pytest.mark.filterwarnings("ignore:Column .* has values")
+def test_what_never_varied_in_training_does_not_count_later(rng):
+    h0, h1 = ({"x": rng.normal(k, 1, 500), "gap": np.full(500, np.nan), "tag": ["a"] * 500} for k in (0, 1))
+    model = ny.fit(h0, h1, columns=["x", "gap", "tag"])
+    usual, new = model.log_ratio({"x": [1, 1], "gap": [np.nan, 7], "tag": ["a", "b"]})
+    assert new == pytest.approx(usual, abs=0.3)
+
+
 def test_bookkeeping_columns_are_not_features_unless_asked_for(rng):
     def sample(shift, kind):
         times = pd.date_range("2020-01-01", periods=500, freq="s")

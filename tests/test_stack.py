@@ -54,6 +54,11 @@ def test_wild_outliers_do_not_spoil_the_bulk(rng):
     assert np.mean((ny.fit(h0, h1).log_ratio(x) - (x.sum(axis=1) - 1)) ** 2) < 0.02
 
 
+def test_copied_rows_are_not_taken_for_more_data(rng):
+    h0, h1 = (np.tile(rng.normal(size=(500, 4)), (10, 1)) for _ in range(2))
+    assert np.mean(ny.fit(h0, h1).log_ratio(rng.normal(size=(2000, 4))) ** 2) < 0.02
+
+
 def test_cauchy_tails(rng):
     x = np.linspace(-10, 10, 41)
     model = ny.fit(rng.standard_cauchy(10_000), 1 + rng.standard_cauchy(10_000))

@@ -5,7 +5,7 @@ import numpy as np
 
 def block_length(series: np.ndarray) -> int:
     """For (row, column): 1 unless sums over blocks vary more than independent rows' would; else twice the memory."""
-    series = series[:100_000] - series[:100_000].mean(axis=0)
+    series = series[:100_000] - series[:100_000].mean(axis=0, dtype=float)
     sums, variance = np.cumsum(np.r_[0 * series[:1], series], axis=0), series.var(axis=0) + 1e-300
     sizes = 2 ** np.arange(1, max(2, min(len(series) // 16, 128).bit_length()))
     ratios = np.array([np.mean((sums[size:] - sums[:-size]) ** 2, axis=0) / size / variance for size in sizes])

@@ -1,4 +1,4 @@
-"""Noticing that a sample holds rows that trained a model, without keeping those rows."""
+"""Noticing rows that occur twice: in a sample and a model's training, or within a sample."""
 
 import numpy as np
 
@@ -16,12 +16,36 @@ def overlaps(sketched: list[int], numbers: np.ndarray) -> bool:
     return bool(sketched) and bool(np.isin(sketched, _distinct_hashes(numbers)).mean() > 0.1)
 
 
-def _distinct_hashes(numbers: np.ndarray) -> np.ndarray:
+def without_copies(numbers: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weights, with each row's copies gathered into one row. Copies would leak from fold to fold.
+
+    Rows that repeat because the columns are discrete also match across the classes, and are left as they are.
+    """
+    hashes, gathered = _hashes(numbers), weights.copy()
+    for side in (y, ~y):
+        rows = np.flatnonzero(side)
+        ordered = np.sort(hashes[rows])
+        distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+        if 100 < distinct < 0.95 * len(rows) and np.isin(hashes[~side], ordered).mean() < 0.05 * (
+            1 - distinct / len(rows)
+        ):
+            whole = np.ascontiguousarray(numbers[rows]).view(f"V{numbers.shape[1] * numbers.itemsize}")[:, 0]
+            _, first, group = np.unique(whole, return_index=True, return_inverse=True)
+            gathered[rows] = 0
+            gathered[rows[first]] = np.bincount(group, weights[rows])
+    return gathered
+
+
+def _hashes(numbers: np.ndarray) -> np.ndarray:
     state = np.zeros(len(numbers), np.uint64)
     for column in numbers.T[:: 1 + numbers.shape[1] // _COLUMNS_HASHED]:
         state = (state ^ column.astype(float).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         state ^= state >> np.uint64(32)
         state *= np.uint64(0x9E3779B97F4A7C15)
-    ordered = np.sort((state >> np.uint64(16)).astype(np.int64))  # 48 bits, which JSON holds exactly
+    return (state >> np.uint64(16)).astype(np.int64)  # 48 bits, which JSON holds exactly
+
+
+def _distinct_hashes(numbers: np.ndarray) -> np.ndarray:
+    ordered = np.sort(_hashes(numbers))
     distinct = ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
     return distinct if len(distinct) >= max(0.97 * len(numbers), 30) else distinct[:0]

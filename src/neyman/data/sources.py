@@ -25,7 +25,7 @@ def as_table(source: Any, role: str = "the input") -> Table:
         return source
     if isinstance(source, str | os.PathLike):
         return read(source)
-    if isinstance(source, list | tuple) and source and all(isinstance(item, os.PathLike) for item in source):
+    if isinstance(source, list | tuple) and source and all(_is_path(item) for item in source):
         return concatenate([read(path) for path in source], role)
     if isinstance(source, Mapping):
         return from_columns(list(source), list(source.values()), role)
@@ -80,6 +80,11 @@ def each_file(pattern: str | os.PathLike[str]) -> list[str]:
 
 def is_text_file(path: str) -> bool:
     return Path(path).exists() and not Path(path).is_dir() and Path(path).suffix.lower() not in _BINARY_SUFFIXES
+
+
+def _is_path(item: object) -> bool:
+    """As against one value of a text column."""
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and "." in item and os.path.isfile(item))  # noqa: PTH113
 
 
 def _read_file(path: Path, part: str | None, *dialect: Any) -> Table:

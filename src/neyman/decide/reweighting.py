@@ -69,8 +69,8 @@ class Reweighting:
         ]
 
     def figures(self) -> list[tuple[str, str]]:
-        sizes = f"{effective_size(self.source.weights):,.0f} before, {self.effective_size:,.0f} after, of {len(self.source):,} rows"
-        rows = [("effective size", sizes)]
+        sizes = f"{effective_size(self.source.weights):,.0f} before, {self.effective_size:,.0f} after"
+        rows = [("effective size", f"{sizes}, of {len(self.source):,} rows")]
         if self.capping:
             text = "{rows:,} rows at {cap:g}, which moves {weight_moved:.1%} of the weight; "
             text += "uncapped, the effective size is {uncapped_effective_size:,.0f}"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.overlap import sketch
+from neyman.data.overlap import sketch, without_copies
 from neyman.data.roc import leaning
 from neyman.data.sample import Sample, effective_size
 from neyman.data.schema import choose_features
@@ -53,6 +53,11 @@ def learn_with_held_out(
     numbers, texts = (np.concatenate(parts) for parts in zip(*sides))
     del sides
     y, weights = np.repeat([False, True], [len(h0), len(h1)]), np.r_[h0.weights, h1.weights]
+    weights = without_copies(
+        np.c_[numbers, *(np.unique(column, return_inverse=True)[1] for column in texts.T)] if texts.size else numbers,
+        y,
+        weights,
+    )
     trained = weights != 0
     if not weights.all():
         numbers, texts, y, weights = (part[weights != 0] for part in (numbers, texts, y, weights))
@@ -80,7 +85,7 @@ def learn_with_held_out(
     del x
     task, kept, signed_notes = made_positive(task)
     trained[trained] = kept
-    for note in (later_notes := signed_notes + _separating_columns(task)):
+    for note in (later_notes := signed_notes + _separating_columns(task) + _dominating_weights(task)):
         warn(note)
     notes += later_notes
 
@@ -115,7 +120,7 @@ def learn_with_held_out(
     summary["training_scores"] = [_training_scores(model, sample) for sample in (h0, h1)]
     every = np.full(len(trained), np.nan)
     every[trained] = held_out
-    if not trained.all():  # rows of zero or negative weight
+    if not trained.all():  # copies, and rows of zero or negative weight
         every[~trained] = np.r_[
             model.log_ratio(h0.take(~trained[: len(h0)])), model.log_ratio(h1.take(~trained[len(h0) :]))
         ]
@@ -135,6 +140,15 @@ def _training_scores(model: Model, sample: Sample) -> dict[str, Any]:
         "edges": edges.round(4).tolist(),
         "shares": shares.round(5).tolist(),
     }
+
+
+def _dominating_weights(task: Task) -> list[str]:
+    sizes = {name: (task.weights[side].sum(), side.sum()) for name, side in (("H0", ~task.y), ("H1", task.y))}
+    return [
+        f"A few weights dominate {name}: its {rows:,} rows are worth {size:.1f}."
+        for name, (size, rows) in sizes.items()
+        if size < min(20, rows / 10)
+    ]
 
 
 def _separating_columns(task: Task) -> list[str]:

@@ -15,12 +15,15 @@ class Runtime:
     """Scores chunks small enough to stay in the cache, one on each core."""
 
     def __init__(self, graph: bytes, most_rows: int = 8192) -> None:
-        self._most_rows = most_rows
+        self._graph, self._most_rows = graph, most_rows
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4  # failures arrive as exceptions
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         self._inputs = {entry.name for entry in self._session.get_inputs()}
+
+    def __reduce__(self) -> tuple[type, tuple[bytes, int]]:
+        return Runtime, (self._graph, self._most_rows)
 
     def matrix(self, output: str, x: np.ndarray) -> np.ndarray:
         """An output with several values for each row. One row takes the shortest path."""

@@ -62,7 +62,8 @@ class Axis:
     def standardised(self, table: np.ndarray) -> np.ndarray:
         """Mean 0 over the rows, and a total variance of 1."""
         centred = self.centred(table)
-        return centred / max(np.sqrt(np.sum(self.counts @ centred**2) / self.counts.sum()), 1e-9)
+        spread = np.sqrt(np.sum(self.counts @ centred**2) / self.counts.sum())
+        return centred / spread if spread > 1e-9 else 0 * centred  # what never varied in training must not count later
 
 
 @dataclass(frozen=True)
