@@ -73,7 +73,9 @@ def _read_csv(path: Path, **given: Any) -> tuple[dict[str, np.ndarray], bool, in
     options |= {name: value for name, value in given.items() if value is not None}
     arguments = ", ".join(["$path", *(f"{name} = ${name}" for name in options)])
     options["path"] = glob.escape(str(path))
-    with connection(f"Cannot read {path} as UTF-8 text with the same number of fields in each row") as database:
+    with connection(
+        f"Cannot read {path} as UTF-8 text with one kind of line end and equal numbers of fields"
+    ) as database:
         (layout,) = database.execute(f"SELECT HasHeader, SkipRows FROM sniff_csv({arguments})", options).fetchall()
         columns = database.execute(f"FROM read_csv({arguments}, hive_partitioning = false)", options).fetchnumpy()
     return columns, layout[0], layout[1]
@@ -88,7 +90,7 @@ def _require_split(table: Table) -> None:
     (column,) = table.columns.values()
     if column.dtype == object and any(re.search(r"\d[,;\t| ]+[-+.]?\d", value) for value in column[:100]):
         raise NeymanError(
-            f"The rows of {table.origin} do not split into equal numbers of fields. Look for a short or long row, "
+            f"The rows of {table.origin} do not split into equal numbers of fields. Look for a short, long or blank row, "
             "or give --delimiter (' ' for aligned spaces), --decimal or --skip."
         )
 

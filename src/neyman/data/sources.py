@@ -79,7 +79,11 @@ def each_file(pattern: str | os.PathLike[str]) -> list[str]:
 
 
 def is_text_file(path: str) -> bool:
-    return Path(path).exists() and not Path(path).is_dir() and Path(path).suffix.lower() not in _BINARY_SUFFIXES
+    """Or a named pipe."""
+    file = Path(path)
+    return file.is_fifo() or (
+        file.is_file() and file.stat().st_size > 0 and file.suffix.lower() not in _BINARY_SUFFIXES
+    )
 
 
 def _is_path(item: object) -> bool:

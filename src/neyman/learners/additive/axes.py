@@ -51,7 +51,7 @@ class Axis:
     @cached_property
     def place(self) -> np.ndarray:
         """Each cell's place in [0, 1], which runs faster where rows are dense, as their precision allows."""
-        width = 0.25 / (self.values[1] - self.values[0])
+        width = 0.25 / max(self.values[1] - self.values[0], 1e-3)
         speed = ndimage.gaussian_filter1d(self.counts.astype(float), min(width, 100), mode="constant") ** 0.4
         speed[: self.occupied[0]] = speed[self.occupied[-1] + 1 :] = 0
         return (np.cumsum(speed) - speed / 2) / speed.sum()
