@@ -90,7 +90,7 @@ def _require_split(table: Table) -> None:
     (column,) = table.columns.values()
     if column.dtype == object and any(re.search(r"\d[,;\t| ]+[-+.]?\d", value) for value in column[:100]):
         raise NeymanError(
-            f"The rows of {table.origin} do not split into equal numbers of fields. Look for a short, long or blank row, "
+            f"The rows of {table.origin} do not split into equal numbers of fields. Look for an odd row, "
             "or give --delimiter (' ' for aligned spaces), --decimal or --skip."
         )
 

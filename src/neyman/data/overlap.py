@@ -16,11 +16,13 @@ def overlaps(sketched: list[int], numbers: np.ndarray) -> bool:
     return bool(sketched) and bool(np.isin(sketched, _distinct_hashes(numbers)).mean() > 0.1)
 
 
-def without_copies(numbers: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def without_copies(numbers: np.ndarray, texts: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weights, with each row's copies gathered into one row. Copies would leak from fold to fold.
 
     Rows that repeat because the columns are discrete also match across the classes, and are left as they are.
     """
+    if texts.size:
+        numbers = np.c_[numbers, *(np.unique(column, return_inverse=True)[1] for column in texts.T)]
     hashes, gathered = _hashes(numbers), weights.copy()
     for side in (y, ~y):
         rows = np.flatnonzero(side)

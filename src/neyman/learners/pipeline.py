@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from neyman.data.overlap import sketch, without_copies
-from neyman.data.roc import leaning
-from neyman.data.sample import Sample, effective_size
+from neyman.data.sample import Sample
 from neyman.data.schema import choose_features
 from neyman.errors import NeymanError, require_choice, require_count, warn
 from neyman.learners.encoding import fit_encoder
 from neyman.learners.outputs import fit_outputs
+from neyman.learners.remarks import dominating_weights, plain, sample_summary, separating_columns, training_scores
 from neyman.learners.signed import made_positive
 from neyman.learners.task import Task, held_out_scores
 from neyman.model.graph import inputs_of, serialize
 from neyman.model.live import LiveModel
 from neyman.model.model import Model
-from neyman.text import listing
 
 EFFORTS = ("quick", "normal", "best")
 LEAST_ROWS = 3
@@ -53,11 +52,7 @@ def learn_with_held_out(
     numbers, texts = (np.concatenate(parts) for parts in zip(*sides))
     del sides
     y, weights = np.repeat([False, True], [len(h0), len(h1)]), np.r_[h0.weights, h1.weights]
-    weights = without_copies(
-        np.c_[numbers, *(np.unique(column, return_inverse=True)[1] for column in texts.T)] if texts.size else numbers,
-        y,
-        weights,
-    )
+    weights = without_copies(numbers, texts, y, weights)
     trained = weights != 0
     if not weights.all():
         numbers, texts, y, weights = (part[weights != 0] for part in (numbers, texts, y, weights))
@@ -85,7 +80,7 @@ def learn_with_held_out(
     del x
     task, kept, signed_notes = made_positive(task)
     trained[trained] = kept
-    for note in (later_notes := signed_notes + _separating_columns(task) + _dominating_weights(task)):
+    for note in (later_notes := signed_notes + separating_columns(task) + dominating_weights(task)):
         warn(note)
     notes += later_notes
 
@@ -98,14 +93,14 @@ def learn_with_held_out(
     held_out = outputs.calibration(fit.held_out)
     settings = {
         "learner": type(learner).__name__,
-        "parameters": {name: _plain(value) for name, value in learner.get_params(deep=False).items()},
+        "parameters": {name: plain(value) for name, value in learner.get_params(deep=False).items()},
         "effort": effort,
         "seed": int(seed),
-        "missing": _plain(missing),
+        "missing": plain(missing),
         "version": version("neyman"),
     }
     summary = {
-        "samples": [_sample_summary(h0), _sample_summary(h1)],
+        "samples": [sample_summary(h0), sample_summary(h1)],
         "sketches": sketches,
         "categories": {name: sorted(c.codes) for name, c in zip(schema.text, encoder.categories) if c.complete},
         "held_out": held_out_scores(task, held_out),
@@ -117,7 +112,7 @@ def learn_with_held_out(
         model: Model = LiveModel(b"", schema, settings, summary, encoder.transform, outputs, fit.unsaveable)
     else:
         model = Model(serialize(outputs(encoder(*inputs_of(schema).values()))), schema, settings, summary)
-    summary["training_scores"] = [_training_scores(model, sample) for sample in (h0, h1)]
+    summary["training_scores"] = [training_scores(model, sample) for sample in (h0, h1)]
     every = np.full(len(trained), np.nan)
     every[trained] = held_out
     if not trained.all():  # copies, and rows of zero or negative weight
@@ -127,61 +122,9 @@ def learn_with_held_out(
     return model, every
 
 
-def _training_scores(model: Model, sample: Sample) -> dict[str, Any]:
-    """Enough to compare with the scores of new rows later, without the training rows."""
-    some = sample.take(slice(None, None, 1 + len(sample) // 5000))
-    some = some if some.weights.sum() > 0.2 * np.abs(some.weights).sum() else sample
-    scores = model.log_ratio(some)
-    shares, edges = np.histogram(
-        scores, np.linspace(scores.min() - 1e-3, scores.max() + 1e-3, 41), weights=some.weights / some.weights.sum()
-    )
-    return {
-        "leaning": list(leaning(scores, some.weights)),
-        "edges": edges.round(4).tolist(),
-        "shares": shares.round(5).tolist(),
-    }
-
-
-def _dominating_weights(task: Task) -> list[str]:
-    sizes = {name: (task.weights[side].sum(), side.sum()) for name, side in (("H0", ~task.y), ("H1", task.y))}
-    return [
-        f"A few weights dominate {name}: its {rows:,} rows are worth {size:.1f}."
-        for name, (size, rows) in sizes.items()
-        if size < min(20, rows / 10)
-    ]
-
-
-def _separating_columns(task: Task) -> list[str]:
-    if min(task.y.sum(), (~task.y).sum()) < 30:
-        return []
-    x0, x1 = (task.x[task.probe[task.y[task.probe] == side]] for side in (False, True))
-    apart = (x0.max(axis=0) < x1.min(axis=0)) | (x1.max(axis=0) < x0.min(axis=0))
-    names = listing(task.names[j] for j in np.flatnonzero(apart))
-    return [f"{names} alone separates the classes. If it gives the label away, exclude it."] if names else []
-
-
 def _require_rows(y: np.ndarray, weights: np.ndarray) -> None:
     for name, side in (("H0", ~y), ("H1", y)):
         if (count := np.count_nonzero(weights[side] > 0)) < LEAST_ROWS:
             raise NeymanError(
                 f"{name} has {count} sample rows of positive weight, and learning needs at least {LEAST_ROWS}."
             )
-
-
-def _sample_summary(sample: Sample) -> dict[str, Any]:
-    return {
-        "rows": len(sample),
-        "effective_rows": effective_size(sample.weights),
-        "weight_column": sample.weight_column,
-        "label_column": sample.label_column,
-        "label": sample.label,
-    }
-
-
-def _plain(value: Any) -> Any:
-    """A setting as JSON."""
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    finite = isinstance(value, float) and np.isfinite(value)
-    return value if finite or value is None or isinstance(value, str | int) else repr(value)

@@ -31,18 +31,8 @@ def fit_additive(whole: Task) -> tuple[Fit, np.ndarray]:
         fresh = [term for term in offered if not term.variance] if turn < 3 else []
         if turn:
             known = refused | {term.key for term in (*terms, *offered)}
-            proposed = _proposals(
-                task,
-                grid,
-                cells,
-                terms,
-                scores,
-                relevance,
-                turn,
-                known,
-                min(room // 2, room - len(design) + len(offered)),
-            )
-            fresh += proposed
+            spare = min(room // 2, room - len(design) + len(offered))
+            fresh += _picked(_candidates(task, grid, cells, terms, scores, relevance, turn), known, spare)
         design = np.concatenate([design, _design(fresh, cells)[1:]])
         trial = terms + fresh
         gram, response = Regression.on(task, design).normal_equations(scores)
@@ -94,18 +84,10 @@ def _leading_features(task: Task) -> np.ndarray:
     return leading(strength, _MOST_FEATURES)
 
 
-def _proposals(
-    task: Task,
-    grid: Grid,
-    cells: np.ndarray,
-    terms: list[Term],
-    scores: np.ndarray,
-    relevance: np.ndarray,
-    turn: int,
-    known: set,
-    room: int,
-) -> list[Term]:
-    """The most promising new terms, with at most `room` functions in all."""
+def _candidates(
+    task: Task, grid: Grid, cells: np.ndarray, terms: list[Term], scores: np.ndarray, relevance: np.ndarray, turn: int
+) -> list[Candidate]:
+    """The first turns look everywhere, and later ones at the axes that have proved to matter."""
     residual, curvature = task.derivatives(scores)
     found: list[Candidate] = []
     ranked = np.argsort(-relevance, kind="stable")
@@ -124,16 +106,21 @@ def _proposals(
         finer = dict(zip(SURFACES, list(SURFACES)[1:])).get(term.family)
         if finer and term.variance * curvature.sum() > 12 * term.size:
             found.append((3.0, pair_term(grid, finer, term.axes[0], term.axes[1], rivals=5)))
-    chosen_terms, taken = [], {}
+    return found
+
+
+def _picked(found: list[Candidate], known: set[tuple], room: int) -> list[Term]:
+    """The most promising new terms, with at most `room` functions in all and one large surface for each pair."""
+    picked, covered = [], set()
     for _, term in sorted(found, key=lambda candidate: -candidate[0]):
-        axes = frozenset(term.axes)
-        if term.key not in known and term.size <= room and (term.size < 18 or axes not in taken or len(axes) == 1):
-            chosen_terms.append(term)
+        large = len(term.axes) > 1 and term.size >= 18
+        if term.key not in known and term.size <= room and not (large and frozenset(term.axes) in covered):
+            picked.append(term)
             known.add(term.key)
             room -= term.size
-            if term.size >= 18:
-                taken[axes] = True
-    return chosen_terms
+            if large:
+                covered.add(frozenset(term.axes))
+    return picked
 
 
 def _design(terms: Sequence[Term], cells: np.ndarray) -> np.ndarray:
