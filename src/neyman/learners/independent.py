@@ -6,7 +6,7 @@ MOST_ROTATED = 24  # columns
 
 
 def independent_directions(white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """FastICA's fixed point, and which of its directions are plainly not normal."""
+    """FastICA's fixed point, and how far from normal each direction is; chance reaches about 1."""
     rotation = np.eye(white.shape[1], dtype=np.float32)
     for _ in range(30):
         bent = np.tanh(white @ rotation)
@@ -17,4 +17,4 @@ def independent_directions(white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sources = white @ rotation
     bent = np.tanh(sources)
     departure = np.mean(sources * bent + bent * bent - 1, axis=0)  # 0 for a normal law, by Stein's identity
-    return rotation, np.abs(departure) * np.sqrt(len(white)) > 0.33 * (3 + np.sqrt(white.shape[1]) / 2)
+    return rotation, np.abs(departure) * np.sqrt(len(white)) / (0.33 * (3 + np.sqrt(white.shape[1]) / 2))

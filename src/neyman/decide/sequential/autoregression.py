@@ -26,6 +26,13 @@ class Autoregression:
     def order(self) -> int:
         return len(self.coefficients) // len(self.mean)
 
+    @property
+    def persistence(self) -> float:
+        """About how many rows the slowest mode takes to give one independent row, less one."""
+        summed = self.coefficients.reshape(self.order, len(self.mean), len(self.mean)).sum(axis=0)
+        memory = float(np.clip(np.linalg.eigvals(summed).real.max(), 0, 0.999))
+        return 2 * memory / (1 - memory)
+
     def refitted(self, windows: Windows) -> "Autoregression":
         return fit_autoregression(windows, self.order, self.ridge, self.decorrelated)
 

@@ -27,14 +27,24 @@ def rows_needed(period: float) -> int:
 
 
 def calibrate(
-    statistic: Statistic, simulator: Simulator, increments: np.ndarray, block: int, period: float, seed: int
+    statistic: Statistic,
+    simulator: Simulator,
+    increments: np.ndarray,
+    block: int,
+    period: float,
+    persistence: float,
+    seed: int,
 ) -> Calibration:
     """`increments` is (held-out row, CUSUM), in the order of time."""
     steps = int(np.clip(period / 2, 50, 512))
     rows = int(np.clip(4e7 / len(statistic.start()), 120_000, 3_000_000))
     runs = simulate(statistic, simulator, steps, rows // steps, seed)
     plain = runs.threshold(period)
-    error = math.hypot(_sampling_error(statistic, runs, increments, block, plain), max(runs.alarms(plain), 20) ** -0.5)
+    # An error in the autoregression leaves slow memory in future innovations, which the held-out ones cannot show.
+    from_memory = 3 * math.sqrt(persistence / len(increments))
+    error = math.hypot(
+        from_memory, _sampling_error(statistic, runs, increments, block, plain), max(runs.alarms(plain), 20) ** -0.5
+    )
     aim = period * max(1.05, _TOLERATED_SHARE * math.exp(_STANDARD_ERRORS * min(error, _LARGEST_LOG_ERROR)))
     return Calibration(runs.threshold(aim), aim, error)
 

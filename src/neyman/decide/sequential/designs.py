@@ -56,9 +56,11 @@ def for_known_faults(
     offsets = np.zeros(len(faults))
     if len(faults) > 1:  # an equal share of the false alarms for each, however noisy its increments
         lone = Statistic([""], np.zeros(1))
-        offsets = -np.array([_calibrated(lone, own[:, None], period * len(faults), seed).threshold for own in quiet.T])
+        offsets = -np.array(
+            [_calibrated(lone, own[:, None], period * len(faults), normal, seed).threshold for own in quiet.T]
+        )
     statistic = Statistic(list(faults), offsets - np.logaddexp.reduce(offsets))
-    calibration = _calibrated(statistic, quiet, period, seed)
+    calibration = _calibrated(statistic, quiet, period, normal, seed)
     alone = np.eye(len(faults)) > 0
     changes = {
         name: _resampler(np.where(mask, own.after[:, None], -1.0), block_length(own.after[:, None]))
@@ -71,9 +73,13 @@ def _resampler(rows: np.ndarray, block: int) -> Simulator:
     return lambda runs, steps, rng: rows[resampled(len(rows), block, steps, len(runs), rng)]
 
 
-def _calibrated(statistic: Statistic, increments: np.ndarray, period: float, seed: int) -> Calibration:
+def _calibrated(
+    statistic: Statistic, increments: np.ndarray, period: float, normal: Autoregression, seed: int
+) -> Calibration:
     block = memory(increments)
-    calibration = calibrate(statistic, _resampler(increments, block), increments, block, period, seed)
+    calibration = calibrate(
+        statistic, _resampler(increments, block), increments, block, period, normal.persistence, seed
+    )
     # Rows far from a fault say little of how near others come. A true ratio would need about this much.
     floor = np.log(period * np.clip(-increments.mean(axis=0), 1e-6, 1) / 10) + statistic.offsets
     return replace(calibration, threshold=max(calibration.threshold, float(floor.max()), 0.1))
@@ -106,7 +112,7 @@ def for_any_change(recordings: list[np.ndarray], normal: Autoregression, period:
     bank = with_fair_cusums(bank, held_out_increments(), block)
     pilot_runs = np.arange(int(np.clip(60_000 / len(bank.statistic.start()), 24, 200)))
     statistic = with_level_pools(bank.statistic, resampler(white)(pilot_runs, 256, np.random.default_rng([seed, 3, 3])))
-    calibration = calibrate(statistic, resampler(white), held_out_increments(), block, period, seed)
+    calibration = calibrate(statistic, resampler(white), held_out_increments(), block, period, normal.persistence, seed)
 
     centred = argument("x", np.float64, window * width) - np.tile(normal.mean, window)
     scores = [

@@ -58,7 +58,7 @@ class CrossFitted:
     def speed(self) -> float:
         """How fast the log of the false-alarm period that a CUSUM would have passed grows under the fault."""
         block = memory(self.before[:, None])
-        sums = np.convolve(self.before, np.ones(block), "valid")
+        sums = np.convolve(np.minimum(self.before, 5), np.ones(block), "valid")  # one wild row must not decide
         return float(min(decay_rates(sums[:, None])[0], 1.15) * np.minimum(self.after, 8).mean())
 
 
@@ -91,6 +91,7 @@ def best_depth(
             break
         trial = cross_fit(before, after, normal, depth, options)
         margin = 1.02 if depth <= linear else 1.04 + 6 / min(len(before), len(after)) ** 0.5
+        margin = 0.8 if normal.order < depth <= linear else margin  # the fault plainly brings memory of its own
         best = trial if trial.speed > margin * best.speed + 0.003 else best
     if normal.order and len(depths) > 1 and best.speed < 3:  # a slow fault may hide in the innovations
         trial = cross_fit(before, after, fit_autoregression(before, 0), 0, options)

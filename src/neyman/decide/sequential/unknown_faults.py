@@ -55,8 +55,8 @@ def unmixing(white: np.ndarray) -> np.ndarray:
     """A rotation to independent directions, where the columns are plainly mixtures of them."""
     width = white.shape[1]
     if 1 < width <= min(MOST_ROTATED, len(white) // 100):
-        rotation, telling = independent_directions(np.clip(white[:20_000], -8, 8))
-        if (np.abs(rotation[:, telling]).max(axis=0) < 0.9).any():
+        rotation, departures = independent_directions(np.clip(white[:20_000], -8, 8))
+        if (np.abs(rotation[:, departures > 1.6]).max(axis=0) < 0.9).any():
             return rotation
     return np.eye(width)
 

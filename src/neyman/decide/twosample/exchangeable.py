@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 from neyman.data.dependence import block_length
+from neyman.decide.twosample.views import mid_ranks
 from neyman.errors import NeymanError
 
 
@@ -72,12 +72,12 @@ def memory_of(x: np.ndarray) -> int:
     """The distance at which rows can be taken as independent, judged by their ranks and by their sizes."""
     if len(x) < 16:
         return 1
-    ranks = rankdata(x[:20_000, :: 1 + x.shape[1] // 64], axis=0)
+    columns = x[:20_000, :: 1 + x.shape[1] // 64].T
+    ranks = mid_ranks(np.sort(columns, axis=1), columns).T.astype(float)
     ranks -= ranks.mean(axis=0)
     series = np.hstack([ranks, np.abs(ranks) - np.abs(ranks).mean(axis=0)])
-    series = series[
-        :, (series != series[0]).sum(axis=0).clip(max=(series != np.median(series, axis=0)).sum(axis=0)) >= 10
-    ]
+    series = series[:, (series != np.median(series, axis=0)).sum(axis=0) >= 10]  # a few odd rows show no pattern
+    series = series[:, np.ptp(series, axis=0) > 1e-4]
     if not series.size:
         return 1
     lag_one = np.abs(np.sum(series[1:] * series[:-1], axis=0) / np.sum(series**2, axis=0)).max()

@@ -41,7 +41,7 @@ class Basis:
 
     def __init__(self, x: np.ndarray) -> None:
         self._sorted = np.sort(x.T, axis=1)
-        normal = self._normal(_ranks(self._sorted, x[: _ROWS_TO_PLACE * 5].T))
+        normal = self._normal(mid_ranks(self._sorted, x[: _ROWS_TO_PLACE * 5].T))
         self._centre = normal.mean(axis=1, keepdims=True)
         variances, vectors = np.linalg.eigh(np.atleast_2d(np.cov(normal)))
         self._whitening = (
@@ -50,11 +50,11 @@ class Basis:
         self._radii = np.sort(np.square(self._whitening @ (normal - self._centre)).sum(axis=0))[None]
 
     def __call__(self, x: np.ndarray) -> Rows:
-        rank = _ranks(self._sorted, x.T)
+        rank = mid_ranks(self._sorted, x.T)
         normal = self._normal(rank)
         white = self._whitening @ (normal - self._centre)
         # Rounded, so that equal rows get equal ranks however the product was blocked.
-        radius = _ranks(self._radii.round(3), np.square(white).sum(axis=0)[None].round(3))
+        radius = mid_ranks(self._radii.round(3), np.square(white).sum(axis=0)[None].round(3))
         return Rows(np.ascontiguousarray(x.T), np.vstack([rank, radius]), normal, white)
 
     @staticmethod
@@ -74,7 +74,8 @@ def make_views(x: np.ndarray, basis: Basis, rng: np.random.Generator) -> list[Vi
     ]
 
 
-def _ranks(ordered: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def mid_ranks(ordered: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """In (0, 1), among each row of `ordered`."""
     both = [[np.searchsorted(own, column, side) for side in ("left", "right")] for own, column in zip(ordered, columns)]
     return ((np.sum(both, axis=1) + 1) / (2 * ordered.shape[1] + 2)).astype(np.float32)
 

@@ -112,9 +112,9 @@ def fit_coordinates(task: Task, features: np.ndarray) -> Coordinates:
     whitening[continuous] = vectors[:, kept] / np.sqrt(variances[kept])
     directions = empty
     if len(continuous) <= MOST_ROTATED:
-        rotation, telling = independent_directions((x - centre) @ whitening)
+        rotation, departures = independent_directions((x - centre) @ whitening)
         whitening = whitening @ rotation
-        directions = whitening[:, telling]
+        directions = whitening[:, departures > 1]
         nearest = np.abs(((x - centre) / np.maximum(x.std(axis=0), 1e-6)).T @ ((x - centre) @ directions)).max(
             axis=0, initial=0
         )
