@@ -145,5 +145,5 @@ def _why_not_feature(name: str, *tables: Table) -> str | None:
     if plain in ("time", "date") and all(p.dtype == object or (p[1:] >= p[:-1]).all() for p in parts):
         return "a time"
     if len(parts) == 2 and all(len(p) > 1 and (p == p[0]).all() for p in parts):
-        return "a label" if parts[0][0] != parts[1][0] else "a constant tag" if parts[0].dtype == object else None
+        return "a label" if parts[0][0] != parts[1][0] else "a constant tag" if parts[0].dtype.kind in "Ob" else None
     return None

@@ -41,9 +41,11 @@ def calibrate(
     runs = simulate(statistic, simulator, steps, rows // steps, seed)
     plain = runs.threshold(period)
     # An error in the autoregression leaves slow memory in future innovations, which the held-out ones cannot show.
-    from_memory = 3 * math.sqrt(persistence / len(increments))
+    from_memory = 0.43 * math.log(period) * math.sqrt(persistence / len(increments))
     error = math.hypot(
-        from_memory, _sampling_error(statistic, runs, increments, block, plain), max(runs.alarms(plain), 20) ** -0.5
+        from_memory,
+        _sampling_error(statistic, runs, increments, block, plain, math.log(period)),
+        max(runs.alarms(plain), 20) ** -0.5,
     )
     aim = period * max(1.05, _TOLERATED_SHARE * math.exp(_STANDARD_ERRORS * min(error, _LARGEST_LOG_ERROR)))
     return Calibration(runs.threshold(aim), aim, error)
@@ -64,7 +66,9 @@ def memory(increments: np.ndarray) -> int:
     return block_length(np.exp(np.minimum(decay_rates(increments) * increments, 2.5)))
 
 
-def _sampling_error(statistic: Statistic, runs: Runs, increments: np.ndarray, block: int, threshold: float) -> float:
+def _sampling_error(
+    statistic: Statistic, runs: Runs, increments: np.ndarray, block: int, threshold: float, log_period: float
+) -> float:
     """Of the log of the period, through each row's influence on the decay rate of the CUSUMs that raise alarms."""
     leaders = runs.leaders[runs.peaks[-1] >= min(threshold, np.quantile(runs.peaks[-1], 0.8))]
     shares = np.bincount(leaders, minlength=len(statistic.names))[: statistic.cusums] / len(leaders)
@@ -77,5 +81,5 @@ def _sampling_error(statistic: Statistic, runs: Runs, increments: np.ndarray, bl
     # Pools have no such formula. These floors are the scatter measured over refits.
     return max(
         float(batches.std() / np.sqrt(block * len(increments))),
-        (15 if len(statistic.fading) else 12) / np.sqrt(len(increments)),
+        (2.17 if len(statistic.fading) else 1.74) * log_period / np.sqrt(len(increments)),
     )

@@ -65,7 +65,7 @@ def update_variances(terms: Sequence[Term], gram: np.ndarray, response: np.ndarr
         ):
             term, span = terms[k], spans[k]
             precision, own_score, values, vectors = alone(term, span)
-            odds = (0.3 + present[term.family] - (term.variance > 0)) / max(term.rivals, 1)
+            odds = (0.8 + present[term.family] - (term.variance > 0)) / max(term.rivals, 1)
             prior = _SPIKE + min(odds, 1) * _SLAB if term.rivals else priors[term.family]
             variance, term.freedom = _matching_variance(prior, precision, own_score, 0.3 if term.rivals else 0.02)
             if change := variance - term.variance:
