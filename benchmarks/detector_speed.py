@@ -1,8 +1,10 @@
 """Set-up time and time for each row, beside alibi-detect's online MMD, which needs alibi-detect and torch."""
 
+import sys
 import warnings
 
 import numpy as np
+from alibi_detect.cd import MMDDriftOnline
 
 import neyman as ny
 from benchmarks.problems.known_changes import CHANGES
@@ -10,16 +12,14 @@ from benchmarks.timing import fastest, timed
 
 warnings.simplefilter("ignore")
 rng = np.random.default_rng(0)
-for name in ("shift1", "gauss10"):
-    from alibi_detect.cd import MMDDriftOnline
-
+for name in sys.argv[1:] or ["gauss10"]:
     before, after, stream = (
         CHANGES[name].paths(1, n, change, rng)[0][0] for n, change in ((2500, 2500), (2500, 0), (300_000, 300_000))
     )
     ours, our_setup = timed(lambda before=before: ny.fit_detector(before))
     peer, peer_setup = timed(
         lambda before=before: MMDDriftOnline(
-            before, ert=1000, window_size=20, backend="pytorch", n_bootstraps=10_000, verbose=False
+            before, ert=1000, window_size=20, backend="pytorch", n_bootstraps=2500, verbose=False
         )
     )
     known = ny.fit_detector(before, after)

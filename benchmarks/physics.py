@@ -97,7 +97,7 @@ def four_leptons():
     tools = {
         "not decorrelated": ours(None, exclude=mass),
         "quantile": ours(ny.Decorrelated(mass)),
-        **{f"quantile, flatness {f}": ours(ny.Decorrelated(mass, flatness=f)) for f in (0.02, 0.1, 0.25)},
+        **{f"quantile, flatness {f}": ours(ny.Decorrelated(mass, flatness=f)) for f in (0.02, 0.16, 0.4)},
         "adversarial": ours(ny.Decorrelated(mass, method="adversarial")),
         **{f"bin flatness boosting {s}": theirs(flatness_boosting(s)) for s in (10, 100)},
         **{f"knn flatness boosting {s}": theirs(knn_boosting(s)) for s in (10, 100)},

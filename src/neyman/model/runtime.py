@@ -27,9 +27,10 @@ class Runtime:
 
     def matrix(self, output: str, x: np.ndarray) -> np.ndarray:
         """An output with several values for each row. One row takes the shortest path."""
-        if len(x) <= 1024:
+        size = min(max(_CELLS_PER_CHUNK // x.shape[1], 256), 4096)
+        if len(x) <= size:
             return self._session.run([output], {"x": x})[0]
-        return np.concatenate(list(in_threads(partial(self.matrix, output), np.array_split(x, -(-len(x) // 1024)))))
+        return np.concatenate(list(in_threads(partial(self.matrix, output), np.array_split(x, -(-len(x) // size)))))
 
     def run(self, output: str, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
         result = np.empty(len(numbers))

@@ -22,7 +22,7 @@ from neyman.text import aligned, listing, printable
 
 _REMEMBERED_ROWS = 256  # an onset is looked for among these
 _LEAST_CALM_ROWS = 8
-_ROWS_SCORED_AT_ONCE = 2**22
+_CELLS_SCORED_AT_ONCE = 2**20
 
 
 class Detector:
@@ -86,12 +86,12 @@ class Detector:
         if timestamps is not None and len(timestamps) != len(table):
             raise NeymanError(f"There are {len(table):,} rows but {len(timestamps):,} timestamps.")
         values, alarms, path = table.numbers(self.schema.match(table), finite=False), [], []
-        size = max(256, _ROWS_SCORED_AT_ONCE // (self._lags * self._width + len(self._state)))
+        size = max(256, _CELLS_SCORED_AT_ONCE // (self._lags * self._width + len(self._state)))
         with progress("Scanning", len(values), "rows") as bar:
             for start in range(0, len(values), size):
                 part = slice(start, start + size)
                 found, own = self.take(
-                    values[part].astype(float), None if timestamps is None else np.asarray(timestamps)[part]
+                    np.asarray(values[part], float), None if timestamps is None else np.asarray(timestamps)[part]
                 )
                 alarms += found
                 path += own
@@ -126,7 +126,7 @@ class Detector:
             else:
                 last, self._state = len(statistic) - 1, states[-1]
             path.append(statistic[: last + 1])
-            done, size = done + last + 1, min(4 * last + 4, self.recursion.most_steps)
+            done, size = done + last + 1, min(4 * last + 16, self.recursion.most_steps)
         self.rows_seen, self.statistic = first + count, float(path[-1][-1])
         return alarms, path
 

@@ -44,6 +44,8 @@ class Windows:
 
 def lagged(rows: np.ndarray, order: int) -> np.ndarray:
     """(window, lag, column), for each row that has `order` rows before it."""
+    if not order:
+        return rows[:, None]
     count = max(len(rows) - order, 0)
     return np.stack([rows[order - lag :][:count] for lag in range(order + 1)], axis=1)
 

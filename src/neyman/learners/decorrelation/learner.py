@@ -12,7 +12,7 @@ from neyman.errors import NeymanError, require_choice, require_number, warn
 from neyman.learners.base import Learner
 from neyman.learners.catalog import as_learner
 from neyman.learners.decorrelation.flatness import cut_at_efficiency, sculpting
-from neyman.learners.decorrelation.quantiles import QuantileMap, fit_quantile_map
+from neyman.learners.decorrelation.quantiles import fit_quantile_map
 from neyman.learners.stack.combine import fit_stack
 from neyman.learners.task import Fit, Forward, Task
 from neyman.model.graph import evaluated
@@ -20,7 +20,8 @@ from neyman.text import listing
 
 _LEAST_ROWS = 200
 _LEAST_PLANING, _MOST_PLANING = 0.3, 100.0  # bounds on the weights that give one class the other's protected values
-_BLENDS = (0.0, 0.3, 0.5, 0.65, 0.8, 0.9, 1.0)
+# The best score is the ratio at a fixed protected value plus that value's own. A strength of 1 drops the second.
+_BLENDS = (0.0, 0.6, 0.75, 0.84, 0.9, 0.94, 0.97, 0.985, 1.0)
 
 
 @final
@@ -120,11 +121,10 @@ class Decorrelated(Learner):
             rows.weights * (1 + 0.3 * likeness(rows)),
             [],
         )
-        marginal = fit_quantile_map(scores, 0 * scores, rows.weights, emphasis)
         for j in np.tile(protected, 1 if len(protected) == 1 else 2):  # flattening one column may tilt another
             maps.append((j, fit_quantile_map(scores, rows.x[:, j], rows.weights, emphasis)))
             scores = maps[-1][1](scores[:, None], rows.x[:, [j]])[:, 0]
-        return [partial(_blended, fit.forward, features, marginal, maps, blend) for blend in _BLENDS]
+        return [partial(_blended, fit.forward, features, by_protected, protected, maps, blend) for blend in _BLENDS]
 
     def _measured(self, held: Task, scores: np.ndarray, protected: np.ndarray) -> dict[str, float]:
         passed = scores > cut_at_efficiency(scores[held.y], held.weights[held.y])
@@ -153,9 +153,18 @@ def _repositioned(task: Task) -> Task:
     return replace(task, position=random_positions(task.y, np.random.default_rng(task.seed)))
 
 
-def _blended(forward: Forward, features: np.ndarray, marginal: QuantileMap, maps: list, blend: float, x: Any) -> Any:
+def _blended(
+    forward: Forward,
+    features: np.ndarray,
+    by_protected: Forward,
+    protected: np.ndarray,
+    maps: list,
+    blend: float,
+    x: Any,
+) -> Any:
     xp = x.__array_namespace__()
-    flat = plain = xp.reshape(forward(xp.take(x, features, axis=1)), (-1, 1))
+    flat = xp.reshape(forward(xp.take(x, features, axis=1)), (-1, 1))
     for feature, quantile_map in maps:
         flat = quantile_map(flat, xp.take(x, [feature], axis=1))
-    return xp.reshape(flat if blend == 1 else blend * flat + (1 - blend) * marginal(plain, plain), (-1,))
+    flat = xp.reshape(flat, (-1,))
+    return flat if blend == 1 else flat + (1 - blend) * xp.clip(by_protected(xp.take(x, protected, axis=1)), -5.0, 5.0)
