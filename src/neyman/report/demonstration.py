@@ -9,7 +9,7 @@ from neyman.decide.fixed_test import fit_test
 from neyman.errors import require_count
 from neyman.learners.fitting import fit
 
-ALPHA = 0.05
+ALPHA, CONFIDENCE = 0.05, 0.99
 _FRESH_ROWS = 200_000
 
 
@@ -22,7 +22,7 @@ def learned_beside_exact(rows: int, seed: int) -> list[dict[str, Any]]:
     model = fit(training[0], training[1], seed=seed)
     results = []
     for block in (1, 5):
-        test = fit_test(held[0], held[1], ALPHA, block=block, model=model, seed=seed)
+        test = fit_test(held[0], held[1], ALPHA, CONFIDENCE, block, model=model, seed=seed)
         sums = [pair.log_ratio(x).reshape(-1, block).sum(axis=1) for x in fresh]
         decisions = {
             "learned": [test.rejects(x) for x in fresh],

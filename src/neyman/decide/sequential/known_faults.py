@@ -91,7 +91,7 @@ def best_depth(
             break
         trial = cross_fit(before, after, normal, depth, options)
         margin = 1.02 if depth <= linear else 1.04 + 6 / min(len(before), len(after)) ** 0.5
-        margin = 0.8 if normal.order < depth <= linear else margin  # the fault plainly brings memory of its own
+        margin = 0.5 if normal.order < depth <= linear else margin  # the fault plainly brings memory of its own
         best = trial if trial.speed > margin * best.speed + 0.003 else best
     if normal.order and len(depths) > 1 and best.speed < 3:  # a slow fault may hide in the innovations
         trial = cross_fit(before, after, fit_autoregression(before, 0), 0, options)
