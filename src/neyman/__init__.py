@@ -4,13 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from neyman.data.sample import split_by_label as split_by_label
+    from neyman.cluster import on_cluster as on_cluster
+    from neyman.data.files import Files as Files
+    from neyman.data.sampling import split_by_label as split_by_label
     from neyman.data.sources import read as read
+    from neyman.decide.applying import apply_weights as apply_weights
+    from neyman.decide.applying import reweight_files as reweight_files
+    from neyman.decide.applying import score_files as score_files
     from neyman.decide.fixed_test import Test as Test
     from neyman.decide.fixed_test import fit_test as fit_test
     from neyman.decide.loading import load as load
     from neyman.decide.reweighting import Reweighting as Reweighting
-    from neyman.decide.reweighting import apply_weights as apply_weights
     from neyman.decide.reweighting import reweight as reweight
     from neyman.decide.sequential.alarms import Alarm as Alarm
     from neyman.decide.sequential.detector import Detector as Detector
@@ -47,7 +51,8 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that scoring never pays for JAX or scikit-learn.
 _HOMES = {
-    "split_by_label": "data.sample",
+    "Files": "data.files",
+    "split_by_label": "data.sampling",
     "read": "data.sources",
     "Test": "decide.fixed_test",
     "fit_test": "decide.fixed_test",
@@ -79,7 +84,10 @@ _HOMES = {
     "Decorrelated": "learners.decorrelation.learner",
     "reweight": "decide.reweighting",
     "Reweighting": "decide.reweighting",
-    "apply_weights": "decide.reweighting",
+    "apply_weights": "decide.applying",
+    "reweight_files": "decide.applying",
+    "score_files": "decide.applying",
+    "on_cluster": "cluster",
     "save_report": "report.saving",
     "Loss": "losses",
     "Model": "model.model",

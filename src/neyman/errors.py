@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 
 
@@ -14,16 +15,24 @@ class NeymanWarning(UserWarning):
     """Something about the data that the user should know."""
 
 
+_held_back: ContextVar[list[str] | None] = ContextVar("held_back", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, NeymanWarning, stacklevel=3)
+    if (held := _held_back.get()) is None:
+        warnings.warn(message, NeymanWarning, stacklevel=3)
+    else:
+        held.append(message)
 
 
 @contextmanager
-def silenced() -> Iterator[None]:
-    """For inner fits, whose warnings would repeat the outer one's or name columns that the user never gave."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", NeymanWarning)
-        yield
+def silenced() -> Iterator[list[str]]:
+    """Collects this thread's warnings, which would repeat others or name columns that the user never gave."""
+    token = _held_back.set(held := list[str]())
+    try:
+        yield held
+    finally:
+        _held_back.reset(token)
 
 
 def require_probability(name: str, value: object) -> None:
@@ -42,5 +51,5 @@ def require_number(name: str, value: object, least: float, most: float) -> None:
 
 
 def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
+    if not (isinstance(value, str) and value in choices):
         raise NeymanError(f"{name} must be one of {', '.join(choices)}; not {value!r}.")

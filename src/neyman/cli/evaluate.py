@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import neyman as ny
-from neyman.cli.options import Classes, Json, Reading, ReportFile, column_list, show
+from neyman.cli.options import Classes, Json, Reading, ReportFile, show
 from neyman.cli.rows import check_outputs
 
 
@@ -36,12 +36,13 @@ def evaluate(
 
     check_outputs([model, *files], report=report)
     loaded = model_of(model)
-    samples = classes.as_fitted(loaded).samples(files, reading)
+    wanted = loaded.schema.wanted.plus(name for item in protect or () for name in item.split(","))
+    samples = classes.as_fitted(loaded).samples(files, reading, wanted)
     result = ny.evaluate(
         loaded,
         *samples,
         false_positive_rates=rate or FALSE_POSITIVE_RATES,
-        protected=column_list(protect, samples[0].table),
+        protected=samples[0].table.listed(protect or ()),
     )
     if report:
         result.save(report)

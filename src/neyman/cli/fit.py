@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, show
+from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, Scheduler, show
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
 
@@ -17,6 +17,8 @@ def fit(
     compare: bool = False,
     event: str | None = None,
     folds: int = 5,
+    max_rows: int | None = None,
+    scheduler: Scheduler = None,
     report: ReportFile = None,
     as_json: Json = False,
     classes: Classes = Classes(),
@@ -28,7 +30,7 @@ def fit(
     Parameters
     ----------
     files
-        H0 then H1, or one file with --label. CSV, TSV, Parquet, NumPy or ROOT; globs in quotes.
+        H0 then H1, or one file with --label. CSV, TSV, Parquet, NumPy, HDF5 or ROOT; globs in quotes.
     output
         The model's file, ending in .onnx.
     compare
@@ -37,21 +39,27 @@ def fit(
         A column of event numbers. No event will be scored by a part of the model that trained on it.
     folds
         With --event: how many parts.
+    max_rows
+        Of files with more rows, a random part of this size is used. [default: 2 million, or 64 million values]
     """
     check_outputs(files, saved=output, report=report)
     if not output and (report or not compare):
         raise NeymanError("Give --output, the .onnx file to save the model in.")
-    h0, h1 = classes.samples(files, reading, learning=True)
-    options = learning.options(h0.table)
     facts: dict[str, Any] = {}
     text: list[object] = []
-    if compare:
-        ranking = ny.compare(h0, h1, **{name: value for name, value in options.items() if name != "learner"})
-        facts["ranking"], text = ranking.rows, [ranking]
-    if output:
-        model = ny.fit(h0, h1, event=event, folds=folds, **options)
+    with ny.on_cluster(scheduler):
+        draw: dict[str, Any] = {"max_rows": max_rows, "seed": learning.seed}
+        wanted = learning.wanted().plus([event])
+        h0, h1 = classes.samples(files, reading, wanted, learning=True, **draw)
+        options = learning.options(h0.table)
+        if compare:
+            ranking = ny.compare(h0, h1, **{name: value for name, value in options.items() if name != "learner"})
+            facts["ranking"], text = ranking.rows, [ranking]
+        model = ny.fit(h0, h1, event=event, folds=folds, **options) if output else None
+    if output and model:
         model.save(output)
         if report:  # on the held-out rows, if there are any; else the page says that it shows training rows
-            ny.evaluate(model, *(classes.samples(files, reading) if reading.holdout else (h0, h1))).save(report)
+            shown = classes.samples(files, reading, wanted, **draw) if reading.holdout else (h0, h1)
+            ny.evaluate(model, *shown).save(report)
         facts, text = facts | {"output": str(output), **model.record()}, [*text, model, f"Saved to {output}"]
     show(as_json, facts, *text)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Json, Learning, Reading, ReportFile, show
+from neyman.cli.options import Json, Learning, Reading, ReportFile, Scheduler, show
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
 
@@ -21,6 +21,7 @@ def glrt(
     level: float = 0.05,
     calibrate_once: bool = False,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    scheduler: Scheduler = None,
     report: ReportFile = None,
     as_json: Json = False,
     learning: Learning = Learning(),
@@ -60,11 +61,12 @@ def glrt(
     calibrated = None
     for path in samples:
         sample = reading.table(path)
-        if calibrate_once:
-            calibrated = calibrated or ny.CalibratedGlrt(known, len(sample), **options)
-        result = calibrated.test(sample) if calibrated else ny.glrt(known, sample, block=block, **options)
+        with ny.on_cluster(scheduler):
+            if calibrate_once:
+                calibrated = calibrated or ny.CalibratedGlrt(known, len(sample), **options)
+            result = calibrated.test(sample) if calibrated else ny.glrt(known, sample, block=block, **options)
         if output:
-            write_table(output, {"log_ratio": result.log_ratio})
+            write_table(output, [{"log_ratio": result.log_ratio}])
         if report:
             ny.save_report(result, report)
         show(as_json, {"sample": path, **result.to_dict()}, *[path] * (len(samples) > 1), result)

@@ -3,20 +3,22 @@
 import ast
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.errors import NeymanError, require_count
+from neyman.errors import NeymanError
 
 if TYPE_CHECKING:
     from neyman.data.sample import Sample
     from neyman.data.table import Table
+    from neyman.data.wanted import Wanted
 
 ReportFile = Annotated[Path | None, Parameter(help="An .html page to write, with verdicts and plots.")]
+Scheduler = Annotated[str | None, Parameter(help="The address or the .json file of a Dask scheduler to work on.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object, for scripts.")]
 
 
@@ -32,41 +34,25 @@ class Reading:
     delimiter: str | None = None
     """The separator of a text file, where it is not found; ' ' for aligned spaces."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark of a text file, where that is ambiguous."""
+    """The decimal mark of a text file, where that is ambiguous. The other mark then groups thousands."""
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     """Whether a text file's first row holds names, where that is ambiguous."""
     skip: int | None = None
     """Lines to pass over at the top of a text file."""
+    encoding: str | None = None
+    """The encoding of a text file that is not UTF-8, such as cp1252 or utf-16."""
 
-    def tables(self, pattern: str) -> list["Table"]:
-        """Each file of a glob by itself."""
-        from neyman.data.sources import each_file
-
-        return [self.table(path, learning=True) for path in each_file(pattern)]
-
-    def table(self, path: str, learning: bool = False) -> "Table":
-        table, used = self.whole(path, learning)
-        return table if used.all() else table.take(used)
-
-    def whole(self, path: str, learning: bool = False) -> tuple["Table", Any]:
-        """Every row of the file, and which of them the cut and the holdout leave."""
-        import numpy as np
-
-        from neyman.data.expressions import passing
-
+    def files(self, paths: Sequence[str], learning: bool = False) -> "ny.Files":
+        if not paths:
+            raise NeymanError("Give a file of rows, after the model.")
         if not all("=" in definition for definition in self.define or ()):
             raise NeymanError("--define takes NAME=EXPRESSION.")
-        define = {
-            name.strip(): text for name, _, text in (definition.partition("=") for definition in self.define or ())
-        }
-        table = ny.read(
-            path, delimiter=self.delimiter, decimal=self.decimal, header=self.header, skip=self.skip, define=define
-        )
-        used = np.ones(len(table), bool) if self.cut is None else passing(table, self.cut)
-        if self.holdout is not None:
-            require_count("--holdout", self.holdout, least=2)
-            used &= (np.arange(1, len(table) + 1) % self.holdout == 0) != learning
-        return table, used
+        define = {name.strip(): text for name, _, text in (own.partition("=") for own in self.define or ())}
+        options: dict[str, Any] = asdict(self) | {"define": define}
+        return ny.Files(list(paths), **options, held_out=not learning)
+
+    def table(self, path: str, learning: bool = False) -> "Table":
+        return self.files([path], learning).table()
 
 
 @Parameter(name="*", group="Classes and weights")
@@ -95,19 +81,29 @@ class Classes:
             own = replace(own, weight0=side0["weight_column"], weight1=side1["weight_column"])
         return own
 
-    def samples(self, paths: Sequence[str], reading: Reading, learning: bool = False) -> tuple["Sample", "Sample"]:
+    def samples(
+        self, paths: Sequence[str], reading: Reading, wanted: "Wanted", learning: bool = False, **draw: Any
+    ) -> tuple["Sample", "Sample"]:
+        """All rows, unless `draw` has a `max_rows` and a `seed`."""
+        from neyman.data.labels import Labels
         from neyman.data.sample import as_sample
+        from neyman.data.sampling import ALL_ROWS, bounded_classes, bounded_samples
 
+        weights = self.weight0 or self.weight, self.weight1 or self.weight
+        draw = draw or {"max_rows": ALL_ROWS, "seed": 0}
         if len(paths) == 2:
-            h0, h1 = (as_sample(reading.table(path, learning), None, role) for path, role in zip(paths, ("H0", "H1")))
-            if self.label is not None and learning:
-                h0, h1 = (replace(side, label_column=side.table.resolve(self.label)) for side in (h0, h1))
+            first, second = (reading.files([path], learning) for path in paths)
+            label = self.label if learning else None
+            h0, h1 = bounded_samples((first, second), weights, wanted=wanted.plus([label]), **draw)
+            if label is not None:
+                h0, h1 = (replace(side, label_column=side.table.resolve(label)) for side in (h0, h1))
         elif len(paths) == 1 and self.label is not None:
-            h0, h1 = ny.split_by_label(reading.table(paths[0], learning), self.label, signal=self.signal)
+            labels = Labels(self.label, self.signal)
+            h0, h1 = bounded_classes(reading.files(paths, learning), labels, weights, wanted=wanted, **draw)
         else:
             advice = " Put a glob in quotes, so that it counts as one." if len(paths) > 2 else ""
             raise NeymanError(f"Give two files, H0 then H1, or one file and --label; not {len(paths)}.{advice}")
-        return as_sample(h0, self.weight0 or self.weight, "H0"), as_sample(h1, self.weight1 or self.weight, "H1")
+        return as_sample(h0, None, "H0"), as_sample(h1, None, "H1")
 
 
 @Parameter(name="*", group="Learning")
@@ -131,6 +127,12 @@ class Learning:
     seed: int = 0
     """The same seed gives the same result."""
 
+    def wanted(self) -> "Wanted":
+        from neyman.data.wanted import Wanted
+
+        given = (*(self.columns or ()), *(self.exclude or ()), *(self.protect or ()))
+        return Wanted.only(name for item in given for name in item.split(",")) if self.columns else Wanted()
+
     def options(self, table: "Table") -> dict[str, Any]:
         """The keywords of `ny.fit`."""
         settings = dict(map(_setting, self.set or ()))
@@ -140,7 +142,7 @@ class Learning:
         if settings and not self.learner:
             raise NeymanError("--set needs --learner, to say whose setting it is.")
         given: dict[str, Any] = {
-            "columns": column_list(self.columns, table) or None,
+            "columns": table.listed(self.columns or ()) or None,
             "missing": self.missing,
             "effort": self.effort,
         }
@@ -149,16 +151,11 @@ class Learning:
 
             given["learner"] = named_learner(self.learner, settings)
         if self.protect:
-            protected = [table.resolve(name) for name in column_list(self.protect, table)]
+            protected = [table.resolve(name) for name in table.listed(self.protect)]
             given["learner"] = ny.Decorrelated(protected, learner=given.get("learner"), **flattening)
             given["columns"] = given["columns"] and [*given["columns"], *protected]
-        always = {"exclude": column_list(self.exclude, table), "seed": self.seed}
+        always = {"exclude": table.listed(self.exclude or ()), "seed": self.seed}
         return always | {name: value for name, value in given.items() if value is not None}
-
-
-def column_list(given: Sequence[str] | None, table: "Table") -> list[str]:
-    """Names separated by commas, unless the comma is part of a column's name."""
-    return [name.strip() for item in given or () for name in ([item] if table.find(item) else item.split(","))]
 
 
 def show(as_json: bool, facts: dict[str, Any], *text: object) -> None:

@@ -6,8 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Json, Learning, Reading, ReportFile
-from neyman.cli.rows import Rows, check_outputs
+from neyman.cli.options import Json, Learning, Reading, ReportFile, Scheduler
+from neyman.cli.rows import Tally, check_outputs, deliver
 from neyman.errors import NeymanError
 
 
@@ -23,6 +23,7 @@ def reweight(
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     model: Path | None = None,
     keep: list[str] | None = None,
+    scheduler: Scheduler = None,
     report: ReportFile = None,
     as_json: Json = False,
     learning: Learning = Learning(),
@@ -53,6 +54,8 @@ def reweight(
     keep
         Input columns to copy to the output, separated by commas.
     """
+    from neyman.data.answers import Answers, kept_columns
+    from neyman.decide.applying import reweighted
     from neyman.decide.loading import model_of
 
     check_outputs([source, target], output, model, report)
@@ -61,19 +64,20 @@ def reweight(
             raise NeymanError(
                 "--cap, --model, --report and --target-weight belong to fitting a reweighting, not applying one."
             )
-        saved, rows = model_of(source), Rows.read([target], reading)
-        weights = ny.apply_weights(
-            saved, rows.used, source_weight or weight or saved.summary["samples"][0]["weight_column"]
-        )
-        facts, summary = {"rows": len(weights)}, f"Reweighted {len(weights):,} rows"
-        return rows.deliver(rows.aligned({"new_weight": weights}, keep, output), output, as_json, facts, summary)
-    rows, aim = Rows.read([source], reading, learning=True), reading.table(target, learning=True)
-    result = ny.reweight(
-        rows.used, aim, source_weight or weight, target_weight or weight, cap=cap, **learning.options(rows.used)
-    )
-    columns = rows.aligned({"new_weight": result.weights}, keep, output)
+        saved, files, tally = model_of(source), reading.files([target]), Tally("new_weight")
+        with ny.on_cluster(scheduler):
+            pieces = tally.counting(reweighted(saved, files, source_weight or weight, keep or ()))
+            deliver(pieces, files, output, as_json, lambda: ({"rows": tally.rows}, f"Reweighted {tally.rows:,} rows"))
+        return
+    files = reading.files([source], learning=True)
+    table, selected = files.whole()
+    used, kept = table if selected.all() else table.take(selected), kept_columns(table, keep or ())
+    with ny.on_cluster(scheduler):
+        aim, weights = reading.table(target, learning=True), (source_weight or weight, target_weight or weight)
+        result = ny.reweight(used, aim, *weights, cap=cap, **learning.options(used))
+    answers = Answers(selected, {"new_weight": result.weights}, kept)
     if model:
         result.model.save(model)
     if report:
         ny.save_report(result, report)
-    return rows.deliver(columns, output, as_json, result.to_dict(), result)
+    deliver([answers], files, output, as_json, lambda: (result.to_dict(), result))

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from neyman.cli.options import Json, Reading, ReportFile
-from neyman.cli.rows import Rows, check_outputs
+import neyman as ny
+from neyman.cli.options import Json, Reading, ReportFile, Scheduler
+from neyman.cli.rows import Tally, check_outputs, deliver
 
 
 def score(
@@ -17,6 +18,7 @@ def score(
     keep: list[str] | None = None,
     prior: float | None = None,
     error: bool = False,
+    scheduler: Scheduler = None,
     report: ReportFile = None,
     as_json: Json = False,
     reading: Reading = Reading(),
@@ -38,19 +40,15 @@ def score(
     error
         Add a column with the log-ratio's standard error.
     """
+    from neyman.decide.applying import scored
     from neyman.decide.loading import model_of
-    from neyman.model.model import posterior_from
 
     check_outputs([model, *files], table=output, report=report)
-    loaded, rows = model_of(model), Rows.read(files, reading)
-    results = {"log_ratio": loaded.log_ratio(rows.used)}
-    if error:
-        results["log_ratio_error"] = loaded.log_ratio_error(rows.used)
-    if prior is not None:
-        results["posterior"] = posterior_from(results["log_ratio"], prior)
-    columns = rows.aligned(results, keep, output)
+    loaded, rows, tally = model_of(model), reading.files(files), Tally("log_ratio")
+    with ny.on_cluster(scheduler):
+        pieces = tally.counting(scored(loaded, rows, keep or (), error, prior))
+        deliver(pieces, rows, output, as_json, lambda: ({"rows": tally.rows}, f"Scored {tally.rows:,} rows"))
     if report:
         from neyman.report.saving import scores_page
 
-        scores_page(loaded, results["log_ratio"], [("rows", f"{len(rows.used):,}")]).save(report)
-    rows.deliver(columns, output, as_json, {"rows": len(rows.used)}, f"Scored {len(rows.used):,} rows")
+        scores_page(loaded, tally.drawn, [("rows", f"{tally.rows:,}")]).save(report)

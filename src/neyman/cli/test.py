@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, show
-from neyman.cli.rows import Rows, check_outputs
+from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, Scheduler, show
+from neyman.cli.rows import Tally, check_outputs, deliver
 from neyman.errors import NeymanError
 
 
@@ -18,6 +18,7 @@ def test(
     confidence: float | None = None,
     block: int | None = None,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    scheduler: Scheduler = None,
     report: ReportFile = None,
     as_json: Json = False,
     classes: Classes = Classes(),
@@ -55,13 +56,15 @@ def test(
     if isinstance(saved, ny.Test):
         if promise:
             raise NeymanError(f"--{min(promise)} was fixed when {files[0]} was built. Build another test to change it.")
-        _apply(saved, files[1:], reading, output, report, as_json)
+        with ny.on_cluster(scheduler):
+            _apply(saved, files[1:], reading, output, report, as_json)
         return
     if saved is None:
-        h0, h1 = classes.samples(files, reading, learning=True)
-        built = ny.fit_test(h0, h1, **promise, **learning.options(h0.table))
+        with ny.on_cluster(scheduler):
+            h0, h1 = classes.samples(files, reading, learning.wanted(), learning=True)
+            built = ny.fit_test(h0, h1, **promise, **learning.options(h0.table))
     else:
-        samples = classes.as_fitted(saved).samples(files[1:], reading)
+        samples = classes.as_fitted(saved).samples(files[1:], reading, saved.schema.wanted)
         built = ny.fit_test(*samples, **promise, model=saved, seed=learning.seed)
     if output:
         built.save(output)
@@ -76,13 +79,18 @@ def test(
 def _apply(
     saved: "ny.Test", files: Sequence[str], reading: Reading, output: Path | None, report: Path | None, as_json: bool
 ) -> None:
-    rows = Rows.read(files, reading)
-    answers = saved.answers(rows.used)
-    tested, rejected = len(answers["rejects"]), int(answers["rejects"].sum())
-    summary = f"H0 is rejected for {rejected:,} of {tested:,} {'rows' if saved.block == 1 else 'blocks'}"
+    from neyman.decide.applying import scored, tested
+
+    rows, scores, decisions = reading.files(files), Tally("log_ratio"), Tally("rejects")
+
+    def ending() -> tuple[dict[str, Any], str]:
+        count, rejected = decisions.rows, int(decisions.total)
+        summary = f"H0 is rejected for {rejected:,} of {count:,} {'rows' if saved.block == 1 else 'blocks'}"
+        return {"tested": count, "rejected": rejected, **saved.to_dict()}, summary
+
+    pieces = decisions.counting(tested(saved, scores.counting(scored(saved.model, rows))))
+    deliver(pieces, rows, output, as_json, ending, by_row=saved.block == 1)
     if report:
         from neyman.report.saving import scores_page
 
-        scores_page(saved.model, saved.model.log_ratio(rows.used), [("result", summary), *saved.figures()]).save(report)
-    columns = rows.aligned(answers, None, output) if saved.block == 1 else answers
-    rows.deliver(columns, output, as_json, {"tested": tested, "rejected": rejected, **saved.to_dict()}, summary)
+        scores_page(saved.model, scores.drawn, [("result", ending()[1]), *saved.figures()]).save(report)

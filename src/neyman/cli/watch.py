@@ -1,6 +1,5 @@
 """`neyman watch`."""
 
-import gzip
 import json
 import sys
 from collections.abc import Iterator
@@ -61,13 +60,15 @@ def watch(
     plot
         A .png, .svg or .pdf of the statistic, written at the end.
     """
-    from neyman.data.writers import check_output
+    from neyman.data.outputs import check_output
     from neyman.decide.sequential.watching import Watch
 
     faults = [_named(fault) for fault in after or ()]
     inputs = [path for path in (*files, *(before or ()), *(path for _, path in faults)) if path != "-"]
     check_outputs(inputs, saved=output, report=report)
     check_outputs(inputs, saved=checkpoint)
+    if output and checkpoint and output.resolve() == checkpoint.resolve():
+        raise NeymanError("--output would replace the state in --checkpoint. Give them different names.")
     if plot:
         check_output(plot, inputs, (".png", ".svg", ".pdf"))
     if before:
@@ -117,9 +118,9 @@ def _named(fault: str) -> tuple[str, str]:
 def _fitted(
     before: list[str], faults: list[tuple[str, str]], order: Any, period: float, learning: Learning, reading: Reading
 ) -> Any:
-    normal, recorded = [table for path in before for table in reading.tables(path)], dict[str, list]()
+    normal, recorded = [file.table() for file in reading.files(before, learning=True).each()], dict[str, list]()
     for name, path in faults:
-        recorded.setdefault(name, []).extend(reading.tables(path))
+        recorded.setdefault(name, []).extend(file.table() for file in reading.files([path], learning=True).each())
     options = learning.options(normal[0])
     if "missing" in options:
         raise NeymanError("A detector takes no --missing. Leave a missing value's field empty.")
@@ -133,14 +134,23 @@ def _loaded(path: Path) -> Any:
 
 
 def _batches(source: str, detector: Any, reading: Reading) -> Iterator[Any]:
-    from neyman.data.lines import read_batches
-    from neyman.data.sources import is_text_file
+    from neyman.data.files import is_text
+    from neyman.data.readers.dialect import Dialect
+    from neyman.data.readers.lines import opened, read_batches
     from neyman.decide.sequential.watching import table_batches
 
+    plain = not (detector.schema.definitions or reading.cut or reading.define or reading.holdout)
     if source == "-":
-        yield from read_batches(sys.stdin.buffer, detector.schema, "Standard input", reading.delimiter)  # type: ignore[arg-type]
-    elif is_text_file(source) and not (detector.schema.definitions or reading.cut):
-        with gzip.open(source) if source.endswith(".gz") else Path(source).open("rb") as stream:
-            yield from read_batches(stream, detector.schema, source, reading.delimiter)
+        if reading.cut:
+            raise NeymanError("--cut needs a file, not standard input.")
+        dialect = Dialect(reading.delimiter, reading.decimal, reading.header, reading.skip, reading.encoding)
+        yield from read_batches(sys.stdin.buffer, detector.schema, "Standard input", dialect)
+        return
+    files = reading.files([source])
+    if plain and all(map(is_text, files.paths)):
+        for path in files.paths:
+            with opened(path) as stream:
+                yield from read_batches(stream, detector.schema, str(path), files.dialect)
     else:
-        yield from table_batches(detector.schema.completed(reading.table(source)), detector)
+        for table in files.chosen():
+            yield from table_batches(detector.schema.completed(table), detector)

@@ -1,6 +1,7 @@
 """Cuts and derived columns. An expression is parsed and walked here, and never handed to Python to run."""
 
 import ast
+import keyword
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -34,26 +35,14 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.And: lambda a, b: _true(a) & _true(b),
     ast.Or: lambda a, b: _true(a) | _true(b),
 }
-_FUNCTIONS = {
-    name: getattr(np, name)
-    for name in [
-        "abs",
-        "sqrt",
-        "exp",
-        "log",
-        "log10",
-        "sin",
-        "cos",
-        "tan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "atan2",
-        "hypot",
-        "isnan",
-    ]
-}
-_FUNCTIONS |= {"min": np.minimum, "max": np.maximum}
+_PLAIN_FUNCTIONS = "abs sqrt exp log log10 sin cos tan sinh cosh tanh atan2 hypot isnan"
+_FUNCTIONS = {name: getattr(np, name) for name in _PLAIN_FUNCTIONS.split()} | {"min": np.minimum, "max": np.maximum}
+
+
+def names_in(text: str) -> list[str]:
+    """The columns that an expression mentions."""
+    found = re.findall(r"""`([^`]+)`|"[^"]*"|'[^']*'|(?<![\w.])([^\W\d]\w*)\b(?!\s*\()""", str(text)[:_LONGEST])
+    return [quoted or name for quoted, name in found if quoted or (name and not keyword.iskeyword(name))]
 
 
 def with_definitions(table: Table, definitions: Mapping[str, str]) -> Table:
@@ -71,8 +60,8 @@ def passing(table: Table, cut: str) -> np.ndarray:
 
 
 def evaluate_expression(text: str, table: Table) -> np.ndarray:
-    if len(text) > _LONGEST:
-        raise NeymanError(f"An expression has at most {_LONGEST} characters, not {len(text):,}.")
+    if not isinstance(text, str) or len(text) > _LONGEST:
+        raise NeymanError(f"An expression is text of at most {_LONGEST} characters, not {text!r:.80}.")
     quoted: dict[str, str] = {}
 
     def as_python(match: re.Match[str]) -> str:
@@ -103,7 +92,8 @@ def evaluate_expression(text: str, table: Table) -> np.ndarray:
                     np.logical_and, (_OPERATORS[type(op)](a, b) for op, a, b in zip(node.ops, sides, sides[1:]))
                 )
             case ast.Call(func=ast.Name(id="len" | "sum" as name), args=[ast.Name(id=branch)], keywords=[]):
-                return table.reduced(quoted.get(branch, branch), name)
+                lists = table.lists(quoted.get(branch, branch))
+                return lists.counts if name == "len" else lists.sums()
             case ast.Call(func=ast.Name(id=name), keywords=[]) if (
                 name in _FUNCTIONS and len(node.args) == _FUNCTIONS[name].nin
             ):

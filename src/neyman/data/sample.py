@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 
 from neyman.data.sources import as_table
-from neyman.data.table import Table, as_text
+from neyman.data.table import Table
 from neyman.errors import NeymanError
-from neyman.text import listing
-
-_H1_WORDS = {"s", "sig", "signal", "true", "yes", "h1", "data", "target", "after", "fault", "anomaly", "positive"}
 
 
 @dataclass(frozen=True)
@@ -20,6 +17,11 @@ class Sample:
     weight_column: str | None = None
     label_column: str | None = None
     label: str | None = None  # this sample's value in the label column
+    drawn_from: dict[str, int] | None = None  # the "rows" and "files" that it is a random part of
+
+    @classmethod
+    def of(cls, table: Table) -> "Sample":
+        return cls(table, np.ones(len(table)))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -31,41 +33,14 @@ class Sample:
 def as_sample(source: Any, weights: Any, role: str, positive_total: bool = True) -> Sample:
     """Checked rows with their weights, which are an array, a column's name, or None for equal weights."""
     if isinstance(source, Sample):
-        sample = source if weights is None else _weighted(source, weights)
+        sample = source if weights is None else weighted(source, weights)
     else:
-        sample = _weighted(Sample(as_table(source, role), np.empty(0)), weights)
+        sample = weighted(Sample.of(as_table(source, role)), weights)
     if not len(sample):
         raise NeymanError(f"The {role} sample is empty: {sample.table.origin} has no rows or no columns.")
     if positive_total and not sample.weights.sum() > 0:
         raise NeymanError(f"The weights of {role} sum to {sample.weights.sum():g}; the total must be positive.")
     return sample
-
-
-def split_by_label(
-    source: Any, label: str | int, *, signal: object = None, weights: Any = None
-) -> tuple[Sample, Sample]:
-    """The H0 and H1 rows of one table.
-
-    `signal` is the label of H1. By default it is the one that reads as such ("s", "signal", "true", ...),
-    or else the greater of the two.
-    """
-    table = as_table(source)
-    whole = _weighted(Sample(table, np.empty(0), label_column=table.resolve(label)), weights)
-    labels = np.array([value.casefold() for value in as_text(table[label])], object)
-    where = f"The label column {whole.label_column!r} of {table.origin}"
-    if (labels == "").any():
-        raise NeymanError(f"{where} is empty in {table.row_name(np.argmax(labels == ''))}.")
-    values = sorted(set(labels), key=(lambda v: (v in _H1_WORDS, v)) if table[label].dtype == object else float)
-    if len(values) != 2:
-        count = {0: "no rows", 1: "only one class"}.get(len(values), f"{len(values):,} values")
-        raise NeymanError(f"{where} has {count} ({listing(values, 5)}); it needs exactly two classes.")
-    if signal is not None:
-        wanted = as_text(np.array([signal]))[0].casefold()
-        if wanted not in values:
-            raise NeymanError(f"{where} has no value {signal!r}, only {listing(values)}.")
-        values.sort(key=lambda value: value == wanted)
-    h0, h1 = (replace(whole.take(labels == value), label=value) for value in values)
-    return h0, h1
 
 
 def effective_size(weights: np.ndarray) -> float:
@@ -74,8 +49,10 @@ def effective_size(weights: np.ndarray) -> float:
     return float((weights / largest).sum() ** 2 / np.square(weights / largest).sum()) if largest else 0.0
 
 
-def _weighted(sample: Sample, weights: Any) -> Sample:
+def weighted(sample: Sample, weights: Any) -> Sample:
     table, name = sample.table, None
+    if sample.drawn_from and sample.weight_column:
+        raise NeymanError(f"The rows of {table.origin} were drawn by their weights, and cannot be given others.")
     if isinstance(weights, str):
         name = table.resolve(weights)
         weights = table.numbers([name])[:, 0]

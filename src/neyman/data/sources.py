@@ -1,32 +1,23 @@
 """Anything that a user may pass as a sample, turned into a Table."""
 
-import glob
 import os
-import re
-import zipfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from neyman.data.expressions import passing, with_definitions
-from neyman.data.table import Table, concatenate, from_array, from_columns
+from neyman.data.files import ALL, Files
+from neyman.data.table import Table, from_array, from_columns
+from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError
-from neyman.text import listing
-
-_FOREIGN_SUFFIXES = (".xlsx", ".xls", ".ods", ".h5", ".hdf5", ".onnx", ".json", ".pkl")
-_BINARY_SUFFIXES = (".npy", ".npz", ".root", ".parquet", ".pq", *_FOREIGN_SUFFIXES)
 
 
-def as_table(source: Any, role: str = "the input") -> Table:
+def as_table(source: Any, role: str = "the input", wanted: Wanted = ALL) -> Table:
     """A Table from an array, a frame, a dict of columns, a path, a glob, or a list of paths."""
     if isinstance(source, Table):
         return source
-    if isinstance(source, str | os.PathLike):
-        return read(source)
-    if isinstance(source, list | tuple) and source and all(_is_path(item) for item in source):
-        return concatenate([read(path) for path in source], role)
+    if files := as_files(source):
+        return files.table(wanted)
     if isinstance(source, Mapping):
         return from_columns(list(source), list(source.values()), role)
     if not isinstance(source, np.ndarray | list | tuple) and (table := _from_frame(source, role)) is not None:
@@ -38,93 +29,22 @@ def as_table(source: Any, role: str = "the input") -> Table:
     return from_array(array, role)
 
 
-def read(
-    path: str | os.PathLike[str],
-    *,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-    skip: int | None = None,
-    define: Mapping[str, str] | None = None,
-    cut: str | None = None,
-) -> Table:
-    """Read a file, or all files that match a glob. The options settle ambiguous delimited text.
-
-    `file.root:tree` chooses a tree, and `file.npz:name` an array. `define` adds columns from expressions,
-    and `cut` keeps the rows that pass one.
-    """
-    files, part = locate(path)
-    tables = [_read_file(file, part, delimiter, decimal, header, skip) for file in files]
-    table = with_definitions(tables[0] if len(tables) == 1 else concatenate(tables, os.fspath(path)), define or {})
-    return table if cut is None else table.take(passing(table, cut))
+def as_files(source: Any) -> Files | None:
+    """None for rows that are in memory."""
+    if isinstance(source, Files):
+        return source
+    several = isinstance(source, list | tuple) and source and all(map(_is_path, source))
+    return Files(source) if several or isinstance(source, str | os.PathLike) else None
 
 
-def locate(path: str | os.PathLike[str]) -> tuple[list[Path], str | None]:
-    """The files that a path or glob stands for, and the tree or array named after its colon."""
-    pattern, part = os.fspath(path), None
-    if split := re.fullmatch(r"(.*\.(?:root|npz)):(.+)", pattern, re.IGNORECASE):
-        pattern, part = split.groups()
-    whole = Path(pattern).expanduser()
-    if whole.is_dir():
-        raise NeymanError(f"{pattern} is a folder. Name a file, or a glob such as '{whole / '*.csv'}'.")
-    files = [whole] if whole.exists() else sorted(map(Path, glob.glob(str(whole), recursive=True)))  # noqa: PTH207
-    if not files:
-        raise NeymanError(f"No file matches {pattern}.")
-    return files, part
-
-
-def each_file(pattern: str | os.PathLike[str]) -> list[str]:
-    files, part = locate(pattern)
-    return [f"{file}:{part}" if part else str(file) for file in files]
-
-
-def is_text_file(path: str) -> bool:
-    """Or a named pipe."""
-    file = Path(path)
-    return file.is_fifo() or (
-        file.is_file() and file.stat().st_size > 0 and file.suffix.lower() not in _BINARY_SUFFIXES
-    )
+def read(path: Any, **options: Any) -> Table:
+    """All rows of a file, a glob or a list of them, in memory. The options are those of `ny.Files`."""
+    return Files(path, **options).table()
 
 
 def _is_path(item: object) -> bool:
     """As against one value of a text column."""
     return isinstance(item, os.PathLike) or (isinstance(item, str) and "." in item and os.path.isfile(item))  # noqa: PTH113
-
-
-def _read_file(path: Path, part: str | None, *dialect: Any) -> Table:
-    # Each reader is imported when its format is met, to keep start-up short.
-    suffix = path.suffix.lower()
-    if not path.is_file():
-        raise NeymanError(f"{path} is not a regular file. Save its contents to one first.")
-    if path.stat().st_size == 0:
-        raise NeymanError(f"{path} is empty.")
-    if suffix in _FOREIGN_SUFFIXES:
-        raise NeymanError(f"{path} is not in a format for samples: CSV, TSV, Parquet, NumPy or ROOT.")
-    if suffix in (".npy", ".npz"):
-        return _read_numpy(path, part)
-    if suffix == ".root":
-        from neyman.data.root import read_root
-
-        return read_root(path, part)
-    from neyman.data.duck import read_delimited, read_parquet
-
-    return read_parquet(path) if suffix in (".parquet", ".pq") else read_delimited(path, *dialect)
-
-
-def _read_numpy(path: Path, part: str | None) -> Table:
-    try:
-        with path.open("rb") as file:
-            loaded = np.load(file, allow_pickle=False)
-            arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (ValueError, EOFError, zipfile.BadZipFile):
-        raise NeymanError(f"{path} is damaged, or holds pickled objects, which are never loaded.") from None
-    if part is None and len(arrays) == 1:
-        (part,) = arrays
-    if part in arrays:
-        return from_array(arrays[part], str(path))
-    if part is None and all(array.ndim == 1 for array in arrays.values()):
-        return from_columns(list(arrays), list(arrays.values()), str(path))
-    raise NeymanError(f"Which array of {path} is meant? Choose one of {listing(arrays)}, as in {path}:NAME.")
 
 
 def _from_frame(source: Any, role: str) -> Table | None:

@@ -1,36 +1,21 @@
 """Named columns of equal length, each holding numbers, text or times."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from neyman.data.jagged import Jagged, Lists
+from neyman.data.spellings import are_categories, as_number, spelled
 from neyman.errors import NeymanError
 from neyman.text import listing
 
 MAX_COLUMNS = 20_000
-MISSING_SPELLINGS = ("", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "None", "?")
-
-
-class Lists(NamedTuple):
-    """A jagged column: each row's length, and all the rows' values end to end."""
-
-    counts: np.ndarray
-    values: np.ndarray
-
-    def element(self, position: int) -> np.ndarray:
-        present, column = self.counts > position, np.full(len(self.counts), np.nan)
-        column[present] = self.values[(np.cumsum(self.counts) - self.counts)[present] + position]
-        return column
-
-    def take(self, rows: np.ndarray) -> "Lists":
-        counts, starts = self.counts[rows], (np.cumsum(self.counts) - self.counts)[rows]
-        return Lists(
-            counts, self.values[np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())]
-        )
+_ROWS_OF_A_FILE = 2**40
 
 
 @dataclass(frozen=True)
@@ -43,7 +28,8 @@ class Table:
     matrix: np.ndarray | None = None  # the array that all columns are views of, which saves a copy
     row_shape: tuple[int, ...] = ()  # of one row before it was flattened, for images
     source_rows: np.ndarray | None = None  # where each row stood before rows were chosen, for messages
-    lists: Mapping[str, Callable[[], Lists]] = field(default_factory=dict)  # jagged columns, read when first used
+    source_files: tuple[str, ...] = ()  # if several: source_rows counts on from a multiple of 2^40 in each
+    jagged: Jagged | None = None
     definitions: Mapping[str, str] = field(default_factory=dict)  # the expressions of derived columns
 
     def __post_init__(self) -> None:
@@ -58,57 +44,65 @@ class Table:
         if own in self.columns:
             return self.columns[own]
         branch, _, position = own[:-1].rpartition("[")
-        return self.lists[branch]().element(int(position))
+        return self.lists(branch).element(int(position))
 
     def __repr__(self) -> str:
         return f"Table of {len(self):,} rows from {self.origin}: {listing(self.columns)}"
 
     def find(self, name: str) -> str | None:
         """The column of this name, or else the only one that differs from it in letter case; or `branch[0]`."""
-        if name in self.columns or ((element := re.fullmatch(r"(.+)\[\d{1,9}\]", name)) and element[1] in self.lists):
+        if name in self.columns or (
+            (element := re.fullmatch(r"(.+)\[\d{1,9}\]", name)) and self._has_lists(element[1])
+        ):
             return name
-        alike = [own for own in self.columns if own.casefold() == name.strip().casefold()]
+        alike = self._by_folded_name.get(name.strip().casefold(), [])
         return alike[0] if len(alike) == 1 else None
 
     def resolve(self, key: str | int) -> str:
         """The name of a column given by name or by position."""
         if found := self.find(str(key)):
             return found
-        if key in self.lists:
+        if self._has_lists(str(key)):
             raise NeymanError(f"{key} has a list in each row of {self.origin}. Choose an element, as in {key}[0].")
         names = list(self.columns)
         if str(key).removeprefix("-").isdecimal() and -len(names) <= int(key) < len(names):
             return names[int(key)]
         raise NeymanError(f"{self.origin} has no column {key!r}. Its columns are {listing(names)}.")
 
-    def reduced(self, branch: str, how: str) -> np.ndarray:
-        """The "len" or the "sum" of each row's list."""
-        if branch not in self.lists:
+    def listed(self, items: Sequence[str]) -> list[str]:
+        """Names separated by commas, unless the comma is part of a column's name."""
+        return [name.strip() for item in items for name in ([item] if self.find(item) else item.split(","))]
+
+    def lists(self, branch: str) -> Lists:
+        if not (self.jagged and branch in self.jagged.names):
             raise NeymanError(f"{self.origin} has no column {branch!r} with a list in each row.")
-        counts, values = self.lists[branch]()
-        return counts if how == "len" else np.bincount(np.repeat(np.arange(len(counts)), counts), values, len(counts))
+        return self.jagged[branch]
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         chosen = np.arange(len(self))[rows]
         matrix = None if self.matrix is None else self.matrix[rows]
+        rows = rows if isinstance(rows, slice) else chosen  # positions are faster than a mask
         parts = [column[rows] for column in self.columns.values()] if matrix is None else matrix.T
         return replace(
             self,
             columns=dict(zip(self.columns, parts)),
             matrix=matrix,
             source_rows=chosen if self.source_rows is None else self.source_rows[rows],
-            lists={name: partial(_taken, load, chosen) for name, load in self.lists.items()},
+            jagged=self.jagged and self.jagged.take(chosen),
         )
 
     def row_name(self, row: int | np.intp) -> str:
-        return f"row {row if self.source_rows is None else self.source_rows[row]} (from 0)"
+        file, own = divmod(int(row if self.source_rows is None else self.source_rows[row]), _ROWS_OF_A_FILE)
+        return f"row {own} (from 0)" + (f" of {self.source_files[file]}" if self.source_files else "")
 
     def numbers(self, names: Sequence[str], finite: bool = True) -> np.ndarray:
         """The columns as one matrix, refusing text; and infinities, if it must be `finite`."""
         if self.matrix is not None and list(names) == list(self.columns):
             matrix = self.matrix
         else:
-            matrix = np.array([self._numeric(name) for name in names], float).reshape(len(names), len(self)).T
+            columns = [self.numeric(name) for name in names]
+            exact = np.float32 if all(column.dtype == np.float32 for column in columns) else float
+            matrix = np.array(columns, exact).reshape(len(names), len(self)).T
         if finite and matrix.dtype.kind == "f" and np.isinf(matrix).any():
             row, column = np.argwhere(np.isinf(matrix))[0]
             raise NeymanError(f"{self.origin} has an infinity in {self.row_name(row)}, column {names[column]!r}.")
@@ -119,36 +113,46 @@ class Table:
 
     def is_text(self, name: str) -> bool:
         """Whether a column holds categories. Numbers with stray text among them are not categories."""
-        column = self[name]
-        if column.dtype != object:
-            return False
-        first = column[np.flatnonzero(column != "")[:1000]]
-        numeric = [value for value in first if _is_number(value.replace(",", ".").replace(".", "").strip("%$€£ "))]
-        whole = all(value.isdecimal() for value in numeric)
-        return 2 * len(numeric) <= len(first) or (whole and len(set(numeric)) <= 10)
+        return self[name].dtype == object and are_categories(self[name])
 
-    def _numeric(self, name: str) -> np.ndarray:
+    def numeric(self, name: str) -> np.ndarray:
         column = self[name]
         if column.dtype.kind in "mM":
             raise NeymanError(f"Column {name!r} of {self.origin} holds times, where numbers are needed.")
         if column.dtype != object:
             return column
-        for row, value in enumerate(column):
-            if value and not _is_number(value):
-                advice = " For decimal commas, give --decimal , (or decimal=',' to ny.read)." if "," in value else ""
-                raise NeymanError(
-                    f"Column {name!r} of {self.origin} should hold numbers, "
-                    f"but {self.row_name(row)} has {value!r}.{advice}"
-                )
-        return np.where(column == "", "nan", column).astype(float)
+        values = list(map(as_number, column))
+        if None in values:
+            text = column[row := values.index(None)]
+            marks = re.fullmatch(r"[-+]?[\d.,'’\s]+", text)
+            advice = " Give the decimal mark, as --decimal , or --decimal . (decimal= in ny.Files)." if marks else ""
+            raise NeymanError(
+                f"Column {name!r} of {self.origin} should hold numbers, but {self.row_name(row)} has {text!r}.{advice}"
+            )
+        return np.array(values, float)
+
+    def _has_lists(self, name: str) -> bool:
+        return self.jagged is not None and name in self.jagged.names
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for name in self.columns:
+            alike.setdefault(name.casefold(), []).append(name)
+        return alike
 
 
-def from_columns(names: Sequence[object], columns: Sequence[Any], origin: str, named: bool = True) -> Table:
+def from_columns(
+    names: Sequence[object], columns: Sequence[Any], origin: str, named: bool = True, typed: bool = False
+) -> Table:
+    """`typed` columns are already as a Table holds them."""
+    require_width(len(names), origin)
     cleaned = [str(name).strip() for name in names] if named else _positional_names(len(names), origin)
-    if len(set(cleaned)) < len(cleaned):
-        repeated = {name for name in cleaned if cleaned.count(name) > 1}
+    if repeated := [name for name, count in Counter(cleaned).items() if count > 1]:
         raise NeymanError(f"{origin} has more than one column named {listing(repeated)}.")
-    return Table({name: _column(values, name, origin) for name, values in zip(cleaned, columns)}, origin, named)
+    return Table(
+        {name: own if typed else _column(own, name, origin) for name, own in zip(cleaned, columns)}, origin, named
+    )
 
 
 def from_array(array: np.ndarray, origin: str) -> Table:
@@ -164,36 +168,67 @@ def from_array(array: np.ndarray, origin: str) -> Table:
     return Table(dict(zip(names, matrix.T)), origin, False, matrix, array.shape[1:] if array.ndim > 2 else ())
 
 
-def concatenate(tables: Sequence[Table], origin: str) -> Table:
-    first = tables[0]
-    for table in tables[1:]:
-        if odd := {name.casefold() for name in first.columns} ^ {name.casefold() for name in table.columns}:
-            raise NeymanError(f"{first.origin} and {table.origin} differ in the columns {listing(sorted(odd))}.")
-    columns = {}
-    for name in first.columns:
-        parts = [table[name] for table in tables]
-        text = any(part.dtype == object for part in parts)
-        columns[name] = np.concatenate([as_text(part) for part in parts] if text else parts)
-    shared = [name for name in first.lists if all(name in table.lists for table in tables)]
-    lists = {name: partial(_joined, [table.lists[name] for table in tables]) for name in shared}
-    return Table(columns, origin, first.named, None, first.row_shape, None, lists, first.definitions)
+def in_order_of(first: Table, table: Table, strict: bool = True) -> Table:
+    """With the names and the order of the first table's columns. Unless `strict`, their sets may differ."""
+    if list(first.columns) == list(table.columns):
+        return table
+    odd = {name.casefold() for name in first.columns} ^ {name.casefold() for name in table.columns}
+    if odd and strict:
+        raise NeymanError(f"{first.origin} and {table.origin} differ in the columns {listing(sorted(odd))}.")
+    return table if odd else replace(table, columns={name: table[name] for name in first.columns}, matrix=None)
+
+
+def concatenate(tables: list[Table], origin: str) -> Table:
+    """Empties the list, so that each column's parts are freed as it is joined."""
+    if len(tables) == 1:
+        return tables.pop()
+    tables[:] = [in_order_of(tables[0], table) for table in tables]
+    files = {name: k for k, name in enumerate(dict.fromkeys(table.origin for table in tables))}
+    rows = [np.arange(len(table)) if table.source_rows is None else table.source_rows for table in tables]
+    jagged = [table.jagged for table in tables if table.jagged]
+    joined = replace(
+        tables[0],
+        columns={},
+        matrix=None,
+        origin=origin,
+        source_rows=np.concatenate([own + files[table.origin] * _ROWS_OF_A_FILE for own, table in zip(rows, tables)]),
+        source_files=tuple(files) if len(files) > 1 else (),
+        jagged=Jagged.joined(jagged) if len(jagged) == len(tables) else None,
+    )
+    if len(matrices := [table.matrix for table in tables if table.matrix is not None]) == len(tables):
+        matrix = np.concatenate(matrices)
+        return replace(joined, columns=dict(zip(tables[0].columns, matrix.T)), matrix=matrix)
+    parts = {name: [table.columns[name] for table in tables] for name in tables[0].columns}
+    tables.clear()
+    return replace(joined, columns={name: _joined(parts.pop(name)) for name in list(parts)})
+
+
+def common_type(kinds: Sequence[np.dtype]) -> np.dtype:
+    """Text, where numbers, times and text are mixed."""
+    families = {"n" if kind.kind in "fiub" else kind.kind for kind in kinds}
+    return np.result_type(*kinds) if len(families) == 1 else np.dtype(object)
+
+
+def as_type(column: np.ndarray, kind: np.dtype) -> np.ndarray:
+    return as_text(column) if kind.kind == "O" else column.astype(kind, copy=False)
 
 
 def as_text(column: np.ndarray) -> np.ndarray:
-    return column if column.dtype == object else np.array([_spell(value) for value in column.tolist()], object)
+    return column if column.dtype == object else np.array([spelled(value) for value in column.tolist()], object)
 
 
-def _taken(load: Callable[[], Lists], rows: np.ndarray) -> Lists:
-    return load().take(rows)
+def require_width(count: int, origin: str) -> None:
+    if count > MAX_COLUMNS:
+        raise NeymanError(f"{origin} has {count:,} columns and the limit is {MAX_COLUMNS:,}. Is it transposed?")
 
 
-def _joined(loads: Sequence[Callable[[], Lists]]) -> Lists:
-    return Lists(*map(np.concatenate, zip(*(load() for load in loads))))
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    kind = common_type([part.dtype for part in parts if len(part)] or [parts[0].dtype])
+    return np.concatenate([as_type(part, kind) if len(part) else np.empty(0, kind) for part in parts])
 
 
 def _positional_names(count: int, origin: str) -> list[str]:
-    if count > MAX_COLUMNS:
-        raise NeymanError(f"{origin} has {count:,} columns and the limit is {MAX_COLUMNS:,}. Is it transposed?")
+    require_width(count, origin)
     return [f"x{position}" for position in range(count)]
 
 
@@ -205,23 +240,8 @@ def _column(values: Any, name: str, origin: str) -> np.ndarray:
         return np.ma.getdata(column)
     if column.dtype.kind in "fiub":
         return np.ma.filled(column.astype(float), np.nan) if np.ma.is_masked(column) else np.ma.getdata(column)
-    text = np.array([_spell(value) for value in column.tolist()], object)
+    text = np.array([spelled(value) for value in column.tolist()], object)
     try:
         return np.where(text == "", "nan", text).astype(float)
     except ValueError:
         return text
-
-
-def _spell(value: object) -> str:
-    if isinstance(value, bool | np.bool_) or (isinstance(value, float) and value.is_integer()):
-        value = int(value)  # 3.0 and "3" are one category
-    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
-    return "" if text in MISSING_SPELLINGS or text == "<NA>" else text
-
-
-def _is_number(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True

@@ -1,102 +1,148 @@
-"""Output files, which appear whole or not at all."""
+"""Tables of results, written a piece at a time."""
 
 import csv
+import io
 import os
+import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TextIO
+from dataclasses import dataclass
+from typing import IO, Any, TextIO
 
 import numpy as np
 
-from neyman.data.sources import locate
-from neyman.errors import NeymanError
+from neyman.data.files import PathLike, as_path
+from neyman.data.outputs import replacing
+from neyman.data.table import as_type, common_type
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy", ".root")
+Columns = Mapping[str, np.ndarray]
 
 
-def check_output(path: str | os.PathLike[str], inputs: Iterable[str | Path], suffixes: tuple[str, ...]) -> None:
-    """Refuse, before any work is done, an output that could not be written or would replace an input."""
-    target = Path(path)
-    if target.exists() and any(target.samefile(file) for source in inputs for file in locate(source)[0]):
-        raise NeymanError(f"The output {target} is also an input. Choose another name.")
-    if target.suffix.lower() not in suffixes:
-        raise NeymanError(f"The name of the output {target} must end in {' or '.join(suffixes)}.")
-    _check_place(target)
+def write_table(path: PathLike, pieces: Iterable[Columns]) -> None:
+    """In the format that the file's name ends in."""
+    suffix = as_path(path).suffix.lower()
+    with replacing(path) as file:
+        if suffix in (".csv", ".tsv"):
+            _write_text(file, pieces, "\t" if suffix == ".tsv" else ",")
+            return
+        with tempfile.TemporaryFile(dir=as_path(path).parent) as spool:
+            write = {".parquet": _write_parquet, ".npy": _write_numpy, ".root": _write_root}[suffix]
+            write(file, _Spooled.of(pieces, spool))
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A scratch path, which takes the place of `path` if the block completes."""
-    target = Path(path).expanduser().resolve()
-    _check_place(target)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".neyman-") as folder:
-        scratch = Path(folder, target.name)
-        yield scratch
-        with scratch.open("r+b") as file:
-            os.fsync(file.fileno())
-        scratch.replace(target)
-
-
-def write_table(path: str | os.PathLike[str], columns: Mapping[str, np.ndarray]) -> None:
-    """Write columns in the format that the file's name ends in."""
-    suffix = Path(path).suffix.lower()
-    with replacing(path) as scratch:
-        if suffix == ".npy":
-            plain = [c.astype(str) if c.dtype == object else c for c in columns.values()]
-            fields = [(name, column.dtype) for name, column in zip(columns, plain)]
-            with scratch.open("wb") as file:
-                np.save(file, plain[0] if len(plain) == 1 else np.rec.fromarrays(plain, fields))
-        elif suffix == ".root":
-            _write_root(scratch, columns)
-        else:
-            _write_with_duckdb(scratch, columns, suffix)
-
-
-def print_table(columns: Mapping[str, np.ndarray], stream: TextIO) -> None:
-    columns = _inert(columns)
+def print_table(pieces: Iterable[Columns], stream: TextIO) -> None:
     writer = csv.writer(stream, lineterminator="\n")
-    writer.writerow(columns)
-    for start in range(0, len(next(iter(columns.values()))), 65_536):
-        writer.writerows(zip(*(column[start : start + 65_536].tolist() for column in columns.values())))
+    for number, columns in enumerate(map(_inert, pieces)):
+        writer.writerows([columns] * (number == 0))
+        writer.writerows(zip(*(_times_as_text(column).tolist() for column in columns.values())))
 
 
-def json_columns(columns: Mapping[str, np.ndarray]) -> dict[str, list]:
+def json_columns(pieces: Iterable[Columns]) -> dict[str, list]:
     """Plain lists, with null for a missing number."""
-    spelled = {name: c.astype(str) if c.dtype.kind in "mM" else c for name, c in columns.items()}
-    return {name: [value if value == value else None for value in c.tolist()] for name, c in spelled.items()}
+    lists: dict[str, list] = {}
+    for columns in pieces:
+        for name, column in columns.items():
+            lists.setdefault(name, []).extend(v if v == v else None for v in _times_as_text(column).tolist())
+    return lists
 
 
-def _check_place(target: Path) -> None:
-    if not target.parent.is_dir():
-        raise NeymanError(f"Cannot write {target}: the folder {target.parent} does not exist.")
-    if target.exists() and not target.is_file():
-        raise NeymanError(f"Cannot write {target}: it is a folder or a device.")
+@dataclass(frozen=True)
+class _Spooled:
+    """Pieces that wait on disk until each column's type is known: a late gap turns whole numbers into floats."""
+
+    spool: IO[bytes]
+    sizes: list[int]
+    types: dict[str, np.dtype]
+
+    @classmethod
+    def of(cls, pieces: Iterable[Columns], spool: IO[bytes]) -> "_Spooled":
+        sizes, types = [], dict[str, np.dtype]()
+        for columns in pieces:
+            sizes.append(len(next(iter(columns.values()))))
+            if sizes[-1] or not types:
+                earlier = types.values() if sum(sizes[:-1]) else (column.dtype for column in columns.values())
+                types = {k: common_type([old, columns[k].dtype]) for k, old in zip(columns, earlier)}
+            pickle.dump(list(columns.values()), spool, pickle.HIGHEST_PROTOCOL)
+        return cls(spool, sizes, types)
+
+    def __iter__(self) -> Iterator[Columns]:
+        self.spool.seek(0)
+        for _ in self.sizes:
+            yield {name: as_type(own, kind) for (name, kind), own in zip(self.types.items(), pickle.load(self.spool))}
 
 
-def _write_root(path: Path, columns: Mapping[str, np.ndarray]) -> None:
+def _write_text(file: IO[bytes], pieces: Iterable[Columns], delimiter: str) -> None:
+    from pyarrow.csv import WriteOptions, write_csv
+
+    for number, columns in enumerate(map(_inert, pieces)):
+        if not number:
+            csv.writer(header := io.StringIO(), delimiter=delimiter, lineterminator="\n").writerow(columns)
+            file.write(header.getvalue().encode())
+        # Alone on its line, a missing value is spelled nan, since readers pass over empty lines.
+        table = _arrow_table(columns, nan_is_null=len(columns) > 1)
+        write_csv(table, file, WriteOptions(include_header=False, delimiter=delimiter, batch_size=2**14))
+
+
+def _write_parquet(file: IO[bytes], pieces: _Spooled) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    schema = _arrow_table(next(iter(pieces))).schema
+    texts = [name for name, kind in pieces.types.items() if kind.kind == "O"]
+    with ParquetWriter(file, schema, use_dictionary=texts) as writer:
+        for columns in pieces:
+            writer.write_table(_arrow_table(columns))
+
+
+def _write_numpy(file: IO[bytes], pieces: _Spooled) -> None:
+    def longest(name: str) -> int:
+        return max(max(map(len, columns[name]), default=1) for columns in pieces)
+
+    fields = [(name, f"U{longest(name)}" if kind.kind == "O" else kind) for name, kind in pieces.types.items()]
+    kind = np.dtype(fields if len(fields) > 1 else fields[0][1])
+    header = {"descr": np.lib.format.dtype_to_descr(kind), "fortran_order": False, "shape": (sum(pieces.sizes),)}
+    text = ascii(
+        header
+    ).encode()  # numpy.save would need all rows at once, and its header writers take only Latin names
+    text += b" " * (-(len(text) + 13) % 64) + b"\n"
+    file.write(np.lib.format.magic(2, 0) + len(text).to_bytes(4, "little") + text)
+    for columns in pieces:
+        file.write(np.rec.fromarrays(list(columns.values()), fields).tobytes())
+
+
+def _write_root(file: IO[bytes], pieces: _Spooled) -> None:
     import awkward as ak
     import uproot
 
-    branches = {name: ak.Array(c.astype(str)) if c.dtype.kind in "OmM" else c for name, c in columns.items()}
-    with uproot.recreate(path) as file:
-        file.mktree("neyman", branches)
+    def branches(columns: Columns) -> dict[str, Any]:
+        return {name: ak.Array(c.astype(str)) if c.dtype.kind in "OmM" else c for name, c in columns.items()}
+
+    types = {name: "string" if kind.kind in "OmM" else kind for name, kind in pieces.types.items()}
+    # uproot closes the file that it is given.
+    with os.fdopen(os.dup(file.fileno()), "r+b") as twin, uproot.recreate(twin, compression=uproot.LZ4(1)) as folder:
+        tree = folder.mktree("neyman", types)
+        for size, columns in zip(pieces.sizes, pieces):
+            if size:
+                tree.extend(branches(columns))
 
 
-def _write_with_duckdb(path: Path, columns: Mapping[str, np.ndarray], suffix: str) -> None:
-    from neyman.data.duck import connection
+def _arrow_table(columns: Columns, nan_is_null: bool = True) -> Any:
+    import pyarrow as pa
 
-    columns = columns if suffix == ".parquet" else _inert(columns)
-    with connection(f"Cannot write {path.name}") as database:
-        database.register("output", {k: v.astype(str) if v.dtype == object else v.copy() for k, v in columns.items()})
-        if suffix == ".parquet":
-            database.table("output").write_parquet(str(path))
-        else:
-            database.table("output").write_csv(str(path), sep="\t" if suffix == ".tsv" else ",")
+    def array(column: np.ndarray) -> Any:
+        if column.dtype == float and not np.isnan(column).any():  # pa.array would import pandas
+            return pa.Array.from_buffers(pa.float64(), len(column), [None, pa.py_buffer(np.ascontiguousarray(column))])
+        native = column.astype(column.dtype.newbyteorder("="), copy=False)
+        return pa.array(native, pa.string() if column.dtype == object else None, from_pandas=nan_is_null)
+
+    return pa.Table.from_arrays([array(column) for column in columns.values()], list(columns))
 
 
-def _inert(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _times_as_text(column: np.ndarray) -> np.ndarray:
+    return column.astype(str) if column.dtype.kind in "mM" else column
+
+
+def _inert(columns: Columns) -> dict[str, np.ndarray]:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def quoted(text: str) -> str:

@@ -45,11 +45,14 @@ class Test:
 
     def statistic(self, x: Any) -> np.ndarray:
         scores = self.model.log_ratio(x)
-        if 0 < len(scores) < self.block:
-            raise NeymanError(f"This test needs blocks of {self.block} rows, and was given {len(scores)}.")
-        if left := len(scores) % self.block:
-            warn(f"The last {left} rows do not fill a block of {self.block}, and were not tested.")
+        self.check_rows(len(scores))
         return self.null.statistic(scores)
+
+    def check_rows(self, count: int) -> None:
+        if 0 < count < self.block:
+            raise NeymanError(f"This test needs blocks of {self.block} rows, and was given {count}.")
+        if left := count % self.block:
+            warn(f"The last {left} rows do not fill a block of {self.block}, and were not tested.")
 
     def rejects(self, x: Any) -> np.ndarray:
         return self.null.exceeds(self.statistic(x))
@@ -60,7 +63,9 @@ class Test:
 
     def answers(self, x: Any) -> dict[str, np.ndarray]:
         """The statistic, p-value and decision together, from one pass over the rows."""
-        statistic = self.statistic(x)
+        return self.answers_to(self.statistic(x))
+
+    def answers_to(self, statistic: np.ndarray) -> dict[str, np.ndarray]:
         return {"statistic": statistic, "pvalue": self.null.pvalue(statistic), "rejects": self.null.exceeds(statistic)}
 
     def to_dict(self) -> dict[str, Any]:

@@ -162,18 +162,6 @@ def reweight(
     return Reweighting(scale * capped, model, given, theirs, area_under_roc(*h0, *h1)[0], unreached, capping)
 
 
-def apply_weights(model: Model, rows: Any, weights: Any = None) -> np.ndarray:
-    """New weights for other rows of the source's kind, with the cap and the scale of the reweighting.
-
-    A row's weight does not depend on the other rows, so the total is kept only on average.
-    """
-    sample, saved = as_sample(rows, weights, "source", positive_total=False), model.summary.get("reweighting", {})
-    own = sample.weights
-    if model.summary.get("damps_negative_rows"):
-        own = own * np.where(own < 0, model.output("negative_factor", sample), 1)
-    return own * saved.get("scale", 1.0) * np.minimum(model.ratio(sample), saved.get("cap") or np.inf)
-
-
 def _within_reach(share: float, source: Sample) -> bool:
     return share < 0.03 + 6 / len(source)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from neyman.model import symbolic
 
-MAX_CATEGORIES = 100
+_MOST_INDICATORS = 100
 _LEAST_COUNT = 3  # rarer texts teach nothing, and may identify a row
 
 
@@ -32,7 +32,7 @@ def fit_categories(texts: np.ndarray) -> Categories:
     counts: Counter[str] = Counter()
     for text, count in sorted(spellings.items()):
         counts[text.lower()] += count
-    names = [name for name, count in counts.most_common(MAX_CATEGORIES) if count >= _LEAST_COUNT] or [""]
+    names = [name for name, count in counts.most_common(_MOST_INDICATORS) if count >= _LEAST_COUNT] or [""]
     cases = (str.lower, str.upper, str.title, str.capitalize)
     codes = {case(name): code for code, name in enumerate(names) for case in cases}
     codes |= {text: codes[text.lower()] for text in sorted(spellings) if text.lower() in codes}

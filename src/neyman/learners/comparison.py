@@ -1,17 +1,17 @@
 """`ny.compare`: the learners, ranked on the user's own data."""
 
 import time
-import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from neyman.data.roc import area_under_roc, cross_entropy
-from neyman.data.sample import as_sample
+from neyman.data.sampling import bounded_samples
 from neyman.data.splits import hold_out
-from neyman.errors import NeymanError, NeymanWarning
+from neyman.errors import NeymanError, silenced
 from neyman.learners.catalog import LEARNERS
 from neyman.learners.fitting import fit
 from neyman.progress import progress
@@ -42,15 +42,17 @@ def compare(
     **fit_options: Any,
 ) -> Ranking:
     """Fit each learner on the same three quarters of the rows, and rank them on the rest."""
-    rng, samples = np.random.default_rng([seed, 2]), (as_sample(h0, weights0, "H0"), as_sample(h1, weights1, "H1"))
+    samples = bounded_samples((h0, h1), (weights0, weights1), fit_options.pop("max_rows", None), seed)
+    rng = np.random.default_rng([seed, 2])
     (training0, held0), (training1, held1) = (hold_out(sample, max(1, len(sample) // 4), rng) for sample in samples)
     chosen = learners or [name for name in LEARNERS if name != "convolutional" or training0.table.row_shape]
-    rows, refused = [], {}
-    with progress("Comparing", len(chosen), "learners") as bar, warnings.catch_warnings():
+    rows, refused = list[dict[str, Any]](), {}
+    with progress("Comparing", len(chosen), "learners") as bar:
         for learner in chosen:
             name, start = learner if isinstance(learner, str) else repr(learner), time.perf_counter()
             try:
-                model = fit(training0, training1, learner=learner, seed=seed, **fit_options)
+                with silenced() if rows else nullcontext():  # the first fit has given all the warnings
+                    model = fit(training0, training1, learner=learner, seed=seed, **fit_options)
             except NeymanError as error:
                 refused[name] = str(error)
                 continue
@@ -66,7 +68,6 @@ def compare(
                     "seconds": seconds,
                 }
             )
-            warnings.simplefilter("ignore", NeymanWarning)  # the first fit has given them all
             bar.update()
     if not rows:
         raise NeymanError(next(iter(refused.values())))

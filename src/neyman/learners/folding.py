@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from neyman.cluster import spread
 from neyman.data.overlap import sketch
 from neyman.data.sample import Sample, effective_size
 from neyman.data.schema import choose_features
+from neyman.data.wanted import as_names
 from neyman.errors import NeymanError, require_count, warn
 from neyman.learners.pipeline import learn_model
 from neyman.model import symbolic
@@ -19,7 +21,7 @@ from neyman.progress import progress
 def learn_by_fold(learner: Any, h0: Sample, h1: Sample, event: str, folds: int, options: dict[str, Any]) -> Model:
     require_count("folds", folds, least=2, most=20)
     event = h0.table.resolve(event)
-    excluded = [options["exclude"]] if isinstance(options["exclude"], str) else options["exclude"]
+    excluded = as_names("exclude", options["exclude"])
     schema, notes = choose_features(h0, h1, options["columns"], [*excluded, event])
     for note in notes:
         warn(note)
@@ -28,11 +30,15 @@ def learn_by_fold(learner: Any, h0: Sample, h1: Sample, event: str, folds: int, 
     ]
     if any(len(np.unique(own)) < 2 for own in own_folds):
         raise NeymanError(f"All of a sample's {event!r} are equal modulo {folds}, so they make no folds.")
-    parts = []
+    options = options | {"columns": schema.columns, "exclude": ()}
+
+    def without(fold: int) -> Model:
+        return learn_model(learner, *(sample.take(own != fold) for sample, own in zip((h0, h1), own_folds)), **options)
+
+    parts: list[Model] = []
     with progress("Folds", folds, "folds") as bar:
-        for fold in range(folds):
-            rest0, rest1 = (sample.take(own != fold) for sample, own in zip((h0, h1), own_folds))
-            parts.append(learn_model(learner, rest0, rest1, **options | {"columns": schema.columns, "exclude": ()}))
+        for part in spread(without, range(folds), locally=map):
+            parts.append(part)
             bar.update()
 
     width = len(schema.numeric)

@@ -8,6 +8,7 @@ from neyman.data.roc import leaning
 from neyman.data.sample import Sample, effective_size
 from neyman.learners.task import Task
 from neyman.model.model import Model
+from neyman.model.summary import how_drawn
 from neyman.text import listing
 
 
@@ -24,6 +25,15 @@ def training_scores(model: Model, sample: Sample) -> dict[str, Any]:
         "edges": edges.round(4).tolist(),
         "shares": shares.round(5).tolist(),
     }
+
+
+def partial_use(h0: Sample, h1: Sample) -> list[str]:
+    parts = [
+        f"{len(sample):,} rows of {name}, {how_drawn(sample.drawn_from)}"
+        for name, sample in (("H0", h0), ("H1", h1))
+        if sample.drawn_from
+    ]
+    return [f"The fit uses {'; and '.join(parts)}. max_rows sets how many."] if parts else []
 
 
 def dominating_weights(task: Task) -> list[str]:
@@ -51,6 +61,7 @@ def sample_summary(sample: Sample) -> dict[str, Any]:
         "weight_column": sample.weight_column,
         "label_column": sample.label_column,
         "label": sample.label,
+        **({"drawn_from": sample.drawn_from} if sample.drawn_from else {}),
     }
 
 

@@ -5,12 +5,12 @@ import json
 import os
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
-from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from neyman.data.writers import replacing
+from neyman.data.files import as_path
+from neyman.data.outputs import replacing
 from neyman.errors import NeymanError
 
 FORMAT_VERSION = 1
@@ -34,14 +34,14 @@ def write_archive(path: str | os.PathLike[str], graph: bytes, record: dict[str, 
     text = json.dumps({"format": FORMAT_VERSION, **record}, ensure_ascii=False, allow_nan=False)
     file.metadata_props.add(key=_RECORD, value=text)
     file.metadata_props.add(key=_CHECKSUM, value=_checksum(file, text))
-    with replacing(path) as scratch:
-        scratch.write_bytes(file.SerializeToString())
+    with replacing(path) as output:
+        output.write(file.SerializeToString())
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, dict[str, Any]]:
     try:
         # Parsing the bytes, unlike onnx.load, never opens another file.
-        file = onnx.ModelProto.FromString(Path(path).expanduser().read_bytes())
+        file = onnx.ModelProto.FromString(as_path(path).read_bytes())
     except OSError as error:
         raise NeymanError(f"Cannot read {path}: {error.strerror}.") from None
     except DecodeError:

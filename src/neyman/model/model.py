@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.answers import answered
 from neyman.data.overlap import overlaps
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
-from neyman.data.sources import as_table
+from neyman.data.sources import as_files, as_table
 from neyman.errors import NeymanError, require_probability, warn
 from neyman.model.archive import write_archive
 from neyman.model.runtime import Runtime
@@ -88,6 +89,9 @@ class Model:
 
     def output(self, output: str, x: Any) -> np.ndarray:
         """Any output of the graph, by name."""
+        if files := as_files(x):
+            pieces = answered(files, lambda table: {output: self.output(output, table)}, self.schema.wanted)
+            return np.concatenate([piece.results[output] for piece in pieces])
         if isinstance(x, Sample):
             x = x.table
         elif not self.schema.text and isinstance(x, float | int | np.number):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from neyman.data.writers import replacing
+from neyman.data.outputs import replacing
 from neyman.decide.diagnostics import Verdict
 
 _HEAD = """<!doctype html>
@@ -53,8 +53,8 @@ class Page:
         return "\n".join([*parts, f"<pre>{escape(self.details)}</pre>"] if self.details else parts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        with replacing(path) as scratch:
-            scratch.write_text(f"{_HEAD}<title>{escape(self.title)}</title>{self.body()}</html>", encoding="utf-8")
+        with replacing(path) as file:
+            file.write(f"{_HEAD}<title>{escape(self.title)}</title>{self.body()}</html>".encode())
 
 
 def _image(ax: Any) -> str:

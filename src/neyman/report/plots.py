@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from neyman.data.writers import replacing
+from neyman.data.outputs import replacing
 from neyman.text import printable
 
 
@@ -18,8 +18,8 @@ def new_axes() -> Axes:
 
 
 def save(ax: Any, path: str | os.PathLike[str]) -> None:
-    with replacing(path) as scratch:
-        ax.figure.savefig(scratch, dpi=130)
+    with replacing(path) as file:
+        ax.figure.savefig(file, format=os.fspath(path).rpartition(".")[2].lower(), dpi=130)
 
 
 def literal(text: str) -> str:

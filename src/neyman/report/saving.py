@@ -64,8 +64,9 @@ def page_of_test(test: Any) -> Page:
     return Page("Neyman-Pearson test", [verdict], test.figures(), [ax], repr(test.model))
 
 
-def scores_page(model: Any, log_ratio: np.ndarray, figures: list[tuple[str, str]]) -> Page:
+def scores_page(model: Any, scores: list[np.ndarray], figures: list[tuple[str, str]]) -> Page:
     """For rows with no labels: their scores beside those of the training samples."""
+    log_ratio = np.concatenate(scores)
     drawn = {"these rows": Scored(log_ratio, np.ones(len(log_ratio)))}
     for name, own in zip(("H0, training", "H1, training"), model.summary["training_scores"]):
         drawn[name] = Scored(np.convolve(own["edges"], [0.5, 0.5], "valid"), np.array(own["shares"]))

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.lines import TIME_NAMES
-from neyman.data.sources import as_table, each_file, read
+from neyman.data.files import Files
+from neyman.data.sources import as_files, as_table
+from neyman.data.spellings import TIME_NAMES, are_times
 from neyman.data.table import Table
 from neyman.errors import NeymanError
 
@@ -52,8 +53,8 @@ def lagged(rows: np.ndarray, order: int) -> np.ndarray:
 
 def as_recordings(source: Any, role: str) -> list[Table]:
     """One recording, a list of them, or a glob, each of whose files is one."""
-    if isinstance(source, str | os.PathLike):
-        return [read(file) for file in each_file(source)]
+    if files := as_files(source):
+        return [file.table() for file in files.each()]
     if isinstance(source, list | tuple) and source and all(_is_recording(item, len(source)) for item in source):
         return [table for item in source for table in as_recordings(item, role)]
     table = as_table(source, role)
@@ -72,13 +73,13 @@ def as_faults(after: Any, before: Table) -> dict[str, list[Table]]:
 
 
 def time_column(table: Table) -> str | None:
-    named = (name for name in table.columns if name.casefold() in TIME_NAMES)
-    return next((name for name, column in table.columns.items() if column.dtype.kind == "M"), next(named, None))
+    timed = (n for n, own in table.columns.items() if own.dtype.kind == "M" or (own.dtype == object and are_times(own)))
+    return next(timed, next((name for name in table.columns if name.casefold() in TIME_NAMES), None))
 
 
 def _is_recording(item: Any, siblings: int) -> bool:
     """As against one row of a single recording."""
-    if isinstance(item, str | os.PathLike | Table) or hasattr(item, "columns"):
+    if isinstance(item, str | os.PathLike | Table | Files) or hasattr(item, "columns"):
         return True
     if isinstance(item, Mapping):
         return all(np.ndim(column) for column in item.values())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from neyman.data.lines import Batch
+from neyman.data.readers.lines import Batch
 from neyman.data.table import Table
 from neyman.decide.sequential.alarms import Alarm
 from neyman.decide.sequential.detector import Detector

@@ -1,0 +1,110 @@
+"""Spreading jobs over a Dask cluster. Without one, the same jobs run on this machine."""
+
+import operator
+import os
+import pickle
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar
+
+from neyman.errors import NeymanError, silenced, warn
+from neyman.parallel import in_threads
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_SECONDS_TO_CONNECT = 10
+_client: ContextVar[Any] = ContextVar("client", default=None)
+
+
+@contextmanager
+def on_cluster(scheduler: Any) -> Iterator[None]:
+    """Inside this block, the stack's members and folds, GLRT refits, and scoring over files run on a Dask cluster.
+
+    `scheduler` is a `distributed.Client`, a cluster, an address such as "tcp://head:8786", or a scheduler file.
+    None keeps the work on this machine. The answers are the same either way.
+    """
+    with ExitStack() as stack:
+        client = None if scheduler is None else _connected(scheduler, stack)
+        stack.callback(_client.reset, _client.set(client))
+        yield
+
+
+def has_cluster() -> bool:
+    return _client.get() is not None
+
+
+def spread(
+    function: Callable[[Item], Result], items: Iterable[Item], locally: Callable[..., Iterator[Result]] = in_threads
+) -> Iterator[Result]:
+    """`map`. The function, with all that it holds, travels once; so large data belong in it and not in the items."""
+    client = _client.get()
+    return locally(function, items) if client is None else _on_workers(client, function, items)
+
+
+def _connected(scheduler: Any, stack: ExitStack) -> Any:
+    from importlib.metadata import version
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise NeymanError("A scheduler needs Dask: install neyman with its extra, as 'neyman[dask]'.") from None
+    client = scheduler
+    if not isinstance(scheduler, Client):
+        is_file = isinstance(scheduler, str | os.PathLike) and os.fspath(scheduler).endswith(".json")
+        if scheduler == "" or (is_file and not os.path.isfile(scheduler)):  # noqa: PTH113
+            raise NeymanError(f"There is no scheduler at {scheduler!r}.")
+        where = {"scheduler_file": os.fspath(scheduler)} if is_file else {"address": scheduler}
+        try:
+            client = stack.enter_context(Client(**where, timeout=_SECONDS_TO_CONNECT, set_as_default=False))
+        except (OSError, ValueError, TypeError) as error:
+            raise NeymanError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from None
+    releases = client.run(version, "neyman", on_error="return")
+    if odd := [worker for worker, release in releases.items() if release != version("neyman")]:
+        raise NeymanError(f"The worker {odd[0]} does not have neyman {version('neyman')} installed.")
+    if not releases:
+        warn("The scheduler has no workers yet. The work starts when one joins.")
+    return client
+
+
+def _on_workers(client: Any, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """The function is a task's result and not scattered, so the scheduler can make it again if its worker dies."""
+    import cloudpickle
+    from distributed import KilledWorker
+
+    def outcome(future: Any) -> Result:
+        result, messages = pickle.loads(future.result())
+        for message in messages:
+            warn(message)
+        return result
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(pickle.loads, cloudpickle.dumps(partial(_job, function)), pure=False)
+    pending: deque[Any] = deque()
+    try:
+        for item in items:
+            pending.append(client.submit(operator.call, shared, cloudpickle.dumps(item), pure=False))
+            # Results wait their turn in the workers' memory, so only so many jobs may run ahead.
+            if len(pending) > 8 and len(pending) > 4 * sum(client.nthreads().values()):
+                yield outcome(pending.popleft())
+        while pending:
+            yield outcome(pending.popleft())
+    except KilledWorker:
+        raise OSError("Workers kept dying on one job. They may need more memory.") from None
+    except CancelledError:
+        raise OSError("The Dask scheduler was lost, or cancelled the work.") from None
+
+
+def _job(function: Callable[[Any], Any], item: bytes) -> bytes:
+    import cloudpickle
+    from threadpoolctl import threadpool_limits
+
+    argument = pickle.loads(item)
+    threadpool_limits(1, "blas")  # as on one machine, since sums differ in their last digits with the threads
+    with silenced() as messages:
+        return cloudpickle.dumps((function(argument), messages))

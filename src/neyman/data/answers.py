@@ -1,0 +1,70 @@
+"""Giving each row of some files an answer, a piece at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from neyman.cluster import has_cluster, spread
+from neyman.data.files import Files
+from neyman.data.table import Table
+from neyman.data.wanted import Wanted
+from neyman.errors import NeymanError, silenced, warn
+from neyman.progress import progress
+
+Columns = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Answers:
+    selected: np.ndarray  # by the cut and the holdout
+    results: Columns  # for the selected rows
+    kept: Columns  # input columns, for all rows
+
+    def columns(self, padded: bool) -> Columns:
+        """The selected rows; or if `padded`, one row for each input row, as a friend tree needs."""
+        if clash := self.kept.keys() & self.results.keys():
+            raise NeymanError(f"Cannot keep the column {min(clash)!r}: a result has the same name.")
+        if not padded:
+            return {name: column[self.selected] for name, column in self.kept.items()} | self.results
+        filled = {name: np.full(len(self.selected), np.nan) for name in self.results}
+        for name, values in self.results.items():
+            filled[name][self.selected] = values
+        return self.kept | filled
+
+
+def answered(
+    files: Files, answer: Callable[[Table], Columns], wanted: Wanted, keep: Sequence[str] = ()
+) -> Iterator[Answers]:
+    """In the order of the input. On a cluster, each worker reads whole files and sends back their answers."""
+    wanted = wanted.plus(name for item in keep for name in item.split(","))
+    pieces_of = partial(_pieces, answer, wanted, keep)
+    pieces = (
+        chain.from_iterable(spread(lambda share: list(pieces_of(share)), files.shares(wanted)))
+        if has_cluster()
+        else pieces_of(files)
+    )
+    warned = set()
+    with progress("Scoring", None, "rows") as bar:
+        for piece, messages in pieces:
+            for message in messages:
+                if (subject := message.partition(":")[0]) not in warned:  # else each piece would repeat it
+                    warned.add(subject)
+                    warn(message)
+            yield piece
+            bar.update(len(piece.selected))
+
+
+def kept_columns(table: Table, keep: Sequence[str]) -> Columns:
+    return {table.resolve(name): table[name] for name in table.listed(keep)}
+
+
+def _pieces(
+    answer: Callable[[Table], Columns], wanted: Wanted, keep: Sequence[str], files: Files
+) -> Iterator[tuple[Answers, list[str]]]:
+    for table, selected in files.pieces(wanted):
+        with silenced() as messages:
+            results = answer(table if selected.all() else table.take(selected))
+        yield Answers(selected, results, kept_columns(table, keep)), messages

@@ -1,0 +1,58 @@
+"""Columns with a list in each row, which stay in their file until they are used."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Lists(NamedTuple):
+    """Each row's length, and all the rows' values end to end."""
+
+    counts: np.ndarray
+    values: np.ndarray
+
+    def element(self, position: int) -> np.ndarray:
+        present, column = self.counts > position, np.full(len(self.counts), np.nan)
+        column[present] = self.values[(np.cumsum(self.counts) - self.counts)[present] + position]
+        return column
+
+    def sums(self) -> np.ndarray:
+        return np.bincount(np.repeat(np.arange(len(self.counts)), self.counts), self.values, len(self.counts))
+
+    def take(self, rows: np.ndarray) -> "Lists":
+        counts, starts = self.counts[rows], (np.cumsum(self.counts) - self.counts)[rows]
+        positions = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+        return Lists(counts, self.values[positions])
+
+
+@dataclass(frozen=True)
+class Jagged:
+    """A choice of rows holds only those rows, so a few of them never keep a whole file in memory."""
+
+    names: frozenset[str]
+    load: Callable[[str], Lists]
+    rows: np.ndarray | None = None
+    _loaded: dict[str, Lists] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Lists:
+        if name not in self._loaded:
+            self._loaded[name] = self._fresh(name)
+        return self._loaded[name]
+
+    def take(self, rows: np.ndarray) -> "Jagged":
+        loaded = {name: lists.take(rows) for name, lists in self._loaded.items()}
+        return Jagged(self.names, self.load, rows if self.rows is None else self.rows[rows], loaded)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Jagged"]) -> "Jagged":
+        return cls(frozenset.intersection(*(part.names for part in parts)), partial(_joined, parts))
+
+    def _fresh(self, name: str) -> Lists:
+        return self.load(name) if self.rows is None else self.load(name).take(self.rows)
+
+
+def _joined(parts: Sequence[Jagged], name: str) -> Lists:
+    return Lists(*map(np.concatenate, zip(*(part[name] for part in parts))))

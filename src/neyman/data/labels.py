@@ -1,0 +1,63 @@
+"""Which rows of a labelled table belong to which hypothesis."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from neyman.data.sample import Sample
+from neyman.data.spellings import as_number, spelled
+from neyman.errors import NeymanError
+from neyman.text import listing
+
+_H1_WORDS = {"s", "sig", "signal", "true", "yes", "h1", "data", "target", "after", "fault", "anomaly", "positive"}
+
+
+@dataclass
+class Labels:
+    """Takes a table piece by piece, and numbers the classes as it meets them."""
+
+    column: str | int
+    signal: object = None
+    _values: list[str] = field(default_factory=list)
+
+    def split(self, piece: Sample) -> Iterator[tuple[int, Sample]]:
+        table = piece.table
+        self.column = name = table.resolve(self.column)
+        if (column := table[name]).dtype == object:
+            distinct = np.array(list(dict.fromkeys(column)), object)
+        else:
+            distinct = np.unique(column)
+        values = [spelled(value).casefold() for value in distinct.tolist()]
+        where = f"The label column {name!r} of {table.origin}"
+        if "" in values:
+            raise NeymanError(f"{where} is empty in {table.row_name(np.argmax(table.texts([name]) == ''))}.")
+        self._values = list(dict.fromkeys([*self._values, *values]))
+        if len(self._values) > 2:
+            raise NeymanError(
+                f"{where} has {len(self._values):,} values ({listing(sorted(self._values), 5)}); "
+                "it needs exactly two classes."
+            )
+        for number, value in enumerate(self._values):
+            rows = np.zeros(len(column), bool)
+            for spelling in distinct[[own == value for own in values]] if values else ():
+                rows |= column == spelling
+            yield number, replace(piece.take(rows), label_column=name, label=value)
+
+    def order(self, origin: str) -> list[int]:
+        """The numbers of H0 and of H1, once all pieces have been seen."""
+        where, values = f"The label column {self.column!r} of {origin}", self._values
+        if len(values) < 2:
+            count = f"only one class ({listing(values)})" if values else "no rows"
+            raise NeymanError(f"{where} has {count}; it needs exactly two classes.")
+        if self.signal is not None:
+            wanted = spelled(self.signal).casefold()
+            wanted = (
+                wanted if wanted in values else {"true": "1", "yes": "1", "false": "0", "no": "0"}.get(wanted, wanted)
+            )
+            if wanted not in values:
+                raise NeymanError(f"{where} has no value {self.signal!r}, only {listing(values)}.")
+            return sorted((0, 1), key=lambda k: values[k] == wanted)
+        if None in map(as_number, values):
+            return sorted((0, 1), key=lambda k: (values[k] in _H1_WORDS, values[k]))
+        return sorted((0, 1), key=lambda k: as_number(values[k]) or 0)

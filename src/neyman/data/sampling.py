@@ -1,0 +1,142 @@
+"""A bounded random part of two samples that are too large to hold, drawn in one pass."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from neyman.data.files import ALL, Files
+from neyman.data.labels import Labels
+from neyman.data.sample import Sample, as_sample, weighted
+from neyman.data.sources import as_files, as_table
+from neyman.data.table import Table, concatenate
+from neyman.data.wanted import Wanted
+from neyman.errors import require_count
+
+MOST_ROWS, MOST_CELLS = 2_000_000, 64_000_000
+ALL_ROWS = 2**31 - 1
+
+
+@dataclass
+class _Reservoir:
+    """Priority sampling (Duffield, Lund and Thorup): the rows with the largest |weight| / uniform are kept.
+
+    Raising each kept weight to the threshold leaves every weighted sum unbiased, and wastes no place on a light row.
+    Equal weights give a simple random sample.
+    """
+
+    rng: np.random.Generator
+    parts: list[tuple[Sample, np.ndarray]] = field(default_factory=list)
+    threshold: float = 0.0
+    seen: int = 0
+
+    def add(self, piece: Sample) -> None:
+        priority = np.abs(piece.weights) / (1 - self.rng.random(len(piece)))
+        self.seen += len(piece)
+        self.parts.append(self._passing(piece, priority))
+
+    def trim(self, room: int, slack: float) -> None:
+        if sum(len(part) for part, _ in self.parts) > room * slack:
+            priorities = np.concatenate([priority for _, priority in self.parts])
+            self.threshold = max(float(np.partition(priorities, -room - 1)[-room - 1]), np.finfo(float).tiny)
+            for k, part in enumerate(self.parts):
+                self.parts[k] = self._passing(*part)
+
+    def sample(self, origin: str, files: int) -> Sample:
+        tables, first = [part.table for part, _ in self.parts], self.parts[0][0]
+        weights = np.concatenate([part.weights for part, _ in self.parts])
+        self.parts.clear()
+        sample = replace(first, table=concatenate(tables, origin), weights=weights)
+        if not self.threshold:
+            return sample
+        raised = np.sign(weights) * np.maximum(np.abs(weights), self.threshold)
+        return replace(sample, weights=raised, drawn_from={"rows": self.seen, "files": files})
+
+    def _passing(self, piece: Sample, priority: np.ndarray) -> tuple[Sample, np.ndarray]:
+        kept = priority > self.threshold
+        return (piece.take(kept), priority[kept]) if self.threshold else (piece, priority)
+
+
+def bounded_samples(
+    sources: tuple[Any, Any], weights: tuple[Any, Any], max_rows: int | None, seed: int, wanted: Wanted = ALL
+) -> tuple[Sample, Sample]:
+    """H0 and H1, with at most `max_rows` rows together. What is already in memory has no bound by default."""
+    files = [as_files(source) for source in sources]
+    if max_rows is None and files == [None, None]:
+        return as_sample(sources[0], weights[0], "H0"), as_sample(sources[1], weights[1], "H1")
+    origins = [own.origin if own else role for own, role in zip(files, ("H0", "H1"))]
+    pieces = (
+        (side, piece)
+        for side, own in enumerate(files)
+        for piece in (
+            _weighted_pieces(own, weights[side], wanted)
+            if own
+            else [as_sample(sources[side], weights[side], origins[side])]
+        )
+    )
+    sides = _filled(pieces, max_rows, seed)
+    h0, h1 = (side.sample(origin, len(own.paths) if own else 0) for side, origin, own in zip(sides, origins, files))
+    return as_sample(h0, None, "H0"), as_sample(h1, None, "H1")
+
+
+def split_by_label(
+    source: Any,
+    label: str | int,
+    *,
+    signal: object = None,
+    weights: Any = None,
+    max_rows: int | None = None,
+    seed: int = 0,
+) -> tuple[Sample, Sample]:
+    """The H0 and H1 rows of one table.
+
+    `signal` is the label of H1. By default it is the one that reads as such ("s", "signal", "true", ...),
+    or else the greater of the two. With `max_rows`, a random part of that size is drawn as the rows are read.
+    """
+    return bounded_classes(
+        source, Labels(label, signal), (weights, weights), ALL_ROWS if max_rows is None else max_rows, seed
+    )
+
+
+def bounded_classes(
+    source: Any, labels: Labels, weights: tuple[Any, Any], max_rows: int | None, seed: int, wanted: Wanted = ALL
+) -> tuple[Sample, Sample]:
+    """Of one labelled table. A weight that both classes share steers the draw; those of one class come after it."""
+    files, alike = as_files(source), weights[0] is weights[1]
+    wanted, shared = wanted.plus([labels.column, *weights]), weights[0] if alike else None
+    whole = _weighted_pieces(files, shared, wanted) if files else [weighted(Sample.of(as_table(source)), shared)]
+    sides = _filled((part for piece in whole for part in labels.split(piece)), max_rows, seed)
+    origin, count = (files.origin, len(files.paths)) if files else ("the input", 0)
+    h0, h1 = (sides[k].sample(origin, count) for k in labels.order(origin))
+    return (h0, h1) if alike else (weighted(h0, weights[0]), weighted(h1, weights[1]))
+
+
+def _weighted_pieces(files: Files, weights: Any, wanted: Wanted) -> Iterator[Sample]:
+    if weights is None or isinstance(weights, str):
+        return (weighted(Sample.of(table), weights) for table in files.chosen(wanted.plus([weights])))
+    return iter([weighted(Sample.of(files.table(wanted)), weights)])  # an array goes with all the rows
+
+
+def _filled(pieces: Iterable[tuple[int, Sample]], max_rows: int | None, seed: int) -> list[_Reservoir]:
+    """Each class has half of the room, and whatever the other leaves."""
+    require_count("seed", seed, least=0, most=2**63 - 1)
+    if max_rows is not None:
+        require_count("max_rows", max_rows, least=10)
+    sides = [_Reservoir(np.random.default_rng([seed, 7, side])) for side in (0, 1)]
+
+    def trim(slack: float) -> None:
+        for own, other in (sides, sides[::-1]):
+            own.trim(room - min(other.seen, room // 2), slack)
+
+    room = max_rows or 0
+    for side, piece in pieces:
+        room = room or _default_room(piece.table)
+        sides[side].add(piece)
+        trim(slack=1.2)
+    trim(slack=1)
+    return sides
+
+
+def _default_room(table: Table) -> int:
+    return min(MOST_ROWS, MOST_CELLS // max(len(table.columns), 1))

@@ -1,0 +1,83 @@
+"""What a piece of text stands for: a missing value, a number, a time or a category."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+MISSING = frozenset(["", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL", "null", "None", "?", "<NA>"])
+# In lower case. Among categories, some of these would be values.
+MISSING_NUMBERS = frozenset(
+    [*map(str.lower, MISSING), "-", "--", "—", "–", ".", "n.a.", "nil", "missing", "\\n", "#div/0!", "#value!", "#num!"]
+)
+TIME_NAMES = ("time", "timestamp", "datetime", "date")
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})|\d{8}(?=t)"
+    rf"|\d\d?(st|nd|rd|th|\.)?[- /]?{_MONTH}[- /,]*\d{{2,4}}|{_MONTH} +\d\d?(st|nd|rd|th)?,? \d{{4}}"
+)
+_TIME = re.compile(rf"([a-z]+,? )?({_DAY})([t ,].*)?|\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
+_DECORATED_NUMBER = re.compile(r"[-+−(<>$€£\s]*[.,]?\d[\d.,'’\s]*([eEdD][-+]?\d+)?[-%)$€£\s]*")
+_NUMBER_WITH_UNIT = re.compile(r"[-+−]?(\d+[.,]\d+\s*|\d+\s+)\D{1,6}")
+_DECIMAL_COMMA = re.compile(r"(?<![\w,.])(\d+,(\d\d?|\d{4,})|(0|\d{4,}|\d+(\.\d{3})+),\d+|\d,\d+(?=[eE]))(?![\d,.])")
+_FEW_NUMBERS = 10
+
+
+def spelled(value: object) -> str:
+    """A value as a category; the empty string if it is missing."""
+    if isinstance(value, bool | np.bool_) or (isinstance(value, float) and value.is_integer()):
+        value = int(value)  # 3.0 and "3" are one category
+    text = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+    return "" if text in MISSING else text
+
+
+def as_number(text: str) -> float | None:
+    """NaN for a missing value, and None for what is no number."""
+    try:
+        return float(text.replace("−", "-"))
+    except ValueError:
+        return np.nan if text.strip().lower() in MISSING_NUMBERS else None
+
+
+def grouping(decimal: str) -> tuple[str, str]:
+    """Patterns for a mark that groups thousands beside this decimal mark, and for a whole number so grouped."""
+    mark = "[{}'’ \u00a0\u202f]".format("," if decimal == "." else ".")
+    return mark, rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{decimal}]\d*)?$"
+
+
+def plain_number(text: str, decimal: str | None) -> str:
+    """With a decimal point and no grouping. With no mark given, either is a decimal mark."""
+    if decimal:
+        mark, grouped = grouping(decimal)
+        text = re.sub(mark, "", text) if re.match(grouped, text.strip()) else text
+    return text if decimal == "." else text.replace(",", ".")
+
+
+def is_blank(line: str) -> bool:
+    """A spreadsheet pads an empty row with bare separators."""
+    return not line.strip(" \t,;|")
+
+
+def has_decimal_comma(text: str) -> bool:
+    """True for 1,5 but not for 1,500, whose comma may mark thousands."""
+    return bool(_DECIMAL_COMMA.search(text))
+
+
+def are_times(texts: np.ndarray | list[str]) -> bool:
+    present = [text for text in texts[:200] if text]
+    return bool(present) and all(map(_TIME.fullmatch, present))
+
+
+def are_categories(texts: np.ndarray) -> bool:
+    """As against numbers with stray text among them, or with separators or units that keep them from being read."""
+    counts = Counter(texts)
+    present = [text for text in counts if text.lower() not in MISSING_NUMBERS][:2000]
+    numeric = {text for text in present if _DECORATED_NUMBER.fullmatch(text)}
+    measured = len(numeric) + sum(bool(_NUMBER_WITH_UNIT.fullmatch(text)) for text in present)
+    if measured > max(_FEW_NUMBERS, len(present) / 2):
+        return False
+    if not all(text.isdecimal() for text in numeric):
+        return 2 * len(numeric) <= len(present)
+    words = sum(counts[text] for text in present if text not in numeric)  # as in 0, 1, 2 and "more"
+    return not numeric or words >= max(min(3, len(texts) / 4), len(texts) / 100)

@@ -1,0 +1,73 @@
+"""Which columns of a file a job needs, so that a reader can pass over the rest."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+from neyman.data.expressions import names_in
+from neyman.errors import NeymanError
+
+CELLS_IN_A_PIECE = 2**21
+_MOST_ROWS_IN_A_PIECE = 2**18
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Names are held in lower case."""
+
+    needed: frozenset[str] | None = None  # None for all columns
+    derived: frozenset[str] = frozenset()  # read if the file has them, and else computed
+    text: frozenset[str] = frozenset()  # categories, even if a file shows only values such as "01" or "f"
+
+    @classmethod
+    def only(cls, names: Iterable[object], text: Iterable[str] = ()) -> "Wanted":
+        return cls(frozenset(), text=frozenset(map(_folded, text))).plus(names)
+
+    @classmethod
+    def for_features(cls, columns: object, exclude: object) -> "Wanted":
+        return cls() if columns is None else cls.only([*as_names("columns", columns), *as_names("exclude", exclude)])
+
+    def plus(self, names: Iterable[object]) -> "Wanted":
+        """Anything but a name or a position, such as None or an array of weights, adds nothing."""
+        more = {_folded(str(name)) for name in names if isinstance(name, str | int)}
+        return self if self.needed is None else replace(self, needed=self.needed | more)
+
+    def computing(self, definitions: Mapping[str, str], cut: str | None = None) -> "Wanted":
+        used = [name for text in (*definitions.values(), cut or "") for name in names_in(text)]
+        return replace(self.plus(used), derived=self.derived | set(map(_folded, definitions)))
+
+    def among(self, names: Sequence[str]) -> list[str]:
+        """All names if a needed one is absent: it may be a position, and an error should list what there is."""
+        present = set(map(_folded, names))
+        needed = {name if name in present else re.sub(r"\[\d+\]$", "", name) for name in self.needed or ()}
+        if not needed or not needed - self.derived <= present:
+            return list(names)
+        needed |= self.derived
+        return [name for name in names if _folded(name) in needed]
+
+    def as_text(self, name: str) -> bool:
+        return _folded(name) in self.text
+
+
+def as_names(role: str, names: object) -> list[str | int]:
+    """One name or position, or several."""
+    if names is None:
+        return []
+    listed: list[Any] = (
+        list(names)
+        if isinstance(names, Iterable) and not isinstance(names, str) and getattr(names, "ndim", True)
+        else [names]
+    )
+    if not all(isinstance(name, str | Integral) for name in listed):
+        raise NeymanError(f"{role} takes the names or positions of columns, not {names!r:.80}.")
+    return [str(name) if isinstance(name, str) else int(name) for name in listed]
+
+
+def rows_in_a_piece(width: int) -> int:
+    return min(max(CELLS_IN_A_PIECE // max(width, 1), 64), _MOST_ROWS_IN_A_PIECE)
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()

@@ -1,0 +1,127 @@
+"""A saved model, reweighting or test, applied to files of any size in constant memory."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from neyman.data.answers import Answers, Columns, answered
+from neyman.data.files import Files, PathLike, as_path
+from neyman.data.outputs import check_output
+from neyman.data.sample import Sample, as_sample, weighted
+from neyman.data.sources import as_files
+from neyman.data.table import Table
+from neyman.data.wanted import as_names
+from neyman.data.writers import TABLE_SUFFIXES, write_table
+from neyman.decide.fixed_test import Test
+from neyman.decide.loading import model_of
+from neyman.errors import NeymanError, require_probability
+from neyman.model.model import Model, posterior_from
+
+
+def score_files(
+    model: Any,
+    files: Any,
+    output: PathLike,
+    *,
+    keep: Sequence[str] = (),
+    error: bool = False,
+    prior: float | None = None,
+) -> int:
+    """Write each row's `log_ratio` to a table, as `neyman score` does. Returns the number of rows scored."""
+    rows = _checked(model, files, output)
+    return _written(scored(model_of(model), rows, list(map(str, as_names("keep", keep))), error, prior), rows, output)
+
+
+def reweight_files(
+    model: Any, files: Any, output: PathLike, *, weights: str | None = None, keep: Sequence[str] = ()
+) -> int:
+    """Write each row's `new_weight` to a table. `weights` is by default the column that the source was fitted with."""
+    rows = _checked(model, files, output)
+    return _written(reweighted(model_of(model), rows, weights, list(map(str, as_names("keep", keep)))), rows, output)
+
+
+def apply_weights(model: Any, rows: Any, weights: Any = None) -> np.ndarray:
+    """New weights for other rows of the source's kind, with the cap and the scale of the reweighting.
+
+    A row's weight does not depend on the other rows, so the total is kept only on average.
+    """
+    model, files = model_of(model), as_files(rows)
+    if files and (weights is None or isinstance(weights, str)):
+        pieces = answered(files, partial(_new_weights, model, weights), model.schema.wanted.plus([weights]))
+        return np.concatenate([piece.results["new_weight"] for piece in pieces])
+    return _reweighted(model, as_sample(rows, weights, "source", positive_total=False))
+
+
+def scored(
+    model: Model, files: Files, keep: Sequence[str] = (), error: bool = False, prior: float | None = None
+) -> Iterator[Answers]:
+    if prior is not None:
+        require_probability("prior", prior)
+    return answered(files, partial(_scores, model, error, prior), model.schema.wanted, keep)
+
+
+def reweighted(model: Model, files: Files, weights: str | None, keep: Sequence[str]) -> Iterator[Answers]:
+    if not isinstance(weights, str | None):
+        raise NeymanError("The weights of files are the name of a column.")
+    column = weights or model.summary["samples"][0]["weight_column"]
+    return answered(files, partial(_new_weights, model, column), model.schema.wanted.plus([column]), keep)
+
+
+def tested(test: Test, scores: Iterable[Answers]) -> Iterator[Answers]:
+    """Blocks run on from piece to piece and from file to file."""
+    waiting, rows = np.empty(0), 0
+    for piece in scores:
+        rows += len(piece.results["log_ratio"])
+        joined = np.r_[waiting, piece.results["log_ratio"]]
+        whole, waiting = np.split(joined, [len(joined) - len(joined) % test.block])
+        selected = piece.selected if test.block == 1 else np.ones(len(whole) // test.block, bool)
+        yield replace(piece, selected=selected, results=test.answers_to(test.null.statistic(whole)))
+    test.check_rows(rows)
+
+
+def is_padded(files: Files, output: PathLike | None) -> bool:
+    """Rows that fail a cut keep their places. The rest of a holdout does so only in a friend tree."""
+    if files.holdout:
+        return bool(output) and as_path(output).suffix.lower() == ".root"
+    return files.cut is not None
+
+
+def _scores(model: Model, error: bool, prior: float | None, table: Table) -> Columns:
+    results = {"log_ratio": model.log_ratio(table)}
+    if error:
+        results["log_ratio_error"] = model.log_ratio_error(table)
+    if prior is not None:
+        results["posterior"] = posterior_from(results["log_ratio"], prior)
+    return results
+
+
+def _new_weights(model: Model, column: str | None, table: Table) -> Columns:
+    return {"new_weight": _reweighted(model, weighted(Sample.of(table), column))}
+
+
+def _reweighted(model: Model, sample: Sample) -> np.ndarray:
+    own, saved = sample.weights, model.summary.get("reweighting", {})
+    if model.summary.get("damps_negative_rows"):
+        own = own * np.where(own < 0, model.output("negative_factor", sample), 1)
+    return own * saved.get("scale", 1.0) * np.minimum(model.ratio(sample), saved.get("cap") or np.inf)
+
+
+def _checked(model: Any, files: Any, output: PathLike) -> Files:
+    rows = as_files(files) or Files(files)
+    check_output(output, [*rows.paths, *([model] if isinstance(model, str | os.PathLike) else [])], TABLE_SUFFIXES)
+    return rows
+
+
+def _written(pieces: Iterator[Answers], files: Files, output: PathLike) -> int:
+    counts = []
+
+    def columns(piece: Answers) -> Columns:
+        counts.append(int(piece.selected.sum()))
+        return piece.columns(is_padded(files, output))
+
+    write_table(output, map(columns, pieces))
+    return sum(counts)
