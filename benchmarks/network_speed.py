@@ -9,6 +9,7 @@ from sklearn.neural_network import MLPClassifier
 
 import neyman as ny
 from benchmarks.timing import fastest
+from neyman.learners.batches import Features
 from neyman.learners.descent import Program
 from neyman.learners.perceptron import Perceptron
 from neyman.learners.training import Rows, Schedule, train
@@ -21,7 +22,7 @@ def our_training(layers, batch, steps, x, y):
     """The loop that `Network` runs, with its shuffling, L2 penalty and weight averaging."""
     rng, network = np.random.default_rng(0), Perceptron(layers[1:], "relu")
     parameters = {name: part[None].astype(np.float32) for name, part in network.initial(layers[0], rng).items()}
-    rows = Rows(x, y, np.ones(len(y)), np.zeros((1, len(y)), bool), network.width(layers[0]))
+    rows = Rows(Features(x, network.width(layers[0])), y, np.ones(len(y)), np.zeros((1, len(y)), bool))
     program, schedule = (
         Program(network, ny.Loss.cross_entropy(), True),
         Schedule(batch, 1e-3, 1e-4, 640, steps // 640, None, True),

@@ -1,6 +1,8 @@
 """Helpers that the benchmarks share."""
 
+import json
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -22,6 +24,24 @@ def _settled(work):
     time.sleep(0.2)
     seconds = timed(work)[1]
     return min(timed(work)[1] for _ in range(5)) if seconds < 0.05 else seconds
+
+
+def in_own_process(*command):
+    """Standard output, seconds and peak gigabytes. A small parent starts it, since a child inherits that peak."""
+    starter = (
+        "import json, resource, subprocess, sys, time; start = time.perf_counter();"
+        "text = subprocess.run(sys.argv[1:], check=True, stdout=subprocess.PIPE, text=True).stdout;"
+        "peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == 'darwin' else 1024);"
+        "print(json.dumps([text, time.perf_counter() - start, peak / 1e9]))"
+    )
+    run = subprocess.run([sys.executable, "-c", starter, *map(str, command)], capture_output=True, text=True)
+    if run.returncode:
+        sys.exit(run.stderr)
+    return json.loads(run.stdout)
+
+
+def neyman_command(*arguments):
+    return in_own_process(sys.executable, "-m", "neyman", *arguments)
 
 
 def public_data():

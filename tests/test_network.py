@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import neyman as ny
+from neyman.learners.batches import Features
 from neyman.learners.descent import Program
 from neyman.learners.perceptron import Perceptron
 from neyman.learners.training import Rows, Schedule, train
@@ -42,7 +43,13 @@ def test_one_full_batch_step_is_the_gradient_of_the_two_weighted_means(rng):
     held = np.zeros((2, 30), bool)
     held[1, ::5] = True
     program = Program(Perceptron((), "relu"), ny.Loss.cross_entropy(), adaptive=False)
-    trained = train(program, start, Rows(x, y, weights, held), Schedule(None, 0.5, 0.1, 1, 1, None, False), rng)
+    trained = train(
+        program,
+        start,
+        Rows(Features(x, x.shape[1]), y, weights, held),
+        Schedule(None, 0.5, 0.1, 1, 1, None, False),
+        rng,
+    )
     for k, beta in enumerate(start["weight0"][:, 0]):
         slopes = (1 / (1 + np.exp(-x @ beta)) - y)[:, None] * x
         gradient = sum(np.average(slopes, 0, weights * side * ~held[k]) for side in (y, ~y)) / 2 + 0.1 * beta

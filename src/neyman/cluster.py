@@ -38,12 +38,14 @@ def has_cluster() -> bool:
     return _client.get() is not None
 
 
-def spread(
-    function: Callable[[Item], Result], items: Iterable[Item], locally: Callable[..., Iterator[Result]] = in_threads
-) -> Iterator[Result]:
-    """`map`. The function, with all that it holds, travels once; so large data belong in it and not in the items."""
-    client = _client.get()
-    return locally(function, items) if client is None else _on_workers(client, function, items)
+def spread(function: Callable[[Item], Result], items: Iterable[Item], threads: bool = True) -> Iterator[Result]:
+    """`map`, on the cluster or else on this machine's cores; without `threads`, for a function that uses them all.
+
+    The function travels once, with all that it holds. So large data belong in it, and not in the items.
+    """
+    if (client := _client.get()) is not None:
+        return _on_workers(client, function, items)
+    return in_threads(function, items) if threads else map(function, items)
 
 
 def _connected(scheduler: Any, stack: ExitStack) -> Any:

@@ -1,8 +1,10 @@
 """Threads for work that releases the interpreter's lock."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -15,13 +17,19 @@ def cores() -> int:
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, with one thread for each core."""
-    items = list(items)
-    if len(items) < 2:
-        yield from map(function, items)
+    """`map`, with one thread for each core. Only so many items are taken ahead, which bounds the memory."""
+    items = iter(items)
+    if len(ahead := list(islice(items, 16 * cores()))) < 2:
+        yield from map(function, ahead)
         return
     pool = ThreadPoolExecutor(cores())
     try:
-        yield from pool.map(function, items)
+        pending = deque(pool.submit(function, item) for item in ahead)
+        del ahead
+        for item in items:
+            yield pending.popleft().result()
+            pending.append(pool.submit(function, item))
+        while pending:
+            yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # after Ctrl-C, nobody waits for the rest

@@ -8,6 +8,7 @@ from contextlib import closing
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 

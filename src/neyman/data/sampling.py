@@ -14,7 +14,7 @@ from neyman.data.table import Table, concatenate
 from neyman.data.wanted import Wanted
 from neyman.errors import require_count
 
-MOST_ROWS, MOST_CELLS = 2_000_000, 64_000_000
+MOST_ROWS, MOST_CELLS = 2_000_000, 48_000_000
 ALL_ROWS = 2**31 - 1
 
 

@@ -1,6 +1,8 @@
 """Rows on the device, and endless streams of batches that index them. Few shapes serve all sample sizes."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import repeat
 from typing import Any
 
@@ -10,16 +12,28 @@ import numpy as np
 from neyman.learners.descent import DROPOUT_MASKS, Batches
 
 
-def on_device(x: np.ndarray, width: int) -> Any:
-    """x padded with zeros to `width` columns and to a standard number of rows.
+@dataclass(frozen=True)
+class Features:
+    """Rows that several trainings share. They go to the device once in each process, when first used."""
 
-    On a CPU, JAX reads aligned memory in place, and padding that is never touched costs nothing.
-    """
-    rows = next((size for size in (2**16, 2**20) if len(x) <= size and size * width <= 2**26), len(x))
-    raw = np.zeros(4 * rows * width + 64, np.uint8)
-    padded = raw[-raw.ctypes.data % 64 :][: 4 * rows * width].view(np.float32).reshape(rows, width)
-    padded[: len(x), : x.shape[1]] = x
-    return jax.device_put(padded)
+    x: np.ndarray
+    width: int  # the columns that the networks take; those past x's are zeros
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, int]]:
+        return Features, (self.x, self.width)
+
+    @cached_property
+    def on_device(self) -> Any:
+        """Padded to a standard number of rows.
+
+        On a CPU, JAX reads aligned memory in place, and padding that is never touched costs nothing.
+        """
+        count, width = len(self.x), self.width
+        rows = next((size for size in (2**16, 2**20) if count <= size and size * width <= 2**26), count)
+        raw = np.zeros(4 * rows * width + 64, np.uint8)
+        padded = raw[-raw.ctypes.data % 64 :][: 4 * rows * width].view(np.float32).reshape(rows, width)
+        padded[:count, : self.x.shape[1]] = self.x
+        return jax.device_put(padded)
 
 
 def dropout_masks(share: float, batch: int, width: int, rng: np.random.Generator) -> Any:

@@ -1,70 +1,91 @@
 """Gradient boosting with LightGBM: cross-fitting, early stopping, and the trees as a graph."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from neyman.cluster import spread
 from neyman.learners.task import FOLDS, Fit, Forward, Task, jackknife_variance
 from neyman.model.trees import Nodes, sum_of_trees
 
+_FIXED: dict[str, Any] = {
+    "objective": "binary",
+    "verbose": -1,
+    "deterministic": True,
+    "force_col_wise": True,
+    "feature_pre_filter": False,
+    "bin_construct_sample_cnt": 20_000,
+}
 
+
+@dataclass(frozen=True)
 class Boosted:
-    """Fits fold by fold, so that a caller may give up after the first. The trees split on `view(x)`."""
+    """Trees fitted without the first fold, so that a caller may give up there. They split on `view(x)`."""
 
-    def __init__(self, task: Task, settings: dict[str, Any], most_trees: int, view: Forward) -> None:
+    settings: dict[str, Any]
+    most_trees: int
+    view: Forward
+    first: Any
+    held_out: np.ndarray
+
+    @classmethod
+    def on_first_fold(cls, task: Task, settings: dict[str, Any], most_trees: int, view: Forward) -> "Boosted":
+        """Its held-out rows choose the number of trees, for all folds."""
         import lightgbm
 
-        fixed: dict[str, Any] = {
-            "objective": "binary",
-            "verbose": -1,
-            "deterministic": True,
-            "force_col_wise": True,
-            "seed": task.seed,
-        }
-        self._library, self._task, self._most = lightgbm, task, most_trees
-        self._settings = fixed | {"feature_pre_filter": False, "bin_construct_sample_cnt": 20_000} | settings
-        start = np.full(len(task.y), task.offset)
-        self._rows = lightgbm.Dataset(
-            view(task.x), task.y, weight=task.weights, init_score=start, params=self._settings
+        settings = _FIXED | {"seed": task.seed} | settings
+        rows, held_out = task.fold == 0, np.full(len(task.y), np.nan)
+        rest, watched = _datasets(task, settings, view, ~rows, rows)
+        stop = lightgbm.early_stopping(round(1.5 / settings["learning_rate"]), verbose=False)
+        boosted = cls(
+            settings,
+            most_trees,
+            view,
+            lightgbm.train(settings, rest, most_trees, [watched], callbacks=[stop]),
+            held_out,
         )
-        self._view = view
-        self._fitted: list[Any] = []
-        self.held_out = np.full(len(task.y), np.nan)
+        held_out[rows] = boosted._scores(boosted.first, task.x[rows])
+        return boosted
 
-    def fit_fold(self) -> None:
-        """The first fold's held-out rows choose the number of trees, for all folds."""
-        rows = self._task.fold == len(self._fitted)
-        rest, watched = (self._rows.subset(np.flatnonzero(side).tolist()) for side in (~rows, rows))
-        if self._fitted:
-            booster = self._library.train(self._settings, rest, self._fitted[0].num_trees())
-        else:
-            stop = self._library.early_stopping(round(1.5 / self._settings["learning_rate"]), verbose=False)
-            booster = self._library.train(self._settings, rest, self._most, [watched], callbacks=[stop])
-        self._fitted.append(booster)
-        self.held_out[rows] = self._scores(booster, rows)
-
-    def finish(self) -> Fit:
+    def finish(self, task: Task) -> Fit:
         """The remaining folds and a fit to all rows; or, to save time, the first fold's trees alone."""
-        thorough = len(self._task.y) <= 100_000 and self._task.effort != "quick"
-        while len(self._fitted) < (FOLDS if thorough else 1):
-            self.fit_fold()
-        final, probe = self._fitted[0], self._task.probe
-        if thorough:
-            final = self._library.train(self._settings, self._rows, min(self._most, int(1.1 * final.num_trees())))
-            variance = jackknife_variance(np.array([self._scores(booster, probe) for booster in self._fitted]))
+        final, probe, held_out = self.first, task.x[task.probe], self.held_out.copy()
+        if len(task.y) <= 100_000 and task.effort != "quick":
+            threads = self.settings.get("num_threads") == 1
+            (final, _), *others = spread(partial(self._without, task), [FOLDS, *range(1, FOLDS)], threads)
+            for fold, (_, scores) in enumerate(others, 1):
+                held_out[task.fold == fold] = scores
+            replicas = [self._scores(booster, probe) for booster in (self.first, *(own for own, _ in others))]
+            variance = jackknife_variance(np.array(replicas))
         else:  # what the later, less certain trees added stands in for the spread of refits
             variance = (self._scores(final, probe) - self._scores(final, probe, 1 + final.num_trees() // 2)) ** 2
-        trees, view = list(trees_of(final.model_to_string())), self._view
-        return Fit(lambda x: sum_of_trees(view(x), trees), self.held_out, True, variance + 1e-6, optimism=1.0)
+        trees, view = list(trees_of(final.model_to_string())), self.view
+        return Fit(lambda x: sum_of_trees(view(x), trees), held_out, True, variance + 1e-6, optimism=1.0)
 
-    def _scores(self, booster: Any, rows: np.ndarray, trees: int | None = None) -> np.ndarray:
-        return booster.predict(
-            self._view(self._task.x[rows]),
-            num_iteration=trees,
-            raw_score=True,
-            num_threads=self._settings.get("num_threads", 0),
-        )
+    def _without(self, task: Task, fold: int) -> tuple[Any, np.ndarray]:
+        """The trees, and their scores on that fold. Fold number FOLDS has no rows."""
+        import lightgbm
+
+        rows, count = task.fold == fold, self.first.num_trees()
+        (rest,) = _datasets(task, self.settings, self.view, ~rows)
+        booster = lightgbm.train(self.settings, rest, count if fold < FOLDS else min(self.most_trees, int(1.1 * count)))
+        return booster, self._scores(booster, task.x[rows]) if rows.any() else np.empty(0)
+
+    def _scores(self, booster: Any, x: np.ndarray, trees: int | None = None) -> np.ndarray:
+        threads = self.settings.get("num_threads", 0)
+        return booster.predict(self.view(x), num_iteration=trees, raw_score=True, num_threads=threads)
+
+
+def _datasets(task: Task, settings: dict[str, Any], view: Forward, *choices: np.ndarray) -> list[Any]:
+    """All share the bins of the whole task."""
+    import lightgbm
+
+    start = np.full(len(task.y), task.offset)
+    whole = lightgbm.Dataset(view(task.x), task.y, weight=task.weights, init_score=start, params=settings).construct()
+    return [whole.subset(np.flatnonzero(rows).tolist()).construct() for rows in choices]
 
 
 def trees_of(text: str) -> Iterator[Nodes]:

@@ -37,7 +37,7 @@ def learn_by_fold(learner: Any, h0: Sample, h1: Sample, event: str, folds: int, 
 
     parts: list[Model] = []
     with progress("Folds", folds, "folds") as bar:
-        for part in spread(without, range(folds), locally=map):
+        for part in spread(without, range(folds), threads=False):
             parts.append(part)
             bar.update()
 

@@ -1,12 +1,13 @@
 """The ratio of two mixtures, one fitted to each class."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from neyman.learners.densities import Mixture, refined, seeded, with_best_tails
-from neyman.learners.task import FOLDS, Fit, Task, jackknife_variance
+from neyman.learners.task import FOLDS, Fit, Forward, Task, jackknife_variance
 
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 _ROWS_TO_CHOOSE = 8000
@@ -28,6 +29,11 @@ class _Side:
         )
 
 
+def _log_ratio(features: np.ndarray, h0: Mixture, h1: Mixture, x: Any) -> Any:
+    columns = x.__array_namespace__().take(x, features, axis=1).T
+    return h1.log_density(columns) - h0.log_density(columns)
+
+
 class MixturePair:
     """Chooses both sizes on a few rows, so that a caller may give up before the cross-fitting."""
 
@@ -40,9 +46,9 @@ class MixturePair:
         price = 1.0 + 0.4 * len(few.y) / len(task.y)  # of a parameter; less where more rows will pin it down
         self._mixtures = [self._chosen(side, sizes, price, rng) for side in self._sides(few)]
 
-    def forward(self, x: Any) -> Any:
-        columns = x.__array_namespace__().take(x, self._features, axis=1).T
-        return self._mixtures[1].log_density(columns) - self._mixtures[0].log_density(columns)
+    @property
+    def forward(self) -> Forward:
+        return partial(_log_ratio, self._features, *self._mixtures)
 
     def finish(self) -> Fit:
         task, sides = self._task, self._sides(self._task.subsample(_ROWS_TO_FIT))

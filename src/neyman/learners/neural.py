@@ -8,7 +8,7 @@ import numpy as np
 
 from neyman.errors import NeymanError, require_choice, require_count, require_number
 from neyman.learners.base import Learner
-from neyman.learners.ensembles import train_networks
+from neyman.learners.ensembles import Ensemble
 from neyman.learners.task import Fit, Task
 from neyman.losses import Loss, as_loss
 
@@ -69,7 +69,7 @@ class Neural(Learner):
             averaged=self.optimizer == "adam",
             dropout=self._default_dropout(task) if self.dropout is None else self.dropout,
         )
-        return train_networks(task, architecture, loss, starts, held, schedule, adaptive=self.optimizer == "adam")
+        return Ensemble(task, architecture, loss, starts, held, schedule, adaptive=self.optimizer == "adam").fit()
 
     def rate(self, task: Task) -> float:
         return self.learning_rate or _PLAIN_RATES.get(self.optimizer) or self._adam_rate(task)

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from neyman.errors import NeymanError
-from neyman.learners.batches import dropout_masks, full_batch, on_device, paired
+from neyman.learners.batches import Features, dropout_masks, full_batch, paired
 from neyman.learners.descent import Parameters, Program, Rates, descend, initial_state, outputs_of
 from neyman.progress import progress
 
@@ -16,11 +16,10 @@ _LEAST_GAIN = 2e-5
 
 @dataclass(frozen=True)
 class Rows:
-    x: np.ndarray
+    features: Features
     y: np.ndarray  # (row,), or (network, row) where networks differ in their labels
     weights: np.ndarray
     held: np.ndarray  # (network, row): the rows that each network must not learn from
-    width: int | None = None  # the columns that the networks take, if more than x has; the rest are zeros
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def train(
     signed = signed_shares(rows, ~rows.held)
     labels = rows.y if rows.y.ndim == 1 else rows.y[0]
     batches = full_batch(signed) if schedule.batch is None else paired(labels, signed, schedule.batch, rng)
-    x = on_device(rows.x, rows.width or rows.x.shape[1])
+    x = rows.features.on_device
     masks = dropout_masks(schedule.dropout, next(batches).index.shape[1], x.shape[1], rng) if schedule.dropout else None
     watched = _HeldOut(rows)
     state, best = initial_state(program, parameters), jax.tree.map(np.array, parameters)
@@ -96,8 +95,8 @@ class _HeldOut:
 
     def __init__(self, rows: Rows) -> None:
         self._rows, self.any = rows, bool(rows.held.any())
-        self._chunk = 256 if rows.x.shape[1] > 256 else 512
         counts = rows.held.sum(axis=1)
+        self._chunk = 256 if rows.features.width > 256 else 4096 if counts.max() > 30_000 else 512
         self._real = np.arange(-(-counts.max() // self._chunk) * self._chunk) < counts[:, None]
         self._index = np.zeros(self._real.shape, np.int32)
         self._index[self._real] = np.nonzero(rows.held)[1]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from neyman.cluster import spread
 from neyman.decide.twosample.comparison import encode_both
 from neyman.decide.twosample.exchangeable import Units, exchangeable_units
 from neyman.decide.twosample.location import Scorer, fitted_scorer
@@ -68,12 +69,10 @@ def glrt(
 
         refits, batches = Refits(learner, x, seed), []
         with progress("Refitting", permutations + 1, "networks") as bar:
-            for some in labellings(1024):
-                for batch in in_threads(
-                    refits.statistics, np.split(some, range(refits.at_once, len(some), refits.at_once))
-                ):
-                    batches.append(batch)
-                    bar.update(len(batch))
+            parts = (part for some in labellings(1024) for part in refits.batches(some, 1 + 4 // refits.at_once))
+            for batch in spread(refits.statistics, parts):
+                batches.append(batch)
+                bar.update(len(batch))
         statistics, name, scorer = np.concatenate(batches), "the network's log-ratio", partial(refits.scorer, labels)
     resolution, notes = resolution_of(units, permutations, level)
     return GlrtResult(float(statistics[0]), statistics[1:], resolution, level, name, both.notes + notes, both, scorer)
@@ -105,11 +104,12 @@ def evidence_of(
     views: list[View], basis: Basis, x: np.ndarray, labellings: Callable[[int], Iterator[np.ndarray]]
 ) -> np.ndarray:
     """(view, labelling)."""
-    batches = []
-    for labels in labellings(1024):
+
+    def of_batch(labels: np.ndarray) -> list[np.ndarray]:
         weigh = partial(_weighed, int(labels[0].sum()), len(x))
-        batches.append(list(in_threads(weigh, zip(views, summed(views, basis, x, labels)))))
-    return np.concatenate(batches, axis=1).astype(float)
+        return list(in_threads(weigh, zip(views, summed(views, basis, x, labels))))
+
+    return np.concatenate(list(spread(of_batch, labellings(1024), threads=False)), axis=1).astype(float)
 
 
 def _weighed(size: int, rows: int, pair: tuple[View, Sums]) -> np.ndarray:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from neyman.errors import NeymanError
-from neyman.learners.batches import full_batch, on_device
+from neyman.learners.batches import Features, full_batch
 from neyman.learners.descent import Program, Rates, descend, initial_state
 from neyman.learners.network import Network
 from neyman.learners.task import Task
@@ -28,11 +28,18 @@ class Refits:
         self._start = self._network.initial(x.shape[1], np.random.default_rng(seed))
         self._steps = learner.epochs or _STEPS
         self._rates = learner.rate(blind), 20 / len(x) if learner.l2 is None else learner.l2, 1.0
-        self._on_device = on_device(x, self._network.width(x.shape[1]))
+        self._features = Features(x, self._network.width(x.shape[1]))
         cells = 2**26 if jax.default_backend() != "cpu" else 2**17  # on a CPU, what fits in the cache
         self.at_once = int(np.clip(cells // (len(x) * max(1, sum(self._network.hidden))), 1, 1024))
 
     def statistics(self, labels: np.ndarray) -> np.ndarray:
+        return np.concatenate([self._of_batch(batch) for batch in self.batches(labels, 1)])
+
+    def batches(self, labels: np.ndarray, count: int) -> list[np.ndarray]:
+        """The labellings in parts of `count` times as many as are trained at once."""
+        return np.split(labels, range(count * self.at_once, len(labels), count * self.at_once))
+
+    def _of_batch(self, labels: np.ndarray) -> np.ndarray:
         _, outputs = self._trained(np.resize(labels, (self.at_once, labels.shape[1])))
         return np.sum(self._loss.score(outputs[: len(labels)].astype(float)) * labels, axis=1)
 
@@ -47,10 +54,18 @@ class Refits:
         count = len(labels)
         start = {name: np.repeat(part[None], count, axis=0).astype(np.float32) for name, part in self._start.items()}
         everything = np.ones(labels.shape, bool)
-        batches = next(full_batch(signed_shares(Rows(self._x, labels, np.ones(len(self._x)), ~everything), everything)))
+        batches = next(
+            full_batch(signed_shares(Rows(self._features, labels, np.ones(len(self._x)), ~everything), everything))
+        )
         rates = Rates(*(np.full(count, value, np.float32) for value in self._rates))
         state, outputs = descend(
-            self._program, initial_state(self._program, start), self._on_device, None, batches, rates, self._steps
+            self._program,
+            initial_state(self._program, start),
+            self._features.on_device,
+            None,
+            batches,
+            rates,
+            self._steps,
         )
         if not np.isfinite(outputs).all():
             raise NeymanError("A refit diverged. Lower the learning rate, or choose the cross-entropy loss.")

@@ -24,4 +24,4 @@ class Boosting(Learner):
         require_number("learning_rate", self.learning_rate, 1e-4, 1)
         settings = {"num_leaves": self.leaves, "learning_rate": self.learning_rate, "lambda_l2": 3}
         settings |= {"min_data_in_leaf": min(20, 1 + len(task.y) // 20), "min_data_in_bin": 1}
-        return replace(Boosted(task, settings, self.trees, lambda x: x).finish(), is_log_ratio=False)
+        return replace(Boosted.on_first_fold(task, settings, self.trees, lambda x: x).finish(task), is_log_ratio=False)

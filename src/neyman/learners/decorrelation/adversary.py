@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from neyman.data.closure import binned
+from neyman.learners.batches import Features
 from neyman.learners.descent import Program
 from neyman.learners.perceptron import Perceptron
 from neyman.learners.task import Forward, Task
@@ -68,7 +69,7 @@ def fit_opposed(task: Task, features: np.ndarray, protected: np.ndarray, sides: 
     }
     rounds = {"quick": 12, "normal": 24, "best": 100}[task.effort]
     schedule = Schedule(1024, 0.004, 2 / task.weights.sum(), 96, rounds, None, averaged=True)
-    rows = Rows(x, task.y, task.weights, np.zeros((len(STRENGTHS), len(x)), bool))
+    rows = Rows(Features(x, x.shape[1]), task.y, task.weights, np.zeros((len(STRENGTHS), len(x)), bool))
     program = Program(network, Loss.cross_entropy(), adaptive=True)
     trained = train(
         program, {name: part.astype(np.float32) for name, part in parameters.items()}, rows, schedule, rng

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from neyman.cluster import spread
 from neyman.learners.additive.search import fit_additive, fit_rotated
 from neyman.learners.boosters import Boosted
 from neyman.learners.gaussians import fit_gaussians
 from neyman.learners.mixture import MixturePair
 from neyman.learners.nystroem import fit_logistic_kernel, tuned_landmarks
 from neyman.learners.stack.blend import blended_scores
-from neyman.learners.stack.networks import fit_networks
+from neyman.learners.stack.networks import planned_networks
 from neyman.learners.stack.trees import first_trees
 from neyman.learners.task import Fit, Task, leading
-from neyman.parallel import in_threads
 from neyman.progress import progress
 
 _LEAST_ROWS_FOR_NETWORKS = 3000  # below this the kernel does their job better
@@ -24,38 +24,41 @@ _MOST_ROWS_FOR_KERNEL = 16_000
 
 def fit_members(task: Task) -> dict[str, Fit | None]:
     """None stands for a member that was given up after a first look."""
-    with progress("Fitting the stack", 3, "stages") as bar:
-        first: list[Callable[[], Any]] = [
-            partial(fit_additive, task),
-            partial(fit_rotated, task),
-            partial(_gaussians, task),
-        ]
+    with progress("Fitting the stack", None, "jobs") as bar:
+
+        def together(jobs: dict[Any, Callable[[], Any]]) -> dict[Any, Any]:
+            done = {}
+            for name, result in zip(jobs, spread(lambda name: jobs[name](), jobs)):
+                done[name] = result
+                bar.update()
+            return done
+
+        first: dict[str, Any] = {"additive": fit_additive, "rotated": fit_rotated, "gaussians": _gaussians}
         if task.effort == "quick":
-            first.append(partial(first_trees, task, np.ones(task.x.shape[1])))
-        (additive, relevance), rotated, gaussians, *early = _together(first)
-        members = {"additive": additive, "rotated": rotated, "gaussians": gaussians}
-        bar.update()
-
-        # The additive model has found which features matter, and the others start from that.
-        emphasis = 0.25 + 0.75 * (relevance / max(relevance.max(), 1e-12)) ** 0.25
-        jobs: dict[str, Callable[[], Any]] = {}
+            first["trees"] = partial(first_trees, emphasis=np.ones(task.x.shape[1]))
+        members = together({name: partial(fit, task) for name, fit in first.items()})
+        members["additive"], relevance = members["additive"]
         if task.effort != "quick":
-            if len(task.y) >= _LEAST_ROWS_FOR_NETWORKS or task.effort == "best":
-                jobs["networks"] = partial(fit_networks, task, emphasis)
-            if len(task.y) <= _MOST_ROWS_FOR_KERNEL or task.effort == "best":
-                jobs["kernel"] = partial(_kernel, task, emphasis)
-            jobs["trees"] = partial(first_trees, task, emphasis)
-            jobs["mixture"] = partial(_mixture, task, relevance, additive)
-        members |= zip(jobs, _together(list(jobs.values())))
-        bar.update()
-
-        trees = members.pop("trees", *early)
-        members["trees"] = trees.finish() if trees and _trees_help(task, trees, members) else None
+            members |= _later_members(task, members["additive"], relevance, together)
+        trees = members.pop("trees")
+        members["trees"] = trees.finish(task) if trees and _trees_help(task, trees, members) else None
         return members
 
 
-def _together(jobs: list[Callable[[], Any]]) -> list[Any]:
-    return list(in_threads(lambda job: job(), jobs))
+def _later_members(task: Task, additive: Fit, relevance: np.ndarray, together: Callable[[dict], dict]) -> dict:
+    """The additive model has found which features matter, and these start from that."""
+    emphasis = 0.25 + 0.75 * (relevance / max(relevance.max(), 1e-12)) ** 0.25
+    jobs: dict[Any, Callable[[], Any]] = {}
+    networks, groups = None, list[range]()
+    if len(task.y) >= _LEAST_ROWS_FOR_NETWORKS or task.effort == "best":
+        networks, groups = planned_networks(task, emphasis)
+        jobs |= {group: partial(networks.trained, group) for group in groups}
+    if len(task.y) <= _MOST_ROWS_FOR_KERNEL or task.effort == "best":
+        jobs["kernel"] = partial(_kernel, task, emphasis)
+    jobs["trees"] = partial(first_trees, task, emphasis)
+    jobs["mixture"] = partial(_mixture, task, relevance, additive)
+    done = together(jobs)
+    return ({"networks": networks.fit([done.pop(group) for group in groups])} if networks else {}) | done
 
 
 def _gaussians(task: Task) -> Fit | None:

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from neyman.learners.ensembles import train_networks
+from neyman.learners.ensembles import Ensemble
 from neyman.learners.perceptron import Perceptron
-from neyman.learners.task import FOLDS, Fit, Task
+from neyman.learners.task import FOLDS, Task
 from neyman.losses import Loss
+
+_ROWS_TO_TRAIN_APART = 80_000  # from here on, a job for each fold pays
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,8 @@ class _Gated:
         }
 
 
-def fit_networks(task: Task, emphasis: np.ndarray) -> Fit:
-    """`emphasis` is each input's scale at the start."""
+def planned_networks(task: Task, emphasis: np.ndarray) -> tuple[Ensemble, list[range]]:
+    """The networks, and the groups to train them in. `emphasis` is each input's scale at the start."""
     from neyman.learners.training import Schedule
 
     rng, rows, columns = np.random.default_rng(task.seed), len(task.y), task.x.shape[1]
@@ -61,4 +63,5 @@ def fit_networks(task: Task, emphasis: np.ndarray) -> Fit:
         averaged=True,
     )
     held = task.fold == np.arange(len(starts))[:, None] % FOLDS
-    return train_networks(task, network, Loss.cross_entropy(), starts, held, schedule, adaptive=True)
+    groups = [range(k, k + 1) for k in range(len(starts))] if rows >= _ROWS_TO_TRAIN_APART else [range(len(starts))]
+    return Ensemble(task, network, Loss.cross_entropy(), starts, held, schedule, adaptive=True), groups

@@ -37,9 +37,8 @@ def first_trees(task: Task, emphasis: np.ndarray) -> Boosted | None:
     else:
         settings |= {"min_gain_to_split": 3}
     most_trees = {"quick": 80, "normal": 250 if rows < 8000 else 200, "best": 1000}[task.effort]
-    trees = Boosted(task, settings, most_trees, partial(_view, features, first, second, signs.astype(np.float32)))
-    trees.fit_fold()
-    return trees
+    view = partial(_view, features, first, second, signs.astype(np.float32))
+    return Boosted.on_first_fold(task, settings, most_trees, view)
 
 
 def _contrasts(task: Task, emphasis: np.ndarray) -> np.ndarray:
@@ -55,7 +54,8 @@ def _contrasts(task: Task, emphasis: np.ndarray) -> np.ndarray:
 
 def _view(features: np.ndarray, first: np.ndarray, second: np.ndarray, signs: np.ndarray, x: Any) -> Any:
     xp = x.__array_namespace__()
-    plain = xp.take(x, features, axis=1)
+    whole = isinstance(x, np.ndarray) and len(features) == x.shape[1]
+    plain = x if whole else xp.take(x, features, axis=1)
     if not len(signs):
         return plain
     return xp.concat([plain, xp.take(x, first, axis=1) - xp.take(x, second, axis=1) * signs], axis=1)
