@@ -40,7 +40,7 @@ def fit(
     folds
         With --event: how many parts.
     max_rows
-        Of files with more rows, a random part of this size is used. [default: 2 million, or 48 million values]
+        Of files with more rows, a random part of this size is used. [default: 2 million, or 42 million values]
     """
     check_outputs(files, saved=output, report=report)
     if not output and (report or not compare):

@@ -13,8 +13,9 @@ from neyman.data.sources import as_files, as_table
 from neyman.data.table import Table, concatenate
 from neyman.data.wanted import Wanted
 from neyman.errors import require_count
+from neyman.memory import release_freed_memory
 
-MOST_ROWS, MOST_CELLS = 2_000_000, 48_000_000
+MOST_ROWS, MOST_CELLS = 2_000_000, 42_000_000
 ALL_ROWS = 2**31 - 1
 
 
@@ -50,6 +51,7 @@ class _Reservoir:
         sample = replace(first, table=concatenate(tables, origin), weights=weights)
         if not self.threshold:
             return sample
+        release_freed_memory()
         raised = np.sign(weights) * np.maximum(np.abs(weights), self.threshold)
         return replace(sample, weights=raised, drawn_from={"rows": self.seen, "files": files})
 

@@ -35,7 +35,7 @@ def fit(
     `exclude` chooses the features, and `missing` is a number that stands for a missing value, such as -999.
     With `event`, a column of event numbers, one model is fitted without each of `folds` folds, and a row is always
     scored by the one that never saw its event number modulo `folds`. Of files with over `max_rows` rows, a random
-    part of that size is used: by default 2 million rows, or 48 million values if that is fewer.
+    part of that size is used: by default 2 million rows, or 42 million values if that is fewer.
 
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from neyman.learners.task import Task
+from neyman.parallel import in_threads
 
 _BLOCK = 4096
+_ROWS_FOR_THREADS = 50_000
 
 
 @dataclass(frozen=True)
@@ -20,22 +23,27 @@ class Regression:
     def on(cls, task: Task, design: np.ndarray) -> "Regression":
         return cls(task, lambda rows: design[:, rows])
 
-    def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
-        for start in range(0, len(self.task.y), _BLOCK):
-            rows = slice(start, start + _BLOCK)
-            yield rows, self.design(rows)
+    def by_block(self, function: Callable[[slice, np.ndarray], Any]) -> Iterator[Any]:
+        """In the order of the rows, so that sums do not depend on the threads."""
+        blocks = (slice(start, start + _BLOCK) for start in range(0, len(self.task.y), _BLOCK))
+        mapped = in_threads if len(self.task.y) > _ROWS_FOR_THREADS else map
+        return mapped(lambda rows: function(rows, self.design(rows)), blocks)
 
     def scores(self, coefficients: np.ndarray) -> np.ndarray:
-        return np.concatenate([coefficients.astype(np.float32) @ block for _, block in self.blocks()]).astype(float)
+        return np.concatenate(list(self.by_block(lambda _, block: coefficients.astype(np.float32) @ block)), dtype=float)
 
     def normal_equations(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weighted least-squares problem that approximates the likelihood near these scores."""
         residual, curvature = self.task.derivatives(scores)
         root, target = np.sqrt(curvature).astype(np.float32), (residual + curvature * scores).astype(np.float32)
-        gram, response = np.zeros(()), np.zeros(())
-        for rows, block in self.blocks():
+
+        def sums(rows: slice, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             scaled = block * root[rows]
-            gram, response = gram + (scaled @ scaled.T).astype(float), response + (block @ target[rows]).astype(float)
+            return (scaled @ scaled.T).astype(float), (block @ target[rows]).astype(float)
+
+        gram, response = np.zeros(()), np.zeros(())
+        for own_gram, own_response in self.by_block(sums):
+            gram, response = gram + own_gram, response + own_response
         gram[np.diag_indices_from(gram)] *= 1 + 2e-6  # above the rounding of float32, so that it stays positive
         return gram, response
 
@@ -77,6 +85,6 @@ class Regression:
         inverse = linalg.solve_triangular(factor, np.eye(len(factor)), lower=True, check_finite=False).astype(
             np.float32
         )
-        variance = np.concatenate([np.einsum("ij,ij->j", *[inverse @ block] * 2) for _, block in self.blocks()])
+        variance = np.concatenate(list(self.by_block(lambda _, block: np.einsum("ij,ij->j", *[inverse @ block] * 2))))
         residual, curvature = self.task.derivatives(scores)
         return scores - residual * variance / np.maximum(1 - curvature * variance, 0.05), variance

@@ -48,6 +48,7 @@ def fit_additive(whole: Task) -> tuple[Fit, np.ndarray]:
         if turn and before - task.loss(scores) < 3:
             break
     if task is not whole:
+        del design, cells
         regression = Regression(whole, lambda rows: _design(terms, grid.cells(whole.x[rows])))
     coefficients, scores, factor = regression.solve(_variances(terms), coefficients, 8)
     held_out, variance = regression.left_out(scores, factor)

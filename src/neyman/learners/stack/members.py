@@ -16,6 +16,7 @@ from neyman.learners.stack.blend import blended_scores
 from neyman.learners.stack.networks import planned_networks
 from neyman.learners.stack.trees import first_trees
 from neyman.learners.task import Fit, Task, leading
+from neyman.memory import release_freed_memory
 from neyman.progress import progress
 
 _LEAST_ROWS_FOR_NETWORKS = 3000  # below this the kernel does their job better
@@ -31,6 +32,8 @@ def fit_members(task: Task) -> dict[str, Fit | None]:
             for name, result in zip(jobs, spread(lambda name: jobs[name](), jobs)):
                 done[name] = result
                 bar.update()
+                if task.x.nbytes > 2**26:
+                    release_freed_memory()
             return done
 
         first: dict[str, Any] = {"additive": fit_additive, "rotated": fit_rotated, "gaussians": _gaussians}
