@@ -1,3 +1,3 @@
-from neyman.cli import main
+from neyman.cli import run
 
-main()
+run()

@@ -58,8 +58,9 @@ def _connected(scheduler: Any, stack: ExitStack) -> Any:
     client = scheduler
     if not isinstance(scheduler, Client):
         is_file = isinstance(scheduler, str | os.PathLike) and os.fspath(scheduler).endswith(".json")
-        if scheduler == "" or (is_file and not os.path.isfile(scheduler)):  # noqa: PTH113
-            raise NeymanError(f"There is no scheduler at {scheduler!r}.")
+        is_address = (isinstance(scheduler, str) and scheduler) or hasattr(scheduler, "scheduler_address")
+        if not (os.path.isfile(scheduler) if is_file else is_address):  # noqa: PTH113
+            raise NeymanError(f"There is no scheduler at {scheduler!r:.80}.")
         where = {"scheduler_file": os.fspath(scheduler)} if is_file else {"address": scheduler}
         try:
             client = stack.enter_context(Client(**where, timeout=_SECONDS_TO_CONNECT, set_as_default=False))

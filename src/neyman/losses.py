@@ -18,7 +18,7 @@ from typing import Any, final
 
 import numpy as np
 
-from neyman.errors import NeymanError
+from neyman.errors import NeymanError, require_number
 
 _LARGEST_EXPONENT = 20.0  # keeps squared gradients within float32
 _SMALLEST_RATIO = 1e-3  # stands for an output of zero from the authors' unit max(w, 0)
@@ -234,8 +234,7 @@ def as_loss(loss: "Loss | str") -> Loss:
 
 
 def _finite(alpha: float) -> float:
-    if not abs(alpha) <= 10:
-        raise NeymanError(f"A loss's α must lie between -10 and 10, not {alpha}.")
+    require_number("A loss's α", alpha, -10, 10)
     return float(alpha)
 
 
@@ -263,11 +262,13 @@ def _tabulate_log_g(omega: Callable[[Any], Any], rho: Callable[[Any], Any]) -> n
         def at(point: float) -> float:
             try:
                 return float(function(point))
-            except (ArithmeticError, ValueError):
+            except (ArithmeticError, TypeError, ValueError):
                 return np.nan
 
         return np.array([at(point) for point in points])
 
+    if not (callable(omega) and callable(rho)):
+        raise NeymanError("omega and rho must be functions of one number.")
     # Far out, rounding may flatten or overflow a sound ω, such as tanh. Only a wrong sign counts there.
     central = np.abs(_GRID) <= 2
     with np.errstate(all="ignore"):

@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
@@ -34,6 +35,18 @@ for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)
 
 
+def run() -> None:
+    """`main`, as a process of its own."""
+    try:
+        main()
+    except SystemExit as stop:
+        if isinstance(stop.code, int) and stop.code:  # an ordinary exit would wait for threads that are still at work
+            with suppress(OSError):
+                sys.stdout.flush()
+            os._exit(stop.code)
+        raise
+
+
 def main(arguments: list[str] | None = None) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
@@ -45,7 +58,7 @@ def main(arguments: list[str] | None = None) -> None:
         except BrokenPipeError:  # the reader, such as `head`, has all that it wants
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except OSError as error:
-            _fail(error, 1)
+            _fail(error.strerror if error.strerror and not error.filename else error, 1)
         except MemoryError:
             _fail("There is not enough memory.", 1)
         except KeyboardInterrupt:

@@ -16,7 +16,7 @@ from neyman.data.expressions import passing, with_definitions
 from neyman.data.readers.dialect import Dialect
 from neyman.data.table import Table, concatenate, in_order_of
 from neyman.data.wanted import Wanted
-from neyman.errors import NeymanError, require_count
+from neyman.errors import NeymanError, require_count, require_switch
 from neyman.progress import progress
 
 PathLike = str | os.PathLike[str]
@@ -52,10 +52,13 @@ class Files:
         self.origin = ", ".join(map(os.fspath, patterns[:3])) + ", ..." * (len(patterns) > 3)
         if holdout is not None:
             require_count("holdout", holdout, least=2)
-        if not isinstance(define or {}, Mapping) or not all(isinstance(s, str) for s in (cut or "", *(define or ()))):
+        if not (isinstance(cut, str | None) and isinstance(define, Mapping | None)) or not all(
+            isinstance(name, str) for name in define or ()
+        ):
             raise NeymanError("cut takes an expression as text, and define a dict of them by name.")
+        require_switch("held_out", held_out)
         self.dialect = Dialect(delimiter, decimal, header, skip, encoding)
-        self.define, self.cut, self.holdout, self._held_out = dict(define or {}), cut, holdout, held_out
+        self.define, self.cut, self.holdout, self._held_out = dict(define or {}), cut, holdout, bool(held_out)
         self._first: Table | None = None  # whose order of columns all files follow
 
     def __repr__(self) -> str:
@@ -118,7 +121,7 @@ class Files:
 
 def locate(path: PathLike) -> tuple[list[Path], str | None]:
     """The files that a path or glob stands for, and the tree or array named after its colon."""
-    pattern, part = str(as_path(path)) if not isinstance(path, str) else path, None
+    pattern, part = str(as_path(path)), None
     if split := re.fullmatch(r"(.*\.(?:root|npz|h5|hdf5?)):(.+)", pattern, re.IGNORECASE):
         pattern, part = split.groups()
     whole = as_path(pattern)
@@ -131,7 +134,7 @@ def locate(path: PathLike) -> tuple[list[Path], str | None]:
 
 
 def as_path(path: object) -> Path:
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
+    if not (isinstance(path, str | os.PathLike) and re.fullmatch(r"[^\0\ud800-\udc7f]{1,4000}", str(os.fspath(path)))):
         raise NeymanError(f"Expected the path of a file, not {path!r:.80}.")
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's fails on a name such as ~$data.csv)
 

@@ -42,7 +42,7 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
 def _publish(contents: IO[bytes], target: Path) -> None:
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".neyman-") as folder:
         with (scratch := Path(folder, "unfinished")).open("wb") as file:
-            shutil.copyfileobj(contents, file, 2**22)
+            shutil.copyfileobj(contents, file)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():

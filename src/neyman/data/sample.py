@@ -9,6 +9,8 @@ from neyman.data.sources import as_table
 from neyman.data.table import Table
 from neyman.errors import NeymanError
 
+_LARGEST_WEIGHT = 1e280  # so that sums stay finite
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -49,6 +51,13 @@ def effective_size(weights: np.ndarray) -> float:
     return float((weights / largest).sum() ** 2 / np.square(weights / largest).sum()) if largest else 0.0
 
 
+def real_numbers(values: Any) -> np.ndarray | None:
+    try:
+        return None if np.iscomplexobj(values) else np.asarray(values, float)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
 def weighted(sample: Sample, weights: Any) -> Sample:
     table, name = sample.table, None
     if sample.drawn_from and sample.weight_column:
@@ -56,13 +65,12 @@ def weighted(sample: Sample, weights: Any) -> Sample:
     if isinstance(weights, str):
         name = table.resolve(weights)
         weights = table.numbers([name])[:, 0]
-    try:
-        values = np.ones(len(table)) if weights is None else np.asarray(weights, float)
-    except (TypeError, ValueError):
-        raise NeymanError(f"The weights of {table.origin} must be numbers, or a column's name.") from None
+    values = np.ones(len(table)) if weights is None else real_numbers(weights)
+    if values is None:
+        raise NeymanError(f"The weights of {table.origin} must be numbers, or a column's name.")
     if values.shape != (len(table),):
         raise NeymanError(f"{table.origin} has {len(table):,} rows, but its weights have the shape {values.shape}.")
-    if (bad := np.flatnonzero(~np.isfinite(values))).size:
+    if (bad := np.flatnonzero(~(np.abs(values) < _LARGEST_WEIGHT))).size:
         column = f", column {name!r}" if name else ""
         raise NeymanError(f"{table.origin} has the weight {values[bad[0]]} in {table.row_name(bad[0])}{column}.")
     return replace(sample, weights=values, weight_column=name)

@@ -12,7 +12,7 @@ from neyman.data.sample import Sample, as_sample, weighted
 from neyman.data.sources import as_files, as_table
 from neyman.data.table import Table, concatenate
 from neyman.data.wanted import Wanted
-from neyman.errors import require_count
+from neyman.errors import require_count, require_seed
 from neyman.memory import release_freed_memory
 
 MOST_ROWS, MOST_CELLS = 2_000_000, 42_000_000
@@ -122,7 +122,7 @@ def _weighted_pieces(files: Files, weights: Any, wanted: Wanted) -> Iterator[Sam
 
 def _filled(pieces: Iterable[tuple[int, Sample]], max_rows: int | None, seed: int) -> list[_Reservoir]:
     """Each class has half of the room, and whatever the other leaves."""
-    require_count("seed", seed, least=0, most=2**63 - 1)
+    require_seed(seed)
     if max_rows is not None:
         require_count("max_rows", max_rows, least=10)
     sides = [_Reservoir(np.random.default_rng([seed, 7, side])) for side in (0, 1)]

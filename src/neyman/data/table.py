@@ -233,7 +233,10 @@ def _positional_names(count: int, origin: str) -> list[str]:
 
 
 def _column(values: Any, name: str, origin: str) -> np.ndarray:
-    column = np.asanyarray(values)
+    try:
+        column = np.asanyarray(values)
+    except ValueError:  # lists of several lengths
+        column = np.empty((0, 0))
     if column.ndim != 1 or column.dtype.kind in "cV":
         raise NeymanError(f"Column {name!r} of {origin} must hold one real number or one text in each row.")
     if column.dtype.kind in "mM":

@@ -18,7 +18,7 @@ from neyman.data.wanted import as_names
 from neyman.data.writers import TABLE_SUFFIXES, write_table
 from neyman.decide.fixed_test import Test
 from neyman.decide.loading import model_of
-from neyman.errors import NeymanError, require_probability
+from neyman.errors import NeymanError, require_probability, require_switch
 from neyman.model.model import Model, posterior_from
 
 
@@ -59,6 +59,7 @@ def apply_weights(model: Any, rows: Any, weights: Any = None) -> np.ndarray:
 def scored(
     model: Model, files: Files, keep: Sequence[str] = (), error: bool = False, prior: float | None = None
 ) -> Iterator[Answers]:
+    require_switch("error", error)
     if prior is not None:
         require_probability("prior", prior)
     return answered(files, partial(_scores, model, error, prior), model.schema.wanted, keep)

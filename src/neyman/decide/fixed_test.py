@@ -10,7 +10,7 @@ from neyman.data.sample import Sample, as_sample
 from neyman.data.splits import hold_out
 from neyman.decide.null_law import NullLaw, fit_null_law
 from neyman.decide.tails import rows_needed
-from neyman.errors import NeymanError, require_count, require_probability, warn
+from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
 from neyman.model.archive import write_archive
 from neyman.model.model import Model
 from neyman.text import aligned
@@ -115,7 +115,7 @@ def fit_test(
     require_probability("alpha", alpha)
     require_probability("confidence", confidence)
     require_count("block", block, most=MAX_BLOCK)
-    require_count("seed", seed, least=0, most=2**63 - 1)
+    require_seed(seed)
     alpha, confidence, block = float(alpha), float(confidence), int(block)
     held0, held1 = as_sample(h0, weights0, "H0"), as_sample(h1, weights1, "H1")
     rng = np.random.default_rng([seed, 1])
@@ -125,6 +125,8 @@ def fit_test(
         training0, held0 = hold_out(held0, _rows_to_hold(held0, alpha, confidence, block), rng)
         training1, held1 = hold_out(held1, max(1, len(held1) // 5), rng)
         model = fit(training0, training1, seed=seed, **fit_options)
+    elif not isinstance(model, Model):
+        raise NeymanError(f"model must be a model from ny.fit or ny.load, not a {type(model).__name__}.")
     elif model.was_fitted_on(held0):
         raise NeymanError("Some of these H0 rows trained the model. The guarantee needs rows that it has never seen.")
     if not (held0.weights.sum() > 0 and held1.weights.sum() > 0):

@@ -1,5 +1,6 @@
 """`ny.reweight`: weights that make a source look like a target, in all columns together."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -139,14 +140,14 @@ def reweight(
                 )
         of_target = model.log_ratio(theirs)
     uncapped = ours.weights * np.exp(np.minimum(log_ratio, 300))
-    capped = uncapped if cap is None else ours.weights * np.exp(np.minimum(log_ratio, np.log(cap)))
+    capped = uncapped if cap is None else ours.weights * np.exp(np.minimum(log_ratio, math.log(cap)))
     if not capped.sum() > 0:
         raise NeymanError("The reweighted source has no positive total: its negative rows lie where the target does.")
     scale, capping = float(given.weights.sum() / capped.sum()), None
     if cap is not None:
         capping = {
             "cap": float(cap),
-            "rows": int(np.sum(log_ratio > np.log(cap))),
+            "rows": int(np.sum(log_ratio > math.log(cap))),
             "weight_moved": float(1 - capped.sum() / uncapped.sum()),
             "uncapped_effective_size": effective_size(uncapped),
         }

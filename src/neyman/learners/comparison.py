@@ -11,7 +11,7 @@ import numpy as np
 from neyman.data.roc import area_under_roc, cross_entropy
 from neyman.data.sampling import bounded_samples
 from neyman.data.splits import hold_out
-from neyman.errors import NeymanError, silenced
+from neyman.errors import NeymanError, require_seed, silenced
 from neyman.learners.catalog import LEARNERS
 from neyman.learners.fitting import fit
 from neyman.progress import progress
@@ -42,10 +42,12 @@ def compare(
     **fit_options: Any,
 ) -> Ranking:
     """Fit each learner on the same three quarters of the rows, and rank them on the rest."""
+    require_seed(seed)
     samples = bounded_samples((h0, h1), (weights0, weights1), fit_options.pop("max_rows", None), seed)
     rng = np.random.default_rng([seed, 2])
     (training0, held0), (training1, held1) = (hold_out(sample, max(1, len(sample) // 4), rng) for sample in samples)
-    chosen = learners or [name for name in LEARNERS if name != "convolutional" or training0.table.row_shape]
+    every = [name for name in LEARNERS if name != "convolutional" or training0.table.row_shape]
+    chosen = (learners or every) if isinstance(learners, list | tuple | None) else [learners]
     rows, refused = list[dict[str, Any]](), {}
     with progress("Comparing", len(chosen), "learners") as bar:
         for learner in chosen:

@@ -99,7 +99,8 @@ class Convolutional(Neural):
 
     def architecture(self, task: Task) -> _Convolutions:
         columns = task.x.shape[1]
-        shape = tuple(self.shape or task.row_shape or (math.isqrt(columns),) * 2)
+        given: Any = (task.row_shape or (math.isqrt(columns),) * 2) if self.shape is None else self.shape
+        shape = tuple(given) if np.iterable(given) else (given,)
         filters = tuple(self.filters) if isinstance(self.filters, Sequence) else (self.filters,)
         for size in (*filters, self.dense, *shape):
             require_count("Each of filters, dense and shape", size, most=4096)

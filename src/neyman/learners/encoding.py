@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from neyman.data.schema import Schema
+from neyman.errors import NeymanError
 from neyman.learners.categories import Categories, fit_categories
 from neyman.learners.warping import choose_warp
 
@@ -106,6 +108,8 @@ def fit_encoder(
     numbers: np.ndarray, texts: np.ndarray, labels: np.ndarray, sentinel: float | None, reshape: bool, image: bool
 ) -> Encoder:
     """`reshape` allows warps and special values. The pixels of an `image` share one scale."""
+    if not (sentinel is None or isinstance(sentinel, Real)):
+        raise NeymanError(f"missing must be the number that marks a missing value, such as -999, not {sentinel!r:.80}.")
     # Both classes count alike, however unequal their sizes.
     rng = np.random.default_rng(0)
     size = min(_ROWS_FOR_STATISTICS, max(500, min(labels.sum(), (~labels).sum())))
@@ -120,9 +124,9 @@ def fit_encoder(
         numeric = []
         for column, gaps in zip(numbers.T, absent.T):
             present = rows[~gaps[rows]]
-            if len(present) < 50 or np.ptp(column[present].astype(float)) == 0:  # a rare value may lie elsewhere
+            if len(present) < 50 or column[present].min() == column[present].max():  # a rare value may lie elsewhere
                 present = np.flatnonzero(~gaps)
-            values = column[present].astype(float)
+            values = np.clip(column[present].astype(float), -1e300, 1e300)  # so that differences stay finite
             numeric.append(_fit_column([np.sort(values[labels[present] == side]) for side in (False, True)], reshape))
     patterns = {absent[:, j].tobytes(): int(j) for j in np.flatnonzero(absent.any(axis=0))[::-1]}
     special = [j for j, column in enumerate(numeric) if not np.isnan(column.special)]

@@ -30,7 +30,9 @@ class Regression:
         return mapped(lambda rows: function(rows, self.design(rows)), blocks)
 
     def scores(self, coefficients: np.ndarray) -> np.ndarray:
-        return np.concatenate(list(self.by_block(lambda _, block: coefficients.astype(np.float32) @ block)), dtype=float)
+        return np.concatenate(
+            list(self.by_block(lambda _, block: coefficients.astype(np.float32) @ block)), dtype=float
+        )
 
     def normal_equations(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weighted least-squares problem that approximates the likelihood near these scores."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from neyman.data.overlap import sketch, without_copies
 from neyman.data.sample import Sample
 from neyman.data.schema import choose_features
-from neyman.errors import NeymanError, require_choice, require_count, warn
+from neyman.errors import NeymanError, require_choice, require_count, require_seed, warn
 from neyman.learners.encoding import fit_encoder
 from neyman.learners.outputs import fit_outputs
 from neyman.learners.remarks import dominating_weights, plain, sample_summary, separating_columns, training_scores
@@ -41,9 +40,9 @@ def learn_with_held_out(
 ) -> tuple[Model, np.ndarray]:
     """The model, and for H0's rows and then H1's a log-ratio that the row did not train; NaN where there is none."""
     require_choice("effort", effort, EFFORTS)
-    require_count("seed", seed, least=0, most=2**63 - 1)
-    if not (missing is None or isinstance(missing, Real)):
-        raise NeymanError(f"missing must be the number that marks a missing value, such as -999, not {missing!r}.")
+    require_seed(seed)
+    if learner.random_state is not None:
+        require_count("random_state", learner.random_state, least=0, most=2**63 - 1)
     schema, notes = choose_features(h0, h1, columns, exclude)
     for note in notes:
         warn(note)

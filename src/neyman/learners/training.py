@@ -54,7 +54,7 @@ def train(
     watched = _HeldOut(rows)
     state, best = initial_state(program, parameters), jax.tree.map(np.array, parameters)
     best_loss, best_outputs = np.full(count, np.inf), np.zeros(watched.weights.shape)
-    stalled, step_size = np.zeros(count, int), np.full(count, schedule.rate)
+    stalled, step_size = np.zeros(count, int), np.full(count, float(schedule.rate))
     curves: dict[str, list] = {"steps": [], "training": [], "held_out": []}
     patience = schedule.patience if watched.any else None
     with progress("Training", schedule.rounds, "rounds") as bar:

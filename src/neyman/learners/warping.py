@@ -22,7 +22,8 @@ def choose_warp(quantiles: np.ndarray, by_class: np.ndarray) -> tuple[float, flo
     if low > 0:
         candidates += [(0.0, low / 30, _PRICE_OF_LOG), (0.0, median / 3, _PRICE_OF_SKEW)]
     origin, unit, price = np.array([c for c in candidates if c[1] > 1e-30 * (high - low)]).T
-    scaled = (by_class - origin[:, None, None]) / unit[:, None, None]
+    with np.errstate(over="ignore"):  # one class may lie unimaginably far from the other
+        scaled = np.clip((by_class - origin[:, None, None]) / unit[:, None, None], -1e100, 1e100)
     narrowing = np.log((scaled.std(axis=2) + 1e-12) / (np.arcsinh(scaled).std(axis=2) + 1e-12))
     gain = (narrowing - np.log(np.hypot(1, scaled)).mean(axis=2)).mean(axis=1) - price
     return (origin[gain.argmax()], unit[gain.argmax()]) if gain.max() > 0 else None

@@ -6,7 +6,7 @@ import numpy as np
 
 from neyman.data.simulators import GaussianPair
 from neyman.decide.fixed_test import fit_test
-from neyman.errors import require_count
+from neyman.errors import require_count, require_seed
 from neyman.learners.fitting import fit
 
 ALPHA, CONFIDENCE = 0.05, 0.99
@@ -16,7 +16,7 @@ _FRESH_ROWS = 200_000
 def learned_beside_exact(rows: int, seed: int) -> list[dict[str, Any]]:
     """The false-positive rate and power of both tests, for single rows and for blocks of five."""
     require_count("rows", rows, least=200, most=10**6)
-    require_count("seed", seed, least=0)
+    require_seed(seed)
     pair, rng = GaussianPair(), np.random.default_rng(seed)
     training, held, fresh = ([pair.draw(h, n, rng) for h in (0, 1)] for n in (rows // 2, rows - rows // 2, _FRESH_ROWS))
     model = fit(training[0], training[1], seed=seed)

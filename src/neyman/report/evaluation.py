@@ -10,6 +10,7 @@ import numpy as np
 
 from neyman.data.roc import Scored, area_under_roc, roc_curve, weighted_mean
 from neyman.data.sample import Sample, as_sample, effective_size
+from neyman.data.wanted import as_names
 from neyman.decide import diagnostics
 from neyman.decide.diagnostics import Verdict
 from neyman.decide.loading import model_of
@@ -153,7 +154,8 @@ def evaluate(
     `protected` names columns that a cut should not sculpt, beside those that the model was decorrelated from.
     """
     model = model_of(model)
-    for rate in false_positive_rates:
+    rates = tuple(false_positive_rates) if np.iterable(false_positive_rates) else (false_positive_rates,)
+    for rate in rates:
         require_probability("A false-positive rate", rate)
     samples = as_sample(h0, weights0, "H0"), as_sample(h1, weights1, "H1")
     notes = []
@@ -169,11 +171,11 @@ def evaluate(
         *roc_curve(*side0, *side1),
         *weighted_mean(*side1),
         *weighted_mean(-side0.log_ratio, side0.weights),
-        tuple(false_positive_rates),
+        rates,
         notes,
         samples,
         [
             *model.summary.get("protected", ()),
-            *map(samples[0].table.resolve, [protected] if isinstance(protected, str) else protected),
+            *map(samples[0].table.resolve, as_names("protected", protected)),
         ],
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 from neyman.data.spellings import MISSING, as_number, has_decimal_comma, is_blank
 from neyman.data.table import require_width
-from neyman.errors import NeymanError, require_choice, require_count
+from neyman.errors import NeymanError, require_choice, require_count, require_switch
 
 ALIGNED = " "
 _TYPES = ["BOOLEAN", "DOUBLE", "VARCHAR"]
@@ -26,20 +26,23 @@ class Dialect:
     encoding: str | None = None
 
     def __post_init__(self) -> None:
-        if self.delimiter == "\\t":  # as typed in a shell
-            object.__setattr__(self, "delimiter", "\t")
-        if self.delimiter is not None and not re.fullmatch(r"[\t -!#-~]+", str(self.delimiter)):
-            raise NeymanError(f"The delimiter must be ASCII text with no quote or line end, not {self.delimiter!r}.")
-        require_choice("decimal", self.decimal or ".", (".", ","))
-        require_count("skip", self.skip or 0, least=0)
+        if self.delimiter is not None:
+            if not (isinstance(self.delimiter, str) and re.fullmatch(r"[\t -!#-~]{1,4}", self.delimiter)):
+                raise NeymanError(f"The delimiter must be one to four ASCII characters, not {self.delimiter!r:.80}.")
+            object.__setattr__(self, "delimiter", self.delimiter.replace("\\t", "\t"))  # as typed in a shell
+        if self.decimal is not None:
+            require_choice("decimal", self.decimal, (".", ","))
+        if self.skip is not None:
+            require_count("skip", self.skip, least=0)
+        require_switch("header", self.header)
         try:
             "".encode(self.codec)
-        except (LookupError, TypeError):
-            raise NeymanError(f"There is no encoding {self.encoding!r}. Try cp1252 or utf-16.") from None
+        except (LookupError, TypeError, ValueError):
+            raise NeymanError(f"There is no encoding {self.encoding!r:.80}. Try cp1252 or utf-16.") from None
 
     @property
     def codec(self) -> str:
-        return self.encoding or "utf-8-sig"
+        return "utf-8-sig" if self.encoding is None else self.encoding
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.sample import real_numbers
 from neyman.data.schema import Schema
 from neyman.data.sources import as_table
 from neyman.decide.sequential.alarms import Alarm, look_back
@@ -63,13 +64,12 @@ class Detector:
                 {name: [value] for name, value in named.items()}, None if timestamp is None else [timestamp]
             )
             return alarms[0] if alarms else None
-        try:
-            values = np.asarray(row, float).reshape(1, self._width)
-        except (TypeError, ValueError):
+        values = real_numbers(row)
+        if values is None or values.size != self._width:
             raise NeymanError(
-                f"A row must hold {self._width} numbers, for {listing(self.schema.columns)}; not {row!r}."
-            ) from None
-        alarms = self.take(values, (timestamp,))[0]
+                f"A row must hold {self._width} numbers, for {listing(self.schema.columns)}; not {row!r:.80}."
+            )
+        alarms = self.take(values.reshape(1, -1), (timestamp,))[0]
         return alarms[0] if alarms else None
 
     def scan(self, rows: Any, timestamps: Sequence[Any] | None = None) -> list[Alarm]:
@@ -83,15 +83,19 @@ class Detector:
             return [], np.empty(0)
         if timestamps is None and (clock := time_column(table)):
             timestamps = table[clock]
-        if timestamps is not None and len(timestamps) != len(table):
-            raise NeymanError(f"There are {len(table):,} rows but {len(timestamps):,} timestamps.")
+        if timestamps is not None:
+            timestamps = np.asarray(timestamps, None if hasattr(timestamps, "dtype") else object)
+            if timestamps.shape != (len(table),):
+                raise NeymanError(
+                    f"There are {len(table):,} rows, but the timestamps have the shape {timestamps.shape}."
+                )
         values, alarms, path = table.numbers(self.schema.match(table), finite=False), [], []
         size = max(256, _CELLS_SCORED_AT_ONCE // (self._lags * self._width + len(self._state)))
         with progress("Scanning", len(values), "rows") as bar:
             for start in range(0, len(values), size):
                 part = slice(start, start + size)
                 found, own = self.take(
-                    np.asarray(values[part], float), None if timestamps is None else np.asarray(timestamps)[part]
+                    np.asarray(values[part], float), None if timestamps is None else timestamps[part]
                 )
                 alarms += found
                 path += own

@@ -1,6 +1,7 @@
 """`ny.fit_detector`."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,14 @@ from neyman.decide.sequential.designs import for_any_change, for_known_faults
 from neyman.decide.sequential.detector import Detector
 from neyman.decide.sequential.recordings import Windows, as_faults, as_recordings
 from neyman.decide.sequential.run_lengths import simulate
-from neyman.errors import NeymanError, require_count, require_number, warn
+from neyman.errors import NeymanError, require_count, require_number, require_seed, warn
 from neyman.model.graph import serialize
 from neyman.text import listing
 
 MAX_ORDER = 50
 MAX_COLUMNS = 200
 _LEAST_FAULT_ROWS = 25
+_LARGEST_VALUE = 1e100
 
 
 def fit_detector(
@@ -43,15 +45,17 @@ def fit_detector(
     depends on. `learner` and `effort` serve known faults alone.
     """
     require_number("false_alarm_period", false_alarm_period, 10, 1e12)
-    require_count("seed", seed, least=0)
-    if order != "auto":
+    require_seed(seed)
+    if not (automatic := isinstance(order, str) and order == "auto"):
         require_count('order, unless "auto",', order, least=0, most=MAX_ORDER)
-    fixed, period = None if order == "auto" else int(order), float(false_alarm_period)
+    fixed, period = None if automatic else int(order), float(false_alarm_period)
     tables = as_recordings(before, "before")
     fault_tables = as_faults(after, tables[0])
     schema, notes = _numeric_features(tables[0], columns, exclude)
     recordings = [schema.extract(table)[0].astype(float) for table in tables]
     faults = {name: [schema.extract(table)[0].astype(float) for table in own] for name, own in fault_tables.items()}
+    if max(np.nanmax(np.abs(own), initial=0) for own in chain(recordings, *faults.values())) > _LARGEST_VALUE:
+        raise NeymanError(f"A recording has a value past {_LARGEST_VALUE:g}, which is too large for a detector.")
     needed = max(rows_needed(period), 2 * len(schema.columns) * (1 + (fixed or 0)) + 12 * (fixed or 0))
     _require_rows("normal operation", recordings, fixed, needed, f"a false-alarm period of {period:,.0f}")
     for name, own in faults.items():

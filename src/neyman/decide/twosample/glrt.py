@@ -15,7 +15,7 @@ from neyman.decide.twosample.location import Scorer, fitted_scorer
 from neyman.decide.twosample.result import GlrtResult
 from neyman.decide.twosample.scoring import Sums, combined, summed, view_evidence
 from neyman.decide.twosample.views import Basis, View, make_views
-from neyman.errors import NeymanError, require_count, require_probability, warn
+from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
 from neyman.parallel import in_threads
 from neyman.progress import progress
 
@@ -79,7 +79,7 @@ def glrt(
 
 
 def checked_generator(seed: int, permutations: int, block: int | None, level: float) -> np.random.Generator:
-    require_count("seed", seed, least=0, most=2**63 - 1)
+    require_seed(seed)
     require_count("permutations", permutations, least=9, most=MAX_PERMUTATIONS)
     require_count("block", 1 if block is None else block)
     require_probability("level", level)

@@ -33,7 +33,7 @@ class Tree(Learner):
         require_choice("criterion", self.criterion, ("entropy", "gini"))
         require_count("min_leaf", self.min_leaf)
         require_count("max_depth", 1 if self.max_depth is None else self.max_depth)
-        require_number("pruning", self.pruning or 0, 0, 1e9)
+        require_number("pruning", 0 if self.pruning is None else self.pruning, 0, 1e9)
 
         def grown(rows: Task, pruning: float) -> DecisionTreeClassifier:
             settings = {"max_depth": self.max_depth, "min_samples_leaf": min(self.min_leaf, 1 + len(rows.y) // 8)}

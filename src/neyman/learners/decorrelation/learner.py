@@ -8,6 +8,7 @@ from typing import Any, final
 import numpy as np
 
 from neyman.data.splits import random_positions
+from neyman.data.wanted import as_names
 from neyman.errors import NeymanError, require_choice, require_number, warn
 from neyman.learners.base import Learner
 from neyman.learners.catalog import as_learner
@@ -44,7 +45,7 @@ class Decorrelated(Learner):
     def learn(self, task: Task) -> Fit:
         require_choice("method", self.method, ("quantile", "adversarial"))
         require_choice("on", self.on, ("h0", "h1", "both"))
-        require_number("flatness", self.flatness or 0, 0, 1)
+        require_number("flatness", 0 if self.flatness is None else self.flatness, 0, 1)
         if self.on == "both" and self.method == "quantile":
             raise NeymanError('One quantile transform cannot flatten both classes. Use method="adversarial".')
         if min(task.y.sum(), (~task.y).sum()) < _LEAST_ROWS:
@@ -79,7 +80,7 @@ class Decorrelated(Learner):
         )
 
     def _protected_features(self, task: Task) -> np.ndarray:
-        wanted = [self.protected] if isinstance(self.protected, str) else list(self.protected)
+        wanted = as_names("protected", self.protected)
         known = [source.casefold() for source in task.sources]
         if absent := [name for name in wanted if str(name).casefold() not in known] or ([] if wanted else [""]):
             raise NeymanError(

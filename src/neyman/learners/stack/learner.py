@@ -23,7 +23,7 @@ class Stack(Learner):
     effort: str | None = None
 
     def learn(self, task: Task) -> Fit:
-        task = replace(task, effort=self.effort or task.effort)
+        task = replace(task, effort=task.effort if self.effort is None else self.effort)
         require_choice("effort", task.effort, EFFORTS)
         if not task.pixels:
             return fit_stack(task)
