@@ -11,6 +11,8 @@ from scipy import stats
 import neyman as ny
 from benchmarks.problems.two_samples import ALTERNATIVES
 from benchmarks.two_sample import NULLS, null_pvalues
+from neyman.decide.twosample.exchangeable import Units
+from neyman.decide.twosample.permuting import strata_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 AUTHORS = ny.Network((20,), activation="relu", loss="exponential", epochs=60)
@@ -113,3 +115,23 @@ def test_any_small_tables_give_a_pvalue(data, columns, rows0, rows1):
         *(data.draw(arrays(float, (rows, columns), elements=cells)) for rows in (rows0, rows1)), permutations=19
     )
     assert result.resolution <= result.pvalue <= 1 and np.isfinite(result.log_ratio).all() and repr(result)
+
+
+@pytest.mark.parametrize("draw", ["normal", "poisson"])
+def test_the_level_holds_when_rows_are_permuted_in_bundles(draw, rng, monkeypatch):
+    monkeypatch.setattr("neyman.decide.twosample.permuting._LEAST_BUNDLES", 10)
+    sample = getattr(rng, draw)
+    assert_uniform(
+        [ny.glrt(sample(size=(203, 2)), sample(size=(57, 2)), k, permutations=39).pvalue for k in range(150)]
+    )
+
+
+def test_bundles_keep_every_row_and_the_power(rng):
+    reference, sample = rng.normal(size=(6007, 2)), rng.normal(size=(4003, 2))
+    x = np.r_[reference, sample].astype(np.float32)
+    units = Units(np.arange(6007)[:, None], np.arange(6007, len(x))[:, None], [])
+    strata = strata_of(x, units, True, rng)
+    assert [own.length for own in strata] == [4, 1] and sum(len(own.x) for own in strata) == len(x)
+    assert sorted(np.concatenate([own.x[own.labels, 0] for own in strata])) == sorted(x[6007:, 0])
+    sample[:25, 0] = rng.normal(4.5, 0.1, 25)
+    assert ny.glrt(reference, sample, permutations=199).pvalue == 1 / 200

@@ -1,7 +1,7 @@
 """Each feature three ways: through Python, through the command line, and by its fastest peer.
 
-A function's arguments are named after the arrays that it takes. It imports its own libraries, which a cold start counts.
-Scoring includes loading the model. All run in a folder that `prepare` has filled.
+A function's arguments are named after the arrays that it takes. It imports its own libraries, which a cold start
+counts. Scoring includes loading the model. All run in a folder that `prepare` has filled.
 """
 
 import pickle

@@ -16,16 +16,16 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, with one thread for each core. Only so many items are taken ahead, which bounds the memory."""
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 16) -> Iterator[Result]:
+    """`map`, with one thread for each core. At most `ahead` results for each core wait to be taken."""
     items = iter(items)
-    if len(ahead := list(islice(items, 16 * cores()))) < 2:
-        yield from map(function, ahead)
+    if len(first := list(islice(items, ahead * cores()))) < 2:
+        yield from map(function, first)
         return
     pool = ThreadPoolExecutor(cores())
     try:
-        pending = deque(pool.submit(function, item) for item in ahead)
-        del ahead
+        pending = deque(pool.submit(function, item) for item in first)
+        del first
         for item in items:
             yield pending.popleft().result()
             pending.append(pool.submit(function, item))

@@ -16,6 +16,7 @@ from neyman.cli.fit import fit
 from neyman.cli.glrt import glrt
 from neyman.cli.reweight import reweight
 from neyman.cli.score import score
+from neyman.cli.startup import owns_process
 from neyman.cli.test import test
 from neyman.cli.watch import watch
 from neyman.errors import NeymanError
@@ -37,6 +38,7 @@ for position, command in enumerate(_COMMANDS):
 
 def run() -> None:
     """`main`, as a process of its own."""
+    owns_process.set(True)
     try:
         main()
     except SystemExit as stop:

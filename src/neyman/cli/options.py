@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 import neyman as ny
+from neyman.cli.startup import import_bare_lightgbm
 from neyman.errors import NeymanError
 
 if TYPE_CHECKING:
@@ -133,7 +134,7 @@ class Learning:
         given = (*(self.columns or ()), *(self.exclude or ()), *(self.protect or ()))
         return Wanted.only(name for item in given for name in item.split(",")) if self.columns else Wanted()
 
-    def options(self, table: "Table") -> dict[str, Any]:
+    def options(self, table: "Table", fits_trees: bool = True) -> dict[str, Any]:
         """The keywords of `ny.fit`."""
         settings = dict(map(_setting, self.set or ()))
         flattening = {
@@ -150,6 +151,8 @@ class Learning:
             from neyman.learners.catalog import named_learner
 
             given["learner"] = named_learner(self.learner, settings)
+        elif fits_trees:
+            import_bare_lightgbm()
         if self.protect:
             protected = [table.resolve(name) for name in table.listed(self.protect)]
             given["learner"] = ny.Decorrelated(protected, learner=given.get("learner"), **flattening)

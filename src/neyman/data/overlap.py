@@ -31,11 +31,16 @@ def without_copies(numbers: np.ndarray, texts: np.ndarray, y: np.ndarray, weight
         if 100 < distinct < 0.95 * len(rows) and np.isin(hashes[~side], ordered).mean() < 0.05 * (
             1 - distinct / len(rows)
         ):
-            whole = np.ascontiguousarray(numbers[rows]).view(f"V{numbers.shape[1] * numbers.itemsize}")[:, 0]
-            _, first, group = np.unique(whole, return_index=True, return_inverse=True)
+            first, group = equal_rows(numbers[rows])
             gathered[rows] = 0
             gathered[rows[first]] = np.bincount(group, weights[rows])
     return gathered
+
+
+def equal_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first row of each group of equal ones, and each row's group."""
+    whole = np.ascontiguousarray(x).view(f"V{x.shape[1] * x.itemsize}")[:, 0]
+    return np.unique(whole, return_index=True, return_inverse=True)[1:]
 
 
 def _hashes(numbers: np.ndarray) -> np.ndarray:

@@ -130,10 +130,14 @@ def _arrow_table(columns: Columns, nan_is_null: bool = True) -> Any:
     import pyarrow as pa
 
     def array(column: np.ndarray) -> Any:
-        if column.dtype == float and not np.isnan(column).any():  # pa.array would import pandas
-            return pa.Array.from_buffers(pa.float64(), len(column), [None, pa.py_buffer(np.ascontiguousarray(column))])
-        native = column.astype(column.dtype.newbyteorder("="), copy=False)
-        return pa.array(native, pa.string() if column.dtype == object else None, from_pandas=nan_is_null)
+        column = np.ascontiguousarray(column, column.dtype.newbyteorder("="))
+        if column.dtype.kind not in "fiub":
+            return pa.array(column, pa.string() if column.dtype == object else None, from_pandas=True)
+        # From buffers, since pa.array would import pandas.
+        present = np.packbits(column == column, bitorder="little") if nan_is_null else None
+        data = np.packbits(column, bitorder="little") if column.dtype == bool else column
+        buffers = [None if own is None else pa.py_buffer(own) for own in (present, data)]
+        return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), buffers)
 
     return pa.Table.from_arrays([array(column) for column in columns.values()], list(columns))
 

@@ -3,11 +3,8 @@
 import pkgutil
 from typing import Any
 
-from sklearn.base import BaseEstimator
-
 from neyman.errors import NeymanError, require_choice
-from neyman.learners.base import Learner
-from neyman.learners.classic.wrapped import Sklearn
+from neyman.learners.stack.default import Stack
 
 LEARNERS = {
     "stack": "stack.learner:Stack",
@@ -26,8 +23,10 @@ LEARNERS = {
 }
 
 
-def named_learner(name: str, settings: dict[str, Any]) -> Learner:
+def named_learner(name: str, settings: dict[str, Any]) -> Any:
     """One of ours, or a scikit-learn classifier by its import path, such as "sklearn.svm.SVC"."""
+    from sklearn.base import BaseEstimator
+
     if "." not in name:
         require_choice("The learner", name.lower(), tuple(LEARNERS))
     try:
@@ -45,9 +44,17 @@ def named_learner(name: str, settings: dict[str, Any]) -> Learner:
     return as_learner(learner.set_params(**settings))
 
 
-def as_learner(learner: Any) -> Learner:
-    if learner is None or isinstance(learner, str):
-        return named_learner(learner or "stack", {})
+def as_learner(learner: Any) -> Any:
+    """Only a learner that is asked for needs scikit-learn."""
+    if learner is None or isinstance(learner, Stack):
+        return Stack()
+    from sklearn.base import BaseEstimator
+
+    from neyman.learners.base import Learner
+    from neyman.learners.classic.wrapped import Sklearn
+
+    if isinstance(learner, str):
+        return named_learner(learner, {})
     if isinstance(learner, Learner):
         return learner
     if isinstance(learner, BaseEstimator):

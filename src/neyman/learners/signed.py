@@ -7,8 +7,8 @@ likelihood ratio. So the positive rows are kept, each scaled by the learned 1 âˆ
 from dataclasses import replace
 
 import numpy as np
-from sklearn.tree import DecisionTreeRegressor
 
+from neyman.data.overlap import equal_rows
 from neyman.data.sample import effective_size
 from neyman.data.splits import random_positions
 from neyman.learners.rules import node_rules
@@ -41,7 +41,7 @@ def made_positive(task: Task) -> tuple[Task, np.ndarray, list[str]]:
 
 def _cancel_twins(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Equal rows of opposite sign cancel exactly, which needs no learning."""
-    _, group = np.unique(np.ascontiguousarray(x).view(f"V{x.shape[1] * x.itemsize}")[:, 0], return_inverse=True)
+    _, group = equal_rows(x)
     plus, minus = (np.bincount(group, np.maximum(sign * weights, 0))[group] for sign in (1, -1))
     net = np.where(np.abs(plus - minus) > 1e-9 * plus, plus - minus, 0)
     return np.where(weights * net > 0, np.abs(weights) * net / np.where(net > 0, plus, np.maximum(minus, 1e-300)), 0)
@@ -62,6 +62,8 @@ def _positive_weights(task: Task, x: np.ndarray, weights: np.ndarray) -> np.ndar
 def _negative_region(task: Task, x: np.ndarray, weights: np.ndarray) -> str | None:
     if weights.min() >= 0:
         return None
+    from sklearn.tree import DecisionTreeRegressor
+
     every = 1 + len(x) // 100_000
     x, weights = x[::every], weights[::every]
     tree = DecisionTreeRegressor(max_leaf_nodes=12, min_samples_leaf=16, random_state=0).fit(

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import os
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -12,21 +10,10 @@ from google.protobuf.message import DecodeError
 from neyman.data.files import as_path
 from neyman.data.outputs import replacing
 from neyman.errors import NeymanError
+from neyman.model.messages import onnx
 
 FORMAT_VERSION = 1
 _RECORD, _CHECKSUM = "neyman", "neyman_sha256"
-
-
-def _onnx_messages() -> Any:
-    """ONNX's protobuf classes alone. The whole package takes 0.4 s to import, which would double `neyman score`."""
-    package: Any = find_spec("onnx")
-    spec: Any = PathFinder.find_spec("onnx_ml_pb2", package.submodule_search_locations)
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-onnx = _onnx_messages()
 
 
 def write_archive(path: str | os.PathLike[str], graph: bytes, record: dict[str, Any]) -> None:

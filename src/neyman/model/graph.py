@@ -5,9 +5,9 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, TensorProto, compose, helper, numpy_helper
 
 from neyman.data.schema import Schema
+from neyman.model.messages import by_row, constant, node, onnx
 from neyman.model.model import Model
 from neyman.model.runtime import Runtime
 from neyman.model.symbolic import Tensor, astype
@@ -39,15 +39,15 @@ def evaluated(forward: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
 
 def outputs_of(model: Model, inputs: Mapping[str, Tensor], wanted: Sequence[str]) -> list[Tensor]:
     """Some outputs of a model, as part of a larger graph."""
-    whole = ModelProto.FromString(model.saveable_graph()).graph
+    whole = onnx.ModelProto.FromString(model.saveable_graph()).graph
     needed, nodes = set(wanted), []
-    for node in reversed(whole.node):
-        if needed.intersection(node.output):
-            nodes.append(node)
-            needed.update(node.input)
+    for own in reversed(whole.node):
+        if needed.intersection(own.output):
+            nodes.append(own)
+            needed.update(own.input)
     constants = [tensor for tensor in whole.initializer if tensor.name in needed]
     outputs = [next(output for output in whole.output if output.name == name) for name in wanted]
-    graph = helper.make_graph(nodes[::-1], "part", whole.input, outputs, constants)
+    graph = onnx.GraphProto(node=nodes[::-1], name="part", input=whole.input, output=outputs, initializer=constants)
     part = Tensor("Inline", tuple(inputs[own.name] for own in whole.input), {"graph": graph})
     return [Tensor("Result", (part,), dtype=np.float64, result=k) for k in range(len(wanted))]
 
@@ -60,38 +60,35 @@ def serialize(outputs: Mapping[str, Tensor], width: int | None = None) -> bytes:
     for value in _in_order(list(outputs.values())):
         names[id(value)] = name = f"v{len(names)}"
         if isinstance(value, np.ndarray):
-            constants.append(numpy_helper.from_array(value, name))
+            constants.append(constant(name, value))
         elif value.operator == "Input":
             names[id(value)] = name = value.attributes["name"]
-            kind = helper.np_dtype_to_tensor_dtype(np.dtype(value.dtype))
-            inputs.append(helper.make_tensor_value_info(name, kind, ["rows", value.attributes["width"]]))
+            inputs.append(by_row(name, value.dtype, value.attributes["width"]))
         elif value.operator == "Inline":
-            inner = compose.add_prefix_graph(value.attributes["graph"], f"{name}_")
-            nodes += [
-                helper.make_node("Identity", [names[id(v)]], [own.name]) for v, own in zip(value.inputs, inner.input)
-            ]
+            from onnx.compose import add_prefix_graph
+
+            inner = add_prefix_graph(value.attributes["graph"], f"{name}_")
+            nodes += [node("Identity", [names[id(v)]], [own.name]) for v, own in zip(value.inputs, inner.input)]
             nodes += inner.node
             constants += inner.initializer
             results_of[id(value)] = [output.name for output in inner.output]
         elif value.operator == "Result":
             names[id(value)] = results_of[id(value.inputs[0])][value.result]
         else:
-            attributes: dict[str, Any] = {
-                key: helper.np_dtype_to_tensor_dtype(item) if isinstance(item, np.dtype) else item
-                for key, item in value.attributes.items()
-            }
             operands = [names[id(operand)] for operand in value.inputs]
             produced = [*(f"{name}_{unused}" for unused in range(value.result)), name]
-            nodes.append(helper.make_node(value.operator, operands, produced, domain=value.domain, **attributes))
-    nodes += [helper.make_node("Cast", [names[id(v)]], [name], to=TensorProto.DOUBLE) for name, v in outputs.items()]
-    results = [
-        helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows", width] if width else ["rows"])
-        for name in outputs
-    ]
-    graph = helper.make_graph(nodes, "log_ratio", sorted(inputs, key=lambda i: i.name != "x"), results, constants)
-    opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
-    return helper.make_model(
-        graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="neyman"
+            nodes.append(node(value.operator, operands, produced, value.domain, **value.attributes))
+    nodes += [node("Cast", [names[id(v)]], [name], to=np.dtype(float)) for name, v in outputs.items()]
+    graph = onnx.GraphProto(
+        name="log_ratio",
+        node=nodes,
+        input=sorted(inputs, key=lambda own: own.name != "x"),
+        output=[by_row(name, float, width) for name in outputs],
+        initializer=constants,
+    )
+    opsets = [{"domain": domain, "version": version} for domain, version in OPSETS.items()]
+    return onnx.ModelProto(
+        graph=graph, opset_import=opsets, ir_version=IR_VERSION, producer_name="neyman"
     ).SerializeToString()
 
 

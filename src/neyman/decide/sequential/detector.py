@@ -23,7 +23,7 @@ from neyman.text import aligned, listing, printable
 
 _REMEMBERED_ROWS = 256  # an onset is looked for among these
 _LEAST_CALM_ROWS = 8
-_CELLS_SCORED_AT_ONCE = 2**20
+_CELLS_SCORED_AT_ONCE = 2**22
 
 
 class Detector:

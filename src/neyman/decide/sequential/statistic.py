@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 MOST_STEPS = 4096
+_WIDE = 200
 _MOST_FADING_STEPS = 256  # so that no power of the fading factor overflows
 
 
@@ -34,6 +35,13 @@ class Statistic:
     def _powers(self) -> np.ndarray:
         return self.fading ** np.arange(1, _MOST_FADING_STEPS + 1)[:, None]
 
+    @cached_property
+    def _recursion(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each sum becomes max(sum, floor) × kept + evidence."""
+        return np.r_[np.zeros(self.cusums), np.full(len(self.fading), -np.inf)], np.r_[
+            np.ones(self.cusums), self.fading
+        ]
+
     def start(self) -> np.ndarray:
         return np.zeros(self.cusums + len(self.fading))
 
@@ -42,23 +50,35 @@ class Statistic:
 
         `evidence` is (step, ..., increments and then features); the middle axes are independent streams.
         """
-        increments, several = evidence[..., : self.cusums], len(evidence) > 1
-        states = np.empty_like(evidence)
-        totals = (increments.cumsum(axis=0) if several else increments) + np.maximum(state[..., : self.cusums], 0)
-        if several:
-            totals -= np.minimum(np.minimum.accumulate(totals - increments, axis=0), 0)
-        states[..., : self.cusums] = parts = totals
+        looped = len(evidence) < 4 or evidence[0].size > _WIDE
+        states = self._step_by_step(state, evidence) if looped else self._at_once(state, evidence)
+        parts = states[..., : self.cusums]
         if len(self.fading):
-            powers = self._powers[: len(evidence)].reshape(len(evidence), *[1] * (evidence.ndim - 2), -1)
-            scaled = evidence[..., self.cusums :] / powers
-            states[..., self.cusums :] = sums = (
-                (scaled.cumsum(axis=0) if several else scaled) + state[..., self.cusums :]
-            ) * powers
-            parts = np.concatenate([totals, (sums * sums) @ self.pooling], axis=-1)
+            parts = np.concatenate([parts, np.square(states[..., self.cusums :]) @ self.pooling], axis=-1)
         parts = parts + self.offsets
         if len(self.names) == 1:
             return parts[..., 0], parts, states
         return np.log(np.exp(np.minimum(parts, 600)).sum(axis=-1) + 1e-300), parts, states
+
+    def _step_by_step(self, state: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        states, (floor, kept) = np.empty_like(evidence), self._recursion
+        for new, step in zip(states, evidence):
+            state = np.maximum(state, floor, out=new)
+            state *= kept
+            state += step
+        return states
+
+    def _at_once(self, state: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        """The same by running sums, which is faster where the steps are many and narrow."""
+        increments, states = evidence[..., : self.cusums], np.empty_like(evidence)
+        totals = increments.cumsum(axis=0) + np.maximum(state[..., : self.cusums], 0)
+        states[..., : self.cusums] = totals - np.minimum(np.minimum.accumulate(totals - increments, axis=0), 0)
+        if len(self.fading):
+            powers = self._powers[: len(evidence)].reshape(len(evidence), *[1] * (evidence.ndim - 2), -1)
+            states[..., self.cusums :] = (
+                (evidence[..., self.cusums :] / powers).cumsum(axis=0) + state[..., self.cusums :]
+            ) * powers
+        return states
 
     def record(self) -> dict[str, Any]:
         return {"names": self.names} | {name: getattr(self, name).tolist() for name in ("offsets", "fading", "pooling")}

@@ -11,8 +11,9 @@ from threadpoolctl import threadpool_limits
 from neyman.data.sample import as_sample
 from neyman.decide.twosample.comparison import encode_both
 from neyman.decide.twosample.exchangeable import exchangeable_units, memory_of
-from neyman.decide.twosample.glrt import checked_generator, evidence_of, labelled_at_random, resolution_of
+from neyman.decide.twosample.glrt import checked_generator, evidence_of, resolution_of
 from neyman.decide.twosample.location import fitted_scorer
+from neyman.decide.twosample.permuting import Stratum
 from neyman.decide.twosample.result import GlrtResult
 from neyman.decide.twosample.scoring import Sums, combined, summed, view_evidence
 from neyman.decide.twosample.views import Basis, make_views
@@ -61,9 +62,7 @@ class CalibratedGlrt:
         with threadpool_limits(1, "blas"):
             self._basis = Basis(for_features)
             self._views = make_views(for_features, self._basis, rng)
-            self._null = evidence_of(
-                self._views, self._basis, self._pool, partial(labelled_at_random, stand_in, 1, permutations - 1, rng)
-            )
+            self._null = evidence_of(self._views, self._basis, [Stratum(self._pool, stand_in)], permutations - 1, rng)
             self._rest = summed(
                 self._views, self._basis, self._pool[size:], np.zeros((1, len(self._pool) - size), bool)
             )

@@ -1,8 +1,9 @@
 """`ny.glrt`."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from neyman.cluster import spread
 from neyman.decide.twosample.comparison import encode_both
 from neyman.decide.twosample.exchangeable import Units, exchangeable_units
 from neyman.decide.twosample.location import Scorer, fitted_scorer
+from neyman.decide.twosample.permuting import Stratum, labellings, strata_of
 from neyman.decide.twosample.result import GlrtResult
-from neyman.decide.twosample.scoring import Sums, combined, summed, view_evidence
+from neyman.decide.twosample.scoring import combined, summed, view_evidence
 from neyman.decide.twosample.views import Basis, View, make_views
 from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
 from neyman.parallel import in_threads
@@ -21,7 +23,6 @@ from neyman.progress import progress
 
 MAX_PERMUTATIONS = 1_000_000
 MAX_FEATURES = 2000
-_LABELS_AT_ONCE = 2**28
 
 
 def glrt(
@@ -51,16 +52,13 @@ def glrt(
     if both.x.shape[1] > MAX_FEATURES:
         raise NeymanError(f"The GLRT takes at most {MAX_FEATURES:,} features, not {both.x.shape[1]:,}.")
     units = exchangeable_units(both.x, both.reference.weights, block, rng)
-    pooled = np.r_[units.sample, units.reference]
-    order = rng.permutation(len(pooled))  # so that nothing chosen from the rows can depend on their labels
-    x, observed = both.x[pooled[order].ravel()], order < len(units.sample)
-    labellings = partial(labelled_at_random, observed, pooled.shape[1], permutations, rng)
-    labels = np.repeat(observed, pooled.shape[1])
+    strata = strata_of(both.x, units, learner is None, rng)
+    x, labels = (np.concatenate([getattr(own, name) for own in strata]) for name in ("x", "labels"))
     if learner is None:
         with threadpool_limits(1, "blas"):
             basis = Basis(x)
             views = make_views(x, basis, rng)
-            evidence = evidence_of(views, basis, x, labellings)
+            evidence = evidence_of(views, basis, strata, permutations, rng)
         statistics, leader = combined(views, evidence)
         name = leader.name
         scorer: Callable[[], Scorer] = partial(fitted_scorer, leader, basis, x, labels, seed)
@@ -69,7 +67,8 @@ def glrt(
 
         refits, batches = Refits(learner, x, seed), []
         with progress("Refitting", permutations + 1, "networks") as bar:
-            parts = (part for some in labellings(1024) for part in refits.batches(some, 1 + 4 // refits.at_once))
+            by_row = (np.repeat(some, strata[0].length, axis=1) for (some,) in labellings(strata, permutations, rng))
+            parts = (part for some in by_row for part in refits.batches(some, 1 + 4 // refits.at_once))
             for batch in spread(refits.statistics, parts):
                 batches.append(batch)
                 bar.update(len(batch))
@@ -86,43 +85,27 @@ def checked_generator(seed: int, permutations: int, block: int | None, level: fl
     return np.random.default_rng([seed, 5])
 
 
-def labelled_at_random(
-    observed: np.ndarray, length: int, permutations: int, rng: np.random.Generator, at_once: int
-) -> Iterator[np.ndarray]:
-    """Batches of (labelling, row), for units of `length` rows. The first labelling is the observed one."""
-    size, at_once = int(observed.sum()), max(1, min(at_once, _LABELS_AT_ONCE // (len(observed) * length)))
-    for start in range(0, permutations + 1, at_once):
-        labels = np.zeros((min(at_once, permutations + 1 - start), len(observed)), bool)
-        for row in labels:
-            row[rng.choice(len(observed), size, replace=False, shuffle=False)] = True
-        if not start:
-            labels[0] = observed
-        yield labels if length == 1 else np.repeat(labels, length, axis=1)
-
-
 def evidence_of(
-    views: list[View], basis: Basis, x: np.ndarray, labellings: Callable[[int], Iterator[np.ndarray]]
+    views: list[View], basis: Basis, strata: list[Stratum], permutations: int, rng: np.random.Generator
 ) -> np.ndarray:
     """(view, labelling)."""
+    size, rows = sum(int(own.labels.sum()) for own in strata), sum(len(own.x) for own in strata)
 
-    def of_batch(labels: np.ndarray) -> list[np.ndarray]:
-        weigh = partial(_weighed, int(labels[0].sum()), len(x))
-        return list(in_threads(weigh, zip(views, summed(views, basis, x, labels))))
+    def of_batch(batch: list[np.ndarray]) -> list[np.ndarray]:
+        sums = zip(*(summed(views, basis, own.x, labels, own.length) for own, labels in zip(strata, batch)))
+        return list(in_threads(lambda pair: view_evidence(pair[0], reduce(add, pair[1]), size, rows), zip(views, sums)))
 
-    return np.concatenate(list(spread(of_batch, labellings(1024), threads=False)), axis=1).astype(float)
-
-
-def _weighed(size: int, rows: int, pair: tuple[View, Sums]) -> np.ndarray:
-    return view_evidence(*pair, size, rows)
+    batches = spread(of_batch, labellings(strata, permutations, rng), threads=False)
+    return np.concatenate(list(batches), axis=1).astype(float)
 
 
 def resolution_of(units: Units, permutations: int, level: float) -> tuple[float, list[str]]:
     """The smallest p-value, and the notes to give, which are also warned of."""
     count, size = len(units.reference) + len(units.sample), min(len(units.reference), len(units.sample))
-    labellings = math.comb(count, min(size, 25)) // (2 if count == 2 * size else 1)  # a swap gives the same statistic
-    resolution, notes = 1 / min(permutations + 1, labellings), list(units.notes)
+    ways = math.comb(count, min(size, 25)) // (2 if count == 2 * size else 1)  # a swap gives the same statistic
+    resolution, notes = 1 / min(permutations + 1, ways), list(units.notes)
     if resolution > level:
-        cause = "There are too few permutations" if permutations < labellings else "The samples are too small"
+        cause = "There are too few permutations" if permutations < ways else "The samples are too small"
         notes.append(f"{cause} to reach level {level:g}: the smallest possible p-value is {resolution:.2g}.")
     for note in notes:
         warn(note)

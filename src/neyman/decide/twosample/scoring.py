@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import add
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -10,7 +12,7 @@ from neyman.decide.twosample.views import Basis, View
 from neyman.parallel import in_threads
 from neyman.progress import progress
 
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE = _UNITS_AT_ONCE = 1024
 _TAILS = np.array([1, 0.5, 0.2, 0.05, 0.015])
 
 
@@ -22,27 +24,35 @@ class Sums:
     total: np.ndarray
     squares: np.ndarray
 
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.chosen + other.chosen, self.total + other.total, self.squares + other.squares)
 
-def summed(views: Sequence[View], basis: Basis, x: np.ndarray, labels: np.ndarray) -> list[Sums]:
-    """`labels` is (labelling, row), and true for the sample."""
 
-    def part(start: int) -> list[tuple[np.ndarray, ...]]:
-        rows, marks = (
-            basis(x[start : start + _ROWS_AT_ONCE]),
-            labels[:, start : start + _ROWS_AT_ONCE].astype(np.float32),
-        )
-        every = (view.features(rows) for view in views)
-        return [(marks @ f.T, f.sum(axis=1, dtype=float), np.einsum("ij,ij->i", f, f).astype(float)) for f in every]
+def summed(views: Sequence[View], basis: Basis, x: np.ndarray, labels: np.ndarray, length: int = 1) -> list[Sums]:
+    """`labels` is (labelling, unit), and true for the sample. A unit is `length` consecutive rows."""
+    step, ones = length * max(1, _ROWS_AT_ONCE // length), np.ones(length, np.float32)
 
-    totals: list[list[np.ndarray]] = []
+    def part(first: int) -> list[Sums]:
+        """Features are made for few rows at a time, and meet the labels once enough units have gathered."""
+        own = x[first * length :][: _UNITS_AT_ONCE * length]
+        gathered: list[list[np.ndarray]] = [[] for _ in views]
+        squares: list[Any] = [0.0] * len(views)
+        for start in range(0, len(own), step):
+            rows = basis(own[start : start + step])
+            for k, features in enumerate(view.features(rows) for view in views):
+                by_unit = (features.reshape(-1, length) @ ones).reshape(len(features), -1) if length > 1 else features
+                gathered[k].append(by_unit)
+                squares[k] += np.einsum("ij,ij->i", features, features).astype(float)
+        marks = labels[:, first : first + _UNITS_AT_ONCE].astype(np.float32)
+        joined = (np.hstack(parts) if len(parts) > 1 else parts[0] for parts in gathered)
+        return [Sums(marks @ f.T, f.sum(axis=1, dtype=float), own) for f, own in zip(joined, squares)]
+
+    totals: list[Sums] = []
     with progress("Permuting", len(x), "rows") as bar:
-        for parts in in_threads(part, range(0, len(x), _ROWS_AT_ONCE)):
-            totals = totals or [[np.zeros_like(array) for array in own] for own in parts]
-            for own, new in zip(totals, parts):
-                for total, array in zip(own, new):
-                    total += array
-            bar.update(_ROWS_AT_ONCE)
-    return [Sums(*own) for own in totals]
+        for parts in in_threads(part, range(0, labels.shape[1], _UNITS_AT_ONCE), ahead=2):
+            totals = list(map(add, totals, parts)) if totals else parts
+            bar.update(_UNITS_AT_ONCE * length)
+    return totals
 
 
 def group_evidence(view: View, sums: Sums, size: int, rows: int) -> np.ndarray:

@@ -47,14 +47,14 @@ class Basis:
         self._whitening = (
             (vectors / np.sqrt(np.maximum(variances, 0) + 0.02 + len(normal) / len(x))).T[::-1].astype(np.float32)
         )
-        self._radii = np.sort(np.square(self._whitening @ (normal - self._centre)).sum(axis=0))[None]
+        self._radii = np.sort(np.square(self._whitening @ (normal - self._centre)).sum(axis=0))[None].round(3)
 
     def __call__(self, x: np.ndarray) -> Rows:
         rank = mid_ranks(self._sorted, x.T)
         normal = self._normal(rank)
         white = self._whitening @ (normal - self._centre)
         # Rounded, so that equal rows get equal ranks however the product was blocked.
-        radius = mid_ranks(self._radii.round(3), np.square(white).sum(axis=0)[None].round(3))
+        radius = mid_ranks(self._radii, np.square(white).sum(axis=0)[None].round(3))
         return Rows(np.ascontiguousarray(x.T), np.vstack([rank, radius]), normal, white)
 
     @staticmethod
@@ -76,8 +76,11 @@ def make_views(x: np.ndarray, basis: Basis, rng: np.random.Generator) -> list[Vi
 
 def mid_ranks(ordered: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """In (0, 1), among each row of `ordered`."""
-    both = [[np.searchsorted(own, column, side) for side in ("left", "right")] for own, column in zip(ordered, columns)]
-    return ((np.sum(both, axis=1) + 1) / (2 * ordered.shape[1] + 2)).astype(np.float32)
+    twice = np.empty(columns.shape, np.int64)
+    for own, column, places in zip(ordered, columns, twice):
+        order = np.argsort(column)  # searches in order stay in the cache
+        places[order] = np.searchsorted(own, column[order], "left") + np.searchsorted(own, column[order], "right")
+    return ((twice + 1) / (2 * ordered.shape[1] + 2)).astype(np.float32)
 
 
 def _groups(count: int, *spectra: np.ndarray | list[float]) -> sparse.csr_array:

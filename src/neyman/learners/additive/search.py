@@ -12,34 +12,39 @@ from neyman.learners.additive.terms import SURFACES, Term, freeze
 from neyman.learners.logistic import Regression
 from neyman.learners.task import Fit, Task, leading
 
-_SEARCHED_ROWS = 120_000
+_SEARCHED_ROWS = {"quick": 40_000, "normal": 120_000, "best": 120_000}
 _MOST_FEATURES = 200
 _ROUNDS = {"quick": 3, "normal": 6, "best": 10}
 _MOST_FUNCTIONS = {"quick": 200, "normal": 400, "best": 800}
 
 
-def fit_additive(whole: Task) -> tuple[Fit, np.ndarray]:
-    """The fit, and the variance of log r that each feature has a part in."""
-    task = whole.subsample(_SEARCHED_ROWS)
+def fit_additive(whole: Task, search: str | None = None) -> tuple[Fit, np.ndarray]:
+    """The fit, and the variance of log r that each feature has a part in. `search` may lower the effort in rows."""
+    task = whole.subsample(_SEARCHED_ROWS[search or whole.effort])
     grid, cells = fit_grid(task, _leading_features(task))
     offered, terms = low_order_terms(grid), list[Term]()
     coefficients, scores = np.zeros(1), np.zeros(len(task.y))
     relevance, refused = np.zeros(len(grid.axes)), set[tuple]()
-    design = np.ones((1, len(task.y)), np.float32)
     room = _MOST_FUNCTIONS[task.effort]
+    # One buffer for all turns. Its untouched rows cost nothing.
+    buffer = np.empty((1 + room + 2 * sum(term.size for term in offered), len(task.y)), np.float32)
+    design = _design([], cells, buffer)
     for turn in range(_ROUNDS[task.effort] + 1):
         fresh = [term for term in offered if not term.variance] if turn < 3 else []
         if turn:
             known = refused | {term.key for term in (*terms, *offered)}
             spare = min(room // 2, room - len(design) + len(offered))
             fresh += _picked(_candidates(task, grid, cells, terms, scores, relevance, turn), known, spare)
-        design = np.concatenate([design, _design(fresh, cells)[1:]])
+        design = _design(fresh, cells, buffer, after=len(design))
         trial = terms + fresh
         gram, response = Regression.on(task, design).normal_equations(scores)
         update_variances(trial, gram, response, sweeps=2)
         kept = np.r_[True, np.repeat([term.variance > 0 for term in trial], [term.size for term in trial])]
         refused = {term.key for term in trial if not term.variance} | (refused if turn != 2 else set())
-        terms, design = [term for term in trial if term.variance], design[kept]
+        for place, row in enumerate(np.flatnonzero(kept)):
+            if place < row:
+                buffer[place] = buffer[row]
+        terms, design = [term for term in trial if term.variance], buffer[: kept.sum()]
         regression = Regression.on(task, design)
         start, before = np.r_[coefficients, np.zeros(len(kept) - len(coefficients))][kept], task.loss(scores)
         equations = gram[np.ix_(kept, kept)], response[kept]
@@ -48,7 +53,7 @@ def fit_additive(whole: Task) -> tuple[Fit, np.ndarray]:
         if turn and before - task.loss(scores) < 3:
             break
     if task is not whole:
-        del design, cells
+        del design, buffer, cells
         regression = Regression(whole, lambda rows: _design(terms, grid.cells(whole.x[rows])))
     coefficients, scores, factor = regression.solve(_variances(terms), coefficients, 8)
     held_out, variance = regression.left_out(scores, factor)
@@ -69,10 +74,12 @@ def fit_additive(whole: Task) -> tuple[Fit, np.ndarray]:
 def fit_rotated(task: Task) -> Fit | None:
     """The same on independent directions, where the columns are mixtures of them."""
     found = fit_coordinates(task, np.zeros(0, int))
-    if not found.directions.size or len(task.y) > _SEARCHED_ROWS:
+    if not found.directions.size or len(task.y) > _SEARCHED_ROWS[task.effort]:
         return None
     rotation = np.c_[found.whitening, np.delete(np.eye(task.x.shape[1], dtype=np.float32), task.continuous, axis=1)]
-    fit, _ = fit_additive(replace(task, x=(task.x - found.centre) @ rotation, encoder=None))
+    fit, _ = fit_additive(
+        replace(task, x=(task.x - found.centre) @ rotation, encoder=None), "best" if task.effort == "best" else "quick"
+    )
     return replace(fit, forward=lambda x: fit.forward((x - found.centre) @ rotation))
 
 
@@ -124,8 +131,10 @@ def _picked(found: list[Candidate], known: set[tuple], room: int) -> list[Term]:
     return picked
 
 
-def _design(terms: Sequence[Term], cells: np.ndarray) -> np.ndarray:
-    design, row = np.empty((1 + sum(term.size for term in terms), cells.shape[1]), np.float32), 1
+def _design(terms: Sequence[Term], cells: np.ndarray, design: np.ndarray | None = None, after: int = 1) -> np.ndarray:
+    """(function, row), with the constant first. A given `design` keeps its first `after` functions."""
+    row, size = after, after + sum(term.size for term in terms)
+    design = np.empty((size, cells.shape[1]), np.float32) if design is None else design[:size]
     design[0] = 1
     for term in terms:
         term.design(cells, design[row : row + term.size])

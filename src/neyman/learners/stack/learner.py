@@ -1,14 +1,12 @@
 """The default learner."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import final
 
 from neyman.errors import require_choice
 from neyman.learners.base import Learner
-from neyman.learners.convolutional import Convolutional
-from neyman.learners.network import Network
 from neyman.learners.pipeline import EFFORTS
-from neyman.learners.stack.combine import fit_stack
+from neyman.learners.stack.default import learn_by_default
 from neyman.learners.task import Fit, Task
 
 
@@ -23,10 +21,6 @@ class Stack(Learner):
     effort: str | None = None
 
     def learn(self, task: Task) -> Fit:
-        task = replace(task, effort=task.effort if self.effort is None else self.effort)
-        require_choice("effort", task.effort, EFFORTS)
-        if not task.pixels:
-            return fit_stack(task)
-        picture = task.effort != "quick" and len(task.row_shape) in (2, 3) and min(task.row_shape[:2]) >= 8
-        ensemble = 3 if task.effort == "best" else 1
-        return (Convolutional(ensemble=ensemble) if picture else Network((256,), ensemble=ensemble)).learn(task)
+        effort = task.effort if self.effort is None else self.effort
+        require_choice("effort", effort, EFFORTS)
+        return learn_by_default(task, effort)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,10 @@ def fit_members(task: Task) -> dict[str, Fit | None]:
         first: dict[str, Any] = {"additive": fit_additive, "rotated": fit_rotated, "gaussians": _gaussians}
         if task.effort == "quick":
             first["trees"] = partial(first_trees, emphasis=np.ones(task.x.shape[1]))
+        elif _has_networks(task):
+            first["imports"] = _import_jax
         members = together({name: partial(fit, task) for name, fit in first.items()})
+        members.pop("imports", None)
         members["additive"], relevance = members["additive"]
         if task.effort != "quick":
             members |= _later_members(task, members["additive"], relevance, together)
@@ -53,7 +57,7 @@ def _later_members(task: Task, additive: Fit, relevance: np.ndarray, together: C
     emphasis = 0.25 + 0.75 * (relevance / max(relevance.max(), 1e-12)) ** 0.25
     jobs: dict[Any, Callable[[], Any]] = {}
     networks, groups = None, list[range]()
-    if len(task.y) >= _LEAST_ROWS_FOR_NETWORKS or task.effort == "best":
+    if _has_networks(task):
         networks, groups = planned_networks(task, emphasis)
         jobs |= {group: partial(networks.trained, group) for group in groups}
     if len(task.y) <= _MOST_ROWS_FOR_KERNEL or task.effort == "best":
@@ -62,6 +66,15 @@ def _later_members(task: Task, additive: Fit, relevance: np.ndarray, together: C
     jobs["mixture"] = partial(_mixture, task, relevance, additive)
     done = together(jobs)
     return ({"networks": networks.fit([done.pop(group) for group in groups])} if networks else {}) | done
+
+
+def _has_networks(task: Task) -> bool:
+    return len(task.y) >= _LEAST_ROWS_FOR_NETWORKS or task.effort == "best"
+
+
+def _import_jax(_: Task) -> None:
+    """On the core that would otherwise wait for the additive model."""
+    import_module("neyman.learners.training")
 
 
 def _gaussians(task: Task) -> Fit | None:
