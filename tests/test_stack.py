@@ -45,7 +45,7 @@ def test_samples_that_barely_overlap(rng):
 @pytest.mark.parametrize("rows0, rows1", [(50_000, 100), (100, 50_000)])
 def test_very_unequal_sizes(rows0, rows1, rng):
     """The bound is what 20 parameters would cost if the small class alone had to fix them."""
-    assert np.mean([misses(PROBLEMS["gauss10"], rows0, rows1, rng, effort="quick")[0] ** 2 for _ in range(4)]) < 0.2
+    assert np.mean([misses(PROBLEMS["gauss10"], rows0, rows1, rng, effort="quick")[0] ** 2 for _ in range(10)]) < 0.2
 
 
 def test_wild_outliers_do_not_spoil_the_bulk(rng):

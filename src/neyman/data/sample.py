@@ -53,7 +53,7 @@ def effective_size(weights: np.ndarray) -> float:
 
 def real_numbers(values: Any) -> np.ndarray | None:
     try:
-        return None if np.iscomplexobj(values) else np.asarray(values, float)
+        return None if (array := np.asarray(values)).dtype.kind == "c" else array.astype(float, copy=False)
     except (TypeError, ValueError, OverflowError):
         return None
 

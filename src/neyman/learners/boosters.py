@@ -1,5 +1,6 @@
 """Gradient boosting with LightGBM: cross-fitting, early stopping, and the trees as a graph."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +12,7 @@ from neyman.cluster import spread
 from neyman.learners.task import FOLDS, Fit, Forward, Task, jackknife_variance
 from neyman.model.trees import Nodes, sum_of_trees
 
+_LONGER_STEP = 1.5
 _FIXED: dict[str, Any] = {
     "objective": "binary",
     "verbose": -1,
@@ -71,7 +73,13 @@ class Boosted:
 
         rows, count = task.fold == fold, self.first.num_trees()
         (rest,) = _datasets(task, self.settings, self.view, ~rows)
-        booster = lightgbm.train(self.settings, rest, count if fold < FOLDS else min(self.most_trees, int(1.1 * count)))
+        settings = self.settings
+        if fold == FOLDS:  # these are the trees that get scored, so they take fewer and longer steps
+            settings = settings | {"learning_rate": min(1, _LONGER_STEP * settings["learning_rate"])}
+            count = math.ceil(
+                min(self.most_trees, 1.1 * count) * self.settings["learning_rate"] / settings["learning_rate"]
+            )
+        booster = lightgbm.train(settings, rest, count)
         return booster, self._scores(booster, task.x[rows]) if rows.any() else np.empty(0)
 
     def _scores(self, booster: Any, x: np.ndarray, trees: int | None = None) -> np.ndarray:
