@@ -159,6 +159,8 @@ def test_spellings_of_numbers(text, options, values, tmp_path):
         ("x,y\n1,2\n".encode("utf-16"), "--encoding"),
         (b"x,y\n" + b"1,a\n" * 3000 + b'2,"b\n3,c\n', "quote"),
         (b"x,y\n" + b"1,2\n" * 3000 + b"Total\n", "Line 3,002"),
+        (b"x,y\n" + b"1,2\n" * 50 + b"End of export\n", "Line 52"),
+        (b"day,y\n" + b"2026-01-01,2\n" * 50 + b"Total,100\n", "totals"),
         (b"x,y\n1,2\nu,v,w\n1,2,3\n4,5,6\n7,8,9\n", "fields"),
         (b"1," * 30_000 + b"1\n", "limit is 20,000"),
     ],

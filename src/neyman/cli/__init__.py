@@ -39,6 +39,7 @@ for position, command in enumerate(_COMMANDS):
 def run() -> None:
     """`main`, as a process of its own."""
     owns_process.set(True)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         main()
     except SystemExit as stop:

@@ -147,7 +147,7 @@ def _batches(source: str, detector: Any, reading: Reading) -> Iterator[Any]:
         yield from read_batches(sys.stdin.buffer, detector.schema, "Standard input", dialect)
         return
     files = reading.files([source])
-    if plain and all(map(is_text, files.paths)):
+    if plain and all(is_text(path) and (path.is_fifo() or path.stat().st_size) for path in files.paths):
         for path in files.paths:
             with opened(path) as stream:
                 yield from read_batches(stream, detector.schema, str(path), files.dialect)

@@ -80,7 +80,9 @@ class Schema:
             return [name for name in found if name is not None]
         if table.named and self.unnamed_width is None:
             absent = [name for name, own in zip(self.columns, found) if own is None]
-            raise NeymanError(f"{table.origin} lacks the column {listing(absent)}. It has {listing(names)}.")
+            gaps = any(re.fullmatch(r"column\d+", name) for name in names)
+            advice = " If a line above the names was taken for them, give --skip." * gaps
+            raise NeymanError(f"{table.origin} lacks the column {listing(absent)}. It has {listing(names)}.{advice}")
         if len(names) == self.unnamed_width:
             return [names[int(name[1:])] for name in self.columns]
         if len(names) != len(self.columns):

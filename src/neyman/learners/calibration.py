@@ -20,6 +20,9 @@ def fit_calibration(task: Task, scores: np.ndarray) -> Forward:
     rows = rows[np.argsort(task.position[rows])[:200_000]] if len(rows) > 400_000 else rows
     y, weights, scores = task.y[rows], task.weights[rows], scores[rows].astype(float)
     offset = np.log(weights[y].sum() / weights[~y].sum())
+    low, high = np.quantile(scores, [0.01, 0.99])
+    if low < high:  # one wild score must not set the scale
+        scores = np.clip(scores, low - 3 * (high - low), high + 3 * (high - low))
     centre, scale = scores.mean(), max(scores.std(), 1e-6)
     standard = (scores - centre) / scale
     both_classes = np.r_[tuple(np.quantile(standard[side], np.linspace(0, 1, 200)) for side in (y, ~y))]

@@ -1,6 +1,7 @@
 """Delimited text, parsed by Arrow a block of lines at a time."""
 
 import io
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -24,6 +25,7 @@ from neyman.parallel import in_threads
 _BLOCK = 2**23  # characters
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 1000, 2**17
 _MOST_LINES_IN_A_FIELD = 1000
+_TOTALS = re.compile(r'"?((grand )?totals?|sum|average)"?[,;\t|]', re.IGNORECASE)
 
 
 def read_delimited(path: Path, dialect: Dialect, wanted: Wanted) -> Iterator[Table]:
@@ -41,7 +43,9 @@ def read_delimited(path: Path, dialect: Dialect, wanted: Wanted) -> Iterator[Tab
 def _pieces(file: io.TextIOWrapper, path: Path, dialect: Dialect, wanted: Wanted) -> Iterator[Table]:
     line = sum(1 for _ in islice(file, dialect.skip or 0))
     head = _block(file, _SNIFFED_CHARACTERS, least_lines=30).removeprefix("\ufeff").split("\n")
-    layout = layout_of(_whole_rows(head, _SNIFFED_LINES), dialect, path)
+    # Less the last lines, so that a footer is named as an odd row and does not spoil the layout.
+    sniffed = _whole_rows(head, min(_SNIFFED_LINES, max(len(head) - 4, 20)))
+    layout = layout_of(sniffed, dialect, path)
     names = wanted.among(layout.names) if layout.named else layout.names
     converters = [
         Converter(name, str(path), layout.decimal, dialect.decimal is not None, truth, wanted.as_text(name))
@@ -57,6 +61,9 @@ def _pieces(file: io.TextIOWrapper, path: Path, dialect: Dialect, wanted: Wanted
         columns = in_threads(lambda own, fields=fields: own(fields[own.name]), converters)  # type: ignore[misc]
         yield from_columns(names, list(columns), str(path), layout.named, typed=True)
         line += block.count("\n")
+    footer = _TOTALS.match(block.rstrip().rpartition("\n")[2])
+    if footer and len(head) > 24 and not any(map(_TOTALS.match, sniffed)):
+        raise NeymanError(f"The last line of {path} starts with {footer[1]!r}, like a row of totals. Remove it.")
     if empty_rows:
         warn(f"{path} has {empty_rows:,} lines of bare separators, which were not taken as rows.")
 

@@ -111,8 +111,10 @@ def _settled(layout: _Layout, lines: Lines, decimal: str | None, origin: str) ->
     """With the time column and the decimal mark, from the first rows. By default a comma is a decimal mark."""
     rows = [fields for _, line in lines[:1000] if len(fields := _split(line, layout.delimiter)) == layout.fields]
     values = " ".join(fields[position] for fields in rows for position in layout.positions)
-    if decimal is None and (doubt := re.search(r"\d+,\d{3}\b", values)) and not has_decimal_comma(values):
-        raise NeymanError(f"In {origin}, the comma in {doubt[0]} may group thousands. Give --decimal , or --decimal .")
+    if decimal is None:
+        decimal = "," if has_decimal_comma(values) else None
+        if doubt := re.search(r"(?<!\S)-?[1-9]\d{0,2}\.\d{3}(?!\S)" if decimal else r"\d+,\d{3}\b", values):
+            raise NeymanError(f"In {origin}, {doubt[0]} may have its thousands grouped. Give --decimal , or --decimal .")
     named = (k for k, name in enumerate(layout.header or ()) if name.casefold() in TIME_NAMES)
     timed = (k for k, column in enumerate(zip(*rows)) if are_times([field.strip() for field in column]))
     return replace(layout, clock=next(chain(named, timed), None), decimal=decimal)

@@ -1,6 +1,7 @@
 """`ny.fit_detector`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -103,6 +104,10 @@ def _numeric_features(table: Table, columns: Any, exclude: Any) -> tuple[Schema,
     if schema.text and (columns is not None or not schema.numeric):
         raise NeymanError(f"A detector takes numbers, but {listing(schema.text)} holds text.")
     notes += [f"Column {name!r} holds text and is not watched." for name in schema.text]
+    empty = [name for name in schema.numeric if columns is None and np.isnan(table.numeric(name)).all()]
+    if len(empty) < len(schema.numeric):
+        notes += [f"Column {name!r} has no values and is not watched." for name in empty]
+        schema = replace(schema, columns=[name for name in schema.columns if name not in empty])
     if len(schema.numeric) > MAX_COLUMNS:
         raise NeymanError(
             f"A detector takes at most {MAX_COLUMNS} columns, not {len(schema.numeric)}. Is the table transposed?"
