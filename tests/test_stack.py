@@ -129,3 +129,10 @@ def test_any_table_gives_finite_scores(data, columns, rows0, rows1):
     h0, h1 = (data.draw(arrays(float, (rows, columns), elements=cells)) for rows in (rows0, rows1))
     model = ny.fit(h0, h1)
     assert np.isfinite(model.log_ratio(np.r_[h0, h1])).all() and (model.log_ratio_error(h0) > 0).all()
+
+
+def test_a_parity_of_three_columns_is_learned_from_few_rows(rng):
+    x = 1.0 * (rng.random((1600, 12)) < 0.5)
+    log_ratio = 1.5 * (x[:, [2, 7, 11]].sum(axis=1) % 2) - 0.75
+    y = rng.logistic(size=len(x)) < log_ratio
+    assert np.mean((ny.fit(x[~y], x[y]).log_ratio(x) - log_ratio) ** 2) < 0.04

@@ -52,7 +52,10 @@ class Converter:
         mark, pattern = grouping(self.decimal)
         grouped = pc.match_substring_regex(fields, pattern)
         if pc.any(grouped).as_py():
-            dotted, commas = (pc.any(pc.match_substring(own, sign)).as_py() for own, sign in ((fields.filter(grouped), "."), (fields, ",")))
+            dotted, commas = (
+                pc.any(pc.match_substring(own, sign)).as_py()
+                for own, sign in ((fields.filter(grouped), "."), (fields, ","))
+            )
             if dotted and not (self.decimal_was_given or commas):
                 raise NeymanError(
                     f"Column {self.name!r} of {self.origin} has {fields.filter(grouped)[0].as_py()!r}, in a file with "

@@ -69,7 +69,12 @@ def layout_of(lines: list[str], given: Dialect, path: Path) -> Layout:
     if given.delimiter is None and _look_aligned(lines, layout, path):
         layout = _sniffed(lines, replace(given, delimiter=ALIGNED), path)
     rows = lines[layout.first_row :][:100]
-    if len(layout.names) == 1 and given.decimal is None and not are_times(rows) and any(map(_SEPARATED_NUMBERS.search, rows)):
+    if (
+        len(layout.names) == 1
+        and given.decimal is None
+        and not are_times(rows)
+        and any(map(_SEPARATED_NUMBERS.search, rows))
+    ):
         raise NeymanError(
             f"The rows of {path} do not split into equal numbers of fields. Look for an odd row, "
             "or give --delimiter (' ' for aligned spaces), --decimal or --skip."

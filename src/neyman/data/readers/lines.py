@@ -114,7 +114,9 @@ def _settled(layout: _Layout, lines: Lines, decimal: str | None, origin: str) ->
     if decimal is None:
         decimal = "," if has_decimal_comma(values) else None
         if doubt := re.search(r"(?<!\S)-?[1-9]\d{0,2}\.\d{3}(?!\S)" if decimal else r"\d+,\d{3}\b", values):
-            raise NeymanError(f"In {origin}, {doubt[0]} may have its thousands grouped. Give --decimal , or --decimal .")
+            raise NeymanError(
+                f"In {origin}, {doubt[0]} may have its thousands grouped. Give --decimal , or --decimal ."
+            )
     named = (k for k, name in enumerate(layout.header or ()) if name.casefold() in TIME_NAMES)
     timed = (k for k, column in enumerate(zip(*rows)) if are_times([field.strip() for field in column]))
     return replace(layout, clock=next(chain(named, timed), None), decimal=decimal)

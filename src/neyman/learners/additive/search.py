@@ -9,6 +9,7 @@ from neyman.learners.additive.axes import Grid, fit_coordinates, fit_grid
 from neyman.learners.additive.evidence import INTERCEPT_VARIANCE, update_variances
 from neyman.learners.additive.screening import Candidate, PairScreen, curve_candidates, low_order_terms, pair_term
 from neyman.learners.additive.terms import SURFACES, Term, freeze
+from neyman.learners.additive.triples import triple_candidates
 from neyman.learners.logistic import Regression
 from neyman.learners.task import Fit, Task, leading
 
@@ -109,6 +110,8 @@ def _candidates(
     for chosen, functions in screens:
         if len(chosen) > 1:
             found += PairScreen(grid, cells, chosen.tolist(), functions).candidates(residual, curvature, 10)
+    if turn < 3 and task.effort != "quick":
+        found += triple_candidates(grid, cells, ranked[:24].tolist(), residual, curvature)
     # The screen is blind to fine detail, so a strong surface earns a trial of the next finer one.
     for term in terms:
         finer = dict(zip(SURFACES, list(SURFACES)[1:])).get(term.family)

@@ -1,4 +1,4 @@
-"""Terms: groups of basis functions on one axis or two, whose coefficients share one prior variance."""
+"""Terms: groups of basis functions on up to three axes, whose coefficients share one prior variance."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -78,11 +78,13 @@ def surface(first: Axis, second: Axis, scale: str) -> tuple[np.ndarray, np.ndarr
 def freeze(grid: Grid, terms: Sequence[Term], coefficients: np.ndarray, intercept: float) -> Forward:
     """The fitted sum, as one interpolated table for each axis and a few for each pair."""
     curves, products = np.zeros((len(grid.axes), CELLS), np.float32), np.zeros((len(grid.axes),) * 2, np.float32)
-    pairs = defaultdict(list)
+    pairs, triples = defaultdict(list), []
     for term, own in zip(terms, np.split(coefficients, np.cumsum([term.size for term in terms]))):
         if term.summed or len(term.axes) == 1:
             for axis, table in zip(term.axes, term.tables):
                 curves[axis] += own @ table
+        elif term.family == "triple":
+            triples.append((float(own[0]), term))
         elif term.family == "product":
             products[term.axes] += own[0]
         else:
@@ -116,6 +118,9 @@ def freeze(grid: Grid, terms: Sequence[Term], coefficients: np.ndarray, intercep
         for axes, tables in factors.items():
             first, second = (looked_up(table, xp.take(position, [axis], axis=1)) for axis, table in zip(axes, tables))
             total = total + row_sums(first * second, tables[0].shape[1])
+        for size, term in triples:
+            a, b, c = (looked_up(t[0], xp.take(position, [axis], axis=1)) for axis, t in zip(term.axes, term.tables))
+            total = total + a * b * c * size
         return xp.reshape(total, (-1,)) + intercept
 
     return forward
