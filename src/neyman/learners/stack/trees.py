@@ -34,8 +34,10 @@ def first_trees(task: Task, emphasis: np.ndarray) -> Boosted | None:
     }
     if not quick and (rows < 30_000 or task.effort == "best"):  # few rows gain from the averaging of random trees
         settings |= {"bagging_fraction": 0.5, "bagging_freq": 1, "feature_fraction_bynode": 0.5}
-    else:
+    elif quick:
         settings |= {"min_gain_to_split": 3}
+    else:
+        settings |= {"num_leaves": 16 if rows < 100_000 else 24, "lambda_l2": 5}
     most_trees = {"quick": 80, "normal": 250 if rows < 8000 else 200, "best": 1000}[task.effort]
     view = partial(_view, features, first, second, signs.astype(np.float32))
     return Boosted.on_first_fold(task, settings, most_trees, view)
