@@ -32,8 +32,8 @@ def test_a_stopped_command_leaves_the_folder_as_it_was(stop, code, output, model
     process = subprocess.Popen(
         [*COMMAND, "score", "m.onnx", "rows.csv", "-o", output], stderr=subprocess.PIPE, text=True
     )
-    with Path("rows.csv").open("w") as pipe:  # it has written its first piece by the time that it has taken all this
-        pipe.write("x\n" + ("0." + "5" * 97 + "\n") * 100_000)
+    with Path("rows.csv").open("w") as pipe:  # by the time that it has taken all this, it is well under way
+        pipe.write("x\n" + ("0." + "5" * 97 + "\n") * 200_000)
         pipe.flush()
         process.send_signal(stop)
     errors = process.communicate()[1]

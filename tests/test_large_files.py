@@ -87,7 +87,7 @@ def test_watching_in_pieces_gives_the_alarms_of_a_scan(suffix, cli, rng):
 @pytest.mark.parametrize("suffix", [".csv", ".npy", ".h5"])
 def test_memory_does_not_grow_with_the_rows(suffix, model, cli, rng):
     peaks = []
-    for rows in (8000, 8000, 80_000):  # the first run pays for imports
+    for rows in (20_000, 20_000, 120_000):  # the first run pays for imports
         save("a" + suffix, {"x": rng.normal(size=rows), "y": rng.normal(size=rows)})
         tracemalloc.start()
         ny.score_files(model, "a" + suffix, "s.npy", keep="y")

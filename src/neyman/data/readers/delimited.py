@@ -22,7 +22,7 @@ from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, warn
 from neyman.parallel import in_threads
 
-_BLOCK = 2**23  # characters
+_BLOCK = 2**22  # characters
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 1000, 2**17
 _MOST_LINES_IN_A_FIELD = 1000
 _TOTALS = re.compile(r'"?((grand )?totals?|sum|average)"?[,;\t|]', re.IGNORECASE)
@@ -47,25 +47,37 @@ def _pieces(file: io.TextIOWrapper, path: Path, dialect: Dialect, wanted: Wanted
     sniffed = _whole_rows(head, min(_SNIFFED_LINES, max(len(head) - 4, 20)))
     layout = layout_of(sniffed, dialect, path)
     names = wanted.among(layout.names) if layout.named else layout.names
+    chosen = set(names)
     converters = [
         Converter(name, str(path), layout.decimal, dialect.decimal is not None, truth, wanted.as_text(name))
         for name, truth in zip(layout.names, layout.truths)
-        if len(names) == len(layout.names) or name in names
+        if name in chosen
     ]
-    line, empty_rows = line + layout.first_row, 0
     first = "\n".join(head[layout.first_row :]) + _block(file, _BLOCK)
-    for block in chain([first], iter(lambda: _block(file, _BLOCK), "")):
-        fields = _parsed(block, layout, line, path)
+    blocks = _numbered(chain([first], iter(lambda: _block(file, _BLOCK), "")), line + layout.first_row)
+    empty_rows, last_line = 0, ""
+    for fields, ending in in_threads(lambda own: (_parsed(*own, layout, path), _last_line(own[0])), blocks, ahead=1):
         if len(layout.names) > 1 and (empty := _empty_rows(fields)).any():
             fields, empty_rows = fields.filter(~empty), empty_rows + int(empty.sum())
-        columns = in_threads(lambda own, fields=fields: own(fields[own.name]), converters)  # type: ignore[misc]
+        pairs = [(convert, fields[convert.name]) for convert in converters]
+        columns = (in_threads if len(fields) > 5000 else map)(lambda pair: pair[0](pair[1]), pairs)
         yield from_columns(names, list(columns), str(path), layout.named, typed=True)
-        line += block.count("\n")
-    footer = _TOTALS.match(block.rstrip().rpartition("\n")[2])
-    if footer and len(head) > 24 and not any(map(_TOTALS.match, sniffed)):
+        last_line = ending or last_line
+    if (footer := _TOTALS.match(last_line)) and len(head) > 24 and not any(map(_TOTALS.match, sniffed)):
         raise NeymanError(f"The last line of {path} starts with {footer[1]!r}, like a row of totals. Remove it.")
     if empty_rows:
         warn(f"{path} has {empty_rows:,} lines of bare separators, which were not taken as rows.")
+
+
+def _numbered(blocks: Iterator[str], line: int) -> Iterator[tuple[str, int]]:
+    """Each block, and the lines above it."""
+    for block in blocks:
+        yield block, line
+        line += block.count("\n")
+
+
+def _last_line(block: str) -> str:
+    return block[-10_000:].rstrip().rpartition("\n")[2]
 
 
 def _block(file: io.TextIOWrapper, size: int, least_lines: int = 1) -> str:
@@ -85,7 +97,7 @@ def _whole_rows(lines: list[str], about: int) -> list[str]:
     return lines[: closed[-1] + 1 if len(lines) > about and closed.size and closed[-1] > about / 2 else about]
 
 
-def _parsed(block: str, layout: Layout, first_line: int, path: Path) -> pa.Table:
+def _parsed(block: str, first_line: int, layout: Layout, path: Path) -> pa.Table:
     """Every field as text."""
     delimiter, odd_rows = layout.delimiter, []
     if delimiter == ALIGNED:

@@ -121,7 +121,9 @@ class Detector:
                 if index >= self._silent_until or not self._confirmed:
                     stamp = None if timestamps is None else timestamps[done + last]
                     seen = done + last + 1
-                    alarm = self._alarm(index, stamp, rows[: end - count + seen], evidence[:seen], parts[last], statistic[last])
+                    alarm = self._alarm(
+                        index, stamp, rows[: end - count + seen], evidence[:seen], parts[last], statistic[last]
+                    )
                     self._confirmed = index < self._silent_until and alarm.onset < self._restarted + _LEAST_CALM_ROWS
                     alarms += [] if self._confirmed else [alarm]
                 self._state, self._restarted = self.recursion.start(), index + 1
@@ -211,7 +213,9 @@ class Detector:
         self._end = end if rows is self._recent else kept
         return rows, end
 
-    def _alarm(self, index: int, timestamp: Any, rows: np.ndarray, evidence: np.ndarray, parts: np.ndarray, statistic: float) -> Alarm:
+    def _alarm(
+        self, index: int, timestamp: Any, rows: np.ndarray, evidence: np.ndarray, parts: np.ndarray, statistic: float
+    ) -> Alarm:
         count = max(1, min(index + 1 - max(self._restarted, self._lags - 1), _REMEMBERED_ROWS))
         recent, leader = rows[-(count + self._lags - 1) :], int(parts.argmax())
         increments = None
