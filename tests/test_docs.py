@@ -1,20 +1,93 @@
+"""The manual's snippets run, and its reference is complete."""
+
+import io
 import re
+import shlex
+import sys
+from itertools import pairwise
 from pathlib import Path
 
+import awkward as ak
+import numpy as np
+import pandas as pd
 import pytest
+import uproot
 
+import neyman as ny
+from neyman.cli import app
+
+pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 ROOT = Path(__file__).parent.parent
-PAGES = [
-    page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```python" in page.read_text("utf-8")
-]
+PAGES = {page.name: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 
 
-@pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_snippets_run(page, shift_model, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def snippets(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+def commands(page):
+    lines = "".join(snippets(page, "sh")).replace("\\\n", "").splitlines()
+    return [
+        shlex.split(found[1], comments=True) for line in lines if (found := re.match(r"(?:\S+ \| )?neyman (.*)", line))
+    ]
+
+
+def write_the_files_that_commands_name(rng):
+    def events(shift, rows):
+        flat = {name: rng.normal(shift, 1, rows) for name in ("mass", "hint")} | {"MET_pt": rng.uniform(25, 90, rows)}
+        weights = dict.fromkeys(("Weight", "genWeight", "w"), np.ones(rows))
+        counts = rng.integers(1, 5, rows)
+        jets = ak.unflatten(rng.exponential(30 + 20 * shift, counts.sum()), counts)
+        return flat | weights | {"event": np.arange(rows), "Jet_pt": jets}
+
+    for name in ("background", "signal", "data", "mc", "other_mc", "simulation", "data/a", "data/b", "qcd/a", "qcd/b"):
+        Path(name).parent.mkdir(exist_ok=True)
+        with uproot.recreate(f"{name}.root") as file:
+            file.mktree("Events", events(1.0 * (name == "signal"), 450 if "/" in name else 900))
+    sizes = dict.fromkeys(("h0", "h1", "new0", "new1", "rows", "normal", "leak", "log", "reference"), 900)
+    for name, rows in (sizes | {"batch1": 50, "batch2": 50}).items():
+        pd.DataFrame({"x": rng.normal(name in ("h1", "new1", "leak"), 1, rows)}).to_csv(f"{name}.csv", index=False)
+    pd.DataFrame({"x": rng.normal(size=200), "class": ["g", "h"] * 100}).to_csv("events.csv", index=False)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page, "python")])
+def test_the_python_snippets_run(page, cli, shift_model):
     shift_model.save("model.onnx")
     names = {}
-    for snippet in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+    for snippet in snippets(page, "python"):
         exec(snippet, names)
     assert "ny" in names or len(names["log_ratio"]) == 4
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+def test_the_commands_run_and_write_their_files(page, cli, rng, shift_model, monkeypatch):
+    write_the_files_that_commands_name(rng)
+    shift_model.save("model.onnx")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("log.csv").read_bytes())))
+    for arguments in commands(page):
+        outputs = [Path(b) for a, b in pairwise(arguments) if a in ("-o", "--output", "--report", "--plot")]
+        for output in outputs:
+            output.unlink(missing_ok=True)
+        cli(*arguments)
+        assert all(output.stat().st_size for output in outputs)
+
+
+def test_the_reference_has_every_name_and_option():
+    options = {
+        name
+        for command in app
+        if not command.startswith("-")
+        for argument in app[command].assemble_argument_collection()
+        for name in argument.names
+        if name.startswith("--") and not argument.is_positional_only()
+    }
+    named = set(re.findall(r"`([-\w]+)", PAGES["reference.md"]))
+    assert "--scheduler" in options and not {*ny.__all__, *options} - named
+
+
+def test_links_lead_to_files_and_headings():
+    for page, text in PAGES.items():
+        for target, heading in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", text):
+            path = ROOT / ("" if page == "README.md" else "docs") / target
+            assert path.exists(), (page, target)
+            assert not heading or f"# {heading.replace('-', ' ')}\n" in PAGES[path.name].lower(), (page, heading)

@@ -126,3 +126,8 @@ def test_the_draw_leaves_signed_weighted_sums_unbiased(cli, rng):
     for low, high in ((-9, 0), (0, 1), (1, 2)):
         sums = [own.weights @ ((own.table["x"] > low) & (own.table["x"] < high)) for own in draws]
         assert stats.ttest_1samp(sums, weights @ ((x > low) & (x < high) & (label == 1))).pvalue > 0.001
+
+
+def test_empty_lines_of_a_lone_column_keep_their_places(cli):
+    Path("a.csv").write_text("x\n" + "1.5\n\n\n" * 6000 + "2.5\n")
+    np.testing.assert_array_equal(ny.read("a.csv")["x"], [*[1.5, np.nan, np.nan] * 6000, 2.5])

@@ -1,11 +1,12 @@
 """Each feature three ways: through Python, through the command line, and by its fastest peer.
 
 A function's arguments are named after the arrays that it takes. It imports its own libraries, which a cold start
-counts. Scoring includes loading the model. All run in a folder that `prepare` has filled.
+counts, as it does loading a model. All run in a folder that `prepare` has filled.
 """
 
 import pickle
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,6 +46,12 @@ def prepare(rows):
     pl.read_parquet("rows.parquet").write_csv("rows.csv")
 
 
+@cache
+def _loaded(name):
+    return ny.load(f"{name}.onnx")
+
+
+@cache
 def _saved(name):
     return pickle.loads(Path(f"{name}.pickle").read_bytes())
 
@@ -85,11 +92,11 @@ def _pvalues(rows):
     return np.searchsorted(np.linspace(0, 1, 10_000), _saved("peers").predict(rows))
 
 
-def _classifier_test(reference, sample):
+def _classifier_test(h0, few):
     from scipy.stats import mannwhitneyu
 
-    trees = _lightgbm(reference[::2], sample[::2])
-    return mannwhitneyu(trees.predict(reference[1::2]), trees.predict(sample[1::2])).pvalue
+    trees = _lightgbm(h0[::2], few[::2])
+    return mannwhitneyu(trees.predict(h0[1::2]), trees.predict(few[1::2])).pvalue
 
 
 def _page_hinkley(rows):
@@ -124,25 +131,25 @@ JOBS = {
         _perceptron,
     ),
     "score": Job(
-        lambda rows: ny.load("model.onnx").log_ratio(rows),
+        lambda rows: _loaded("model").log_ratio(rows),
         "score model.onnx rows.parquet -o out.parquet",
         "LightGBM",
         lambda rows: _saved("peers").predict(rows),
     ),
     "score a CSV": Job(
-        lambda: ny.load("model.onnx").log_ratio("rows.csv"),
+        lambda: _loaded("model").log_ratio("rows.csv"),
         "score model.onnx rows.csv -o out.csv",
         "Polars, LightGBM",
         _read_and_predict,
     ),
     "evaluate": Job(
-        lambda h0, h1: ny.evaluate("model.onnx", h0, h1).auc,
+        lambda h0, h1: ny.evaluate(_loaded("model"), h0, h1).auc,
         f"evaluate model.onnx {TWO}",
         "LightGBM, scikit-learn",
         _auc,
     ),
     "test": Job(
-        lambda rows: ny.load("test.onnx").pvalue(rows),
+        lambda rows: _loaded("test").pvalue(rows),
         "test test.onnx rows.parquet -o out.parquet",
         "LightGBM",
         _pvalues,
@@ -151,7 +158,7 @@ JOBS = {
         lambda h0, few: ny.glrt(h0, few).pvalue,
         "glrt h0.parquet few.parquet",
         "LightGBM test",
-        lambda h0, few: _classifier_test(h0, few),
+        _classifier_test,
     ),
     "reweight": Job(
         lambda h0, h1: ny.reweight(h0, h1).weights,
@@ -160,12 +167,10 @@ JOBS = {
         lambda h0, h1: _reweighter(h0, h1).predict_weights(h0),
     ),
     "apply weights": Job(
-        lambda rows: ny.apply_weights("model.onnx", rows),
+        lambda rows: ny.apply_weights(_loaded("model"), rows),
         "reweight model.onnx rows.parquet -o out.parquet",
         "hep_ml",
         lambda rows: _saved("reweighter").predict_weights(rows),
     ),
-    "watch": Job(
-        lambda rows: ny.load("detector.onnx").scan(rows), "watch detector.onnx rows.csv", "river", _page_hinkley
-    ),
+    "watch": Job(lambda rows: _loaded("detector").scan(rows), "watch detector.onnx rows.csv", "river", _page_hinkley),
 }

@@ -14,4 +14,5 @@ warnings.simplefilter("ignore")
 function = getattr(JOBS[sys.argv[1]], sys.argv[2])
 arrays = [np.load(f"{name}.npy") for name in inspect.signature(function).parameters]
 cold = timed(lambda: function(*arrays))[1]
-print(json.dumps([cold, min(timed(lambda: function(*arrays))[1] for _ in range(3 if cold < 2 else 1))]))
+repeats = 3 if cold < 2 else 1 if cold < 60 else 0  # past a minute, the start is lost in the noise
+print(json.dumps([cold, min((timed(lambda: function(*arrays))[1] for _ in range(repeats)), default=cold)]))

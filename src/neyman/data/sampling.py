@@ -31,18 +31,21 @@ class _Reservoir:
     parts: list[tuple[Sample, np.ndarray]] = field(default_factory=list)
     threshold: float = 0.0
     seen: int = 0
+    held: int = 0
 
     def add(self, piece: Sample) -> None:
         priority = np.abs(piece.weights) / (1 - self.rng.random(len(piece)))
         self.seen += len(piece)
         self.parts.append(self._passing(piece, priority))
+        self.held += len(self.parts[-1][1])
 
     def trim(self, room: int, slack: float) -> None:
-        if sum(len(part) for part, _ in self.parts) > room * slack:
+        if self.held > room * slack:
             priorities = np.concatenate([priority for _, priority in self.parts])
             self.threshold = max(float(np.partition(priorities, -room - 1)[-room - 1]), np.finfo(float).tiny)
             for k, part in enumerate(self.parts):
                 self.parts[k] = self._passing(*part)
+            self.held = sum(len(priority) for _, priority in self.parts)
 
     def sample(self, origin: str, files: int) -> Sample:
         tables, first = [part.table for part, _ in self.parts], self.parts[0][0]

@@ -7,6 +7,7 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import IO, Any, TextIO
 
 import numpy as np
@@ -61,7 +62,11 @@ class _Spooled:
         for columns in pieces:
             sizes.append(len(next(iter(columns.values()))))
             if sizes[-1] or not types:
-                earlier = types.values() if sum(sizes[:-1]) else (column.dtype for column in columns.values())
+                earlier = (
+                    types.values()
+                    if any(islice(sizes, len(sizes) - 1))
+                    else (column.dtype for column in columns.values())
+                )
                 types = {k: common_type([old, columns[k].dtype]) for k, old in zip(columns, earlier)}
             pickle.dump(list(columns.values()), spool, pickle.HIGHEST_PROTOCOL)
         return cls(spool, sizes, types)

@@ -24,7 +24,7 @@ LEAST_ROWS = 3
 
 
 def learn_model(learner: Any, h0: Sample, h1: Sample, **options: Any) -> Model:
-    return learn_with_held_out(learner, h0, h1, **options)[0]
+    return learn_with_held_out(learner, h0, h1, every_fold=False, **options)[0]
 
 
 def learn_with_held_out(
@@ -37,6 +37,7 @@ def learn_with_held_out(
     missing: float | None = None,
     effort: str = "normal",
     seed: int = 0,
+    every_fold: bool = True,
 ) -> tuple[Model, np.ndarray]:
     """The model, and for H0's rows and then H1's a log-ratio that the row did not train; NaN where there is none."""
     require_choice("effort", effort, EFFORTS)
@@ -74,6 +75,7 @@ def learn_with_held_out(
         encoder=encoder,
         row_shape=row_shape,
         pixels=encoder.pixels,
+        every_fold=every_fold,
     )
 
     del x

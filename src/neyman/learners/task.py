@@ -32,6 +32,7 @@ class Task:
     encoder: Encoder | None = None
     row_shape: tuple[int, ...] = ()
     pixels: bool = False
+    every_fold: bool = False  # whether the caller needs a held-out score at every row
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, **rest: Any) -> "Task":

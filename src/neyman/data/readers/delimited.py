@@ -53,8 +53,9 @@ def _pieces(file: io.TextIOWrapper, path: Path, dialect: Dialect, wanted: Wanted
         for name, truth in zip(layout.names, layout.truths)
         if name in chosen
     ]
-    first = "\n".join(head[layout.first_row :]) + _block(file, _BLOCK)
-    blocks = _numbered(chain([first], iter(lambda: _block(file, _BLOCK), "")), line + layout.first_row)
+    size = max(_BLOCK, 1000 * len(names))  # each block costs a few calls for each column
+    first = "\n".join(head[layout.first_row :]) + _block(file, size)
+    blocks = _numbered(chain([first], iter(lambda: _block(file, size), "")), line + layout.first_row)
     empty_rows, last_line = 0, ""
     for fields, ending in in_threads(lambda own: (_parsed(*own, layout, path), _last_line(own[0])), blocks, ahead=1):
         if len(layout.names) > 1 and (empty := _empty_rows(fields)).any():
@@ -81,10 +82,10 @@ def _last_line(block: str) -> str:
 
 
 def _block(file: io.TextIOWrapper, size: int, least_lines: int = 1) -> str:
-    """Whole lines, which do not end inside quotes."""
+    """Whole lines, which end neither inside quotes nor on an empty line."""
     lines = [file.read(size), *(file.readline(_BLOCK) for _ in range(least_lines))]
     quotes = sum(text.count('"') for text in lines if '"' in text)
-    while quotes % 2 and lines[-1] and len(lines) < _MOST_LINES_IN_A_FIELD:
+    while lines[-1] and (quotes % 2 or lines[-1] == "\n") and len(lines) < _MOST_LINES_IN_A_FIELD:
         lines.append(file.readline(_BLOCK))
         quotes += lines[-1].count('"')
     if len(lines[-1]) == _BLOCK or "\0" in lines[0][:1000]:

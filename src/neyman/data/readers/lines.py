@@ -70,7 +70,7 @@ def _lines(stream: Any, dialect: Dialect, origin: str) -> Iterator[Lines]:
     """Numbered lines that are not blank."""
     decode, rest, number = codecs.getincrementaldecoder(dialect.codec)("replace").decode, "", 0
     try:
-        while (data := stream.read1(2**18)) or rest:
+        while (data := stream.read1(2**20)) or rest:
             text = rest + (decode(data) if data else "\n")
             *lines, rest = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
             yield [
