@@ -77,7 +77,7 @@ def test_the_reference_has_every_name_and_option():
         name
         for command in app
         if not command.startswith("-")
-        for argument in app[command].assemble_argument_collection()
+        for argument in app[command].assemble_argument_collection(default_parameter=app.default_parameter)
         for name in argument.names
         if name.startswith("--") and not argument.is_positional_only()
     }

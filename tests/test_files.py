@@ -38,6 +38,7 @@ def assert_clean(table):
         CLEAN.replace(",,", ",nan,").replace(",", "    ").replace("\n", "\n  "),
         CLEAN.replace(",,", ",n/a,").replace(",", "  ").replace(".", ","),
         CLEAN.replace(",", "|"),
+        '"pt" "eta" "kind"\n"1" 1.5 -2 "e"\n"2" 2.25 NA "mu"\n"3" 1000 0.5 "e"\n',
         "# made by the DAQ\n" + CLEAN,
         "\ufeff" + CLEAN,
         "Events of run 7\n\n" + CLEAN,

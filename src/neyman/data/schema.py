@@ -106,7 +106,12 @@ def choose_features(
         reasons = {name: _why_not_feature(name, h0.table, h1.table) for s in (h1, h0) for name in s.table.columns}
         names = [name for name in first.columns if name.casefold() not in used]
         if any(reasons[name] is None for name in names):
-            notes = [f"Column {n!r} looks like {reasons[n]} and is not a feature." for n in names if reasons[n]]
+            notes = [
+                f"Column {name!r} looks like {why} and is not a feature."
+                + " To use it, name it in `columns` or as the weight." * (why == "a weight")
+                for name in names
+                if (why := reasons[name])
+            ]
             names = [name for name in names if not reasons[name]]
         _require_same(first, h1.table, used | {name.casefold() for name in reasons if reasons[name]})
     else:

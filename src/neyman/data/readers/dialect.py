@@ -12,6 +12,7 @@ from neyman.errors import NeymanError, require_choice, require_count, require_sw
 
 ALIGNED = " "
 _TYPES = ["BOOLEAN", "DOUBLE", "VARCHAR"]
+_WORDS = re.compile(r'(?:"[^"]*")+|\S+')
 _SEPARATED_NUMBERS = re.compile(r"\d[,;\t| ]+[-+.]?\d")
 
 
@@ -60,7 +61,7 @@ class Layout:
 
 def tabbed(lines: list[str]) -> list[str]:
     """Aligned columns with one tab between them. As for numpy.loadtxt, # starts a comment."""
-    return ["\t".join(line.partition("#")[0].split()) for line in lines]
+    return ["\t".join(_WORDS.findall(line) if '"' in line else line.partition("#")[0].split()) for line in lines]
 
 
 def layout_of(lines: list[str], given: Dialect, path: Path) -> Layout:
@@ -106,6 +107,9 @@ def _sniffed(lines: list[str], given: Dialect, path: Path) -> Layout:
     names = [column["name"] for column in columns]
     if named and given.header is None and _are_numbers(names):
         return _sniffed(lines, replace(given, header=False), path)
+    first = lines[filled[0]]
+    if title == 1 and first.startswith('"') and first.count('"') == 2 * len(names) - 2:  # R gives its row names no name
+        return _sniffed([*lines[: filled[0]], f'""{delimiter}{first}', *lines[filled[0] + 1 :]], given, path)
     padded = len(names) > 1 and all(re.fullmatch(r"column\d+", name) for name in names[1:])
     if named and padded and given.skip is None and len(filled) > title + 2:  # a title, padded with separators
         return _sniffed([""] * (filled[title] + 1) + lines[filled[title] + 1 :], given, path)
