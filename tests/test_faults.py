@@ -11,7 +11,9 @@ import pytest
 
 import neyman as ny
 
-COMMAND = [sys.executable, "-m", "neyman"]
+# A shell's background job would inherit an ignored Ctrl-C.
+START = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import neyman.__main__"
+COMMAND = [sys.executable, "-c", START]
 
 
 def contents():
