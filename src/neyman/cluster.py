@@ -78,6 +78,7 @@ def _on_workers(client: Any, function: Callable[[Item], Result], items: Iterable
     """The function is a task's result and not scattered, so the scheduler can make it again if its worker dies."""
     import cloudpickle
     from distributed import KilledWorker
+    from distributed.comm import CommClosedError
 
     def outcome(future: Any) -> Result:
         result, messages = pickle.loads(future.result())
@@ -99,7 +100,7 @@ def _on_workers(client: Any, function: Callable[[Item], Result], items: Iterable
             yield outcome(pending.popleft())
     except KilledWorker:
         raise OSError("Workers kept dying on one job. They may need more memory.") from None
-    except CancelledError:
+    except (CancelledError, CommClosedError):
         raise OSError("The Dask scheduler was lost, or cancelled the work.") from None
 
 

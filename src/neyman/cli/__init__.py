@@ -1,5 +1,6 @@
 """The `neyman` command. Each command imports the library inside its function, so that help is instant."""
 
+import logging
 import os
 import sys
 import warnings
@@ -39,6 +40,7 @@ for position, command in enumerate(_COMMANDS):
 def run() -> None:
     """`main`, as a process of its own."""
     owns_process.set(True)
+    logging.getLogger("distributed.client").disabled = True  # else a lost scheduler prints tracebacks
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         main()

@@ -89,6 +89,8 @@ def _maximised(old: Mixture, counts: np.ndarray, moments: np.ndarray) -> Mixture
     pull = 1e12 if old.one_scatter else len(common) + 2  # in rows, which keeps a small component from collapsing
     scatters = (spread + pull * common) / (mass + pull)[:, None, None]
     scatters += np.eye(len(common)) * (_JITTER + 2e-6 * np.square(means).sum(axis=1))[:, None, None]
+    shortfall = np.maximum(_JITTER / 2 - np.linalg.eigvalsh(scatters)[:, 0], 0)  # from rounding, where rows coincide
+    scatters += np.eye(len(common)) * shortfall[:, None, None]
     return replace(old, shares=(counts + 1) / (counts + 1).sum(), means=means, scatters=scatters)
 
 
