@@ -16,7 +16,7 @@ from neyman.learners.task import Fit, Task
 _SPREAD_OF_SHARES = 1.0  # relative to equal shares
 _SPREAD_OF_TOTAL = 0.08
 _PRICE_OF_A_MEMBER = 2.0  # in log-likelihood: one member alone is often right
-_PRICE_OF_NOTHING = -4.5  # five members have five chances to fit noise
+_PRICE_OF_NOTHING = -6.5  # each member has many chances to fit noise
 _BARELY_OVERLAPPING = 0.15  # of the loss of guessing
 _LEAST_WEIGHT = 0.03
 
