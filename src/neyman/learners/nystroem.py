@@ -83,8 +83,7 @@ def tuned_landmarks(whole: Task, features: np.ndarray, guess: np.ndarray, count:
             value, slope, _ = _evidence(
                 replace(kernel, scales=np.exp(logs[:-1]), variance=np.exp(logs[-1])), x, task, scores
             )
-            price, pull = _prior(logs - prior_mean)
-            return value + price, slope + pull
+            return value + np.square(logs - prior_mean).sum() / 6, slope + (logs - prior_mean) / 3
 
         start = np.log(np.r_[kernel.scales, kernel.variance])
         logs = optimize.minimize(
@@ -114,13 +113,6 @@ def fit_logistic_kernel(task: Task, kernel: Landmarks) -> Fit:
         variance[task.probe],
         optimism=3 + len(kernel.scales) ** 0.5,
     )
-
-
-def _prior(moves: np.ndarray) -> tuple[float, np.ndarray]:
-    """The price of moving the log scales and variance, and its slopes. Few scales should part from the others."""
-    apart = moves[:-1] - moves[:-1].mean()
-    pull = apart / (0.25 + apart**2)
-    return moves @ moves / 6 + np.log1p(4 * apart**2).sum() / 2, moves / 3 + np.r_[pull - pull.mean(), 0]
 
 
 def _placed(task: Task, features: np.ndarray, scales: np.ndarray, count: int, rng: np.random.Generator) -> Landmarks:
