@@ -36,7 +36,7 @@ def evaluate(
 
     check_outputs([model, *files], report=report)
     loaded = model_of(model)
-    wanted = loaded.schema.wanted.plus(name for item in protect or () for name in item.split(","))
+    wanted = loaded.schema.wanted.plus_listed(protect or ())
     samples = classes.as_fitted(loaded).samples(files, reading, wanted)
     result = ny.evaluate(
         loaded,

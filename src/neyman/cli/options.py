@@ -132,7 +132,7 @@ class Learning:
         from neyman.data.wanted import Wanted
 
         given = (*(self.columns or ()), *(self.exclude or ()), *(self.protect or ()))
-        return Wanted.only(name for item in given for name in item.split(",")) if self.columns else Wanted()
+        return Wanted.only(()).plus_listed(given) if self.columns else Wanted()
 
     def options(self, table: "Table", fits_trees: bool = True) -> dict[str, Any]:
         """The keywords of `ny.fit`."""

@@ -71,7 +71,7 @@ def reweight(
         return
     files = reading.files([source], learning=True)
     table, selected = files.whole()
-    used, kept = table if selected.all() else table.take(selected), kept_columns(table, keep or ())
+    used, kept = table.where(selected), kept_columns(table, keep or ())
     with ny.on_cluster(scheduler):
         aim, weights = reading.table(target, learning=True), (source_weight or weight, target_weight or weight)
         result = ny.reweight(used, aim, *weights, cap=cap, **learning.options(used))

@@ -39,7 +39,7 @@ def answered(
     files: Files, answer: Callable[[Table], Columns], wanted: Wanted, keep: Sequence[str] = ()
 ) -> Iterator[Answers]:
     """In the order of the input. On a cluster, each worker reads whole files and sends back their answers."""
-    wanted = wanted.plus(name for item in keep for name in item.split(","))
+    wanted = wanted.plus_listed(keep)
     pieces_of = partial(_pieces, answer, wanted, keep)
     pieces = (
         chain.from_iterable(spread(lambda share: list(pieces_of(share)), files.shares(wanted)))
@@ -66,5 +66,5 @@ def _pieces(
 ) -> Iterator[tuple[Answers, list[str]]]:
     for table, selected in files.pieces(wanted):
         with silenced() as messages:
-            results = answer(table if selected.all() else table.take(selected))
+            results = answer(table.where(selected))
         yield Answers(selected, results, kept_columns(table, keep)), messages

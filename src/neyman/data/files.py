@@ -80,7 +80,7 @@ class Files:
     def chosen(self, wanted: Wanted = ALL) -> Iterator[Table]:
         with progress("Reading", None, "rows") as bar:
             for table, used in self.pieces(wanted):
-                yield table if used.all() else table.take(used)
+                yield table.where(used)
                 bar.update(len(table))
 
     def pieces(self, wanted: Wanted = ALL) -> Iterator[tuple[Table, np.ndarray]]:

@@ -91,6 +91,10 @@ class Table:
             jagged=self.jagged and self.jagged.take(chosen),
         )
 
+    def where(self, chosen: np.ndarray) -> "Table":
+        """The rows that a mask chooses, with no copy if that is all of them."""
+        return self if chosen.all() else self.take(chosen)
+
     def row_name(self, row: int | np.intp) -> str:
         file, own = divmod(int(row if self.source_rows is None else self.source_rows[row]), _ROWS_OF_A_FILE)
         return f"row {own} (from 0)" + (f" of {self.source_files[file]}" if self.source_files else "")

@@ -34,6 +34,10 @@ class Wanted:
         more = {_folded(str(name)) for name in names if isinstance(name, str | int)}
         return self if self.needed is None else replace(self, needed=self.needed | more)
 
+    def plus_listed(self, items: Iterable[str]) -> "Wanted":
+        """Each item may be several names, separated by commas."""
+        return self.plus(name for item in items for name in item.split(","))
+
     def computing(self, definitions: Mapping[str, str], cut: str | None = None) -> "Wanted":
         used = [name for text in (*definitions.values(), cut or "") for name in names_in(text)]
         return replace(self.plus(used), derived=self.derived | set(map(_folded, definitions)))

@@ -7,7 +7,6 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
 from typing import IO, Any, TextIO
 
 import numpy as np
@@ -58,18 +57,13 @@ class _Spooled:
 
     @classmethod
     def of(cls, pieces: Iterable[Columns], spool: IO[bytes]) -> "_Spooled":
-        sizes, types = [], dict[str, np.dtype]()
+        sizes, seen = [], dict[str, set[np.dtype]]()
         for columns in pieces:
             sizes.append(len(next(iter(columns.values()))))
-            if sizes[-1] or not types:
-                earlier = (
-                    types.values()
-                    if any(islice(sizes, len(sizes) - 1))
-                    else (column.dtype for column in columns.values())
-                )
-                types = {k: common_type([old, columns[k].dtype]) for k, old in zip(columns, earlier)}
+            for name, column in columns.items():
+                seen.setdefault(name, set()).update([column.dtype] if len(column) else [])
             pickle.dump(list(columns.values()), spool, pickle.HIGHEST_PROTOCOL)
-        return cls(spool, sizes, types)
+        return cls(spool, sizes, {name: common_type([*own] or [columns[name].dtype]) for name, own in seen.items()})
 
     def __iter__(self) -> Iterator[Columns]:
         self.spool.seek(0)
@@ -106,9 +100,8 @@ def _write_numpy(file: IO[bytes], pieces: _Spooled) -> None:
     fields = [(name, f"U{longest(name)}" if kind.kind == "O" else kind) for name, kind in pieces.types.items()]
     kind = np.dtype(fields if len(fields) > 1 else fields[0][1])
     header = {"descr": np.lib.format.dtype_to_descr(kind), "fortran_order": False, "shape": (sum(pieces.sizes),)}
-    text = ascii(
-        header
-    ).encode()  # numpy.save would need all rows at once, and its header writers take only Latin names
+    # numpy.save would need all rows at once, and its header writers take only Latin names.
+    text = ascii(header).encode()
     text += b" " * (-(len(text) + 13) % 64) + b"\n"
     file.write(np.lib.format.magic(2, 0) + len(text).to_bytes(4, "little") + text)
     for columns in pieces:
