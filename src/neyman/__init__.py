@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from neyman.cluster import on_cluster as on_cluster
+    from neyman.data.describing.description import Description as Description
+    from neyman.data.describing.reading import describe as describe
     from neyman.data.files import Files as Files
     from neyman.data.sampling import split_by_label as split_by_label
     from neyman.data.sources import read as read
@@ -51,6 +53,8 @@ __version__ = "0.2.0"
 
 # Each name is imported on first use, so that scoring never pays for JAX or scikit-learn.
 _HOMES = {
+    "describe": "data.describing.reading",
+    "Description": "data.describing.description",
     "Files": "data.files",
     "split_by_label": "data.sampling",
     "read": "data.sources",

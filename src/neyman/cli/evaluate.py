@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-import neyman as ny
-from neyman.cli.options import Classes, Json, Reading, ReportFile, show
+from neyman.cli.options import Classes, Json, Reading, ReportFile, Rows, show
 from neyman.cli.rows import check_outputs
 
 
@@ -16,6 +15,7 @@ def evaluate(
     report: ReportFile = None,
     as_json: Json = False,
     classes: Classes = Classes(),
+    rows: Rows = Rows(),
     reading: Reading = Reading(),
 ) -> None:
     """Measure AUC, efficiencies and KL divergences on rows that the model has not seen.
@@ -25,25 +25,22 @@ def evaluate(
     model
         A file from `neyman fit` or `neyman test`.
     files
-        H0 then H1, or one labelled file. The label and weight columns default to those of the fit.
+        H0 then H1, or one labelled file. The label, the weights, the group and the cut default to those of the fit.
     rate
         A false-positive rate at which to give the efficiency; may be repeated.
     protect
         Columns whose sculpting by a cut is to be measured, separated by commas.
     """
+    from neyman.data.describing.choices import Choices
     from neyman.decide.loading import model_of
-    from neyman.report.evaluation import FALSE_POSITIVE_RATES
+    from neyman.report.evaluation import FALSE_POSITIVE_RATES, evaluate_described
 
     check_outputs([model, *files], report=report)
     loaded = model_of(model)
-    wanted = loaded.schema.wanted.plus_listed(protect or ())
-    samples = classes.as_fitted(loaded).samples(files, reading, wanted)
-    result = ny.evaluate(
-        loaded,
-        *samples,
-        false_positive_rates=rate or FALSE_POSITIVE_RATES,
-        protected=samples[0].table.listed(protect or ()),
-    )
+    also = [*(protect or ()), loaded.settings.get("event")]
+    described = classes.described(files, reading, Choices(**rows.keywords()), loaded, also=also)
+    protected = described.samples[0].table.listed(protect or ())
+    result = evaluate_described(loaded, described, rate or FALSE_POSITIVE_RATES, protected)
     if report:
         result.save(report)
     show(as_json, result.to_dict(), result)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, Scheduler, show
+from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, Rows, Scheduler, show
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
 
@@ -22,6 +22,7 @@ def fit(
     report: ReportFile = None,
     as_json: Json = False,
     classes: Classes = Classes(),
+    rows: Rows = Rows(),
     learning: Learning = Learning(),
     reading: Reading = Reading(),
 ) -> None:
@@ -42,6 +43,10 @@ def fit(
     max_rows
         Of files with more rows, a random part of this size is used. [default: 2 million, or 42 million values]
     """
+    from neyman.data.describing.choices import Choices
+    from neyman.learners.comparison import compare_described
+    from neyman.learners.fitting import fit_described, split_options
+
     check_outputs(files, saved=output, report=report)
     if not output and (report or not compare):
         raise NeymanError("Give --output, the .onnx file to save the model in.")
@@ -49,17 +54,22 @@ def fit(
     text: list[object] = []
     with ny.on_cluster(scheduler):
         draw: dict[str, Any] = {"max_rows": max_rows, "seed": learning.seed}
-        wanted = learning.wanted().plus([event])
-        h0, h1 = classes.samples(files, reading, wanted, learning=True, **draw)
-        options = learning.options(h0.table)
+        choices, _ = split_options(learning.keywords() | rows.keywords() | {"event": event})
+        described = classes.described(files, reading, choices, **draw)
+        options = learning.options(described.samples[0].table)
         if compare:
-            ranking = ny.compare(h0, h1, **{name: value for name, value in options.items() if name != "learner"})
+            ranking = compare_described(
+                described, **{name: value for name, value in options.items() if name != "learner"}
+            )
             facts["ranking"], text = ranking.rows, [ranking]
-        model = ny.fit(h0, h1, event=event, folds=folds, **options) if output else None
+        model = fit_described(described, event=event, folds=folds, **options) if output else None
     if output and model:
         model.save(output)
         if report:  # on the held-out rows, if there are any; else the page says that it shows training rows
-            shown = classes.samples(files, reading, wanted, **draw) if reading.holdout else (h0, h1)
-            ny.evaluate(model, *shown).save(report)
+            from neyman.report.evaluation import evaluate_described
+
+            if reading.holdout:
+                described = classes.described(files, reading, Choices(**rows.keywords()), model, also=[event], **draw)
+            evaluate_described(model, described).save(report)
         facts, text = facts | {"output": str(output), **model.record()}, [*text, model, f"Saved to {output}"]
     show(as_json, facts, *text)

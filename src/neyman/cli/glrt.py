@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Json, Learning, Reading, ReportFile, Scheduler, show
+from neyman.cli.options import Json, Learning, Reading, ReportFile, Rows, Scheduler, show
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
 
@@ -24,6 +24,7 @@ def glrt(
     scheduler: Scheduler = None,
     report: ReportFile = None,
     as_json: Json = False,
+    rows: Rows = Rows(),
     learning: Learning = Learning(),
     reading: Reading = Reading(),
 ) -> None:
@@ -55,7 +56,7 @@ def glrt(
     check_outputs([reference, *samples], table=output, report=report)
     known = reading.table(reference, learning=True)
     options: dict[str, Any] = {"reference_weights": weight, "permutations": permutations, "level": level}
-    options |= learning.options(known, fits_trees=False)
+    options |= learning.options(known, fits_trees=False) | learning.keywords() | rows.keywords()
     if "effort" in options or (calibrate_once and (block or "learner" in options)):
         raise NeymanError("glrt takes no --effort; and with --calibrate-once, no --block or --learner.")
     calibrated = None

@@ -3,7 +3,7 @@
 import ast
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -14,9 +14,8 @@ from neyman.cli.startup import import_bare_lightgbm
 from neyman.errors import NeymanError
 
 if TYPE_CHECKING:
-    from neyman.data.sample import Sample
+    from neyman.data.describing.choices import Choices
     from neyman.data.table import Table
-    from neyman.data.wanted import Wanted
 
 ReportFile = Annotated[Path | None, Parameter(help="An .html page to write, with verdicts and plots.")]
 Scheduler = Annotated[str | None, Parameter(help="The address or the .json file of a Dask scheduler to work on.")]
@@ -27,9 +26,10 @@ Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object, for
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     holdout: int | None = None
-    """N: rows N, 2N, 3N... of each input are held out. Learning skips them, and other commands use only them."""
+    """N: every Nth row or group of each input is held out. Learning skips them, and other commands use only them."""
     cut: str | None = None
-    """Use only rows that pass this expression, such as 'Jet_pt[0] > 30 && abs(eta) < 2.5'."""
+    """Use only rows that pass this expression, such as 'Jet_pt[0] > 30 && abs(eta) < 2.5'. A model remembers the cut
+    of its fit, and --cut 1 lifts that."""
     define: list[str] | None = None
     """NAME=EXPRESSION: a derived column; may be repeated. A model remembers those that it was fitted with."""
     delimiter: str | None = None
@@ -56,6 +56,22 @@ class Reading:
         return self.files([path], learning).table()
 
 
+@Parameter(name="*", group="Independent units")
+@dataclass(frozen=True, kw_only=True)
+class Rows:
+    group: list[str] | None = None
+    """Columns whose equal values make one unit, such as a patient. By default the units are found from the data."""
+    no_group: bool = False
+    """Every row is independent, however the rows look."""
+    counts: Annotated[bool | None, Parameter(negative="--no-counts")] = None
+    """Whether the weights are counts of observations, where that is not plain."""
+
+    def keywords(self) -> dict[str, Any]:
+        if self.group and self.no_group:
+            raise NeymanError("Give --group or --no-group, not both.")
+        return {"group": False if self.no_group else self.group, "counts": self.counts}
+
+
 @Parameter(name="*", group="Classes and weights")
 @dataclass(frozen=True, kw_only=True)
 class Classes:
@@ -72,39 +88,35 @@ class Classes:
     unweighted: bool = False
     """Ignore the weight columns that a model was fitted with."""
 
-    def as_fitted(self, model: "ny.Model") -> "Classes":
-        """These options, with those that were not given taken from the model's own fit."""
-        side0, side1 = model.summary["samples"]
-        own = self
-        if self.label in (None, side1["label_column"]):
-            own = replace(own, label=side1["label_column"], signal=self.signal or side1["label"])
-        if not (self.weight or self.weight0 or self.weight1 or self.unweighted):
-            own = replace(own, weight0=side0["weight_column"], weight1=side1["weight_column"])
-        return own
+    def described(
+        self,
+        paths: Sequence[str],
+        reading: Reading,
+        choices: "Choices",
+        model: "ny.Model | None" = None,
+        **more: Any,
+    ) -> "ny.Description":
+        """The rows to learn from; or given a model, those to judge it by. `more` are fields of `Inputs`."""
+        from neyman.data.describing.reading import Inputs, read_described
 
-    def samples(
-        self, paths: Sequence[str], reading: Reading, wanted: "Wanted", learning: bool = False, **draw: Any
-    ) -> tuple["Sample", "Sample"]:
-        """All rows, unless `draw` has a `max_rows` and a `seed`."""
-        from neyman.data.labels import Labels
-        from neyman.data.sample import as_sample
-        from neyman.data.sampling import ALL_ROWS, bounded_classes, bounded_samples
-
-        weights = self.weight0 or self.weight, self.weight1 or self.weight
-        draw = draw or {"max_rows": ALL_ROWS, "seed": 0}
-        if len(paths) == 2:
-            first, second = (reading.files([path], learning) for path in paths)
-            label = self.label if learning else None
-            h0, h1 = bounded_samples((first, second), weights, wanted=wanted.plus([label]), **draw)
-            if label is not None:
-                h0, h1 = (replace(side, label_column=side.table.resolve(label)) for side in (h0, h1))
-        elif len(paths) == 1 and self.label is not None:
-            labels = Labels(self.label, self.signal)
-            h0, h1 = bounded_classes(reading.files(paths, learning), labels, weights, wanted=wanted, **draw)
-        else:
+        label, signal, weights = self.label, self.signal, (self.weight0 or self.weight, self.weight1 or self.weight)
+        if model:
+            fitted = model.summary["samples"][1]
+            if label in (None, fitted["label_column"]):
+                label, signal = fitted["label_column"], signal or fitted["label"]
+            if not any(weights):
+                weights = (None, None) if self.unweighted else model.remembered.weight_columns
+        if not (len(paths) == 2 or (len(paths) == 1 and label is not None)):
             advice = " Put a glob in quotes, so that it counts as one." if len(paths) > 2 else ""
             raise NeymanError(f"Give two files, H0 then H1, or one file and --label; not {len(paths)}.{advice}")
-        return as_sample(h0, None, "H0"), as_sample(h1, None, "H1")
+        inputs = Inputs(
+            [reading.files([path], learning=not model) for path in paths],
+            (weights[0] or False, weights[1] or False),
+            label=None if model and len(paths) == 2 else label,
+            signal=signal,
+            **more,
+        )
+        return read_described(inputs, choices, model.remembered if model else None)
 
 
 @Parameter(name="*", group="Learning")
@@ -114,6 +126,8 @@ class Learning:
     """The features, separated by commas. By default all but labels, weights, event numbers and times."""
     exclude: list[str] | None = None
     """Columns to leave out, separated by commas."""
+    include: list[str] | None = None
+    """Columns to use that would be left out, such as a measurement named weight."""
     missing: float | None = None
     """A number that stands for a missing value, such as -999."""
     learner: str | None = None
@@ -128,25 +142,23 @@ class Learning:
     seed: int = 0
     """The same seed gives the same result."""
 
-    def wanted(self) -> "Wanted":
-        from neyman.data.wanted import Wanted
-
-        given = (*(self.columns or ()), *(self.exclude or ()), *(self.protect or ()))
-        return Wanted.only(()).plus_listed(given) if self.columns else Wanted()
+    def keywords(self) -> dict[str, Any]:
+        """Those that choose the features."""
+        return {
+            "columns": self.columns,
+            "exclude": self.exclude or (),
+            "include": [*(self.include or ()), *(self.protect or ())],
+        }
 
     def options(self, table: "Table", fits_trees: bool = True) -> dict[str, Any]:
-        """The keywords of `ny.fit`."""
+        """The other keywords of `ny.fit`."""
         settings = dict(map(_setting, self.set or ()))
         flattening = {
             name: settings.pop(name) for name in ("method", "on", "flatness") if self.protect and name in settings
         }
         if settings and not self.learner:
             raise NeymanError("--set needs --learner, to say whose setting it is.")
-        given: dict[str, Any] = {
-            "columns": table.listed(self.columns or ()) or None,
-            "missing": self.missing,
-            "effort": self.effort,
-        }
+        given: dict[str, Any] = {"missing": self.missing, "effort": self.effort, "seed": self.seed}
         if self.learner:
             from neyman.learners.catalog import named_learner
 
@@ -156,9 +168,7 @@ class Learning:
         if self.protect:
             protected = [table.resolve(name) for name in table.listed(self.protect)]
             given["learner"] = ny.Decorrelated(protected, learner=given.get("learner"), **flattening)
-            given["columns"] = given["columns"] and [*given["columns"], *protected]
-        always = {"exclude": table.listed(self.exclude or ()), "seed": self.seed}
-        return always | {name: value for name, value in given.items() if value is not None}
+        return {name: value for name, value in given.items() if value is not None}
 
 
 def show(as_json: bool, facts: dict[str, Any], *text: object) -> None:

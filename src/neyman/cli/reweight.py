@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Json, Learning, Reading, ReportFile, Scheduler
+from neyman.cli.options import Json, Learning, Reading, ReportFile, Rows, Scheduler
 from neyman.cli.rows import Tally, check_outputs, deliver
 from neyman.errors import NeymanError
 
@@ -26,6 +26,7 @@ def reweight(
     scheduler: Scheduler = None,
     report: ReportFile = None,
     as_json: Json = False,
+    rows: Rows = Rows(),
     learning: Learning = Learning(),
     reading: Reading = Reading(),
 ) -> None:
@@ -64,17 +65,21 @@ def reweight(
             raise NeymanError(
                 "--cap, --model, --report and --target-weight belong to fitting a reweighting, not applying one."
             )
-        saved, files, tally = model_of(source), reading.files([target]), Tally("new_weight")
+        saved, tally = model_of(source), Tally("new_weight")
+        files = saved.remembered.files(reading.files([target]))
         with ny.on_cluster(scheduler):
-            pieces = tally.counting(reweighted(saved, files, source_weight or weight, keep or ()))
+            pieces = tally.counting(
+                reweighted(saved, files, source_weight or weight or saved.remembered.weight_columns[0], keep or ())
+            )
             deliver(pieces, files, output, as_json, lambda: ({"rows": tally.rows}, f"Reweighted {tally.rows:,} rows"))
         return
     files = reading.files([source], learning=True)
     table, selected = files.whole()
     used, kept = table.where(selected), kept_columns(table, keep or ())
     with ny.on_cluster(scheduler):
-        aim, weights = reading.table(target, learning=True), (source_weight or weight, target_weight or weight)
-        result = ny.reweight(used, aim, *weights, cap=cap, **learning.options(used))
+        aim, options = reading.table(target, learning=True), learning.keywords() | rows.keywords()
+        options |= {"source_weights": source_weight or weight, "target_weights": target_weight or weight}
+        result = ny.reweight(used, aim, cap=cap, **options, **learning.options(used))
     answers = Answers(selected, {"new_weight": result.weights}, kept)
     if model:
         result.model.save(model)

@@ -30,7 +30,7 @@ def score(
     model
         A file from `neyman fit` or `neyman test`.
     files
-        The rows to score. A row that fails --cut keeps its place, with no value.
+        The rows to score. A row that fails --cut, or else the fit's cut, keeps its place, with no value.
     output
         A .csv, .tsv, .parquet, .npy or .root file. Without it, CSV goes to standard output.
     keep
@@ -44,7 +44,8 @@ def score(
     from neyman.decide.loading import model_of
 
     check_outputs([model, *files], table=output, report=report)
-    loaded, rows, tally = model_of(model), reading.files(files), Tally("log_ratio")
+    loaded, tally = model_of(model), Tally("log_ratio")
+    rows = loaded.remembered.files(reading.files(files))
     with ny.on_cluster(scheduler):
         pieces = tally.counting(scored(loaded, rows, keep or (), error, prior))
         deliver(pieces, rows, output, as_json, lambda: ({"rows": tally.rows}, f"Scored {tally.rows:,} rows"))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, Scheduler, show
+from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, Rows, Scheduler, show
 from neyman.cli.rows import Tally, check_outputs, deliver
 from neyman.errors import NeymanError
 
@@ -22,6 +22,7 @@ def test(
     report: ReportFile = None,
     as_json: Json = False,
     classes: Classes = Classes(),
+    rows: Rows = Rows(),
     learning: Learning = Learning(),
     reading: Reading = Reading(),
 ) -> None:
@@ -46,6 +47,9 @@ def test(
     output
         The test's .onnx file; or, when a test is applied, a table of answers.
     """
+    from neyman.data.describing.choices import Choices
+    from neyman.decide.fixed_test import build_test
+
     saved = ny.load(files[0]) if files and files[0].lower().endswith(".onnx") else None
     if isinstance(saved, ny.Detector):
         raise NeymanError(f"{files[0]} is a detector, for `neyman watch`.")
@@ -61,11 +65,13 @@ def test(
         return
     if saved is None:
         with ny.on_cluster(scheduler):
-            h0, h1 = classes.samples(files, reading, learning.wanted(), learning=True)
-            built = ny.fit_test(h0, h1, **promise, **learning.options(h0.table))
+            described = classes.described(files, reading, Choices(**learning.keywords(), **rows.keywords()))
+            built = build_test(described, **promise, **learning.options(described.samples[0].table))
     else:
-        samples = classes.as_fitted(saved).samples(files[1:], reading, saved.schema.wanted)
-        built = ny.fit_test(*samples, **promise, model=saved, seed=learning.seed)
+        described = classes.described(
+            files[1:], reading, Choices(**rows.keywords()), saved, also=[saved.settings.get("event")]
+        )
+        built = build_test(described, **promise, model=saved, seed=learning.seed)
     if output:
         built.save(output)
     if report:
@@ -81,7 +87,8 @@ def _apply(
 ) -> None:
     from neyman.decide.applying import scored, tested
 
-    rows, scores, decisions = reading.files(files), Tally("log_ratio"), Tally("rejects")
+    rows = saved.model.remembered.files(reading.files(files))
+    scores, decisions = Tally("log_ratio"), Tally("rejects")
 
     def ending() -> tuple[dict[str, Any], str]:
         count, rejected = decisions.rows, int(decisions.total)

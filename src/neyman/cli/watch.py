@@ -124,7 +124,7 @@ def _fitted(
     options = learning.options(normal[0], fits_trees=bool(faults))
     if "missing" in options:
         raise NeymanError("A detector takes no --missing. Leave a missing value's field empty.")
-    return ny.fit_detector(normal, recorded or None, order, period, **options)
+    return ny.fit_detector(normal, recorded or None, order, period, **options, **learning.keywords())
 
 
 def _loaded(path: Path) -> Any:

@@ -1,8 +1,14 @@
 """Comparing two weighted samples of one column, in equally full bins."""
 
+from collections import Counter
+
 import numpy as np
 
 from neyman.data.sample import effective_size
+from neyman.data.units import ROWS, Units
+
+_MOST_BINS = 20  # of numbers
+_LEAST_IN_A_BIN = 5
 
 
 def weighted_quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -22,27 +28,61 @@ def binned(values: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     return np.where(present, np.searchsorted(np.unique(edges), values), finite)
 
 
-def shares_by_bin(bins: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each bin's share of the weight, and the variance of its content."""
-    shares = weights / weights.sum()
-    return np.bincount(bins, shares, count), np.bincount(bins, shares**2, count)
+def binned_variance(bins: np.ndarray, terms: np.ndarray, count: int, units: Units) -> np.ndarray:
+    """Of the sum of the terms in each bin.
+
+    Dependent rows move neighbouring bins together, which a χ² would take for evidence. So no bin's design effect is
+    taken to be below that of the slope across them: the first-order correction of Rao and Scott, at its most cautious.
+    """
+    plain = np.bincount(bins, terms**2, count)
+    if units.independent:
+        return plain
+    slope = units.design_effect(terms * (bins - np.average(bins, weights=np.abs(terms) + 1e-300)))
+    if count > _MOST_BINS:
+        return plain * max(slope, units.squares_by_cell(terms, bins) / plain.sum())
+    sides = terms > 0, terms < 0
+    found = []
+    for k in range(count):
+        inside = (bins == k).astype(float)
+        for side in sides:
+            inside[side] -= inside[side] @ terms[side] / terms[side].sum() if side.any() else 0
+        found.append(units.variance(terms * inside))
+    return np.maximum(found, plain * slope)
 
 
-def mismatch(values0: np.ndarray, weights0: np.ndarray, values1: np.ndarray, weights1: np.ndarray) -> dict[str, float]:
-    """χ² for each degree of freedom, its p-value, and the share of the weight that lies in the wrong bins."""
+def mismatch(
+    values0: np.ndarray, weights0: np.ndarray, values1: np.ndarray, weights1: np.ndarray, units: Units = ROWS
+) -> dict[str, float]:
+    """χ² for each degree of freedom, its p-value, and the share of the weight that lies in the wrong bins.
+
+    Also the size of one sample, of independent rows, that would show as much.
+    """
     from scipy.special import chdtrc
 
-    count = int(np.clip(min(effective_size(weights0), effective_size(weights1)) / 25, 2, 20))
-    weights = np.r_[weights0 / weights0.sum(), weights1 / weights1.sum()]
-    bins = np.split(binned(np.r_[values0, values1], weights, count), [len(values0)])
-    (first, variance0), (second, variance1) = (shares_by_bin(*side, count) for side in zip(bins, (weights0, weights1)))
-    filled = variance0 + variance1 > 0
-    chi2, freedom = (
-        np.sum((first - second)[filled] ** 2 / (variance0 + variance1)[filled]),
-        max(int(filled.sum()) - 1, 1),
+    values, terms = np.r_[values0, values1], np.r_[-weights0 / weights0.sum(), weights1 / weights1.sum()]
+    smaller = min(effective_size(weights0), effective_size(weights1))
+    bins = (
+        _by_value(values)
+        if values.dtype == object
+        else binned(values, terms, int(np.clip(smaller / 25, 2, _MOST_BINS)))
     )
+    count = int(bins.max()) + 1
+    gaps, variance = np.bincount(bins, terms, count), binned_variance(bins, terms, count, units)
+    filled, size = variance > 0, 1 / max(variance.sum(), 1e-300)
+    # No bin is known to better than one row, however light its own rows are.
+    chi2 = np.sum(gaps[filled] ** 2 / np.maximum(variance[filled], 1 / size / smaller))
+    freedom = max(int(filled.sum()) - 1, 1)
     return {
         "chi2": float(chi2 / freedom),
         "pvalue": float(chdtrc(freedom, chi2)),
-        "distance": float(np.abs(first - second).sum() / 2),
+        "distance": float(np.abs(gaps).sum() / 2),
+        "size": float(size),
     }
+
+
+def _by_value(texts: np.ndarray) -> np.ndarray:
+    """A bin for each text, whatever its letter case, and one for all the rare ones."""
+    folded = [text.lower() for text in texts.tolist()]
+    counts = Counter(folded)
+    place = {text: k + 1 for k, text in enumerate(sorted(text for text in counts if counts[text] >= _LEAST_IN_A_BIN))}
+    return np.array([place.get(text, 0) for text in folded])

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.expressions import passing, with_definitions
+from neyman.data.choosing import FittedCut, Holdout
+from neyman.data.expressions import names_in, passing, with_definitions
 from neyman.data.readers.dialect import Dialect
 from neyman.data.table import Table, concatenate, in_order_of
 from neyman.data.wanted import Wanted
@@ -60,6 +61,8 @@ class Files:
         self.dialect = Dialect(delimiter, decimal, header, skip, encoding)
         self.define, self.cut, self.holdout, self._held_out = dict(define or {}), cut, holdout, bool(held_out)
         self._first: Table | None = None  # whose order of columns all files follow
+        self._held_whole = Holdout()
+        self.fitted_cut: FittedCut | None = None
 
     def __repr__(self) -> str:
         return f"Files({self.origin!r})"
@@ -67,6 +70,12 @@ class Files:
     @property
     def paths(self) -> list[Path]:
         return [path for files, _ in self._groups for path in files]
+
+    def choosing(self, cut: FittedCut | None, holdout: Holdout) -> "Files":
+        """With a model's cut, unless there is one already, and with its way of holding rows out."""
+        other = copy(self)
+        other._held_whole, other.fitted_cut = holdout, cut if self.cut is None else None
+        return other
 
     def table(self, wanted: Wanted = ALL) -> Table:
         """All the chosen rows at once."""
@@ -86,18 +95,25 @@ class Files:
     def pieces(self, wanted: Wanted = ALL) -> Iterator[tuple[Table, np.ndarray]]:
         """Every row, and which of them the cut and the holdout leave."""
         first, wanted = self._first, wanted.computing(self.define, self.cut)
+        wanted = wanted.plus(self._held_whole.columns if self.holdout else ())
+        if fitted := self.fitted_cut:
+            wanted = wanted.perhaps(
+                name for text in (fitted.text, *fitted.definitions.values()) for name in names_in(text)
+            )
+        cut = fitted.text if fitted else self.cut
         for files, part in self._groups:
             seen = 0
             for file in files:
                 before = seen
                 for piece in _read(file, part, self.dialect, wanted):
                     numbers, seen = np.arange(seen, seen + len(piece)), seen + len(piece)
-                    table = with_definitions(replace(piece, source_rows=numbers - before), self.define)
+                    table = with_definitions(replace(piece, source_rows=numbers - before, cut=cut), self.define)
                     first = table.take(np.arange(0)) if first is None else first
-                    table = in_order_of(first, table, strict=wanted.needed is None)
-                    used = np.ones(len(table), bool) if self.cut is None else passing(table, self.cut)
+                    table = in_order_of(first, wanted.like(first, table), strict=wanted.needed is None)
+                    used = passing(table, self.cut) if self.cut else np.ones(len(table), bool)
+                    used &= fitted.passing(table) if fitted else True
                     if self.holdout:
-                        used &= ((numbers + 1) % self.holdout == 0) == self._held_out
+                        used &= self._held_whole.held(table, numbers, self.holdout) == self._held_out
                     yield table, used
 
     def each(self) -> list["Files"]:

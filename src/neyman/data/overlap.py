@@ -1,58 +1,47 @@
-"""Noticing rows that occur twice: in a sample and a model's training, or within a sample."""
+"""Recognising a model's training rows among others, from a sketch that holds none of them."""
+
+import base64
+from typing import Any
 
 import numpy as np
 
-_SKETCH_SIZE = 64
+from neyman.data.hashing import row_hashes
+
+_SKETCH_SIZE = 1024  # finds 30 training rows out of 10,000, 19 times in 20
 _COLUMNS_HASHED = 24
+_MOST_TIED = 0.5  # the chance that a new row equals a lone training row; past it, a match proves little
+_HARMLESS_SHARE = 0.05  # of training rows, which raise a false-positive rate by at most that share of itself
+_MOST_OF_TRAINING = 0.1
 
 
-def sketch(numbers: np.ndarray) -> list[int]:
-    """The smallest hashes of the rows. Empty where rows repeat so often that a match would prove nothing."""
-    return _distinct_hashes(numbers)[:_SKETCH_SIZE].tolist()
+def sketch(numbers: np.ndarray, texts: np.ndarray) -> dict[str, Any]:
+    """The smallest hashes of the rows that occur once, and the share of new rows that would match one by chance."""
+    distinct, counts = np.unique(_hashes(numbers, texts, rounded=True), return_counts=True)
+    lone = distinct[counts == 1]
+    chance = 2 * np.count_nonzero(counts == 2) / len(numbers)  # Good and Turing
+    telling = len(lone) >= 30 and chance < _MOST_TIED * len(lone) / len(numbers)
+    return {"hashes": packed(lone[: _SKETCH_SIZE * telling]), "chance": chance, "rounded": True}
 
 
-def overlaps(sketched: list[int], numbers: np.ndarray) -> bool:
-    """Whether over a tenth of the sketched sample is among these rows."""
-    return bool(sketched) and bool(np.isin(sketched, _distinct_hashes(numbers)).mean() > 0.1)
+def overlaps(sketched: dict[str, Any], numbers: np.ndarray, texts: np.ndarray) -> bool:
+    """Whether a good part of these rows are in the sketched sample, or a good part of it is among them."""
+    known = np.frombuffer(base64.b64decode(sketched["hashes"]), "<i8")
+    if not len(known):
+        return False
+    hashes = _hashes(numbers, texts, sketched["rounded"])
+    comparable = hashes[hashes <= known[-1]]
+    found, expected = np.isin(comparable, known), sketched["chance"] * len(comparable)
+    excess = found.sum() - expected - 4 * expected**0.5
+    return bool(excess > 0 and (excess > _HARMLESS_SHARE * len(found) or excess > _MOST_OF_TRAINING * len(known)))
 
 
-def without_copies(numbers: np.ndarray, texts: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weights, with each row's copies gathered into one row. Copies would leak from fold to fold.
-
-    Rows that repeat because the columns are discrete also match across the classes, and are left as they are.
-    """
-    if texts.size:
-        numbers = np.c_[numbers, *(np.unique(column, return_inverse=True)[1] for column in texts.T)]
-    hashes, gathered = _hashes(numbers), weights.copy()
-    for side in (y, ~y):
-        rows = np.flatnonzero(side)
-        ordered = np.sort(hashes[rows])
-        distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
-        if 100 < distinct < 0.95 * len(rows) and np.isin(hashes[~side], ordered).mean() < 0.05 * (
-            1 - distinct / len(rows)
-        ):
-            first, group = equal_rows(numbers[rows])
-            gathered[rows] = 0
-            gathered[rows[first]] = np.bincount(group, weights[rows])
-    return gathered
+def packed(hashes: Any) -> str:
+    return base64.b64encode(np.asarray(hashes, "<i8").tobytes()).decode()
 
 
-def equal_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first row of each group of equal ones, and each row's group."""
-    whole = np.ascontiguousarray(x).view(f"V{x.shape[1] * x.itemsize}")[:, 0]
-    return np.unique(whole, return_index=True, return_inverse=True)[1:]
-
-
-def _hashes(numbers: np.ndarray) -> np.ndarray:
-    state = np.zeros(len(numbers), np.uint64)
-    for column in numbers.T[:: 1 + numbers.shape[1] // _COLUMNS_HASHED]:
-        state = (state ^ column.astype(float).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        state ^= state >> np.uint64(32)
-        state *= np.uint64(0x9E3779B97F4A7C15)
-    return (state >> np.uint64(16)).astype(np.int64)  # 48 bits, which JSON holds exactly
-
-
-def _distinct_hashes(numbers: np.ndarray) -> np.ndarray:
-    ordered = np.sort(_hashes(numbers))
-    distinct = ordered[np.r_[True, ordered[1:] != ordered[:-1]]]
-    return distinct if len(distinct) >= max(0.97 * len(numbers), 30) else distinct[:0]
+def _hashes(numbers: np.ndarray, texts: np.ndarray, rounded: bool) -> np.ndarray:
+    """48 bits. Unless `rounded`, of the numbers alone and as they are, as format 1 has them."""
+    columns = numbers.T[:: 1 + numbers.shape[1] // _COLUMNS_HASHED]
+    with np.errstate(over="ignore", under="ignore"):
+        parts = [*(own.astype(np.float32) + np.float32(0) for own in columns), *texts.T] if rounded else columns
+    return (row_hashes(parts, len(numbers)) >> np.uint64(16)).astype(np.int64)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neyman.data.units import ROWS, Units
+
 
 class Scored(NamedTuple):
     log_ratio: np.ndarray
@@ -19,13 +21,13 @@ def roc_curve(
 
 
 def area_under_roc(
-    scores0: np.ndarray, weights0: np.ndarray, scores1: np.ndarray, weights1: np.ndarray
+    scores0: np.ndarray, weights0: np.ndarray, scores1: np.ndarray, weights1: np.ndarray, units: Units = ROWS
 ) -> tuple[float, float]:
-    """P(score1 > score0), counting ties as half, and its standard error (DeLong's, with weights)."""
+    """P(score1 > score0), counting ties as half, and its standard error (DeLong's, with weights and units)."""
     (level0, mass0), (level1, mass1) = _masses(scores0, weights0, scores1, weights1)
-    area, error1 = weighted_mean((np.cumsum(mass0) - mass0 / 2)[level1], weights1)
-    _, error0 = weighted_mean((np.cumsum(mass1) - mass1 / 2)[level0], weights0)
-    return area, float(np.hypot(error0, error1))
+    area, terms1 = mean_and_terms((np.cumsum(mass0) - mass0 / 2)[level1], weights1)
+    _, terms0 = mean_and_terms((np.cumsum(mass1) - mass1 / 2)[level0], weights0)
+    return area, float(np.sqrt(units.variance(np.r_[-terms0, terms1])))
 
 
 def cross_entropy(scores0: np.ndarray, weights0: np.ndarray, scores1: np.ndarray, weights1: np.ndarray) -> float:
@@ -34,16 +36,22 @@ def cross_entropy(scores0: np.ndarray, weights0: np.ndarray, scores1: np.ndarray
     return (means[0][0] + means[1][0]) / 2
 
 
-def leaning(log_ratios: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+def leaning(log_ratios: np.ndarray, weights: np.ndarray, units: Units = ROWS) -> tuple[float, float]:
     """The mean of 2·P(H1) − 1 and its standard error. Being bounded, it is near normal for any scores."""
-    return weighted_mean(np.tanh(log_ratios / 2), weights)
+    return weighted_mean(np.tanh(log_ratios / 2), weights, units)
 
 
-def weighted_mean(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+def weighted_mean(values: np.ndarray, weights: np.ndarray, units: Units = ROWS) -> tuple[float, float]:
     """The mean and its standard error."""
+    mean, terms = mean_and_terms(values, weights)
+    return mean, float(np.sqrt(units.variance(terms)))
+
+
+def mean_and_terms(values: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """The weighted mean, and each row's part in its error."""
     shares = weights / weights.sum()
     mean = float(shares @ values)
-    return mean, float(np.linalg.norm(shares * (values - mean)))
+    return mean, shares * (values - mean)
 
 
 def _masses(

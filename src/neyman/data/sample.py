@@ -28,6 +28,10 @@ class Sample:
     def __len__(self) -> int:
         return len(self.table)
 
+    @property
+    def weighted(self) -> bool:
+        return self.weight_column is not None or bool((self.weights != 1).any())
+
     def take(self, rows: np.ndarray | slice) -> "Sample":
         return replace(self, table=self.table.take(rows), weights=self.weights[rows])
 

@@ -1,6 +1,6 @@
 """A bounded random part of two samples that are too large to hold, drawn in one pass."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -64,13 +64,18 @@ class _Reservoir:
 
 
 def bounded_samples(
-    sources: tuple[Any, Any], weights: tuple[Any, Any], max_rows: int | None, seed: int, wanted: Wanted = ALL
+    sources: Sequence[Any],
+    weights: tuple[Any, Any],
+    max_rows: int | None,
+    seed: int,
+    wanted: Wanted,
+    names: Sequence[str],
 ) -> tuple[Sample, Sample]:
     """H0 and H1, with at most `max_rows` rows together. What is already in memory has no bound by default."""
     files = [as_files(source) for source in sources]
-    if max_rows is None and files == [None, None]:
-        return as_sample(sources[0], weights[0], "H0"), as_sample(sources[1], weights[1], "H1")
-    origins = [own.origin if own else role for own, role in zip(files, ("H0", "H1"))]
+    if (max_rows is None or max_rows is ALL_ROWS) and files == [None, None]:
+        return as_sample(sources[0], weights[0], names[0]), as_sample(sources[1], weights[1], names[1])
+    origins = [own.origin if own else role for own, role in zip(files, names)]
     pieces = (
         (side, piece)
         for side, own in enumerate(files)
@@ -82,7 +87,7 @@ def bounded_samples(
     )
     sides = _filled(pieces, max_rows, seed)
     h0, h1 = (side.sample(origin, len(own.paths) if own else 0) for side, origin, own in zip(sides, origins, files))
-    return as_sample(h0, None, "H0"), as_sample(h1, None, "H1")
+    return h0, h1
 
 
 def split_by_label(
@@ -108,7 +113,10 @@ def bounded_classes(
     source: Any, labels: Labels, weights: tuple[Any, Any], max_rows: int | None, seed: int, wanted: Wanted = ALL
 ) -> tuple[Sample, Sample]:
     """Of one labelled table. A weight that both classes share steers the draw; those of one class come after it."""
-    files, alike = as_files(source), weights[0] is weights[1]
+    files, alike = (
+        as_files(source),
+        weights[0] is weights[1] or (isinstance(weights[0], str) and weights[0] == weights[1]),
+    )
     wanted, shared = wanted.plus([labels.column, *weights]), weights[0] if alike else None
     whole = _weighted_pieces(files, shared, wanted) if files else [weighted(Sample.of(as_table(source)), shared)]
     sides = _filled((part for piece in whole for part in labels.split(piece)), max_rows, seed)

@@ -21,6 +21,9 @@ _TIME = re.compile(rf"([a-z]+,? )?({_DAY})([t ,].*)?|\d\d?:\d\d(:\d\d([.,]\d+)?)
 _DECORATED_NUMBER = re.compile(r"[-+−(<>$€£\s]*[.,]?\d[\d.,'’\s]*([eEdD][-+]?\d+)?[-%)$€£\s]*")
 _NUMBER_WITH_UNIT = re.compile(r"[-+−]?(\d+[.,]\d+\s*|\d+\s+)\D{1,6}")
 _DECIMAL_COMMA = re.compile(r"(?<![\w,.])(\d+,(\d\d?|\d{4,})|(0|\d{4,}|\d+(\.\d{3})+),\d+|\d,\d+(?=[eE]))(?![\d,.])")
+_DURATION = re.compile(
+    r"(?:(-?\d+) days?,? ?\+?)?(?:(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?))?"
+)  # as Python and pandas write it
 _FEW_NUMBERS = 10
 
 
@@ -67,6 +70,18 @@ def has_decimal_comma(text: str) -> bool:
 def are_times(texts: np.ndarray | list[str]) -> bool:
     present = [text for text in texts[:200] if text]
     return bool(present) and all(map(_TIME.fullmatch, present))
+
+
+def as_seconds(text: str) -> float | None:
+    """Of a duration such as 1:05, 0:01:05.5 or 2 days 00:01:05."""
+    parts = _DURATION.fullmatch(text) if text else None
+    return parts and sum(float(part or 0) * unit for part, unit in zip(parts.groups(), (86_400, 3600, 60, 1)))
+
+
+def are_durations(texts: np.ndarray) -> bool:
+    """A time of day reads as one too."""
+    present = [text for text in texts[:200] if text and text != "NaT"]
+    return bool(present) and all(map(_DURATION.fullmatch, present))
 
 
 def are_categories(texts: np.ndarray) -> bool:

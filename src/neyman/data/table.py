@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from neyman.data.jagged import Jagged, Lists
-from neyman.data.spellings import are_categories, as_number, spelled
+from neyman.data.spellings import are_categories, are_durations, as_number, as_seconds, spelled
 from neyman.errors import NeymanError
 from neyman.text import listing
 
@@ -31,6 +31,7 @@ class Table:
     source_files: tuple[str, ...] = ()  # if several: source_rows counts on from a multiple of 2^40 in each
     jagged: Jagged | None = None
     definitions: Mapping[str, str] = field(default_factory=dict)  # the expressions of derived columns
+    cut: str | None = None  # the expression that chose the rows
 
     def __post_init__(self) -> None:
         if len({len(column) for column in self.columns.values()}) > 1:
@@ -99,6 +100,18 @@ class Table:
         file, own = divmod(int(row if self.source_rows is None else self.source_rows[row]), _ROWS_OF_A_FILE)
         return f"row {own} (from 0)" + (f" of {self.source_files[file]}" if self.source_files else "")
 
+    @property
+    def file_starts(self) -> np.ndarray:
+        """The first row of each file but the first."""
+        if not self.source_files or self.source_rows is None:
+            return np.zeros(0, int)
+        return np.flatnonzero(np.diff(self.source_rows // _ROWS_OF_A_FILE)) + 1
+
+    def finite(self, name: str) -> np.ndarray:
+        """One numeric column, with no infinity."""
+        column = self.numeric(name)
+        return self.numbers([name])[:, 0] if column.dtype.kind == "f" and np.isinf(column).any() else column
+
     def numbers(self, names: Sequence[str], finite: bool = True) -> np.ndarray:
         """The columns as one matrix, refusing text; and infinities, if it must be `finite`."""
         if self.matrix is not None and list(names) == list(self.columns):
@@ -117,15 +130,18 @@ class Table:
 
     def is_text(self, name: str) -> bool:
         """Whether a column holds categories. Numbers with stray text among them are not categories."""
-        return self[name].dtype == object and are_categories(self[name])
+        return self[name].dtype == object and are_categories(self[name]) and not are_durations(self[name])
 
     def numeric(self, name: str) -> np.ndarray:
+        """Durations are in seconds."""
         column = self[name]
-        if column.dtype.kind in "mM":
+        if column.dtype.kind == "m":
+            return column / np.timedelta64(1, "s")
+        if column.dtype.kind == "M":
             raise NeymanError(f"Column {name!r} of {self.origin} holds times, where numbers are needed.")
         if column.dtype != object:
             return column
-        values = list(map(as_number, column))
+        values = [seconds if (seconds := as_seconds(text)) is not None else as_number(text) for text in column]
         if None in values:
             text = column[row := values.index(None)]
             marks = re.fullmatch(r"[-+]?[\d.,'’\s]+", text)

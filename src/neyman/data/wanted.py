@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from neyman.data.expressions import names_in
+from neyman.data.table import Table
 from neyman.errors import NeymanError
 
 CELLS_IN_A_PIECE = 2**21
@@ -18,16 +21,12 @@ class Wanted:
     """Names are held in lower case."""
 
     needed: frozenset[str] | None = None  # None for all columns
-    derived: frozenset[str] = frozenset()  # read if the file has them, and else computed
+    derived: frozenset[str] = frozenset()  # read if the file has them, and else computed or done without
     text: frozenset[str] = frozenset()  # categories, even if a file shows only values such as "01" or "f"
 
     @classmethod
     def only(cls, names: Iterable[object], text: Iterable[str] = ()) -> "Wanted":
         return cls(frozenset(), text=frozenset(map(_folded, text))).plus(names)
-
-    @classmethod
-    def for_features(cls, columns: object, exclude: object) -> "Wanted":
-        return cls() if columns is None else cls.only([*as_names("columns", columns), *as_names("exclude", exclude)])
 
     def plus(self, names: Iterable[object]) -> "Wanted":
         """Anything but a name or a position, such as None or an array of weights, adds nothing."""
@@ -37,6 +36,9 @@ class Wanted:
     def plus_listed(self, items: Iterable[str]) -> "Wanted":
         """Each item may be several names, separated by commas."""
         return self.plus(name for item in items for name in item.split(","))
+
+    def perhaps(self, names: Iterable[str | None]) -> "Wanted":
+        return replace(self, derived=self.derived | {_folded(name) for name in names if name})
 
     def computing(self, definitions: Mapping[str, str], cut: str | None = None) -> "Wanted":
         used = [name for text in (*definitions.values(), cut or "") for name in names_in(text)]
@@ -50,6 +52,15 @@ class Wanted:
             return list(names)
         needed |= self.derived
         return [name for name in names if _folded(name) in needed]
+
+    def like(self, first: Table, table: Table) -> Table:
+        """A later file, with the same of the columns that can be done without as the first; empty where it lacks one."""
+        spare = self.derived - self.needed if self.needed is not None else frozenset()
+        extra = [name for name in table.columns if _folded(name) in spare and not first.find(name)]
+        lacking = [name for name in first.columns if _folded(name) in spare and not table.find(name)]
+        columns = {name: column for name, column in table.columns.items() if name not in extra}
+        columns |= dict.fromkeys(lacking, np.full(len(table), np.nan))
+        return replace(table, columns=columns, matrix=None) if extra or lacking else table
 
     def as_text(self, name: str) -> bool:
         return _folded(name) in self.text

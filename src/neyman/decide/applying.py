@@ -44,16 +44,21 @@ def reweight_files(
     return _written(reweighted(model_of(model), rows, weights, list(map(str, as_names("keep", keep)))), rows, output)
 
 
-def apply_weights(model: Any, rows: Any, weights: Any = None) -> np.ndarray:
+def apply_weights(model: Any, rows: Any, weights: Any = None, *, cut: Any = None) -> np.ndarray:
     """New weights for other rows of the source's kind, with the cap and the scale of the reweighting.
 
-    A row's weight does not depend on the other rows, so the total is kept only on average.
+    A row's weight does not depend on the other rows, so the total is kept only on average. The weights' column and the
+    `cut` are by default those of the fit, and `False` stands for none. A row that fails the fit's cut gets NaN.
     """
     model, files = model_of(model), as_files(rows)
-    if files and (weights is None or isinstance(weights, str)):
-        pieces = answered(files, partial(_new_weights, model, weights), model.schema.wanted.plus([weights]))
-        return np.concatenate([piece.results["new_weight"] for piece in pieces])
-    return _reweighted(model, as_sample(rows, weights, "source", positive_total=False))
+    known = model.remembered.with_cut(cut)
+    if files and (weights is None or weights is False or isinstance(weights, str)):
+        pieces = reweighted(model, known.files(files), weights, ())
+        return np.concatenate([piece.columns(not (files.cut or files.holdout))["new_weight"] for piece in pieces])
+    sample = as_sample(rows, None if weights is False else weights, "source", positive_total=False)
+    sample = known.weighted(sample, 0) if weights is None else sample
+    chosen = known.cut is None or sample.table.cut is not None
+    return np.where(chosen or known.cut.passing(sample.table), _reweighted(model, sample), np.nan)
 
 
 def scored(
@@ -65,11 +70,10 @@ def scored(
     return answered(files, partial(_scores, model, error, prior), model.schema.wanted, keep)
 
 
-def reweighted(model: Model, files: Files, weights: str | None, keep: Sequence[str]) -> Iterator[Answers]:
-    if not isinstance(weights, str | None):
+def reweighted(model: Model, files: Files, weights: Any, keep: Sequence[str]) -> Iterator[Answers]:
+    if not (weights is False or isinstance(weights, str | None)):
         raise NeymanError("The weights of files are the name of a column.")
-    column = weights or model.summary["samples"][0]["weight_column"]
-    return answered(files, partial(_new_weights, model, column), model.schema.wanted.plus([column]), keep)
+    return answered(files, partial(_new_weights, model, weights), model.remembered.wanted.plus([weights or None]), keep)
 
 
 def tested(test: Test, scores: Iterable[Answers]) -> Iterator[Answers]:
@@ -88,7 +92,7 @@ def is_padded(files: Files, output: PathLike | None) -> bool:
     """Rows that fail a cut keep their places. The rest of a holdout does so only in a friend tree."""
     if files.holdout:
         return bool(output) and as_path(output).suffix.lower() == ".root"
-    return files.cut is not None
+    return bool(files.cut or files.fitted_cut)
 
 
 def _scores(model: Model, error: bool, prior: float | None, table: Table) -> Columns:
@@ -100,8 +104,10 @@ def _scores(model: Model, error: bool, prior: float | None, table: Table) -> Col
     return results
 
 
-def _new_weights(model: Model, column: str | None, table: Table) -> Columns:
-    return {"new_weight": _reweighted(model, weighted(Sample.of(table), column))}
+def _new_weights(model: Model, weights: Any, table: Table) -> Columns:
+    sample = Sample.of(table)
+    sample = model.remembered.weighted(sample, 0) if weights is None else weighted(sample, weights or None)
+    return {"new_weight": _reweighted(model, sample)}
 
 
 def _reweighted(model: Model, sample: Sample) -> np.ndarray:
@@ -114,7 +120,7 @@ def _reweighted(model: Model, sample: Sample) -> np.ndarray:
 def _checked(model: Any, files: Any, output: PathLike) -> Files:
     rows = as_files(files) or Files(files)
     check_output(output, [*rows.paths, *([model] if isinstance(model, str | os.PathLike) else [])], TABLE_SUFFIXES)
-    return rows
+    return model_of(model).remembered.files(rows)
 
 
 def _written(pieces: Iterator[Answers], files: Files, output: PathLike) -> int:

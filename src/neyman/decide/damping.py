@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.describing.description import Description
 from neyman.data.sample import Sample, effective_size
-from neyman.data.schema import choose_features
 from neyman.errors import silenced
 from neyman.model import symbolic
 from neyman.model.model import OUTPUTS, Model
@@ -24,9 +24,8 @@ class Damping:
     signs: Model  # of the negative rows to the positive ones
     limit: float  # the log-ratio past which negative rows are scaled down
 
-    def applied(self, source: Sample) -> Sample:
-        factors = np.exp(np.minimum(self.limit - self.signs.log_ratio(source), 0))
-        return replace(source, weights=source.weights * np.where(source.weights < 0, factors, 1))
+    def factors(self, source: Sample) -> np.ndarray:
+        return np.where(source.weights < 0, np.exp(np.minimum(self.limit - self.signs.log_ratio(source), 0)), 1)
 
     def joined(self, model: Model) -> Model:
         """The model, with one more output: the factor for a negative row."""
@@ -38,16 +37,18 @@ class Damping:
         return replace(model, graph=graph, summary=model.summary | {"damps_negative_rows": True})
 
 
-def fit_damping(source: Sample, target: Sample, options: dict[str, Any]) -> Damping | None:
-    """None where no rows cancel that much."""
-    from neyman.learners.fitting import fit
+def fit_damping(described: Description, options: dict[str, Any]) -> Damping | None:
+    """None where no rows cancel that much; and where the target is the same rows, which then cancel alike."""
+    from neyman.learners.fitting import fit_described
 
-    positive, negative = source.take(source.weights > 0), source.take(source.weights < 0)
-    if effective_size(negative.weights) < _LEAST_NEGATIVE_ROWS:
+    source = described.samples[0]
+    rows = [np.flatnonzero(sign * source.weights > 0) for sign in (1, -1)]
+    positive, negative = (source.take(own) for own in rows)
+    if effective_size(negative.weights) < _LEAST_NEGATIVE_ROWS or described.units.twins:
         return None
-    columns = choose_features(source, target, options["columns"], options["exclude"])[0].columns
-    options = options | {"columns": columns, "exclude": ()}
+    by_sign = described.of_rows((positive, replace(negative, weights=-negative.weights)), np.concatenate(rows))
+    by_sign = replace(by_sign, grouping=replace(by_sign.grouping, units=by_sign.units.for_classes(by_sign.y)))
     with silenced():
-        signs = fit(positive, replace(negative, weights=-negative.weights), **options)
+        signs = fit_described(by_sign, **options)
     limit = float(np.log(_MOST_CANCELLED * positive.weights.sum() / -negative.weights.sum()))
     return Damping(signs, limit) if (signs.log_ratio(negative) > limit).any() else None

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from neyman.data.closure import binned, mismatch
-from neyman.data.roc import Scored, cross_entropy, leaning, weighted_mean
+from neyman.data.closure import binned, binned_variance, mismatch
+from neyman.data.roc import Scored, cross_entropy, leaning, mean_and_terms
+from neyman.data.units import ROWS, Units
+from neyman.errors import silenced
 from neyman.model.model import Model
 from neyman.text import listing
 
 _ROWS_TO_RANK = 3000
+_LEAST_TO_CHECK = 15  # independent rows; fewer would pass half of the weight in the wrong place
+MISPLACED = 0.01  # of the weight: a failure of closure that matters
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,9 @@ class Verdict:
         return f"{'ok' if self.passed else 'WARNING':8} {self.check}: {self.text}"
 
 
-def overtraining(training: Sequence[Sequence[float]], h0: Scored, h1: Scored) -> Verdict:
+def overtraining(training: Sequence[Sequence[float]], h0: Scored, h1: Scored, units: Units = ROWS) -> Verdict:
     """Whether the classes lie further apart in training than on new rows. `training` holds each class's `leaning`."""
-    (old0, old1), (new0, new1) = training, (leaning(*h0), leaning(*h1))
+    (old0, old1), (new0, new1) = training, (leaning(*side, own) for side, own in zip((h0, h1), by_class(h0, units)))
     gap = (old1[0] - old0[0]) - (new1[0] - new0[0])
     pvalue = float(special.ndtr(-gap / max(float(np.linalg.norm([old0[1], old1[1], new0[1], new1[1]])), 1e-12)))
     text = (
@@ -38,7 +42,7 @@ def overtraining(training: Sequence[Sequence[float]], h0: Scored, h1: Scored) ->
     return Verdict("overtraining", pvalue > 0.05, f"{text} (p = {pvalue:.2g}).", pvalue)
 
 
-def reliability(h0: Scored, h1: Scored) -> np.ndarray:
+def reliability(h0: Scored, h1: Scored, units: Units = ROWS) -> np.ndarray:
     """Rows of: the log-ratio that bins of the score claim, the one that they show, and its standard error."""
     shares = [side.weights / side.weights.sum() for side in (h0, h1)]
     bins = np.split(binned(np.r_[h0.log_ratio, h1.log_ratio], np.concatenate(shares), 10), [len(shares[0])])
@@ -47,6 +51,9 @@ def reliability(h0: Scored, h1: Scored) -> np.ndarray:
     (sum0, variance0), (sum1, variance1) = (
         [np.bincount(b, w, 10), np.bincount(b, w**2, 10)] for b, w in zip(bins, met)
     )
+    plain = variance0 + variance1
+    effect = binned_variance(np.concatenate(bins), np.r_[-met[0], met[1]], 10, units) / np.maximum(plain, 1e-300)
+    variance0, variance1 = variance0 * effect, variance1 * effect
     usable = (sum0 > 2 * np.sqrt(variance0)) & (sum1 > 2 * np.sqrt(variance1))
     claimed = sum(np.bincount(b, w * side.log_ratio, 10) for b, w, side in zip(bins, met, (h0, h1)))
     sum0, variance0, sum1, variance1, claimed = (part[usable] for part in (sum0, variance0, sum1, variance1, claimed))  # type: ignore[index]
@@ -54,10 +61,10 @@ def reliability(h0: Scored, h1: Scored) -> np.ndarray:
     return np.array([claimed, claimed + np.log(sum1 / sum0), np.sqrt(variance0 / sum0**2 + variance1 / sum1**2)])
 
 
-def calibration(h0: Scored, h1: Scored) -> Verdict:
-    claimed, shown, error = reliability(h0, h1)
+def calibration(h0: Scored, h1: Scored, units: Units = ROWS) -> Verdict:
+    claimed, shown, error = reliability(h0, h1, units)
     if not len(claimed):
-        return Verdict("calibration", True, "Too few rows overlap to check it.")
+        return Verdict("calibration", False, "Too few independent rows overlap to check it.")
     pvalue = float(special.chdtrc(len(claimed), np.sum(((shown - claimed) / error) ** 2)))
     miss = float(np.sqrt(np.average((shown - claimed) ** 2, weights=error**-2)))
     passed = pvalue > 0.01 or miss < 0.1
@@ -83,12 +90,12 @@ def overlap(h0: Scored, h1: Scored) -> Verdict:
     )
 
 
-def normalisation(h0: Scored, h1: Scored) -> Verdict:
+def normalisation(h0: Scored, h1: Scored, units: Units = ROWS) -> Verdict:
     """Up to the r that H0's rows can reach, its mean under H0 must equal the share of H1 there."""
     limit = min(float(np.quantile(h0.log_ratio, 1 - min(0.5, 20 / len(h0.weights)))), 50) + 1e-4
-    mean, error = weighted_mean(np.exp(np.minimum(h0.log_ratio, limit)) * (h0.log_ratio <= limit), h0.weights)
-    beyond, beyond_error = weighted_mean(1.0 * (h1.log_ratio > limit), h1.weights)
-    mean, error = mean + beyond, float(np.hypot(error, beyond_error))
+    mean, terms0 = mean_and_terms(np.exp(np.minimum(h0.log_ratio, limit)) * (h0.log_ratio <= limit), h0.weights)
+    beyond, terms1 = mean_and_terms(1.0 * (h1.log_ratio > limit), h1.weights)
+    mean, error = mean + beyond, float(np.sqrt(units.variance(np.r_[terms0, terms1])))
     passed = abs(mean - 1) <= max(3 * error, 0.03)
     return Verdict(
         "mean of r under H0",
@@ -97,11 +104,14 @@ def normalisation(h0: Scored, h1: Scored) -> Verdict:
     )
 
 
-def closure(by_column: Mapping[str, Mapping[str, float]]) -> Verdict:
-    """From each column's `mismatch`."""
+def closure(by_column: Mapping[str, Mapping[str, float]], before: float = 1.0) -> Verdict:
+    """From each column's `mismatch`. `before` is the largest distance without the ratio, of which most must go."""
+    most = min(MISPLACED, before / 3)
     failing = [
-        name for name, own in by_column.items() if own["pvalue"] < 0.01 / len(by_column) and own["distance"] > 0.01
+        name for name, own in by_column.items() if own["pvalue"] < 0.01 / len(by_column) and own["distance"] > most
     ]
+    if not failing and max(own["size"] for own in by_column.values()) < _LEAST_TO_CHECK:
+        return Verdict("closure", False, "There are too few independent rows to check it.")
     pvalue = min(1.0, len(by_column) * min(own["pvalue"] for own in by_column.values()))
     text = (
         f"Weighted by the ratio, the samples still differ in {listing(failing, 6)}"
@@ -112,13 +122,17 @@ def closure(by_column: Mapping[str, Mapping[str, float]]) -> Verdict:
 
 
 def closure_by_column(
-    columns0: Mapping[str, np.ndarray], h0: Scored, columns1: Mapping[str, np.ndarray], h1: Scored
+    columns0: Mapping[str, np.ndarray], h0: Scored, columns1: Mapping[str, np.ndarray], h1: Scored, units: Units
 ) -> dict[str, dict[str, float]]:
     """Both samples are weighted towards each other, which keeps the weights bounded."""
     weights0, weights1 = (
         side.weights * (special.expit(sign * side.log_ratio) + 1e-30) for sign, side in ((1, h0), (-1, h1))
     )
-    return {name: mismatch(columns0[name], weights0, columns1[name], weights1) for name in columns0}
+    return {name: mismatch(columns0[name], weights0, columns1[name], weights1, units) for name in columns0}
+
+
+def by_class(h0: Scored, units: Units) -> tuple[Units, Units]:
+    return units.take(slice(len(h0.weights))), units.take(slice(len(h0.weights), None))
 
 
 def ranking(
@@ -130,7 +144,8 @@ def ranking(
     order = np.random.default_rng(0).permutation(len(next(iter(both.values()))))
 
     def loss(columns: dict[str, np.ndarray]) -> float:
-        scores0, scores1 = np.split(model.log_ratio(columns), [len(h0.weights[rows0])])
+        with silenced():
+            scores0, scores1 = np.split(model.log_ratio(columns), [len(h0.weights[rows0])])
         return cross_entropy(scores0, h0.weights[rows0], scores1, h1.weights[rows1])
 
     base, names = loss(both), [name for name in both if name != model.settings.get("event")][:100]

@@ -1,29 +1,32 @@
 """The Neyman-Pearson test: reject H0 where the log-ratio, summed over a block of rows, is large."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from neyman.data.sample import Sample, as_sample
-from neyman.data.splits import hold_out
-from neyman.decide.null_law import NullLaw, fit_null_law
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.description import Description
+from neyman.data.describing.reading import Inputs, read_described
+from neyman.data.units import ROWS, Units
+from neyman.decide.null_law import NullLaw, fit_null_law, too_few_units
 from neyman.decide.tails import rows_needed
 from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
 from neyman.model.archive import write_archive
 from neyman.model.model import Model
-from neyman.text import aligned
+from neyman.text import aligned, columns_by_role
 
 MAX_BLOCK = 10_000
 _LEAST_TRAINING_ROWS = 20
+_SHARE_OF_H1 = 0.2  # held out, to estimate the power
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Test:
     """With probability `confidence` over the H0 sample, the false-positive rate is at most `alpha`.
 
-    Each method gives one answer for each `block` consecutive rows, which must be independent.
+    Each method gives one answer for each `block` consecutive rows, which must be as independent as the sample's.
     """
 
     __test__ = False  # not for pytest to collect
@@ -88,6 +91,7 @@ class Test:
             ("false positives", f"at most {self.alpha:g}, with confidence {self.confidence:g}"),
             ("power", f"{self.power:.3f}, estimated"),
             ("held-out rows", "{:,} of H0, {:,} of H1".format(*self.held_out_rows)),
+            *columns_by_role(self.model.schema.numeric, self.model.schema.text, self.model.summary["description"]),
         ]
 
     def __repr__(self) -> str:
@@ -103,49 +107,88 @@ def fit_test(
     *,
     weights0: Any = None,
     weights1: Any = None,
+    group: Any = None,
     model: Model | None = None,
+    cut: Any = None,
     seed: int = 0,
     **fit_options: Any,
 ) -> Test:
     """Learn the ratio on some rows, and set the threshold on H0 rows that the learner never saw.
 
     `fit_options` go to `ny.fit`: `learner`, `effort`, `columns` and so on. Given a `model`, nothing is learned
-    and all rows set the threshold, so they must not have trained it.
+    and all rows set the threshold, so they must not have trained it. Its weights, group and cut are then used again,
+    unless others are given; `False` stands for none.
     """
+    inputs = Inputs((h0, h1), (weights0, weights1))
+    if model is None:
+        from neyman.learners.fitting import split_options  # applying a saved test needs no learner
+
+        if cut is not None:
+            raise NeymanError("cut goes with a model. To learn from part of the rows, give the cut to ny.Files.")
+        inputs = replace(inputs, max_rows=fit_options.pop("max_rows", None) or inputs.max_rows, seed=seed)
+        choices, fit_options = split_options(fit_options | {"group": group})
+        described = read_described(inputs, choices)
+    elif isinstance(model, Model):
+        choices = Choices(group=group, counts=fit_options.get("counts"))
+        described = read_described(
+            replace(inputs, also=[model.settings.get("event")]), choices, model.remembered.with_cut(cut)
+        )
+    else:
+        raise NeymanError(f"model must be a model from ny.fit or ny.load, not a {type(model).__name__}.")
+    return build_test(described, alpha, confidence, block, model=model, seed=seed, **fit_options)
+
+
+def build_test(
+    described: Description,
+    alpha: float = 0.01,
+    confidence: float = 0.95,
+    block: int = 1,
+    *,
+    model: Model | None = None,
+    seed: int = 0,
+    **fit_options: Any,
+) -> Test:
     require_probability("alpha", alpha)
     require_probability("confidence", confidence)
     require_count("block", block, most=MAX_BLOCK)
     require_seed(seed)
     alpha, confidence, block = float(alpha), float(confidence), int(block)
-    held0, held1 = as_sample(h0, weights0, "H0"), as_sample(h1, weights1, "H1")
-    rng = np.random.default_rng([seed, 1])
+    rng, held = np.random.default_rng([seed, 1]), described
     if model is None:
-        from neyman.learners.fitting import fit  # applying a saved test needs no learner
+        from neyman.learners.fitting import fit_described
 
-        training0, held0 = hold_out(held0, _rows_to_hold(held0, alpha, confidence, block), rng)
-        training1, held1 = hold_out(held1, max(1, len(held1) // 5), rng)
-        model = fit(training0, training1, seed=seed, **fit_options)
-    elif not isinstance(model, Model):
-        raise NeymanError(f"model must be a model from ny.fit or ny.load, not a {type(model).__name__}.")
-    elif model.was_fitted_on(held0):
+        share = _share_to_hold(described.samples[0].weights, _units_of(described, 0), alpha, confidence, block)
+        apart = described.y & (described.units.pairs is None)  # a shared unit is held out in both samples or in neither
+        rows = described.units.positions(described.y, rng) < np.where(apart, _SHARE_OF_H1, share)
+        model, held = fit_described(described.take(~rows), seed=seed, **fit_options), described.take(rows)
+    elif model.was_fitted_on(held.samples[0]):
         raise NeymanError("Some of these H0 rows trained the model. The guarantee needs rows that it has never seen.")
+    held0, held1 = held.samples
     if not (held0.weights.sum() > 0 and held1.weights.sum() > 0):
         raise NeymanError("The weights of the held-out rows cancel. A test needs more rows of positive weight.")
-    null = fit_null_law(model.log_ratio(held0), held0.weights, alpha, confidence, block, rng)
-    power = null.power(model.log_ratio(held1), held1.weights)
+    null = fit_null_law(model.log_ratio(held0), held0.weights, alpha, confidence, block, rng, _units_of(held, 0))
+    power = null.power(model.log_ratio(held1), held1.weights, _units_of(held, 1))
     return Test(model, null, alpha, confidence, power, [len(held0), len(held1)])
 
 
-def _rows_to_hold(h0: Sample, alpha: float, confidence: float, block: int) -> int:
-    """From a quarter to half of the rows, and more only where the guarantee needs it."""
-    unevenness = np.abs(h0.weights).max() / h0.weights.mean()
-    needed = rows_needed(alpha, confidence)
-    if unevenness > 1 + 1e-9:
+def _units_of(described: Description, side: int) -> Units:
+    return described.units.take(described.y == side) if described.grouping.dependent[side] else ROWS
+
+
+def _share_to_hold(weights: np.ndarray, units: Units, alpha: float, confidence: float, block: int) -> float:
+    """From a quarter to half of H0, and more only where the guarantee needs it."""
+    rows, masses, needed = len(weights), units.masses(weights), rows_needed(alpha, confidence)
+    if (unevenness := masses.max() / weights.mean()) > 1 + 1e-9:
         needed = int(np.ceil(1.1 * unevenness * needed))  # with room for an unlucky split
-    if block == 1 and needed + _LEAST_TRAINING_ROWS > len(h0):
+    if not units.independent:
+        needed += (block - 1) * rows_needed(alpha, confidence)
+        if needed + max(_LEAST_TRAINING_ROWS, rows // 10) > rows:
+            raise NeymanError(too_few_units(alpha, confidence, weights, units, 1, "H0 rows"))
+        return max(np.clip(10 * needed / rows, 1 / 4, 1 / 2), needed / rows)
+    if block == 1 and needed + _LEAST_TRAINING_ROWS > rows:
         raise NeymanError(
             f"alpha = {alpha:g} at confidence {confidence:g} needs {needed:,} held-out H0 rows, so at least "
-            f"{needed + _LEAST_TRAINING_ROWS:,} in all, and there are {len(h0):,}. Give more rows, or raise alpha."
+            f"{needed + _LEAST_TRAINING_ROWS:,} in all, and there are {rows:,}. Give more rows, or raise alpha."
         )
-    usual = int(np.clip(10 * needed * block, len(h0) // 4, len(h0) // 2))
-    return max(usual, needed) if block == 1 else usual
+    usual = int(np.clip(10 * needed * block, rows // 4, rows // 2))
+    return (max(usual, needed) if block == 1 else usual) / rows

@@ -1,10 +1,11 @@
 """The law of a block's summed score under H0, from held-out rows: its threshold and its p-values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from neyman.data.sample import effective_size
+from neyman.data.units import ROWS, Units
 from neyman.decide.tails import falling, rows_needed, tail_bounds, weight_above
 from neyman.errors import NeymanError
 
@@ -30,10 +31,13 @@ class NullLaw:
     def pvalue(self, statistic: np.ndarray) -> np.ndarray:
         return np.r_[1.0, self.pvalues][np.searchsorted(self.knots, self._past_rounding(statistic))]
 
-    def power(self, scores: np.ndarray, weights: np.ndarray) -> float:
-        """The chance that a block of independent draws from these H1 scores is rejected."""
+    def power(self, scores: np.ndarray, weights: np.ndarray, units: Units = ROWS) -> float:
+        """The chance that a block of these H1 scores is rejected."""
         shares = weights / weights.sum()
-        if self.block > 1:
+        if not units.independent and len(scores) >= self.block:
+            scores, weights, _ = blocks_in_order(scores, weights, units, self.block)
+            shares = weights / (weights.sum() or 1)
+        elif self.block > 1:
             capped = scores if self.ceiling is None else np.minimum(scores, self.ceiling)
             scores, shares = _law_of_sum(capped, shares, self.block, np.rint)
         return float(np.clip(shares @ self.exceeds(scores), 0, 1))
@@ -44,14 +48,25 @@ class NullLaw:
 
 
 def fit_null_law(
-    scores: np.ndarray, weights: np.ndarray, alpha: float, confidence: float, block: int, rng: np.random.Generator
+    scores: np.ndarray,
+    weights: np.ndarray,
+    alpha: float,
+    confidence: float,
+    block: int,
+    rng: np.random.Generator,
+    units: Units = ROWS,
 ) -> NullLaw:
     needed = rows_needed(alpha, confidence)
-    if block == 1:
-        law = _by_rank(scores, weights, alpha, confidence, block)
+    if not units.independent:
+        sums, own, units = blocks_in_order(scores, weights, units, block)
+        law = _by_rank(sums, own, alpha, confidence, block, units.masses(own)) if own.sum() > 0 else None
+        if law is None:
+            raise NeymanError(too_few_units(alpha, confidence, own, units, block, "held-out H0 rows"))
+    elif block == 1:
+        law = _by_rank(scores, weights, alpha, confidence, block, np.abs(weights))
     elif np.ptp(weights) == 0 and len(scores) // block >= needed:
         sums = rng.permutation(scores)[len(scores) % block :].reshape(-1, block).sum(axis=1)
-        law = _by_rank(sums, np.ones(len(sums)), alpha, confidence, block)
+        law = _by_rank(sums, np.ones(len(sums)), alpha, confidence, block, np.ones(len(sums)))
     else:
         law = _by_envelope(scores, weights, alpha, confidence, block)
     if law is None:
@@ -68,11 +83,38 @@ def fit_null_law(
     return law
 
 
-def _by_rank(scores: np.ndarray, weights: np.ndarray, alpha: float, confidence: float, block: int) -> NullLaw | None:
-    distinct, bounds = tail_bounds(scores, weights, 1 - confidence)
+def blocks_in_order(
+    scores: np.ndarray, weights: np.ndarray, units: Units, block: int
+) -> tuple[np.ndarray, np.ndarray, Units]:
+    """The sums of rows that follow each other in time or in a group, as a new block's will; their weights and units."""
+    assert units.ids is not None
+    order = np.argsort(units.ids if units.clock is None or np.isnan(units.clock).any() else units.clock, kind="stable")
+    rows = order[: len(order) - len(order) % block].reshape(-1, block)
+    together = units.moving_together / block + (block > 1)
+    return (
+        scores[rows].sum(axis=1),
+        weights[rows].mean(axis=1),
+        replace(units.take(rows[:, 0]), moving_together=together),
+    )
+
+
+def too_few_units(alpha: float, confidence: float, weights: np.ndarray, units: Units, block: int, what: str) -> str:
+    needed = rows_needed(alpha, confidence)
+    together = block * (units.masses(weights).max() / np.abs(weights).mean() if len(weights) else units.moving_together)
+    return (
+        f"alpha = {alpha:g} at confidence {confidence:g} needs {needed:,} independent units. Here up to {together:,.0f} "
+        f"rows count as one, so it needs about {int(1.2 * needed * together):,} {what}, and there are {block * len(weights):,}. "
+        "Give more rows, or raise alpha. If the rows are independent, give group=False (--no-group)."
+    )
+
+
+def _by_rank(
+    scores: np.ndarray, weights: np.ndarray, alpha: float, confidence: float, block: int, masses: np.ndarray
+) -> NullLaw | None:
+    distinct, bounds = tail_bounds(scores, weights, 1 - confidence, masses)
     if bounds[-1] > alpha:
         return None
-    largest = np.abs(weights).max()
+    largest = masses.max()
     pvalues = falling((np.maximum(weight_above(scores, weights)[1], 0) + largest) / (weights.sum() + largest))
     return _tabulated(block, distinct, pvalues, np.argmax(bounds <= alpha), None)
 

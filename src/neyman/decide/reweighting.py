@@ -9,8 +9,12 @@ from typing import Any
 import numpy as np
 
 from neyman.data.closure import mismatch
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.description import Description
+from neyman.data.describing.reading import Inputs, read_described
+from neyman.data.hashing import row_hashes
 from neyman.data.roc import Scored, area_under_roc
-from neyman.data.sample import Sample, as_sample, effective_size
+from neyman.data.sample import Sample, effective_size
 from neyman.decide.damping import fit_damping
 from neyman.decide.diagnostics import Verdict, closure, out_of_reach
 from neyman.errors import NeymanError, require_number, silenced, warn
@@ -18,17 +22,27 @@ from neyman.model.model import Model
 from neyman.text import aligned
 
 _FOLDS = 5
+_VAGUE = 0.1  # an error of an AUC that could hide any mismatch
+_LEAST_IN_A_CELL = 10  # source rows, for a cell's own share to be matched
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reweighting:
     weights: np.ndarray  # for the source's rows, each from a fit that did not see it; they keep the source's total
     model: Model  # for other rows, through `ny.apply_weights`
-    source: Sample
-    target: Sample
+    described: Description
+    reweighted: Description  # the same, with the source's new weights
     auc_before: float
     out_of_reach: float  # the share of the target that lies where the source has no rows
     capping: dict[str, float] | None
+
+    @property
+    def source(self) -> Sample:
+        return self.described.given[0]
+
+    @property
+    def target(self) -> Sample:
+        return self.described.given[1]
 
     @property
     def effective_size(self) -> float:
@@ -37,41 +51,48 @@ class Reweighting:
     @cached_property
     def closure(self) -> dict[str, dict[str, dict[str, float]]]:
         """For "before" and "after", each column's χ² for a degree of freedom, p-value, and misplaced share."""
-        ours, theirs = (self.model.schema.raw(side.table) for side in (self.source, self.target))
-        stages = {"before": self.source.weights, "after": self.weights}
+        (ours, theirs), target = self.described.by_class(), self.described.samples[1].weights
         return {
-            stage: {name: mismatch(ours[name], own, theirs[name], self.target.weights) for name in ours}
-            for stage, own in stages.items()
+            stage: {
+                name: mismatch(ours[name], own.samples[0].weights, theirs[name], target, own.units) for name in ours
+            }
+            for stage, own in (("before", self.described), ("after", self.reweighted))
         }
 
     @cached_property
     def auc_after(self) -> tuple[float, float]:
         """Of a new classifier between the reweighted source and the target, on rows it did not see; with its error."""
-        from neyman.learners.fitting import fit
+        from neyman.learners.fitting import fit_described
 
-        sides = replace(self.source, weights=self.weights), self.target
-        halves = [np.random.default_rng(0).permutation(len(side)) % 2 == 0 for side in sides]
-        with silenced():
-            judge = fit(sides[0].take(halves[0]), sides[1].take(halves[1]), effort="quick", columns=self.model.columns)
-            h0, h1 = (
-                Scored(judge.log_ratio(side.take(~half)), side.weights[~half]) for side, half in zip(sides, halves)
-            )
-        return area_under_roc(*h0, *h1)
+        half = self.reweighted.units.positions(self.reweighted.y, np.random.default_rng(0)) < 0.5
+        held, missing = self.reweighted.take(~half), self.model.settings["missing"]
+        try:
+            with silenced():
+                judge = fit_described(self.reweighted.take(half), effort="quick", missing=missing)
+                h0, h1 = (Scored(judge.log_ratio(side), side.weights) for side in held.samples)
+        except NeymanError:  # too few units to halve
+            return 0.5, 0.5
+        return area_under_roc(*h0, *h1, held.units)
 
     @property
     def verdicts(self) -> list[Verdict]:
         (auc, error), reached = self.auc_after, _within_reach(self.out_of_reach, self.source)
-        joint = auc - 0.5 <= max(3 * error, 0.01)
+        # Between the same rows even a small difference is the whole point, so most of it must go.
+        paired, before = self.described.units.twins, max(own["distance"] for own in self.closure["before"].values())
+        joint = error < _VAGUE and auc - 0.5 <= max(3 * error, min(0.01, (self.auc_before - 0.5) / 3 if paired else 1))
         text = f"A classifier's AUC goes from {self.auc_before:.3f} to {auc:.3f} ± {error:.3f}; 0.5 is a match."
         return [
-            closure(self.closure["after"]),
+            closure(self.closure["after"], before if paired else 1.0),
             Verdict("joint closure", joint, text),
             Verdict("overlap", reached, _reach_text(self.out_of_reach, self.effective_size)),
         ]
 
     def figures(self) -> list[tuple[str, str]]:
         sizes = f"{effective_size(self.source.weights):,.0f} before, {self.effective_size:,.0f} after"
-        rows = [("effective size", f"{sizes}, of {len(self.source):,} rows")]
+        rows = [
+            *self.described.figures(("source", "target")),
+            ("effective size", f"{sizes}, of {len(self.source):,} rows"),
+        ]
         if self.capping:
             text = "{rows:,} rows at {cap:g}, which moves {weight_moved:.1%} of the weight; "
             text += "uncapped, the effective size is {uncapped_effective_size:,.0f}"
@@ -86,7 +107,8 @@ class Reweighting:
     def to_dict(self) -> dict[str, Any]:
         names = ("effective_size", "out_of_reach", "capping", "closure", "auc_before", "auc_after")
         return {name: getattr(self, name) for name in names} | {
-            "verdicts": [vars(verdict) for verdict in self.verdicts]
+            "verdicts": [vars(verdict) for verdict in self.verdicts],
+            **self.described.record(),
         }
 
     def __repr__(self) -> str:
@@ -101,46 +123,40 @@ def reweight(
     source_weights: Any = None,
     target_weights: Any = None,
     *,
+    group: Any = None,
+    counts: bool | None = None,
     cap: float | None = None,
     learner: Any = None,
     effort: str = "normal",
     seed: int = 0,
     columns: Sequence[str | int] | None = None,
     exclude: Sequence[str | int] = (),
+    include: Sequence[str | int] = (),
     missing: float | None = None,
 ) -> Reweighting:
-    """Multiply each source row's weight by the learned ratio of target to source, which `cap` may limit."""
+    """Multiply each source row's weight by the learned ratio of target to source, which `cap` may limit.
+
+    The other keywords are those of `ny.fit`.
+    """
     from neyman.learners.catalog import as_learner  # applying a saved model needs no learner
-    from neyman.learners.pipeline import learn_model, learn_with_held_out
+    from neyman.learners.pipeline import learn_with_held_out
 
     if cap is not None:
         require_number("cap", cap, 1, 1e300)
-    ours, theirs, learner = (
-        as_sample(source, source_weights, "source"),
-        as_sample(target, target_weights, "target"),
-        as_learner(learner),
-    )
-    options: dict[str, Any] = {
-        "columns": columns,
-        "exclude": exclude,
-        "missing": missing,
-        "effort": effort,
-        "seed": seed,
-    }
-    damping = fit_damping(given := ours, theirs, options)
-    ours = damping.applied(given) if damping else given
-    model, held_out = learn_with_held_out(learner, ours, theirs, **options)
+    learner, options = as_learner(learner), dict[str, Any](missing=missing, effort=effort, seed=seed)
+    inputs = Inputs((source, target), (source_weights, target_weights), ("the source", "the target"))
+    described = read_described(inputs, Choices(columns, exclude, include, group, counts))
+    given, theirs = described.samples
+    damping = fit_damping(described, options)
+    damped = damping.factors(given) if damping else np.ones(len(given))
+    ours = (learned := described.with_weights(0, given.weights * damped)).samples[0]
+    model, held_out = learn_with_held_out(learner, learned, **options)
+    if np.isnan(held_out[: len(ours)]).any():  # this learner held out only some rows
+        held_out = np.r_[_refitted_by_fold(learner, learned, options), model.log_ratio(theirs)]
     log_ratio, of_target = np.split(held_out, [len(ours)])
-    if np.isnan(log_ratio).any():  # this learner held out only some rows
-        fold = np.random.default_rng(seed).permutation(len(ours)) % _FOLDS
-        with silenced():
-            for k in range(_FOLDS):
-                log_ratio[fold == k] = learn_model(learner, ours.take(fold != k), theirs, **options).log_ratio(
-                    ours.take(fold == k)
-                )
-        of_target = model.log_ratio(theirs)
-    uncapped = ours.weights * np.exp(np.minimum(log_ratio, 300))
-    capped = uncapped if cap is None else ours.weights * np.exp(np.minimum(log_ratio, math.log(cap)))
+    log_ratio = _matching_cells(learned, log_ratio) if described.counted[1] else log_ratio
+    factors = np.exp(np.minimum(log_ratio, 300 if cap is None else math.log(cap)))
+    uncapped, capped = ours.weights * np.exp(np.minimum(log_ratio, 300)), ours.weights * factors
     if not capped.sum() > 0:
         raise NeymanError("The reweighted source has no positive total: its negative rows lie where the target does.")
     scale, capping = float(given.weights.sum() / capped.sum()), None
@@ -154,13 +170,36 @@ def reweight(
     h0, h1 = Scored(log_ratio, ours.weights), Scored(of_target, theirs.weights)
     if not _within_reach(unreached := out_of_reach(h0, h1), ours):
         warn(_reach_text(unreached, effective_size(capped)))
-    model = (
-        replace(model, summary=model.summary | {"reweighting": {"scale": scale, "cap": cap and float(cap)}})
-        if model.graph
-        else model
-    )
+    model = replace(model, summary=model.summary | {"reweighting": {"scale": scale, "cap": cap and float(cap)}})
     model = damping.joined(model) if damping else model
-    return Reweighting(scale * capped, model, given, theirs, area_under_roc(*h0, *h1)[0], unreached, capping)
+    original = described.given[0].weights
+    weights = original * (damped * factors)[described.stand_ins[: len(original)]]
+    weights *= original.sum() / weights.sum() if weights.sum() > 0 else scale
+    reweighted = described.with_weights(0, scale * capped)
+    return Reweighting(weights, model, described, reweighted, area_under_roc(*h0, *h1)[0], unreached, capping)
+
+
+def _refitted_by_fold(learner: Any, described: Description, options: dict[str, Any]) -> np.ndarray:
+    """For each source row, a log-ratio from a fit that saw nothing of its unit."""
+    from neyman.learners.pipeline import learn_model
+
+    y, source = described.y, described.samples[0]
+    fold = (described.units.positions(y, np.random.default_rng(options["seed"])) * _FOLDS).astype(int)
+    log_ratio, always = np.empty(len(source)), y & (described.units.pairs is None)
+    with silenced():
+        for k in np.unique(fold[~y]):
+            model = learn_model(learner, described.take((fold != k) | always), **options)
+            log_ratio[fold[~y] == k] = model.log_ratio(source.take(fold[~y] == k))
+    return log_ratio
+
+
+def _matching_cells(described: Description, log_ratio: np.ndarray) -> np.ndarray:
+    """Post-stratification: a table of counts gives each cell's share, so a well-filled cell needs no learning."""
+    y, weights = described.y, described.weights
+    cell = np.unique(row_hashes(described.features().values(), len(y)), return_inverse=True)[1]
+    ours, theirs = (np.bincount(cell, weights * side / weights[side].sum()) for side in (~y, y))
+    exact = ((np.bincount(cell, ~y) >= _LEAST_IN_A_CELL) & (ours > 0))[cell[~y]]
+    return np.where(exact, np.log(np.maximum(theirs / np.where(ours > 0, ours, 1), 1e-9))[cell[~y]], log_ratio)
 
 
 def _within_reach(share: float, source: Sample) -> bool:

@@ -21,19 +21,23 @@ def falling(values: np.ndarray) -> np.ndarray:
     return np.maximum.accumulate(values[::-1])[::-1]
 
 
-def tail_bounds(scores: np.ndarray, weights: np.ndarray, risk: float) -> tuple[np.ndarray, np.ndarray]:
+def tail_bounds(
+    scores: np.ndarray, weights: np.ndarray, risk: float, masses: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The distinct scores, and for each a bound on the chance of exceeding it that fails with chance `risk`.
 
     With equal weights this is the Clopper-Pearson bound, which is exact. Otherwise it is the beta law with the
-    same mean and variance, after one more row of the largest weight is put in the tail.
+    same mean and variance, after one more row of the largest weight is put in the tail. Where rows are not independent,
+    `masses` has the weight of each row's unit, and the variance is that of units that exceed a score whole or not at all.
     """
     from scipy.special import betaincinv  # applying a saved test does not need SciPy
 
-    weights = weights / np.abs(weights).max()
+    masses = np.abs(weights) if masses is None else masses
+    weights, squares = weights / masses.max(), np.abs(weights) / masses.max() * (masses / masses.max())
     distinct, above = weight_above(scores, weights)
-    squares_above = weight_above(scores, weights**2)[1]
+    squares_above = weight_above(scores, squares)[1]
     tail, tail_variance = np.maximum(above, 0) + 1, squares_above + 1
     rest = np.maximum(weights.sum() - above, 1e-9)
-    rest_variance = np.maximum(np.square(weights).sum() - squares_above, 1e-18)
+    rest_variance = np.maximum(squares.sum() - squares_above, 1e-18)
     size = tail * rest * (tail + rest) / (rest**2 * tail_variance + tail**2 * rest_variance)
     return distinct, falling(np.nan_to_num(betaincinv(tail * size, rest * size, 1 - risk), nan=1.0))

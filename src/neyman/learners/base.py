@@ -11,6 +11,8 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.sample import as_sample
 from neyman.data.table import Table, from_array, from_columns
 from neyman.errors import NeymanError
@@ -25,11 +27,13 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
     _: KW_ONLY
     random_state: int | None = 0
     reshapes_columns: ClassVar[bool] = True
+    reorders_columns: ClassVar[bool] = True  # false where a column's position means something
 
     @abstractmethod
     def learn(self, task: Task) -> Fit: ...
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows with equal `groups` are one unit. By default the units are found from the data."""
         X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", allow_nd=True)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -41,7 +45,11 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
             raise NeymanError("Every sample weight is zero.")
         whole = as_sample(self._table(X), sample_weight, "X")
         h0, h1 = (as_sample(whole.take(labels == k), None, f"class {name}") for k, name in enumerate(self.classes_))
-        self.model_ = learn_model(self, h0, h1, columns=list(whole.table.columns))
+        if groups is not None and np.shape(groups) != labels.shape:
+            raise NeymanError(f"X has {len(labels):,} rows, but groups has the shape {np.shape(groups)}.")
+        group = None if groups is None else tuple(np.asarray(groups)[labels == k] for k in (0, 1))
+        choices = Choices(list(whole.table.columns), group=group, counts=False)
+        self.model_ = learn_model(self, read_described(Inputs((h0, h1)), choices))
         self.log_odds_ = float(np.log(h1.weights.sum() / h0.weights.sum()))
         return self
 

@@ -1,5 +1,6 @@
 """An increasing map from a score to that score's log-ratio, fitted on held-out rows."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,7 +19,8 @@ def fit_calibration(task: Task, scores: np.ndarray) -> Forward:
     """Piecewise linear, and as near to a straight line as the data allow."""
     rows = np.flatnonzero(np.isfinite(scores))
     rows = rows[np.argsort(task.position[rows])[:200_000]] if len(rows) > 400_000 else rows
-    y, weights, scores = task.y[rows], task.weights[rows], scores[rows].astype(float)
+    scores = scores[rows].astype(float)
+    y, weights = task.y[rows], replace(task, x=task.x[:, :0]).take(rows).judging(scores).weights
     offset = np.log(weights[y].sum() / weights[~y].sum())
     low, high = np.quantile(scores, [0.01, 0.99])
     if low < high:  # one wild score must not set the scale

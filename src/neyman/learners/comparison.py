@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.describing.description import Description
+from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.roc import area_under_roc, cross_entropy
-from neyman.data.sampling import bounded_samples
-from neyman.data.splits import hold_out
 from neyman.errors import NeymanError, require_seed, silenced
 from neyman.learners.catalog import LEARNERS
-from neyman.learners.fitting import fit
+from neyman.learners.fitting import fit_described, split_options
 from neyman.progress import progress
 from neyman.text import aligned
 
@@ -41,12 +41,18 @@ def compare(
     seed: int = 0,
     **fit_options: Any,
 ) -> Ranking:
-    """Fit each learner on the same three quarters of the rows, and rank them on the rest."""
+    """Fit each learner on the same three quarters of the units, and rank them on the rest."""
     require_seed(seed)
-    samples = bounded_samples((h0, h1), (weights0, weights1), fit_options.pop("max_rows", None), seed)
-    rng = np.random.default_rng([seed, 2])
-    (training0, held0), (training1, held1) = (hold_out(sample, max(1, len(sample) // 4), rng) for sample in samples)
-    every = [name for name in LEARNERS if name != "convolutional" or training0.table.row_shape]
+    inputs = Inputs((h0, h1), (weights0, weights1), max_rows=fit_options.pop("max_rows", None), seed=seed)
+    choices, options = split_options(fit_options)
+    return compare_described(read_described(inputs, choices), learners, seed, **options)
+
+
+def compare_described(described: Description, learners: Any = None, seed: int = 0, **options: Any) -> Ranking:
+    held_rows = described.units.positions(described.y, np.random.default_rng([seed, 2])) < 1 / 4
+    training, held = described.take(~held_rows), described.take(held_rows)
+    held0, held1 = held.samples
+    every = [name for name in LEARNERS if name != "convolutional" or held0.table.row_shape]
     chosen = (learners or every) if isinstance(learners, list | tuple | None) else [learners]
     rows, refused = list[dict[str, Any]](), {}
     with progress("Comparing", len(chosen), "learners") as bar:
@@ -54,13 +60,13 @@ def compare(
             name, start = learner if isinstance(learner, str) else repr(learner), time.perf_counter()
             try:
                 with silenced() if rows else nullcontext():  # the first fit has given all the warnings
-                    model = fit(training0, training1, learner=learner, seed=seed, **fit_options)
+                    model = fit_described(training, learner, seed=seed, **options)
             except NeymanError as error:
                 refused[name] = str(error)
                 continue
             seconds = round(time.perf_counter() - start, 1)
             sides = model.log_ratio(held0), held0.weights, model.log_ratio(held1), held1.weights
-            auc, spread = area_under_roc(*sides)
+            auc, spread = area_under_roc(*sides, held.units)
             rows.append(
                 {
                     "learner": name,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, final
+from typing import Any, ClassVar, final
 
 import numpy as np
 
@@ -96,6 +96,7 @@ class Convolutional(Neural):
     jitter: int | None = None
     patience: int | None = 30
     batch_size: int = 128
+    reorders_columns: ClassVar[bool] = False
 
     def architecture(self, task: Task) -> _Convolutions:
         columns = task.x.shape[1]

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from neyman.data.sampling import bounded_samples
-from neyman.data.wanted import Wanted
-from neyman.errors import warn
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.description import Description
+from neyman.data.describing.reading import Inputs, read_described
+from neyman.data.wanted import as_names
 from neyman.learners.catalog import as_learner
 from neyman.learners.folding import learn_by_fold
 from neyman.learners.pipeline import learn_model
-from neyman.learners.remarks import partial_use
 from neyman.model.model import Model
 
 
@@ -22,8 +22,11 @@ def fit(
     effort: str = "normal",
     seed: int = 0,
     *,
+    group: Any = None,
+    counts: bool | None = None,
     columns: Sequence[str | int] | None = None,
     exclude: Sequence[str | int] = (),
+    include: Sequence[str | int] = (),
     missing: float | None = None,
     event: str | None = None,
     folds: int = 5,
@@ -31,8 +34,9 @@ def fit(
 ) -> Model:
     """Learn log f1(x)/f0(x) from a sample of each.
 
-    A sample is an array, a frame, a path or a glob. Weights are an array or a column's name. `columns` or
-    `exclude` chooses the features, and `missing` is a number that stands for a missing value, such as -999.
+    A sample is an array, a frame, a path or a glob. Weights are an array or a column's name. `group`, `counts`,
+    `columns`, `exclude` and `include` say what the rows and columns are, as for `ny.describe`.
+    `missing` is a number that stands for a missing value, such as -999.
     With `event`, a column of event numbers, one model is fitted without each of `folds` folds, and a row is always
     scored by the one that never saw its event number modulo `folds`. Of files with over `max_rows` rows, a random
     part of that size is used: by default 2 million rows, or 42 million values if that is fewer.
@@ -43,17 +47,26 @@ def fit(
     >>> bool(abs(model.log_ratio([1.5])[0] - 1) < 0.15)  # the truth is x − ½
     True
     """
-    learner, wanted = as_learner(learner), Wanted.for_features(columns, exclude).plus([event])
-    samples = bounded_samples((h0, h1), (weights0, weights1), max_rows, seed, wanted)
-    for note in partial_use(*samples):
-        warn(note)
-    options: dict[str, Any] = {
-        "columns": columns,
-        "exclude": exclude,
-        "missing": missing,
-        "effort": effort,
-        "seed": seed,
-    }
+    learner, choices = as_learner(learner), Choices(columns, beside_event(exclude, event), include, group, counts)
+    described = read_described(Inputs((h0, h1), (weights0, weights1), max_rows=max_rows, seed=seed), choices)
+    return fit_described(described, learner, event=event, folds=folds, missing=missing, effort=effort, seed=seed)
+
+
+def fit_described(
+    described: Description, learner: Any = None, *, event: str | None = None, folds: int = 5, **options: Any
+) -> Model:
     if event is None:
-        return learn_model(learner, *samples, **options)
-    return learn_by_fold(learner, *samples, event, folds, options)
+        return learn_model(as_learner(learner), described, **options)
+    return learn_by_fold(as_learner(learner), described, event, folds, options)
+
+
+def split_options(options: dict[str, Any]) -> tuple[Choices, dict[str, Any]]:
+    """The keywords of `fit`, as those that describe the samples and those of `fit_described`."""
+    said = {name: options[name] for name in ("columns", "include", "group", "counts") if name in options}
+    rest = {name: value for name, value in options.items() if name not in (*said, "exclude")}
+    return Choices(**said, exclude=beside_event(options.get("exclude"), options.get("event"))), rest
+
+
+def beside_event(exclude: Any, event: Any) -> list[str | int]:
+    """The columns to leave out of the features."""
+    return [*as_names("exclude", exclude), *as_names("event", event)]

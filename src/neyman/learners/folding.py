@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from neyman.cluster import spread
+from neyman.data.describing.description import Description
 from neyman.data.overlap import sketch
-from neyman.data.sample import Sample, effective_size
-from neyman.data.schema import choose_features
-from neyman.data.wanted import as_names
-from neyman.errors import NeymanError, require_count, warn
+from neyman.errors import NeymanError, require_count
 from neyman.learners.pipeline import learn_model
 from neyman.model import symbolic
 from neyman.model.graph import argument, outputs_of, serialize
@@ -18,22 +16,18 @@ from neyman.model.model import OUTPUTS, Model, require_event_numbers
 from neyman.progress import progress
 
 
-def learn_by_fold(learner: Any, h0: Sample, h1: Sample, event: str, folds: int, options: dict[str, Any]) -> Model:
+def learn_by_fold(learner: Any, described: Description, event: str, folds: int, options: dict[str, Any]) -> Model:
     require_count("folds", folds, least=2, most=20)
+    schema, (h0, h1) = described.schema, described.samples
     event = h0.table.resolve(event)
-    excluded = as_names("exclude", options["exclude"])
-    schema, notes = choose_features(h0, h1, options["columns"], [*excluded, event])
-    for note in notes:
-        warn(note)
     own_folds = [
         require_event_numbers(s.table.numbers([s.table.resolve(event)])[:, 0], event) % folds for s in (h0, h1)
     ]
     if any(len(np.unique(own)) < 2 for own in own_folds):
         raise NeymanError(f"All of a sample's {event!r} are equal modulo {folds}, so they make no folds.")
-    options = options | {"columns": schema.columns, "exclude": ()}
 
     def without(fold: int) -> Model:
-        return learn_model(learner, *(sample.take(own != fold) for sample, own in zip((h0, h1), own_folds)), **options)
+        return learn_model(learner, described.take(np.concatenate(own_folds) != fold), **options)
 
     parts: list[Model] = []
     with progress("Folds", folds, "folds") as bar:
@@ -53,13 +47,9 @@ def learn_by_fold(learner: Any, h0: Sample, h1: Sample, event: str, folds: int, 
         chosen = [symbolic.where(symbolic.equal(fold_of_row, fold), new, old) for new, old in zip(own_results, chosen)]
     schema, first = replace(schema, columns=[*schema.columns, event]), parts[0]
     summary = first.summary | {
-        "samples": [
-            own | {"rows": len(s), "effective_rows": effective_size(s.weights)}
-            for own, s in zip(first.summary["samples"], (h0, h1))
-        ],
-        "sketches": [sketch(schema.extract(sample.table)[0]) for sample in (h0, h1)],
+        **described.record(),
+        "sketches": [sketch(*schema.extract(sample.table)) for sample in (h0, h1)],
         "notes": [
-            *notes,
             *first.summary["notes"],
             f"Each row is scored by the one of {folds} models that never saw its {event!r}.",
         ],

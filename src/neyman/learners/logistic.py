@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from neyman.learners.task import Task
+from neyman.learners.task import FOLDS, Task
 from neyman.parallel import in_threads
 
 _BLOCK = 4096
@@ -83,10 +83,28 @@ class Regression:
         return coefficients, scores, factor
 
     def left_out(self, scores: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's score had it been left out, to one Newton step, and the posterior variance of its score."""
+        """Each row's score had it been left out, to one Newton step, and the posterior variance of its score.
+
+        Where rows are not independent, a row is left out with its whole fold.
+        """
         inverse = linalg.solve_triangular(factor, np.eye(len(factor)), lower=True, check_finite=False).astype(
             np.float32
         )
         variance = np.concatenate(list(self.by_block(lambda _, block: np.einsum("ij,ij->j", *[inverse @ block] * 2))))
         residual, curvature = self.task.derivatives(scores)
-        return scores - residual * variance / np.maximum(1 - curvature * variance, 0.05), variance
+        if self.task.units.independent:
+            return scores - residual * variance / np.maximum(1 - curvature * variance, 0.05), variance
+        fold = self.task.fold
+
+        def sums(rows: slice, block: np.ndarray) -> np.ndarray:
+            """For each fold, in coordinates where the whole Hessian is 1: its part of that, and its slope."""
+            white, own = inverse @ block, [fold[rows] == k for k in range(FOLDS)]
+            weighted = np.vstack([white * curvature[rows].astype(np.float32), residual[rows].astype(np.float32)])
+            return np.array([weighted[:, chosen] @ white[:, chosen].T for chosen in own], float)
+
+        totals = sum(self.by_block(sums), np.zeros(()))
+        values, vectors = np.linalg.eigh(totals[:, :-1])
+        along = np.einsum("kij,ki->kj", vectors, totals[:, -1]) / np.maximum(1 - values, 0.05)
+        moves = (np.einsum("kij,kj->ki", vectors, along) @ inverse).astype(np.float32)
+        changes = self.by_block(lambda rows, block: np.einsum("ij,ji->i", moves[fold[rows]], block))
+        return scores - np.concatenate(list(changes)), variance

@@ -1,18 +1,17 @@
 """From two samples to a Model: the steps that surround every learner."""
 
-from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from neyman.data.overlap import sketch, without_copies
-from neyman.data.sample import Sample
-from neyman.data.schema import choose_features
-from neyman.errors import NeymanError, require_choice, require_count, require_seed, warn
+from neyman.data.describing.description import Description
+from neyman.data.overlap import sketch
+from neyman.errors import NeymanError, require_choice, require_count, require_seed, silenced, warn
+from neyman.learners.category_ratios import with_category_ratios
 from neyman.learners.encoding import fit_encoder
 from neyman.learners.outputs import fit_outputs
-from neyman.learners.remarks import dominating_weights, plain, sample_summary, separating_columns, training_scores
+from neyman.learners.remarks import dominating_weights, plain, separating_columns, training_scores
 from neyman.learners.signed import made_positive
 from neyman.learners.task import Task, held_out_scores
 from neyman.model.graph import inputs_of, serialize
@@ -20,20 +19,17 @@ from neyman.model.live import LiveModel
 from neyman.model.model import Model
 
 EFFORTS = ("quick", "normal", "best")
-LEAST_ROWS = 3
+LEAST_UNITS = 3
 
 
-def learn_model(learner: Any, h0: Sample, h1: Sample, **options: Any) -> Model:
-    return learn_with_held_out(learner, h0, h1, every_fold=False, **options)[0]
+def learn_model(learner: Any, described: Description, **options: Any) -> Model:
+    return learn_with_held_out(learner, described, every_fold=False, **options)[0]
 
 
 def learn_with_held_out(
     learner: Any,
-    h0: Sample,
-    h1: Sample,
+    described: Description,
     *,
-    columns: Sequence[str | int] | None = None,
-    exclude: Sequence[str | int] = (),
     missing: float | None = None,
     effort: str = "normal",
     seed: int = 0,
@@ -44,46 +40,13 @@ def learn_with_held_out(
     require_seed(seed)
     if learner.random_state is not None:
         require_count("random_state", learner.random_state, least=0, most=2**63 - 1)
-    schema, notes = choose_features(h0, h1, columns, exclude)
-    for note in notes:
-        warn(note)
-    sides = [schema.extract(sample.table) for sample in (h0, h1)]
-    sketches = [sketch(numbers) for numbers, _ in sides]
-    numbers, texts = (np.concatenate(parts) for parts in zip(*sides))
-    del sides
-    y, weights = np.repeat([False, True], [len(h0), len(h1)]), np.r_[h0.weights, h1.weights]
-    weights = without_copies(numbers, texts, y, weights)
-    trained = weights != 0
-    if not weights.all():
-        numbers, texts, y, weights = (part[weights != 0] for part in (numbers, texts, y, weights))
-    _require_rows(y, weights)
-    whole_rows = len(schema.columns) == len(h0.table.columns)
-    row_shape = h0.table.row_shape if whole_rows else ()
-    encoder = fit_encoder(numbers, texts, y, missing, learner.reshapes_columns, image=bool(row_shape))
-    x = encoder.transform(numbers, texts)
-    del numbers, texts
-    own_seed = int(np.random.SeedSequence([seed, learner.random_state or 0]).generate_state(1)[0] >> 1)
-    names = tuple(encoder.feature_names(schema))
-    task = Task.of(
-        x,
-        y,
-        weights,
-        own_seed,
-        effort=effort,
-        names=names,
-        sources=tuple(encoder.feature_sources(schema)),
-        encoder=encoder,
-        row_shape=row_shape,
-        pixels=encoder.pixels,
-        every_fold=every_fold,
-    )
-
-    del x
+    schema, (h0, h1), y = described.schema, described.samples, described.y
+    task, trained, sketches = _task_of(learner, described, missing, effort, seed, every_fold)
     task, kept, signed_notes = made_positive(task)
     trained[trained] = kept
     for note in (later_notes := signed_notes + separating_columns(task) + dominating_weights(task)):
         warn(note)
-    notes += later_notes
+    notes, task = [*described.notes, *later_notes], task.counting_units()
 
     fit = learner.learn(task)
     outputs = fit_outputs(task, fit)
@@ -100,32 +63,76 @@ def learn_with_held_out(
         "missing": plain(missing),
         "version": version("neyman"),
     }
+    categories = {schema.text[known.column]: known for known in outputs.encoder.categories}
     summary = {
-        "samples": [sample_summary(h0), sample_summary(h1)],
+        **described.record(),
         "sketches": sketches,
-        "categories": {name: sorted(c.codes) for name, c in zip(schema.text, encoder.categories) if c.complete},
-        "held_out": held_out_scores(task, held_out),
+        "categories": {name: sorted(known.codes) for name, known in categories.items() if known.complete},
+        "stored_values": [name for name in schema.text if name in categories and any(categories[name].codes)],
+        "held_out": held_out_scores(task, held_out, fit.optimism),
         "tables": fit.tables,
         "notes": notes,
         **fit.details,
     }
     if fit.unsaveable:
-        model: Model = LiveModel(b"", schema, settings, summary, encoder.transform, outputs, fit.unsaveable)
+        model: Model = LiveModel(b"", schema, settings, summary, outputs, fit.unsaveable)
     else:
-        model = Model(serialize(outputs(encoder(*inputs_of(schema).values()))), schema, settings, summary)
-    summary["training_scores"] = [training_scores(model, sample) for sample in (h0, h1)]
+        model = Model(serialize(outputs(*inputs_of(schema).values())), schema, settings, summary)
     every = np.full(len(trained), np.nan)
     every[trained] = held_out
-    if not trained.all():  # copies, and rows of zero or negative weight
-        every[~trained] = np.r_[
-            model.log_ratio(h0.take(~trained[: len(h0)])), model.log_ratio(h1.take(~trained[len(h0) :]))
-        ]
+    with silenced():
+        sides = zip(described.samples, (~y, y))
+        summary["training_scores"] = [training_scores(model, own, described.units.take(side)) for own, side in sides]
+        if every_fold and not trained.all():  # rows of zero or negative weight
+            every[~trained] = np.r_[model.log_ratio(h0.take(~trained[~y])), model.log_ratio(h1.take(~trained[y]))]
     return model, every
 
 
-def _require_rows(y: np.ndarray, weights: np.ndarray) -> None:
+def _task_of(
+    learner: Any, described: Description, missing: float | None, effort: str, seed: int, every_fold: bool
+) -> tuple[Task, np.ndarray, list[dict[str, Any]]]:
+    """Also which rows are in it, and a sketch of each sample."""
+    schema, y, weights, units = described.schema, described.y, described.weights, described.units
+    numbers, texts = described.matrices()
+    first = len(described.samples[0])
+    sketches = [sketch(numbers[rows], texts[rows]) for rows in (slice(first), slice(first, None))]
     for name, side in (("H0", ~y), ("H1", y)):
-        if (count := np.count_nonzero(weights[side] > 0)) < LEAST_ROWS:
+        if (count := units.count(side & (weights > 0))) < LEAST_UNITS:
+            what = "sample rows" if units.independent else "independent units"
             raise NeymanError(
-                f"{name} has {count} sample rows of positive weight, and learning needs at least {LEAST_ROWS}."
+                f"{name} has {count} {what} of positive weight, and learning needs at least {LEAST_UNITS}."
             )
+    if not (trained := weights != 0).all():
+        numbers, texts, y, weights, units = (
+            numbers[trained],
+            texts[trained],
+            y[trained],
+            weights[trained],
+            units.take(trained),
+        )
+    table = described.samples[0].table
+    row_shape = table.row_shape if len(schema.columns) == len(table.columns) else ()
+    encoder = fit_encoder(
+        numbers,
+        texts,
+        y,
+        missing,
+        reshape=learner.reshapes_columns,
+        reorder=learner.reorders_columns,
+        image=bool(row_shape),
+    )
+    task = Task.of(
+        encoder.transform(numbers, texts),
+        y,
+        weights,
+        int(np.random.SeedSequence([seed, learner.random_state or 0]).generate_state(1)[0] >> 1),
+        effort=effort,
+        names=tuple(encoder.feature_names(schema)),
+        sources=tuple(encoder.feature_sources(schema)),
+        encoder=encoder,
+        row_shape=row_shape,
+        pixels=encoder.pixels,
+        every_fold=every_fold,
+        units=units,
+    )
+    return with_category_ratios(task, texts), trained, sketches

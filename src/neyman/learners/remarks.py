@@ -5,35 +5,27 @@ from typing import Any
 import numpy as np
 
 from neyman.data.roc import leaning
-from neyman.data.sample import Sample, effective_size
+from neyman.data.sample import Sample
+from neyman.data.units import Units
 from neyman.learners.task import Task
 from neyman.model.model import Model
-from neyman.model.summary import how_drawn
 from neyman.text import listing
 
 
-def training_scores(model: Model, sample: Sample) -> dict[str, Any]:
+def training_scores(model: Model, sample: Sample, units: Units) -> dict[str, Any]:
     """Enough to compare with the scores of new rows later, without the training rows."""
-    some = sample.take(slice(None, None, 1 + len(sample) // 5000))
-    some = some if some.weights.sum() > 0.2 * np.abs(some.weights).sum() else sample
+    rows = slice(None, None, 1 + len(sample) // 5000)
+    rows = rows if sample.weights[rows].sum() > 0.2 * np.abs(sample.weights[rows]).sum() else slice(None)
+    some = sample.take(rows)
     scores = model.log_ratio(some)
     shares, edges = np.histogram(
         scores, np.linspace(scores.min() - 1e-3, scores.max() + 1e-3, 41), weights=some.weights / some.weights.sum()
     )
     return {
-        "leaning": list(leaning(scores, some.weights)),
+        "leaning": list(leaning(scores, some.weights, units.take(rows))),
         "edges": edges.round(4).tolist(),
         "shares": shares.round(5).tolist(),
     }
-
-
-def partial_use(h0: Sample, h1: Sample) -> list[str]:
-    parts = [
-        f"{len(sample):,} rows of {name}, {how_drawn(sample.drawn_from)}"
-        for name, sample in (("H0", h0), ("H1", h1))
-        if sample.drawn_from
-    ]
-    return [f"The fit uses {'; and '.join(parts)}. max_rows sets how many."] if parts else []
 
 
 def dominating_weights(task: Task) -> list[str]:
@@ -52,17 +44,6 @@ def separating_columns(task: Task) -> list[str]:
     apart = (x0.max(axis=0) < x1.min(axis=0)) | (x1.max(axis=0) < x0.min(axis=0))
     names = listing(task.names[j] for j in np.flatnonzero(apart))
     return [f"{names} alone separates the classes. If it gives the label away, exclude it."] if names else []
-
-
-def sample_summary(sample: Sample) -> dict[str, Any]:
-    return {
-        "rows": len(sample),
-        "effective_rows": effective_size(sample.weights),
-        "weight_column": sample.weight_column,
-        "label_column": sample.label_column,
-        "label": sample.label,
-        **({"drawn_from": sample.drawn_from} if sample.drawn_from else {}),
-    }
 
 
 def plain(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """What every learner is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,10 +10,12 @@ from scipy import special
 
 from neyman.data.roc import area_under_roc, cross_entropy
 from neyman.data.sample import effective_size
-from neyman.data.splits import random_positions
+from neyman.data.units import Units
 from neyman.learners.encoding import Encoder
 
 FOLDS = 5
+_FEATURES_TO_COUNT = 128
+_LEAST_SIZE = 2  # independent rows in a class, however long its memory
 Forward = Callable[[Any], Any]
 
 
@@ -33,6 +35,8 @@ class Task:
     row_shape: tuple[int, ...] = ()
     pixels: bool = False
     every_fold: bool = False  # whether the caller needs a held-out score at every row
+    units: Units = field(default_factory=Units)
+    spare: float = 1.0  # the weights suit the feature with the fewest independent values; the best bears this much more
 
     @classmethod
     def of(cls, x: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, **rest: Any) -> "Task":
@@ -40,7 +44,60 @@ class Task:
         scaled = np.empty(len(y))
         for side in (y, ~y):
             scaled[side] = weights[side] / weights[side].sum() * effective_size(weights[side])
-        return cls(x, y, scaled, random_positions(y, np.random.default_rng(seed)), seed, **rest)
+        return cls(x, y, scaled, np.zeros(len(y)), seed, **rest).repositioned()
+
+    def repositioned(self) -> "Task":
+        return replace(self, position=self.units.positions(self.y, np.random.default_rng(self.seed)))
+
+    def counting_units(self) -> "Task":
+        """With weights that sum to the number of independent rows that would be as precise."""
+        if self.units.independent:
+            return self
+        features = self.x.T[:_FEATURES_TO_COUNT]
+        weights = self.weights.copy()
+        for side in (~self.y, self.y):
+            own, units = weights[side], self.units.take(side)
+            effects = (units.design_effect(own * (v - np.average(v, weights=own))) for v in _levels(features, side))
+            whole = (
+                units.masses(own) @ own / (own @ own) if units.clock is None else np.inf
+            )  # if a unit's rows are equal
+            weights[side] /= np.clip(max(effects), 1, max(min(whole, own.sum() / _LEAST_SIZE), 1))
+        task = replace(self, weights=weights)
+        found = np.array([task.inflation(values) for values in _levels(features, slice(None))])
+        least, most = np.nanmin(found, initial=np.inf), np.nanmax(found, initial=0)
+        if not most:
+            return task
+        most = min(most, 1)  # rows that both classes share can only take noise away
+        return replace(task, weights=weights / most, spare=max(most / least, 1))
+
+    def inflation(self, values: np.ndarray) -> float:
+        """The variance of the classes' difference in the mean of the values, over what the weights make of it."""
+        if self.units.independent:
+            return 1.0
+        side, totals = self.y.astype(int), np.bincount(self.y, self.weights)
+        shares = self.weights / totals[side]
+        centred = values - np.bincount(side, shares * values)[side]
+        nominal = np.bincount(side, shares * centred**2) @ (1 / totals)
+        return (
+            float(self.units.variance((2 * side - 1) * shares * centred) / nominal)
+            if nominal * totals.min() > 1e-14
+            else np.nan
+        )
+
+    def judging(self, scores: np.ndarray) -> "Task":
+        """With weights that suit these scores."""
+        inflation = (
+            self.inflation(np.clip(scores, *np.quantile(scores, [0.01, 0.99]))) if not self.units.independent else 1
+        )
+        return self if inflation == 1 or np.isnan(inflation) else self.scaled(min(1 / inflation, self.spare))
+
+    def scaled(self, factor: float) -> "Task":
+        return self if factor == 1 else replace(self, weights=self.weights * factor, spare=self.spare / factor)
+
+    @property
+    def sharpened(self) -> "Task":
+        """For a learner that held-out units keep in check, or that weighs each feature by its own `inflation`."""
+        return self.scaled(self.spare)
 
     @cached_property
     def fold(self) -> np.ndarray:
@@ -74,10 +131,17 @@ class Task:
             return np.arange(len(self.y))
         sizes = np.bincount(self.y, minlength=2)
         shares = np.maximum(most / 2, most - sizes[::-1]) / sizes
-        return np.flatnonzero(self.position * FOLDS % 1 < shares[self.y.astype(int)])
+        by_unit = self.units.independent or self.units.twins  # otherwise a few rows of every unit tell more
+        draw = self.position * FOLDS % 1 if by_unit else np.random.default_rng(self.seed).random(len(self.y))
+        return np.flatnonzero(draw < shares[self.y.astype(int)])
 
     def subsample(self, most: int) -> "Task":
-        return self if len(self.y) <= most else self.take(self.sample_rows(most))
+        if len(self.y) <= most:
+            return self
+        some = self.take(self.sample_rows(most))
+        if self.units.independent or self.units.twins:
+            return some
+        return replace(some, weights=some.weights * max(1, 1 / (most / len(self.y) + self.weights.mean())))
 
     def unwarped(self, feature: int, values: np.ndarray) -> np.ndarray | None:
         """A warped feature's values on the column's own scale, up to units; None if it is not warped."""
@@ -100,7 +164,8 @@ class Task:
         return self.weights * miss, self.weights * (chance * (1 - chance) + np.square(miss * miss) / 8 + 1e-12)
 
     def take(self, rows: np.ndarray) -> "Task":
-        return replace(self, x=self.x[rows], y=self.y[rows], weights=self.weights[rows], position=self.position[rows])
+        taken = {name: getattr(self, name)[rows] for name in ("x", "y", "weights", "position")}
+        return replace(self, **taken, units=self.units.take(rows))
 
 
 @dataclass(frozen=True)
@@ -126,12 +191,27 @@ def cross_fitted(task: Task, scorers: Sequence[Forward], forward: Forward, is_lo
     return Fit(forward, held_out, is_log_ratio, jackknife_variance(replicas), **rest)
 
 
-def held_out_scores(task: Task, log_ratios: np.ndarray) -> dict[str, float] | None:
-    rows0, rows1 = (np.isfinite(log_ratios) & side for side in (~task.y, task.y))
-    if not (rows0.any() and rows1.any()):
+def held_out_scores(task: Task, log_ratios: np.ndarray, optimism: float = 0.0) -> dict[str, float] | None:
+    """What new rows would give. `optimism` is taken back the way it came, by moving each score against its label."""
+    rows = np.isfinite(log_ratios)
+    if not (task.y[rows].any() and not task.y[rows].all()):
         return None
-    sides = log_ratios[rows0], task.weights[rows0], log_ratios[rows1], task.weights[rows1]
-    return {"auc": area_under_roc(*sides)[0], "cross_entropy": cross_entropy(*sides)}
+    task, scores = replace(task, x=task.x[:, :0]).take(rows), log_ratios[rows]
+    if optimism and np.ptp(scores):
+        miss = task.y - special.expit(scores + task.offset)
+        step = optimism / (task.judging(scores).weights @ miss**2 + optimism)
+        scores = scores - miss * min(step, 2 * scores.std())
+    sides = scores[~task.y], task.weights[~task.y], scores[task.y], task.weights[task.y]
+    auc, error = area_under_roc(*sides, task.units.take(np.argsort(task.y, kind="stable")))
+    return {"auc": auc, "auc_error": error, "cross_entropy": cross_entropy(*sides)}
+
+
+def _levels(features: np.ndarray, rows: np.ndarray | slice) -> Iterator[np.ndarray]:
+    """Each feature at these rows, and its size."""
+    for feature in features:
+        yield (values := feature[rows].astype(float))
+        if values.min() < 0:
+            yield np.abs(values)
 
 
 def leading(strength: np.ndarray, most: int) -> np.ndarray:

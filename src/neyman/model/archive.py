@@ -11,8 +11,9 @@ from neyman.data.files import as_path
 from neyman.data.outputs import replacing
 from neyman.errors import NeymanError
 from neyman.model.messages import onnx
+from neyman.model.migration import migrated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RECORD, _CHECKSUM = "neyman", "neyman_sha256"
 
 
@@ -48,7 +49,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, dict[str, Any]]:
     if metadata.get(_CHECKSUM) != _checksum(file, metadata[_RECORD]):
         raise NeymanError(f"{path} is truncated or was changed after it was saved: its checksum does not match.")
     del file.metadata_props[:]
-    return file.SerializeToString(), record
+    return file.SerializeToString(), migrated(record)
 
 
 def _self_contained(file: Any) -> bool:

@@ -12,8 +12,7 @@ from neyman.model.model import Model
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LiveModel(Model):
-    encode: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    outputs: Callable[[np.ndarray], dict[str, np.ndarray]]
+    outputs: Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]]
     reason: str
 
     @property
@@ -21,7 +20,7 @@ class LiveModel(Model):
         return self
 
     def run(self, output: str, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
-        return self.outputs(self.encode(numbers, texts))[output].astype(float) if len(numbers) else np.empty(0)
+        return self.outputs(numbers.astype(float), texts)[output].astype(float) if len(numbers) else np.empty(0)
 
     def saveable_graph(self) -> bytes:
         raise NeymanError(f"This model cannot be saved: {self.reason}")

@@ -1,13 +1,14 @@
 """A learned likelihood ratio."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from neyman.data.answers import answered
+from neyman.data.describing.remembered import Remembered
 from neyman.data.overlap import overlaps
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
@@ -37,6 +38,12 @@ class Model:
     def columns(self) -> list[str]:
         return list(self.schema.columns)
 
+    @cached_property
+    def remembered(self) -> Remembered:
+        """The description of the fit's samples, as defaults for others."""
+        features = [name for name in self.schema.columns if name != self.settings.get("event")]
+        return Remembered.of(replace(self.schema, columns=features), self.summary)
+
     def log_ratio(self, x: Any) -> np.ndarray:
         """log f1/f0, free of class sizes and weight totals, and always finite."""
         return self.output("log_ratio", x)
@@ -57,9 +64,9 @@ class Model:
         return self.output("raw_score", x)
 
     def was_fitted_on(self, sample: Sample) -> bool:
-        """Whether the sample holds a good part of the rows that trained the model."""
-        numbers, _ = self.schema.extract(sample.table)
-        return any(overlaps(sketched, numbers) for sketched in self.summary["sketches"])
+        """Whether enough of these rows trained the model to make it look better than it is."""
+        numbers, texts = self.schema.extract(sample.table)
+        return any(overlaps(sketched, numbers, texts) for sketched in self.summary["sketches"])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_archive(path, self.saveable_graph(), {"kind": "model", **self.record()})

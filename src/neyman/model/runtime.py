@@ -20,6 +20,8 @@ class Runtime:
         options.intra_op_num_threads = 1
         options.log_severity_level = 4  # failures arrive as exceptions
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._only_needed = onnxruntime.RunOptions()
+        self._only_needed.only_execute_path_to_fetches = True  # else a score pays for its error too
         self._inputs = {entry.name for entry in self._session.get_inputs()}
 
     def __reduce__(self) -> tuple[type, tuple[bytes, int]]:
@@ -39,7 +41,9 @@ class Runtime:
         def run_chunk(start: int) -> int:
             rows = slice(start, start + size)
             given = {"x": np.ascontiguousarray(numbers[rows], np.float64), "text": texts[rows]}
-            (result[rows],) = self._session.run([output], {name: given[name] for name in self._inputs})
+            (result[rows],) = self._session.run(
+                [output], {name: given[name] for name in self._inputs}, self._only_needed
+            )
             return len(given["x"])
 
         if len(result) <= size:

@@ -3,24 +3,17 @@
 from typing import Any
 
 from neyman.data.schema import Schema
-from neyman.text import aligned, listing, printable
-
-
-def how_drawn(source: dict[str, int]) -> str:
-    files = f" in {source['files']:,} files" if source["files"] > 1 else ""
-    return f"drawn at random from {source['rows']:,}{files}"
+from neyman.text import aligned, columns_by_role, listing, printable, sample_in_words
 
 
 def describe(schema: Schema, settings: dict[str, Any], summary: dict[str, Any]) -> str:
-    rows = [("columns", listing(schema.columns))]
-    for name, sample in zip(("H0", "H1"), summary["samples"]):
-        label = f", where {sample['label_column']} is {sample['label']!r}" if sample["label"] else ""
-        weighted = sample["effective_rows"] < 0.999 * sample["rows"]
-        effective = f" (effectively {sample['effective_rows']:,.0f})" if weighted else ""
-        drawn = f", {how_drawn(sample['drawn_from'])}" if sample.get("drawn_from") else ""
-        rows.append((name, f"{sample['rows']:,} rows{effective}{drawn}{label}"))
+    rows = columns_by_role(schema.numeric, schema.text, summary["description"])
+    rows += [(name, sample_in_words(sample)) for name, sample in zip(("H0", "H1"), summary["samples"])]
+    if stored := summary.get("stored_values"):
+        rows.append(("stores values of", listing(stored)))
     if held_out := summary["held_out"]:
-        rows.append(("held out", f"AUC {held_out['auc']:.4f}, cross-entropy {held_out['cross_entropy']:.4f}"))
+        error = f" ± {held_out['auc_error']:.4f}" if "auc_error" in held_out else ""
+        rows.append(("held out", f"AUC {held_out['auc']:.4f}{error}, cross-entropy {held_out['cross_entropy']:.4f}"))
     parts = [f"Likelihood ratio learned by {printable(settings['learner'])}", aligned(rows)]
     for title, table in summary["tables"].items():
         parts += [

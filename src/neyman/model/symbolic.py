@@ -54,6 +54,9 @@ class Tensor:
     def __gt__(self, other: Any) -> "Tensor":
         return apply("Greater", self, other)
 
+    def __lt__(self, other: Any) -> "Tensor":
+        return apply("Less", self, other)
+
     def __neg__(self) -> "Tensor":
         return apply("Neg", self)
 

@@ -8,8 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.closure import mismatch
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.description import Description
+from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.roc import Scored, area_under_roc, roc_curve, weighted_mean
-from neyman.data.sample import Sample, as_sample, effective_size
+from neyman.data.sample import Sample, effective_size
 from neyman.data.wanted import as_names
 from neyman.decide import diagnostics
 from neyman.decide.diagnostics import Verdict
@@ -24,7 +28,7 @@ FALSE_POSITIVE_RATES = (0.001, 0.01, 0.05, 0.1)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """Every `*_error` is one standard error, from the size of the evaluated samples."""
+    """Every `*_error` is one standard error, from the number of independent units in the evaluated samples."""
 
     model: Model
     h0: Scored
@@ -39,13 +43,21 @@ class Report:
     kl_h0_h1_error: float
     rates: Sequence[float]
     notes: list[str]
-    samples: tuple[Sample, Sample]
+    described: Description
     protected: list[str]  # columns whose sculpting is measured
+
+    @property
+    def samples(self) -> tuple[Sample, Sample]:
+        return self.described.samples
 
     @cached_property
     def columns(self) -> list[dict[str, np.ndarray]]:
         """The model's columns in H0 and in H1."""
-        return [self.model.schema.raw(sample.table) for sample in self.samples]
+        event = self.model.settings.get("event")
+        return [
+            own | ({event: side.table[event]} if event else {})
+            for own, side in zip(self.described.by_class(), self.samples)
+        ]
 
     @cached_property
     def ranking(self) -> dict[str, float]:
@@ -55,7 +67,10 @@ class Report:
     @cached_property
     def sculpting(self) -> dict[str, tuple[float, float]]:
         """For each protected column: how far a cut at 50% efficiency changes H0, in bits, and the statistical floor."""
-        return {name: sculpting(self.values_in_h0(name), self.h0.weights, self.passing_h0) for name in self.protected}
+        units = diagnostics.by_class(self.h0, self.described.units)[0]
+        return {
+            name: sculpting(self.values_in_h0(name), self.h0.weights, self.passing_h0, units) for name in self.protected
+        }
 
     @property
     def passing_h0(self) -> np.ndarray:
@@ -69,11 +84,15 @@ class Report:
     def verdicts(self) -> list[Verdict]:
         sides, training = (self.h0, self.h1), [own["leaning"] for own in self.model.summary["training_scores"]]
         seen = [Verdict("overtraining", False, note) for note in self.notes]
-        found = [*(seen or [diagnostics.overtraining(training, *sides)]), diagnostics.calibration(*sides)]
-        found += [diagnostics.normalisation(*sides), diagnostics.overlap(*sides)]
+        units = self.described.units
+        found = [*(seen or [diagnostics.overtraining(training, *sides, units)]), diagnostics.calibration(*sides, units)]
+        found += [diagnostics.normalisation(*sides, units), diagnostics.overlap(*sides)]
         if "protected" not in self.model.summary:  # a decorrelated score is not meant to close
+            first, second = ({name: own[name] for name in self.described.schema.columns} for own in self.columns)
+            plain = (mismatch(first[name], self.h0.weights, second[name], self.h1.weights) for name in first)
+            before = max(own["distance"] for own in plain) if units.twins else 1.0
             found.append(
-                diagnostics.closure(diagnostics.closure_by_column(self.columns[0], self.h0, self.columns[1], self.h1))
+                diagnostics.closure(diagnostics.closure_by_column(first, self.h0, second, self.h1, units), before)
             )
         found.append(diagnostics.leading_columns(self.ranking, self.auc))
         for name, (divergence, floor) in self.sculpting.items():
@@ -103,15 +122,16 @@ class Report:
             "efficiency": {f"{rate:g}": value for rate, value in self.efficiencies.items()},
             "verdicts": [vars(verdict) for verdict in self.verdicts],
             "ranking": self.ranking,
-            "rows": [len(self.h0.weights), len(self.h1.weights)],
+            "rows": [len(side) for side in self.described.given],
             "effective_rows": [effective_size(self.h0.weights), effective_size(self.h1.weights)],
+            **self.described.record(),
         }
 
     def figures(self) -> list[tuple[str, str]]:
         """The results as labelled lines."""
         size0 = effective_size(self.h0.weights)
         return [
-            ("rows", f"{len(self.h0.weights):,} of H0, {len(self.h1.weights):,} of H1"),
+            *self.described.figures(),
             ("AUC", f"{self.auc:.4f} ± {self.auc_error:.4f}"),
             *(
                 (
@@ -146,34 +166,48 @@ def evaluate(
     weights0: Any = None,
     weights1: Any = None,
     *,
+    group: Any = None,
+    counts: bool | None = None,
+    cut: Any = None,
     false_positive_rates: Sequence[float] = FALSE_POSITIVE_RATES,
     protected: str | Sequence[str] = (),
 ) -> Report:
     """The weighted ROC curve, its area, efficiencies, and the KL divergence both ways, on new rows.
 
     `protected` names columns that a cut should not sculpt, beside those that the model was decorrelated from.
+    The weights, `group` and `cut` are by default those of the fit, and `False` stands for none.
     """
     model = model_of(model)
+    inputs = Inputs(
+        (h0, h1), (weights0, weights1), also=[*as_names("protected", protected), model.settings.get("event")]
+    )
+    described = read_described(inputs, Choices(group=group, counts=counts), model.remembered.with_cut(cut))
+    return evaluate_described(model, described, false_positive_rates, protected)
+
+
+def evaluate_described(
+    model: Model, described: Description, false_positive_rates: Any = FALSE_POSITIVE_RATES, protected: Any = ()
+) -> Report:
     rates = tuple(false_positive_rates) if np.iterable(false_positive_rates) else (false_positive_rates,)
     for rate in rates:
         require_probability("A false-positive rate", rate)
-    samples = as_sample(h0, weights0, "H0"), as_sample(h1, weights1, "H1")
-    notes = []
+    samples, notes = described.samples, []
     if "event" not in model.settings and any(model.was_fitted_on(sample) for sample in samples):
         notes.append("Some of these rows trained the model, so the figures are too good. Evaluate on new rows.")
         warn(notes[-1])
     side0, side1 = (Scored(model.log_ratio(sample), sample.weights) for sample in samples)
+    units0, units1 = diagnostics.by_class(side0, described.units)
     return Report(
         model,
         side0,
         side1,
-        *area_under_roc(*side0, *side1),
+        *area_under_roc(*side0, *side1, described.units),
         *roc_curve(*side0, *side1),
-        *weighted_mean(*side1),
-        *weighted_mean(-side0.log_ratio, side0.weights),
+        *weighted_mean(*side1, units1),
+        *weighted_mean(-side0.log_ratio, side0.weights, units0),
         rates,
         notes,
-        samples,
+        described,
         [
             *model.summary.get("protected", ()),
             *map(samples[0].table.resolve, as_names("protected", protected)),

@@ -83,7 +83,7 @@ def _of_evaluation(report: Report) -> Iterator[Any]:
     summary, (columns0, columns1), h0, h1 = report.model.summary, report.columns, report.h0, report.h1
     yield plots.roc({"learned": (report.false_positive_rate, report.true_positive_rate)})
     yield plots.score_distributions({"H0": h0, "H1": h1}, training=summary["training_scores"])
-    yield plots.calibration(*reliability(h0, h1))
+    yield plots.calibration(*reliability(h0, h1, report.described.units))
     if "learning_curves" in summary:
         yield plots.learning_curves(summary["learning_curves"])
     yield column_plots.ranking(report.ranking)
@@ -131,8 +131,6 @@ def _of_reweighting(result: Reweighting) -> list[Any]:
 
 def _of_glrt(result: GlrtResult) -> list[Any]:
     both, names = result.comparison, list(result.importance)[:6]
-    sides = {"reference": both.reference, "sample": both.sample}
-    shapes = {
-        name: {label: (both.raw(side, names)[name], side.weights) for label, side in sides.items()} for name in names
-    }
+    sides = list(zip(("reference", "sample"), both.raw(names), both.described.samples))
+    shapes = {name: {label: (columns[name], side.weights) for label, columns, side in sides} for name in names}
     return [plots.null_distribution(result), column_plots.distributions(shapes), plots.excess(result)]

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.roles import choose_roles, schema_of
 from neyman.data.sample import as_sample
-from neyman.data.schema import Schema, choose_features
+from neyman.data.schema import Schema
 from neyman.data.table import Table
 from neyman.decide.sequential.autoregression import choose_autoregression
 from neyman.decide.sequential.calibration import rows_needed
@@ -35,6 +37,7 @@ def fit_detector(
     *,
     columns: Sequence[str | int] | None = None,
     exclude: Sequence[str | int] = (),
+    include: Sequence[str | int] = (),
     learner: Any = None,
     effort: str = "quick",
     seed: int = 0,
@@ -52,7 +55,7 @@ def fit_detector(
     fixed, period = None if automatic else int(order), float(false_alarm_period)
     tables = as_recordings(before, "before")
     fault_tables = as_faults(after, tables[0])
-    schema, notes = _numeric_features(tables[0], columns, exclude)
+    schema, notes = _numeric_features(tables[0], Choices(columns, exclude, include).named_in(tables[0], tables[0]))
     recordings = [schema.extract(table)[0].astype(float) for table in tables]
     faults = {name: [schema.extract(table)[0].astype(float) for table in own] for name, own in fault_tables.items()}
     if max(np.nanmax(np.abs(own), initial=0) for own in chain(recordings, *faults.values())) > _LARGEST_VALUE:
@@ -62,12 +65,11 @@ def fit_detector(
     for name, own in faults.items():
         _require_rows(f"the fault {name!r}", own, fixed, _LEAST_FAULT_ROWS + 12 * (fixed or 0), "learning")
 
+    options = {"learner": learner, "effort": effort, "seed": seed, "group": False}  # the detector holds out time itself
     with threadpool_limits(1, "blas"):
         normal = choose_autoregression(recordings, fixed)
         if faults:
-            design = for_known_faults(
-                recordings, faults, normal, fixed, period, {"learner": learner, "effort": effort, "seed": seed}
-            )
+            design = for_known_faults(recordings, faults, normal, fixed, period, options)
         else:
             design = for_any_change(recordings, normal, period, seed)
         threshold = design.calibration.threshold
@@ -98,9 +100,10 @@ def fit_detector(
     )
 
 
-def _numeric_features(table: Table, columns: Any, exclude: Any) -> tuple[Schema, list[str]]:
+def _numeric_features(table: Table, choices: Choices) -> tuple[Schema, list[str]]:
     sample = as_sample(table, None, "before")
-    schema, notes = choose_features(sample, sample, columns, exclude)
+    roles, columns = choose_roles(sample, sample, choices), choices.columns
+    schema, notes = schema_of(roles.features, table, table), roles.notes
     if schema.text and (columns is not None or not schema.numeric):
         raise NeymanError(f"A detector takes numbers, but {listing(schema.text)} holds text.")
     notes += [f"Column {name!r} holds text and is not watched." for name in schema.text]

@@ -1,32 +1,48 @@
 """`ny.CalibratedGlrt`: the null law once, for many samples of one size."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.description import Description
+from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.sample import as_sample
-from neyman.decide.twosample.comparison import encode_both
-from neyman.decide.twosample.exchangeable import exchangeable_units, memory_of
-from neyman.decide.twosample.glrt import checked_generator, evidence_of, resolution_of
+from neyman.decide.twosample.comparison import Comparison, blind_encoder, features_and_codes
+from neyman.decide.twosample.exchangeable import Design, Side, independent_rows
+from neyman.decide.twosample.glrt import NAMES, checked_generator, evidence_of, require_unweighted, resolution_of
 from neyman.decide.twosample.location import fitted_scorer
 from neyman.decide.twosample.permuting import Stratum
 from neyman.decide.twosample.result import GlrtResult
 from neyman.decide.twosample.scoring import Sums, combined, summed, view_evidence
-from neyman.decide.twosample.views import Basis, make_views
+from neyman.decide.twosample.views import Basis, View, make_views
 from neyman.errors import NeymanError, require_count
+from neyman.learners.encoding import Encoder
 
 LEAST_MULTIPLE = 10
+_MOST_KEPT = 32  # null laws, for samples whose numbers of units differ
+
+
+@dataclass(frozen=True)
+class _Calibration:
+    encoder: Encoder
+    x: np.ndarray  # all of the reference
+    pool: np.ndarray  # those of its independent rows that made no feature
+    basis: Basis
+    views: list[View]
+    null: np.ndarray
+    rest: list[Sums]  # over the pool, less the rows that a new sample takes the place of
 
 
 class CalibratedGlrt:
     """The default GLRT, with its null law from subsets of the reference that stand in for a sample of `size` rows.
 
     The features come from a part of the reference that is used for nothing else, so a new sample is as foreign
-    to them as those subsets are. Rows must be independent, and weights positive.
+    to them as those subsets are. Of rows that are not independent, it takes one for each unit. Weights must be positive.
     """
 
     def __init__(
@@ -36,64 +52,84 @@ class CalibratedGlrt:
         seed: int = 0,
         *,
         reference_weights: Any = None,
+        group: Any = None,
+        counts: bool | None = None,
         permutations: int = 999,
         level: float = 0.05,
         columns: Sequence[str | int] | None = None,
         exclude: Sequence[str | int] = (),
+        include: Sequence[str | int] = (),
         missing: float | None = None,
     ) -> None:
-        rng, self.size, self._seed, self._level = checked_generator(seed, permutations, 1, level), size, seed, level
+        checked_generator(seed, permutations, level)
         require_count("size", size)
-        known = as_sample(reference, reference_weights, "reference")
-        self._both = both = encode_both(known, known.take(slice(1)), None, columns, exclude, missing, rng)
-        if known.weights.min() < 0 or memory_of(both.x[:-1]) > 1:
-            raise NeymanError(
-                "Calibrating once needs independent rows and positive weights. Use ny.glrt on each sample."
-            )
-        units = exchangeable_units(both.x, known.weights, 1, rng)
-        rows = both.x[rng.permutation(units.reference[:, 0])]
-        if len(rows) < LEAST_MULTIPLE * size:
-            raise NeymanError(
-                f"Calibrating for {size:,} rows needs {LEAST_MULTIPLE * size:,} reference rows of equal weight, "
-                f"and there are {len(rows):,}. Use ny.glrt on each sample."
-            )
-        for_features, self._pool = np.split(rows, [len(rows) // 4])
-        stand_in = np.arange(len(self._pool)) < size  # a new sample takes the place of these rows
-        with threadpool_limits(1, "blas"):
-            self._basis = Basis(for_features)
-            self._views = make_views(for_features, self._basis, rng)
-            self._null = evidence_of(self._views, self._basis, [Stratum(self._pool, stand_in)], permutations - 1, rng)
-            self._rest = summed(
-                self._views, self._basis, self._pool[size:], np.zeros((1, len(self._pool) - size), bool)
-            )
-        sized = replace(units, reference=units.reference[size:], sample=units.reference[:size])
-        self._resolution, self._notes = resolution_of(sized, permutations, level)
+        self.size, self._seed, self._permutations, self._level, self._missing = size, seed, permutations, level, missing
+        self._reference = as_sample(reference, reference_weights, NAMES[0])
+        self._choices, self._calibrations = Choices(columns, exclude, include, group, counts), dict[Any, _Calibration]()
+        if self._reference.weights.min() < 0:
+            raise NeymanError("Calibrating once needs positive weights. Use ny.glrt on each sample.")
+        if not self._reference.weighted:
+            _require_rows(len(self._reference), size)
 
     def test(self, sample: Any) -> GlrtResult:
-        tested, both = as_sample(sample, None, "tested"), self._both
-        if len(tested) != self.size:
-            raise NeymanError(f"This test is calibrated for {self.size:,} rows, and the sample has {len(tested):,}.")
-        x = both.encoder.transform(*both.schema.extract(tested.table))
-        if memory_of(x) > 1:
-            raise NeymanError("The sample's rows look like a time series, and the reference's did not. Use ny.glrt.")
-        sums = zip(self._views, summed(self._views, self._basis, x, np.ones((1, len(x)), bool)), self._rest)
-        own = [
-            view_evidence(
-                view, Sums(new.chosen, new.total + old.total, new.squares + old.squares), len(x), len(self._pool)
-            )
-            for view, new, old in sums
+        """The null law is found for the first sample, and again only for one with another number of units."""
+        described = read_described(Inputs((self._reference, sample), names=NAMES), self._choices)
+        require_unweighted(described)
+        if (rows := len(described.given[1])) != self.size:
+            raise NeymanError(f"This test is calibrated for {self.size:,} rows, and the sample has {rows:,}.")
+        rng = checked_generator(self._seed, self._permutations, self._level)
+        reference, tested = (independent_rows(described, side, rng) for side in (0, 1))
+        numbers, texts = described.matrices()
+        key = tuple(described.schema.columns), tuple(described.schema.text), len(reference), len(tested), numbers.dtype
+        if (own := self._calibrations.get(key)) is None:
+            if len(self._calibrations) == _MOST_KEPT:
+                self._calibrations.clear()
+            own = self._calibrations[key] = self._calibrated(described, numbers, texts, reference, len(tested))
+        every = np.r_[own.x, features_and_codes(own.encoder, numbers[len(own.x) :], texts[len(own.x) :])]
+        x = every[tested]
+        new = summed(own.views, own.basis, Stratum.of_rows(x, np.ones(len(x), bool)), np.ones((1, len(x)), bool))
+        observed = [
+            view_evidence(view, replace(mine + rest, chosen=mine.chosen), len(x), len(own.pool))
+            for view, mine, rest in zip(own.views, new, own.rest)
         ]
-        statistics, leader = combined(self._views, np.c_[np.array(own), self._null])
-        labels = np.arange(len(self._pool) + len(x)) >= len(self._pool)
-        scorer = partial(fitted_scorer, leader, self._basis, np.r_[self._pool, x], labels, self._seed)
-        both = replace(both, sample=tested, x=np.r_[both.x[:-1], x])
+        statistics, leader = combined(own.views, np.c_[np.array(observed), own.null])
+        labels = np.arange(len(own.pool) + len(x)) >= len(own.pool)
+        scorer = partial(fitted_scorer, leader, own.basis, np.r_[own.pool, x], labels, len(labels), self._seed)
+        design = Design(Side.single(reference[len(tested) :]), Side.single(tested))
+        resolution, notes = resolution_of([design], self._permutations, self._level)
         return GlrtResult(
             float(statistics[0]),
             statistics[1:],
-            self._resolution,
+            resolution,
             self._level,
             leader.name,
-            both.notes + self._notes,
-            both,
+            described.notes + notes,
+            Comparison(described, own.encoder, every),
             scorer,
+        )
+
+    def _calibrated(
+        self, described: Description, numbers: np.ndarray, texts: np.ndarray, rows: np.ndarray, size: int
+    ) -> _Calibration:
+        _require_rows(len(rows), size)
+        rng, first = np.random.default_rng([self._seed, 6]), len(described.samples[0])
+        for_features, pooled = np.split(rng.permutation(rows), [len(rows) // 4])
+        encoder = blind_encoder(numbers[for_features], texts[for_features], self._missing, rng).watchful()
+        x = features_and_codes(encoder, numbers[:first], texts[:first])
+        pool = x[pooled]
+        with threadpool_limits(1, "blas"):
+            basis = Basis(x[for_features], Comparison(described, encoder, x).code_counts)
+            views = make_views(x[for_features], basis, rng)
+            stand_in = Stratum.of_rows(pool, np.arange(len(pool)) < size)
+            null = evidence_of(views, basis, [stand_in], self._permutations - 1, rng)
+            nobody = np.zeros(len(pool) - size, bool)
+            rest = summed(views, basis, Stratum.of_rows(pool[size:], nobody), nobody[None])
+        return _Calibration(encoder, x, pool, basis, views, null, rest)
+
+
+def _require_rows(rows: int, size: int) -> None:
+    if rows < LEAST_MULTIPLE * size:
+        raise NeymanError(
+            f"Calibrating for {size:,} independent rows needs {LEAST_MULTIPLE * size:,} reference rows that are "
+            f"independent and of equal weight, and there are {rows:,}. Use ny.glrt on each sample."
         )

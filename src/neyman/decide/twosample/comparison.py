@@ -2,52 +2,70 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from neyman.data.sample import Sample, as_sample
-from neyman.data.schema import Schema, choose_features
-from neyman.errors import warn
+from neyman.data.describing.description import Description
+from neyman.data.sample import Sample
+from neyman.decide.twosample.views import CODE_STEP
+from neyman.errors import NeymanError
 from neyman.learners.encoding import Encoder, fit_encoder
+
+MAX_FEATURES = 2000
+_LEAST_ROWS_OF_A_CATEGORY = 2  # nothing is saved, and a value that occurs once can only be rare
 
 
 @dataclass(frozen=True)
 class Comparison:
-    reference: Sample
-    sample: Sample
-    schema: Schema
+    described: Description
     encoder: Encoder
-    x: np.ndarray  # the reference's rows, then the sample's
-    notes: list[str]
+    x: (
+        np.ndarray
+    )  # the reference's rows, then the sample's; the features, then a code for each column of many categories
+
+    @property
+    def reference(self) -> Sample:
+        return self.described.samples[0]
+
+    @property
+    def sample(self) -> Sample:
+        return self.described.samples[1]
 
     @property
     def in_sample(self) -> np.ndarray:
-        return np.arange(len(self.x)) >= len(self.reference)
+        return self.described.y
+
+    @property
+    def code_counts(self) -> list[int]:
+        return [known.count + 1 for known in self.encoder.categories if known.numbers is not None]
 
     def features_of(self) -> dict[str, list[int]]:
-        """The features that each column became."""
-        sources = self.encoder.feature_sources(self.schema)
-        return {name: [k for k, source in enumerate(sources) if source == name] for name in self.schema.columns}
+        """The places in x that each column that varies has become."""
+        schema = self.described.schema
+        coded = [schema.text[known.column] for known in self.encoder.categories if known.numbers is not None]
+        sources = [*self.encoder.feature_sources(schema), *coded]
+        return {name: [k for k, source in enumerate(sources) if source == name] for name in dict.fromkeys(sources)}
 
-    def raw(self, side: Sample, names: Sequence[str]) -> dict[str, np.ndarray]:
-        every = self.schema.raw(side.table)
-        return {name: every[name] for name in names}
+    def raw(self, names: Sequence[str]) -> list[dict[str, np.ndarray]]:
+        """These columns of the reference and of the sample."""
+        return [{name: side[name] for name in names} for side in self.described.by_class()]
 
 
-def encode_both(
-    reference: Any,
-    sample: Any,
-    weights: Any,
-    columns: Any,
-    exclude: Any,
-    missing: float | None,
-    rng: np.random.Generator,
-) -> Comparison:
-    sides = as_sample(reference, weights, "reference"), as_sample(sample, None, "tested")
-    schema, notes = choose_features(*sides, columns, exclude)
-    for note in notes:
-        warn(note)
-    numbers, texts = (np.concatenate(parts) for parts in zip(*(schema.extract(side.table) for side in sides)))
-    encoder = fit_encoder(numbers, texts, rng.permutation(len(numbers)) % 2 == 0, missing, reshape=True, image=False)
-    return Comparison(*sides, schema, encoder, encoder.transform(numbers, texts), notes)
+def encode_both(described: Description, missing: float | None, rng: np.random.Generator) -> Comparison:
+    numbers, texts = described.matrices()
+    encoder = blind_encoder(numbers, texts, missing, rng)
+    return Comparison(described, encoder, features_and_codes(encoder, numbers, texts))
+
+
+def blind_encoder(numbers: np.ndarray, texts: np.ndarray, missing: float | None, rng: np.random.Generator) -> Encoder:
+    halves = rng.permutation(len(numbers)) % 2 == 0
+    least = _LEAST_ROWS_OF_A_CATEGORY
+    return fit_encoder(numbers, texts, halves, missing, reshape=True, reorder=True, least_stored=least)
+
+
+def features_and_codes(encoder: Encoder, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
+    x = encoder.transform(numbers, texts)
+    if x.shape[1] > MAX_FEATURES:
+        raise NeymanError(f"The GLRT takes at most {MAX_FEATURES:,} features, not {x.shape[1]:,}.")
+    codes = [own.coded(texts) % (own.count + 1) * CODE_STEP for own in encoder.categories if own.numbers is not None]
+    return np.hstack([x, *codes]) if codes else x

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neyman.decide.twosample.comparison import Comparison
+from neyman.decide.twosample.permuting import Stratum
 from neyman.decide.twosample.scoring import group_evidence, summed
-from neyman.decide.twosample.views import Basis, View
+from neyman.decide.twosample.views import Basis, View, codes_in
+from neyman.learners.category_ratios import category_ratios
 from neyman.learners.logistic import Regression
 from neyman.learners.task import Task
 
@@ -30,12 +33,16 @@ class Region:
         return f"{' and '.join(parts)}: {self.observed:,} rows where {self.expected:,.1f} are expected"
 
 
-def fitted_scorer(view: View, basis: Basis, x: np.ndarray, labels: np.ndarray, seed: int) -> Scorer:
+def fitted_scorer(view: View, basis: Basis, x: np.ndarray, labels: np.ndarray, units: int, seed: int) -> Scorer:
     """The ratio fitted on the view's best alternatives; or by the stack, where the difference is plain enough."""
     from neyman.learners.stack.combine import fit_stack  # the test itself needs none of it
     from neyman.model.graph import evaluated
 
-    (sums,) = summed([view], basis, x, labels[None])
+    task = Task.of(x[:, : basis.width], labels, np.ones(len(x)), seed, effort="quick").scaled(units / len(x))
+    if (column := view.coded) is not None:
+        ratios = category_ratios(task, codes_in(x, column), view.groups.shape[1])[-1]
+        return lambda rows: ratios[codes_in(rows, column)]
+    (sums,) = summed([view], basis, Stratum.of_rows(x, labels), labels[None])
     evidence = group_evidence(view, sums, int(labels.sum()), len(x))[0]
     leaders = [k for k in np.argsort(-evidence)[:4] if evidence[k] > evidence.max() - 2]
     added = view.groups[leaders].toarray().max(axis=0)
@@ -47,14 +54,28 @@ def fitted_scorer(view: View, basis: Basis, x: np.ndarray, labels: np.ndarray, s
         parts = [view.features(basis(rows[start : start + 1024]))[used] for start in range(0, len(rows), 1024)]
         return np.vstack([np.ones(len(rows)), (np.hstack(parts) - mean[:, None]) / spread[:, None]]).astype(np.float32)
 
-    task = Task.of(x, labels, np.ones(len(x)), seed, effort="quick").subsample(_MOST_ROWS)
-    variances = np.r_[100, added[used] / (len(x) * labels.mean() * (1 - labels.mean()))]
+    task = task.subsample(_MOST_ROWS)
+    variances = np.r_[100, added[used] / (units * labels.mean() * (1 - labels.mean()))]
     coefficients, scores, _ = Regression.on(task, design(task.x)).solve(variances, np.zeros(len(variances)), 20)
-    if evidence.max() > 15 and min(labels.sum(), (~labels).sum()) >= 50:
+    if evidence.max() > 15 and units == len(x) and min(labels.sum(), (~labels).sum()) >= 50:
         stack = fit_stack(task)
         if np.nansum(np.abs(stack.held_out)) and task.loss(np.nan_to_num(stack.held_out)) < task.loss(scores):
-            return lambda rows: evaluated(stack.forward, rows)
+            return lambda rows: evaluated(stack.forward, rows[:, : basis.width])
     return lambda rows: (coefficients @ design(rows)).astype(float)
+
+
+def scorer_of_weights(both: Comparison, seed: int) -> Scorer:
+    """Where the samples are the same rows, the stack's fit to their two weights."""
+    from neyman.learners.signed import made_positive
+    from neyman.learners.stack.combine import fit_stack
+    from neyman.model.graph import evaluated
+
+    described, width = both.described, both.x.shape[1] - len(both.code_counts)
+    rows = described.weights != 0
+    own = both.x[rows, :width], described.y[rows], described.weights[rows]
+    task = Task.of(*own, seed, effort="quick", units=described.units.take(rows))
+    forward = fit_stack(made_positive(task)[0].counting_units()).forward
+    return lambda x: evaluated(forward, x[:, :width])
 
 
 def importances(

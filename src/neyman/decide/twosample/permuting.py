@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neyman.decide.twosample.exchangeable import Units
+from neyman.decide.twosample.exchangeable import Design, Side
 
 _LABELS_AT_ONCE = 2**28
 _LEAST_BUNDLES, _LARGEST_BUNDLE = 1000, 16
@@ -13,45 +13,66 @@ _LEAST_BUNDLES, _LARGEST_BUNDLE = 1000, 16
 
 @dataclass(frozen=True)
 class Stratum:
-    """Units of `length` consecutive rows. Labels are permuted among the units of one stratum."""
+    """Runs of consecutive rows, which each take a label. Labels are permuted among the runs of one stratum."""
 
     x: np.ndarray
-    observed: np.ndarray  # for each unit: whether it is the sample's
-    length: int = 1
+    observed: np.ndarray  # for each run: whether it is the sample's
+    sizes: np.ndarray
+    bundled: bool = True  # a run is a bundle of as many units as it has rows; or else one unit, the mean of its rows
+    paired: bool = False  # labels only swap between runs 2k and 2k + 1
 
     @classmethod
-    def of(cls, x: np.ndarray, reference: np.ndarray, sample: np.ndarray, rng: np.random.Generator) -> "Stratum":
-        pooled = np.r_[sample, reference]
-        order = rng.permutation(len(pooled))  # so that nothing chosen from the rows can depend on their labels
-        return cls(x[pooled[order].ravel()], order < len(sample), pooled.shape[1])
+    def of(cls, x: np.ndarray, design: Design, bundled: bool, rng: np.random.Generator) -> "Stratum":
+        sample, reference = design.sample, design.reference
+        pooled = Side(np.r_[sample.rows, reference.rows], np.r_[sample.sizes, reference.sizes])
+        # In random order, so that nothing chosen from the rows can depend on their labels.
+        if design.paired:
+            order = rng.permuted(rng.permutation(len(sample))[:, None] + [0, len(sample)], axis=1).ravel()
+        else:
+            order = rng.permutation(len(pooled))
+        pooled = pooled.take(order)
+        return cls(x[pooled.rows], order < len(sample), pooled.sizes, bundled, design.paired)
+
+    @classmethod
+    def of_rows(cls, x: np.ndarray, labels: np.ndarray) -> "Stratum":
+        return cls(x, labels, np.ones(len(x), int))
 
     @property
     def labels(self) -> np.ndarray:
-        return np.repeat(self.observed, self.length)
+        return np.repeat(self.observed, self.sizes)
+
+    @property
+    def units(self) -> np.ndarray:
+        """How many are the sample's, and how many there are."""
+        labels = self.labels if self.bundled else self.observed
+        return np.array([labels.sum(), len(labels)])
 
 
-def strata_of(x: np.ndarray, units: Units, bundled: bool, rng: np.random.Generator) -> list[Stratum]:
-    """Large samples of independent rows are `bundled` at random, which is as exact and divides the cost.
+def strata_of(x: np.ndarray, design: Design, may_bundle: bool, rng: np.random.Generator) -> list[Stratum]:
+    """Large samples of independent rows are bundled at random, which is as exact and divides the cost.
 
     A real difference widens the null law of bundles, but with a thousand of them only by z²/1000 in variance.
     """
-    sides = units.reference, units.sample
+    sides = design.reference, design.sample
     size = min(_LARGEST_BUNDLE, min(map(len, sides)) // _LEAST_BUNDLES)
-    if not bundled or size < 2 or units.sample.shape[1] > 1:
-        return [Stratum.of(x, *sides, rng)]
-    (single0, rest0), (single1, rest1) = (np.split(rng.permutation(own), [size + len(own) % size]) for own in sides)
-    return [Stratum.of(x, rest0.reshape(-1, size), rest1.reshape(-1, size), rng), Stratum.of(x, single0, single1, rng)]
+    single = not design.paired and all(len(side.rows) == len(side) for side in sides)
+    if not (may_bundle and single) or size < 2:
+        return [Stratum.of(x, design, single, rng)]
+    singles, rests = zip(*(np.split(rng.permutation(side.rows), [size + len(side) % size]) for side in sides))
+    bundles = (Side(rows, np.full(len(rows) // size, size)) for rows in rests)
+    return [Stratum.of(x, Design(*own), True, rng) for own in (bundles, map(Side.single, singles))]
 
 
 def labellings(strata: Sequence[Stratum], permutations: int, rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
-    """Batches, each with a (labelling, unit) array for each stratum. The first labelling is the observed one."""
+    """Batches, each with a (labelling, run) array for each stratum. The first labelling is the observed one."""
     at_once = int(np.clip(_LABELS_AT_ONCE // len(strata[0].observed), 1, 1024))
     for start in range(0, permutations + 1, at_once):
         batch = [np.zeros((min(at_once, permutations + 1 - start), len(own.observed)), bool) for own in strata]
         for labels, own in zip(batch, strata):
             size = int(own.observed.sum())
             for row in labels:
-                row[rng.choice(len(row), size, replace=False, shuffle=False)] = True
+                chosen = 2 * np.arange(size) + rng.integers(2, size=size) if own.paired else None
+                row[rng.choice(len(row), size, replace=False, shuffle=False) if chosen is None else chosen] = True
             if not start:
                 labels[0] = own.observed
         yield batch

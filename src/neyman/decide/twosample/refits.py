@@ -19,7 +19,9 @@ _STEPS = 200
 class Refits:
     """One network for each labelling, all from the same start and with settings that see no label."""
 
-    def __init__(self, learner: Any, x: np.ndarray, seed: int) -> None:
+    def __init__(self, learner: Any, x: np.ndarray, features: int, seed: int) -> None:
+        """The networks see the first so many columns of x."""
+        x = x[:, :features]
         if not isinstance(learner, Network):
             raise NeymanError(f"The GLRT refits a ny.Network, or uses its default views; not {type(learner).__name__}.")
         blind = Task.of(x, np.arange(len(x)) % 2 == 0, np.ones(len(x)), seed)
@@ -48,7 +50,7 @@ class Refits:
         first = self._network.frozen(
             {name: np.asarray(part[0]) for name, part in state.parameters.items()}, self._x.shape[1]
         )
-        return lambda x: self._loss.score(self._network(first, x))
+        return lambda x: self._loss.score(self._network(first, x[:, : self._x.shape[1]]))
 
     def _trained(self, labels: np.ndarray) -> tuple[Any, np.ndarray]:
         count = len(labels)

@@ -1,7 +1,7 @@
 """The result of a GLRT."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import Any
@@ -55,11 +55,11 @@ class GlrtResult:
     @property
     def log_ratio(self) -> np.ndarray:
         """The fitted log-ratio of the sample to the reference, at each row of the sample."""
-        return self._scores[self.comparison.in_sample]
+        return self._as_given[1]
 
     @property
     def reference_log_ratio(self) -> np.ndarray:
-        return self._scores[~self.comparison.in_sample]
+        return self._as_given[0]
 
     @cached_property
     def importance(self) -> dict[str, float]:
@@ -78,12 +78,15 @@ class GlrtResult:
         both, names = self.comparison, self.columns[:3]
         x = both.x[both.in_sample][:, [k for name in names for k in both.features_of()[name]]]
         shares = both.reference.weights / both.reference.weights.sum()
-        return regions(self.log_ratio, x, both.raw(both.sample, names), both.raw(both.reference, names), shares)
+        reference, sample = both.raw(names)
+        found = regions(self._scores[both.in_sample], x, sample, reference, shares)
+        standing_for = both.described.stand_ins[len(both.described.given[0]) :] - len(both.reference)
+        return [replace(own, rows=np.flatnonzero(np.isin(standing_for, own.rows))) for own in found]
 
     def figures(self) -> list[tuple[str, str]]:
         floor = self.pvalue <= self.resolution
         rows = [
-            ("rows", f"{len(self.comparison.reference):,} of the reference, {len(self.comparison.sample):,} tested"),
+            *self.comparison.described.figures(("reference", "sample")),
             ("statistic", f"{self.statistic:.4g}"),
             (
                 "p-value",
@@ -102,7 +105,10 @@ class GlrtResult:
 
     def to_dict(self) -> dict[str, Any]:
         names = ("statistic", "pvalue", "resolution", "z", "extrapolated_z", "rejects", "leading_view", "notes")
-        facts = {name: getattr(self, name) for name in names} | {"permutations": len(self.null)}
+        facts = {name: getattr(self, name) for name in names} | {
+            "permutations": len(self.null),
+            **self.comparison.described.record(),
+        }
         if not self.rejects:
             return facts
         found = [
@@ -115,6 +121,11 @@ class GlrtResult:
         verdict = "The sample differs from the reference" if self.rejects else "No difference is found"
         notes = (f"Note: {printable(note)}" for note in self.notes)
         return "\n".join([f"{verdict} at level {self.level:g}", aligned(self.figures()), *notes])
+
+    @property
+    def _as_given(self) -> list[np.ndarray]:
+        described = self.comparison.described
+        return np.split(self._scores[described.stand_ins], [len(described.given[0])])
 
     @cached_property
     def _scorer(self) -> Scorer:

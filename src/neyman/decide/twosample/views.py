@@ -3,7 +3,7 @@
 A view's features fall into groups. One group is one alternative: that log r is a combination of its features.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -13,6 +13,7 @@ from scipy import sparse, special
 from neyman.learners.clusters import cluster
 from neyman.learners.nystroem import Landmarks
 
+CODE_STEP = 2.0**-14  # x holds a category's code in these steps, as a float32 of the size of a feature
 _ROWS_TO_PLACE = 4000
 _MOST_PRODUCTS = 8000
 
@@ -34,12 +35,16 @@ class View:
     features: Callable[[Rows], np.ndarray]  # (feature, row)
     groups: sparse.csr_array  # (group, feature): the variance that the alternative adds to each standardised sum
     counts: bool = False  # whether the features are indicators, whose sums may be too small to be normal
+    coded: int | None = None  # in place of `features`: the column of x whose every code has an indicator
+    log_priors: np.ndarray | float = 0.0  # of the groups, where they are not equally likely
 
 
 class Basis:
-    """Ranks and components, fixed by the rows it is made from."""
+    """Ranks and components, fixed by the rows it is made from. Their last columns are codes of so many categories."""
 
-    def __init__(self, x: np.ndarray) -> None:
+    def __init__(self, x: np.ndarray, code_counts: Sequence[int] = ()) -> None:
+        self.width, self.code_counts = x.shape[1] - len(code_counts), code_counts
+        x = x[:, : self.width]
         self._sorted = np.sort(x.T, axis=1)
         normal = self._normal(mid_ranks(self._sorted, x[: _ROWS_TO_PLACE * 5].T))
         self._centre = normal.mean(axis=1, keepdims=True)
@@ -50,6 +55,7 @@ class Basis:
         self._radii = np.sort(np.square(self._whitening @ (normal - self._centre)).sum(axis=0))[None].round(3)
 
     def __call__(self, x: np.ndarray) -> Rows:
+        x = x[:, : self.width]
         rank = mid_ranks(self._sorted, x.T)
         normal = self._normal(rank)
         white = self._whitening @ (normal - self._centre)
@@ -62,16 +68,21 @@ class Basis:
         return special.ndtri(rank).astype(np.float32)
 
 
-def make_views(x: np.ndarray, basis: Basis, rng: np.random.Generator) -> list[View]:
-    """From rows in random order."""
+def make_views(x: np.ndarray, basis: Basis, rng: np.random.Generator, units: int | None = None) -> list[View]:
+    """From rows in random order, which make up so many independent units."""
     some = basis(x[:_ROWS_TO_PLACE])
     return [
-        *_low_order(x.shape[1]),
-        *_interactions(x.shape[1]),
-        _windows(x.shape[1], len(x)),
+        *_low_order(basis.width),
+        *_interactions(basis.width),
+        _windows(basis.width, len(x) if units is None else units),
         *_kernels(some, rng),
         *_clusters(some, rng),
+        *(_categories(x, basis.width + k, count, len(basis.code_counts)) for k, count in enumerate(basis.code_counts)),
     ]
+
+
+def codes_in(x: np.ndarray, column: int) -> np.ndarray:
+    return np.rint(x[:, column] / CODE_STEP).astype(int)
 
 
 def mid_ranks(ordered: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -166,6 +177,14 @@ def _windows(width: int, count: int) -> View:
         return ((rank > low) & (rank <= high)).reshape(-1, rank.shape[2]).astype(np.float32)
 
     return View("a bump or a tail", 1.5, inside, _groups(columns * len(low), [1]), counts=True)
+
+
+def _categories(x: np.ndarray, column: int, count: int, columns: int) -> View:
+    """Any one category; or many at once, by a common factor or the rarer ones by more."""
+    sizes = np.bincount(codes_in(x, column), minlength=count) + 0.5
+    groups = sparse.vstack([_groups(1, sizes, np.ones(count)), _groups(count, [1])], format="csr")
+    priors = np.log(np.r_[1 / 3, 1 / 3, np.full(count, 1 / 3 / count)]).astype(np.float32)
+    return View("a column's categories", 3 / columns, np.asarray, groups, True, column, priors)
 
 
 def _kernels(some: Rows, rng: np.random.Generator) -> Iterator[View]:

@@ -52,7 +52,7 @@ def update_variances(terms: Sequence[Term], gram: np.ndarray, response: np.ndarr
         """The term's precision and score with its own prior taken out, along its principal directions."""
         values, vectors = (left[span, span][0], np.ones((1, 1))) if term.size == 1 else np.linalg.eigh(left[span, span])
         values = np.maximum(values, 0)
-        rest = np.maximum(1 - term.variance * values, 1e-9)
+        rest = np.maximum(1 - term.variance * values, 1e-9) * term.inflation
         return values / rest, score[span] @ vectors / rest, values, vectors
 
     for _ in range(sweeps):
@@ -68,6 +68,7 @@ def update_variances(terms: Sequence[Term], gram: np.ndarray, response: np.ndarr
             odds = (0.8 + present[term.family] - (term.variance > 0)) / max(term.rivals, 1)
             prior = _SPIKE + min(odds, 1) * _SLAB if term.rivals else priors[term.family]
             variance, term.freedom = _matching_variance(prior, precision, own_score, 0.3 if term.rivals else 0.02)
+            variance /= term.inflation  # which shrinks the coefficients as much as the flatter likelihood would
             if change := variance - term.variance:
                 columns = left[:, span] @ vectors
                 gain = change / np.maximum(1 + change * values, 1e-9)

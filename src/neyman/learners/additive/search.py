@@ -21,8 +21,10 @@ _MOST_FUNCTIONS = {"quick": 200, "normal": 400, "best": 800}
 
 def fit_additive(whole: Task, search: str | None = None) -> tuple[Fit, np.ndarray]:
     """The fit, and the variance of log r that each feature has a part in. `search` may lower the effort in rows."""
+    whole = whole.sharpened
     task = whole.subsample(_SEARCHED_ROWS[search or whole.effort])
     grid, cells = fit_grid(task, _leading_features(task))
+    inflations = _inflations(task, grid, cells)
     offered, terms = low_order_terms(grid), list[Term]()
     coefficients, scores = np.zeros(1), np.zeros(len(task.y))
     relevance, refused = np.zeros(len(grid.axes)), set[tuple]()
@@ -36,6 +38,8 @@ def fit_additive(whole: Task, search: str | None = None) -> tuple[Fit, np.ndarra
             known = refused | {term.key for term in (*terms, *offered)}
             spare = min(room // 2, room - len(design) + len(offered))
             fresh += _picked(_candidates(task, grid, cells, terms, scores, relevance, turn), known, spare)
+        for term in fresh:
+            term.inflation = float(inflations[list(term.axes)].max())
         design = _design(fresh, cells, buffer, after=len(design))
         trial = terms + fresh
         gram, response = Regression.on(task, design).normal_equations(scores)
@@ -62,7 +66,7 @@ def fit_additive(whole: Task, search: str | None = None) -> tuple[Fit, np.ndarra
         freeze(grid, terms, coefficients[1:], float(coefficients[0])),
         held_out,
         True,
-        variance[whole.probe],
+        variance[whole.probe] * max((term.inflation for term in terms), default=1) ** 0.5,
         optimism=sum(term.freedom + (0.5 if term.rivals else 0.1) for term in terms),
     )
     by_feature = np.zeros(task.x.shape[1])
@@ -82,6 +86,17 @@ def fit_rotated(task: Task) -> Fit | None:
         replace(task, x=(task.x - found.centre) @ rotation, encoder=None), "best" if task.effort == "best" else "quick"
     )
     return replace(fit, forward=lambda x: fit.forward((x - found.centre) @ rotation))
+
+
+def _inflations(task: Task, grid: Grid, cells: np.ndarray) -> np.ndarray:
+    """A column that is constant within a unit has fewer independent values than one that is not."""
+    if task.units.independent:
+        return np.ones(len(grid.axes))
+    found = [
+        [task.inflation(own) for own in (axis.values[row], np.abs(axis.values[row]))]
+        for axis, row in zip(grid.axes, cells)
+    ]
+    return np.fmax(np.fmax(*np.transpose(found)), 1)
 
 
 def _leading_features(task: Task) -> np.ndarray:

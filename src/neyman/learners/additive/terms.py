@@ -29,6 +29,7 @@ class Term:
     where: Any = None  # tells apart the terms of one family on the same axes
     summed: bool = False  # one function: the sum of the tables, not their product
     variance: float = 0.0
+    inflation: float = 1.0  # of its sums' variance, where rows are not independent
     freedom: float = 0.0  # the degrees of freedom that choosing the variance used up
 
     def __post_init__(self) -> None:

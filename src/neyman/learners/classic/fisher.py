@@ -20,6 +20,7 @@ class Fisher(Learner):
     """
 
     reshapes_columns: ClassVar[bool] = False
+    reorders_columns: ClassVar[bool] = False
 
     def learn(self, task: Task) -> Fit:
         assert task.encoder is not None

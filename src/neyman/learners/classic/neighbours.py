@@ -30,7 +30,7 @@ class Neighbours(Learner):
         rows = task.sample_rows(_MOST_ROWS)
         kept = task.take(rows)
         sizes = np.unique(np.minimum([self.k] if self.k else 2 ** np.arange(2, 9), max(1, len(rows) // 2)))
-        nearest = NearestNeighbors(n_neighbors=sizes[-1]).fit(kept.x).kneighbors(return_distance=False)
+        nearest = _nearest_others(kept, int(sizes[-1]))
         masses = [(kept.weights * side).astype(np.float32) for side in (~kept.y, kept.y)]
         floors = [mass.mean() for mass in masses]  # one more neighbour of average make-up, so that no count is 0
 
@@ -54,3 +54,17 @@ class Neighbours(Learner):
         return Fit(
             forward, held_out, False, np.asarray(variance), tables={"Neighbours": table}, details={"rows_at_once": 64}
         )
+
+
+def _nearest_others(task: Task, count: int) -> np.ndarray:
+    """(row, neighbour), leaving out the row itself; or its fold, where rows are not independent."""
+    if task.units.independent:
+        return NearestNeighbors(n_neighbors=count).fit(task.x).kneighbors(return_distance=False)
+    nearest = np.empty((len(task.y), count), int)
+    for fold in np.unique(task.fold):
+        others = np.flatnonzero(task.fold != fold)
+        found = NearestNeighbors(n_neighbors=min(count, len(others))).fit(task.x[others])
+        nearest[task.fold == fold] = others[found.kneighbors(task.x[task.fold == fold])[1]][
+            :, np.arange(count) % len(others)
+        ]
+    return nearest

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, final
+from typing import Any, ClassVar, final
 
 import numpy as np
 from sklearn.base import clone
@@ -26,6 +26,7 @@ class Sklearn(Learner):
     """
 
     estimator: Any
+    reorders_columns: ClassVar[bool] = False
 
     def learn(self, task: Task) -> Fit:
         name = type(self.estimator).__name__

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from neyman.data.closure import binned, weighted_quantiles
+from neyman.data.units import ROWS, Units
 
 _BINS = 20
 
@@ -12,7 +13,7 @@ def cut_at_efficiency(scores1: np.ndarray, weights1: np.ndarray, efficiency: flo
     return float(weighted_quantiles(scores1, weights1, np.array([1 - efficiency]))[0])
 
 
-def sculpting(values: np.ndarray, weights: np.ndarray, passed: np.ndarray) -> tuple[float, float]:
+def sculpting(values: np.ndarray, weights: np.ndarray, passed: np.ndarray, units: Units = ROWS) -> tuple[float, float]:
     """The Jensen-Shannon divergence, in bits, between the values before and after a cut, in 20 equally full bins.
 
     Also its floor: what a random cut that passes as many rows would show.
@@ -27,4 +28,9 @@ def sculpting(values: np.ndarray, weights: np.ndarray, passed: np.ndarray) -> tu
     noise = (
         np.square(weights[passed]).sum() / weights[passed].sum() ** 2 - np.square(weights).sum() / weights.sum() ** 2
     )
+    if not units.independent:
+        moved = weights * (passed - np.average(passed, weights=weights))
+        noise *= np.mean(
+            [units.design_effect(moved * ((bins == k) - share)) for k, share in enumerate(before) if share]
+        )
     return float(divergence / np.log(2)), float(max(noise, 0) * (np.count_nonzero(before) - 1) / 8 / np.log(2))

@@ -7,7 +7,6 @@ from typing import Any, final
 
 import numpy as np
 
-from neyman.data.splits import random_positions
 from neyman.data.wanted import as_names
 from neyman.errors import NeymanError, require_choice, require_number, warn
 from neyman.learners.base import Learner
@@ -56,7 +55,7 @@ class Decorrelated(Learner):
             raise NeymanError("Every column is protected, so none is left to learn from.")
         flattened = (task.y == (self.on == "h1")) | (self.on == "both")
         rows = task.position < np.where(flattened & (self.method == "quantile"), 0.45, 0.2)
-        training, held = _repositioned(task.take(~rows)), task.take(rows)
+        training, held = task.take(~rows).repositioned(), task.take(rows)
         if self.method == "quantile":
             strengths, candidates = _BLENDS, self._by_quantiles(training, held, features, protected)
         else:
@@ -112,7 +111,8 @@ class Decorrelated(Learner):
             effort=training.effort,
             names=names,
             encoder=training.encoder and training.encoder.restricted(features),
-        )
+            units=training.units,
+        ).counting_units()
         fit = as_learner(self.learner).learn(rest)
         if fit.unsaveable:
             raise NeymanError(f"Decorrelation needs a learner that can be saved, but {fit.unsaveable}")
@@ -130,7 +130,7 @@ class Decorrelated(Learner):
     def _measured(self, held: Task, scores: np.ndarray, protected: np.ndarray) -> dict[str, float]:
         passed = scores > cut_at_efficiency(scores[held.y], held.weights[held.y])
         found = [
-            sculpting(held.x[side, j], held.weights[side], passed[side])
+            sculpting(held.x[side, j], held.weights[side], passed[side], held.units.take(side))
             for side in self._sides(held)
             for j in protected
         ]
@@ -148,10 +148,6 @@ class Decorrelated(Learner):
             warn(f"The flatness {self.flatness:g} was not reached. The flattest score has {divergences.min():.2g}.")
             return int(divergences.argmin())
         return int(np.argmax(flat * np.array([row["rejection"] for row in table])))
-
-
-def _repositioned(task: Task) -> Task:
-    return replace(task, position=random_positions(task.y, np.random.default_rng(task.seed)))
 
 
 def _blended(

@@ -26,6 +26,8 @@ def member_weights(task: Task, fits: Sequence[Fit]) -> np.ndarray:
     scores, optimism = np.array([fit.held_out for fit in fits], float), np.array([fit.optimism for fit in fits])
     rows = np.isfinite(scores).all(axis=0)
     task, scores = replace(task, x=task.x[:, :0]).take(rows), scores[:, rows]
+    if not task.units.independent:
+        task = task.judging(_best_weights(task.sharpened, scores) @ scores)
     # Where the samples barely overlap, labels say nothing of log r at most rows. Only a density can.
     losses = np.array([task.loss(row) for row in scores])
     if losses.min() < _BARELY_OVERLAPPING * task.loss(0 * scores[0]):

@@ -29,9 +29,14 @@ def fit_stack(task: Task) -> Fit:
     variance = np.average([fit.variance for _, fit in used], 0, shares) + disagreement
     table = [_table_row(task, name, fit, weights.get(name, 0.0)) for name, fit in members.items()]
     details = {key: value for fit in fits.values() for key, value in fit.details.items()}
-    return Fit(forward, held_out, True, variance, tables={"Members": table}, details=details | {"rows_at_once": 1024})
+    optimism = sum(weight * fit.optimism for weight, fit in used)
+    return Fit(forward, held_out, True, variance, optimism, {"Members": table}, details | {"rows_at_once": 1024})
 
 
 def _table_row(task: Task, name: str, fit: Fit | None, weight: float) -> dict[str, Any]:
-    scores = held_out_scores(task, fit.held_out) if fit else None
-    return {"member": name, "weight": round(float(weight), 3), "auc": None, "cross_entropy": None, **(scores or {})}
+    scores = (fit and held_out_scores(task, fit.held_out, fit.optimism)) or {}
+    return {
+        "member": name,
+        "weight": round(float(weight), 3),
+        **{key: scores.get(key) for key in ("auc", "cross_entropy")},
+    }

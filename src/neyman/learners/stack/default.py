@@ -10,7 +10,7 @@ from neyman.learners.task import Fit, Task
 class Stack:
     """As `ny.Stack()`, for the pipeline."""
 
-    random_state, reshapes_columns = 0, True
+    random_state, reshapes_columns, reorders_columns = 0, True, True
 
     def get_params(self, deep: bool) -> dict[str, Any]:
         return {"effort": None, "random_state": self.random_state}

@@ -39,7 +39,7 @@ def fit_members(task: Task) -> dict[str, Fit | None]:
 
         first: dict[str, Any] = {"additive": fit_additive, "rotated": fit_rotated, "gaussians": _gaussians}
         if task.effort == "quick":
-            first["trees"] = partial(first_trees, emphasis=np.ones(task.x.shape[1]))
+            first["trees"] = lambda own: first_trees(own.sharpened, np.ones(own.x.shape[1]))
         elif _has_networks(task):
             first["imports"] = _import_jax
         members = together({name: partial(fit, task) for name, fit in first.items()})
@@ -48,7 +48,7 @@ def fit_members(task: Task) -> dict[str, Fit | None]:
         if task.effort != "quick":
             members |= _later_members(task, members["additive"], relevance, together)
         trees = members.pop("trees")
-        members["trees"] = trees.finish(task) if trees and _trees_help(task, trees, members) else None
+        members["trees"] = trees.finish(task.sharpened) if trees and _trees_help(task, trees, members) else None
         return members
 
 
@@ -58,11 +58,11 @@ def _later_members(task: Task, additive: Fit, relevance: np.ndarray, together: C
     jobs: dict[Any, Callable[[], Any]] = {}
     networks, groups = None, list[range]()
     if _has_networks(task):
-        networks, groups = planned_networks(task, emphasis)
+        networks, groups = planned_networks(task.sharpened, emphasis)
         jobs |= {group: partial(networks.trained, group) for group in groups}
     if len(task.y) <= _MOST_ROWS_FOR_KERNEL or task.effort == "best":
         jobs["kernel"] = partial(_kernel, task, emphasis)
-    jobs["trees"] = partial(first_trees, task, emphasis)
+    jobs["trees"] = partial(first_trees, task.sharpened, emphasis)
     jobs["mixture"] = partial(_mixture, task, relevance, additive)
     done = together(jobs)
     return ({"networks": networks.fit([done.pop(group) for group in groups])} if networks else {}) | done
@@ -112,4 +112,5 @@ def _trees_help(task: Task, trees: Boosted, others: dict[str, Fit | None]) -> bo
 
 def _gain(task: Task, current: np.ndarray, newcomer: np.ndarray) -> float:
     """The log-likelihood that the best share of a newcomer adds."""
+    task = task.sharpened
     return task.loss(current) - min(task.loss(current + share * (newcomer - current)) for share in (0.15, 0.4, 0.8, 1))

@@ -1,0 +1,64 @@
+"""What the user has said of the samples."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from neyman.data.table import Table
+from neyman.data.wanted import Wanted, as_names
+from neyman.errors import require_count, require_switch
+
+_LISTS = ("columns", "exclude", "include")
+
+
+@dataclass(frozen=True)
+class Choices:
+    columns: Any = None
+    exclude: Any = ()
+    include: Any = ()  # features beside the usual ones
+    group: Any = None  # columns; a pair of arrays; False for independent rows; None to find out
+    counts: bool | None = None  # whether weights are counts; None to find out
+    block: int | None = None  # rows less than this far apart may be dependent
+
+    def __post_init__(self) -> None:
+        require_switch("counts", self.counts)
+        if self.group is not False and not self.group_arrays and (self.group is True or not self.group_columns):
+            object.__setattr__(self, "group", None)
+        require_count("block", 1 if self.block is None else self.block)
+
+    @property
+    def independent(self) -> bool:
+        return self.group is False or (self.block == 1 and self.group is None)
+
+    @property
+    def group_arrays(self) -> tuple[Any, Any] | None:
+        pair = isinstance(self.group, list | tuple) and len(self.group) == 2
+        return (
+            tuple(self.group) if pair and all(np.iterable(v) and not isinstance(v, str) for v in self.group) else None
+        )
+
+    @property
+    def group_columns(self) -> list[str | int]:
+        return [] if self.group is False or self.group_arrays else as_names("group", self.group)
+
+    @property
+    def listed(self) -> list[str]:
+        """Every column that is named here. An item may be several names, separated by commas."""
+        named = (as_names(role, getattr(self, role)) for role in _LISTS)
+        return [str(name) for names in (*named, self.group_columns) for name in names]
+
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted() if self.columns is None else Wanted.only(())
+
+    def named_in(self, first: Table, second: Table) -> "Choices":
+        """With one column to an item."""
+
+        def apart(items: list[str | int]) -> list[str]:
+            return [
+                name for item in map(str, items) for name in ([item] if second.find(item) else first.listed([item]))
+            ]
+
+        lists = {role: apart(as_names(role, own)) for role in _LISTS if (own := getattr(self, role)) is not None}
+        return replace(self, **lists, group=apart(self.group_columns) or self.group)  # type: ignore[arg-type]

@@ -1,0 +1,265 @@
+"""The description of two samples, which every procedure works from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from neyman.data.choosing import Holdout
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.copies import find_matches, gathered_weights
+from neyman.data.describing.counts import is_table_of_cells, spread_counts
+from neyman.data.describing.grouping import Grouping, find_grouping, with_twins
+from neyman.data.describing.roles import (
+    GROUP,
+    IDENTIFIER,
+    LABEL,
+    Roles,
+    choose_roles,
+    roles_beside,
+    schema_of,
+    with_named_weights,
+)
+from neyman.data.describing.scaled import own_order, varies
+from neyman.data.describing.values import pooled
+from neyman.data.expressions import names_in
+from neyman.data.sample import Sample, effective_size
+from neyman.data.schema import MAX_CATEGORIES, Schema
+from neyman.data.table import as_text
+from neyman.data.units import Units
+from neyman.errors import NeymanError
+from neyman.text import aligned, columns_by_role, printable, sample_in_words
+
+
+@dataclass(frozen=True, repr=False)
+class Description:
+    """H0 and H1 with copies gathered and counts spread, each column's role, and the independent units."""
+
+    samples: tuple[Sample, Sample]
+    schema: Schema
+    roles: dict[str, str]  # of the columns that are no features
+    grouping: Grouping
+    given: tuple[Sample, Sample]  # as the user gave them
+    stand_ins: np.ndarray  # for each row as given, the row of `samples` that stands for it
+    changes: tuple[str, str] = ("", "")  # how each sample differs from the one given
+    counted: tuple[bool, bool] = (False, False)  # whether it was a table of counts
+    notes: list[str] = field(default_factory=list)
+    choices: Choices = field(default_factory=Choices)
+    holdout: Holdout = field(default_factory=Holdout)
+
+    @property
+    def units(self) -> Units:
+        return self.grouping.units
+
+    @property
+    def y(self) -> np.ndarray:
+        """For the rows of H0 and then of H1, as all arrays here are: true for H1."""
+        return np.repeat([False, True], [len(side) for side in self.samples])
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.concatenate([side.weights for side in self.samples])
+
+    def features(self) -> dict[str, np.ndarray]:
+        return _features(self.samples, self.schema)
+
+    def by_class(self) -> list[dict[str, np.ndarray]]:
+        """The features of H0 and of H1, with numbers as float64."""
+        wide = {name: own if own.dtype == object else own.astype(float) for name, own in self.features().items()}
+        count = len(self.samples[0])
+        return [{name: own[rows] for name, own in wide.items()} for rows in (slice(count), slice(count, None))]
+
+    def matrices(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numeric and the text features, as (row, column)."""
+        features, rows = self.features(), len(self.y)
+        kind = np.result_type(np.float32, *{features[name].dtype for name in self.schema.numeric})
+        numbers, texts = (
+            np.empty((len(own), rows), t) for own, t in ((self.schema.numeric, kind), (self.schema.text, object))
+        )
+        for place, name in (*zip(numbers, self.schema.numeric), *zip(texts, self.schema.text)):
+            place[:] = features.pop(name)
+        return numbers.T, texts.T
+
+    def take(self, rows: np.ndarray) -> "Description":
+        """The rows of a mask, as if they had been given so."""
+        first, second = (side.take(own) for side, own in zip(self.samples, np.split(rows, [len(self.samples[0])])))
+        return self.of_rows((first, second), rows)
+
+    def of_rows(self, samples: tuple[Sample, Sample], rows: np.ndarray) -> "Description":
+        """For two samples that are made of these rows."""
+        grouping, own = replace(self.grouping, units=self.units.take(rows)), np.arange(sum(map(len, samples)))
+        return replace(self, samples=samples, given=samples, grouping=grouping, stand_ins=own, changes=("", ""))
+
+    def with_weights(self, side: int, weights: np.ndarray) -> "Description":
+        first, second = (replace(own, weights=weights) if k == side else own for k, own in enumerate(self.samples))
+        return replace(self, samples=(first, second))
+
+    def record(self) -> dict[str, Any]:
+        """What a model remembers."""
+        y = self.y
+        sides = [
+            {
+                "rows": len(given),
+                "effective_rows": effective_size(sample.weights),
+                "units": self.units.count(own),
+                "unit": how,
+                "changes": change,
+                "weight_column": sample.weight_column,
+                "label_column": sample.label_column,
+                "label": sample.label,
+                **({"drawn_from": sample.drawn_from} if sample.drawn_from else {}),
+            }
+            for sample, given, own, how, change in zip(
+                self.samples, self.given, (~y, y), self.grouping.how, self.changes
+            )
+        ]
+        group = False if self.choices.independent else list(self.grouping.columns) or None
+        return {
+            "samples": sides,
+            "description": {
+                "roles": self.roles,
+                "group": group,
+                "counts": self.choices.counts,
+                "paired": self.units.twins,
+                "cut": self._cut(),
+                "holdout": {"rows": self.holdout.rows, "columns": list(self.holdout.columns)},
+            },
+        }
+
+    def _cut(self) -> str | None:
+        """One that both samples passed, unless it only set some events aside, by their number or their label."""
+        first, second = (side.table for side in self.samples)
+        named = (first.find(name) for name in names_in(first.cut or ""))
+        aside = any(self.roles.get(name or "") in (IDENTIFIER, LABEL, GROUP) for name in named)
+        return first.cut if first.cut == second.cut and not aside else None
+
+    def figures(self, names: Sequence[str] = ("H0", "H1")) -> list[tuple[str, str]]:
+        """As labelled lines, for any summary."""
+        record = self.record()
+        rows = columns_by_role(self.schema.numeric, self.schema.text, record["description"])
+        return rows + [(name, sample_in_words(own)) for name, own in zip(names, record["samples"])]
+
+    def __repr__(self) -> str:
+        return "\n".join(["Two samples", aligned(self.figures()), *(f"Note: {printable(note)}" for note in self.notes)])
+
+
+def describe_samples(
+    h0: Sample, h1: Sample, choices: Choices, schema: Schema | None = None, names: Sequence[str] = ("H0", "H1")
+) -> Description:
+    """Given a model's `schema`, the features are those. `names` are the samples' names in messages."""
+    given = h0, h1
+    if schema is None:
+        h0, h1 = (with_named_weights(side, choices) for side in given)
+        roles = choose_roles(h0, h1, choices)
+        schema = schema_of(roles.features, h0.table, h1.table)
+    else:
+        h0, h1 = (replace(side, table=schema.completed(side.table)) for side in given)
+        roles = roles_beside(schema, h0, h1, choices)
+    described = Description((h0, h1), schema, {}, Grouping(), given, np.arange(len(h0) + len(h1)), choices=choices)
+    features = _varied(described.features())
+    if choices.counts is not False and (spread := _with_counts_spread(described, features, names)):
+        described, features = spread, _varied(spread.features())
+    counted, twins = any(described.counted), None
+    if features and not counted:
+        declared = choices.independent or choices.group is not None
+        matches = find_matches(list(features.values()), described.y, within=not declared)
+        twins = matches.twins
+        if matches.copy_of is not None:
+            described, kept = _with_copies_gathered(described, features, matches.copy_of, names)
+            features, twins = (
+                {name: own[kept] for name, own in features.items()},
+                None if twins is None else twins[kept],
+            )
+    grouping = _grouping(described, features, roles, names)
+    notes = [*roles.notes, *described.notes, *grouping.notes]
+    if twins is not None:
+        grouping = replace(grouping, units=with_twins(grouping.units, twins, described.y))
+    kept_text = [name for name in schema.text if name in roles.features]
+    schema = replace(schema, columns=roles.features, text=kept_text)
+    _require_few_categories({name: features[name] for name in kept_text if name in features})
+    return replace(described, schema=schema, roles=roles.others, grouping=grouping, notes=notes)
+
+
+def _features(samples: Sequence[Sample], schema: Schema) -> dict[str, np.ndarray]:
+    text, tables = set(schema.text), [side.table for side in samples]
+    return {
+        name: np.concatenate([as_text(table[key]) for table, key in zip(tables, keys)])
+        if name in text
+        else pooled(*(table.finite(key) for table, key in zip(tables, keys)))
+        for name, *keys in zip(schema.columns, *map(schema.match, tables))
+    }
+
+
+def _varied(features: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Those that vary, in an order of their own."""
+    names = [name for name, column in features.items() if varies(column)]
+    order = own_order((features[name] for name in names), len(next(iter(features.values()))))
+    return {names[k]: features[names[k]] for k in order}
+
+
+def _grouping(described: Description, features: dict[str, np.ndarray], roles: Roles, names: Sequence[str]) -> Grouping:
+    choices = described.choices
+    if any(described.counted):  # a table's rows are in the order of its cells, and its columns are no keys
+        choices = choices if choices.group is not None else replace(choices, group=False)
+    return find_grouping(described.samples, features, roles, choices, names)
+
+
+def _with_counts_spread(
+    described: Description, features: dict[str, np.ndarray], names: Sequence[str]
+) -> Description | None:
+    y, declared, columns = described.y, bool(described.choices.counts), list(features.values())
+    counted = tuple(
+        side.weighted and (declared or (bool(columns) and is_table_of_cells(columns, own, side.weights)))
+        for side, own in zip(described.samples, (~y, y))
+    )
+    if not any(counted):
+        if declared:
+            raise NeymanError("counts=True (--counts) says that the weights are counts, but no weights were given.")
+        return None
+    (first, rows0), (second, rows1) = (
+        spread_counts(side, name, declared) if own else (side, np.arange(len(side)))
+        for side, name, own in zip(described.samples, names, counted)
+    )
+    notes = [
+        f"{name} has one row for each cell of a table, so its weights are taken as counts of observations. "
+        "If they are not, give counts=False (--no-counts)."
+        for name, own in zip(names, counted)
+        if own and not declared
+    ]
+    changes = tuple(f"counting {s.weights.sum():,.0f} observations" * own for s, own in zip(described.samples, counted))
+    return replace(
+        described, samples=(first, second), stand_ins=np.r_[rows0, len(first) + rows1], notes=notes,
+        counted=counted, changes=changes,  # type: ignore[arg-type]
+    )  # fmt: skip
+
+
+def _with_copies_gathered(
+    described: Description, features: dict[str, np.ndarray], copy_of: np.ndarray, names: Sequence[str]
+) -> tuple[Description, np.ndarray]:
+    """Also the mask of the rows that are kept."""
+    kept, y = copy_of == np.arange(len(copy_of)), described.y
+    samples, changes, notes = list(described.samples), ["", ""], []
+    for side, own in enumerate((~y, y)):
+        if copies := np.count_nonzero(own & ~kept):
+            first = copy_of[own] - side * len(described.samples[0])
+            weights, meant = gathered_weights([c[own] for c in features.values()], samples[side].weights, first)
+            samples[side] = replace(samples[side].take(kept[own]), weights=weights)
+            changes[side] = f"of which {copies:,} are copies"
+            fate = "Each set counts as one row, with its summed weight" if meant else "Each set counts once"
+            notes.append(
+                f"{copies:,} of the {own.sum():,} rows of {names[side]} are copies of others. {fate}. "
+                "If they are independent observations, give group=False (--no-group)."
+            )
+    stand_ins = (np.cumsum(kept) - 1)[copy_of]
+    gathered = replace(described, samples=tuple(samples), stand_ins=stand_ins, changes=tuple(changes), notes=notes)  # type: ignore[arg-type]
+    return gathered, kept
+
+
+def _require_few_categories(texts: dict[str, np.ndarray]) -> None:
+    for name, column in texts.items():
+        if len(column) > MAX_CATEGORIES and (count := len(set(column.tolist()))) > MAX_CATEGORIES:
+            raise NeymanError(
+                f"Column {name!r} has {count:,} different texts, and the limit is {MAX_CATEGORIES:,} categories. "
+                "Exclude it, or group its values."
+            )

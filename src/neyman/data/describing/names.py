@@ -1,0 +1,31 @@
+"""What a column's name suggests. A name alone never decides: `roles` asks the values to agree."""
+
+import re
+
+from neyman.data.spellings import TIME_NAMES
+
+_KINDS_OF_WEIGHT = (
+    "gen|generator|event|evt|mc|kaggle|sample|sampling|survey|s|pu|pileup|lhe|lhescale|lhepdf|btag|scale|pdf|ps|"
+    "l1prefiring|prefire|prefiring|xsec|lumi|norm|trigger|total|final"
+)
+_WEIGHT_WORDS = {"weight", "weights", "wgt", "wgts", "sw", "sweight"}
+_PATTERNS = {
+    "event weight": rf"({_KINDS_OF_WEIGHT})(weights?|wgt)(up|down|dn|nom|nominal|originalxwgtup)?|wgt",
+    "plain weight": r"weights?",
+    "label": r"labels?|issignal|anomaly|changepoint",
+    "number": r"(event|evt|run|entry|row)(id|number|num|no)|event|evt|run|entry|luminosityblock|id|index|rownames",
+    "margin": r"unnamed:\d+|column\d+",
+    "clock": "|".join(TIME_NAMES),
+}
+
+
+def suggestion(name: str) -> str | None:
+    """One of the kinds above; or "weight in part", as for body_weight and nsig_sw."""
+    plain = re.sub(r"[\s_.-]", "", name.casefold())
+    found = next((kind for kind, pattern in _PATTERNS.items() if re.fullmatch(pattern, plain)), None)
+    return found or ("weight in part" if _WEIGHT_WORDS.intersection(words_of(name)) else None)
+
+
+def words_of(name: str) -> list[str]:
+    """In lower case; the parts of snake_case and of camelCase."""
+    return [word.casefold() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+", name)]

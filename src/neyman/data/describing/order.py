@@ -1,0 +1,194 @@
+"""What the order of one sample's rows says: nothing, a sort, joined samples, adjacent groups, or time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from neyman.data.describing import pieces
+from neyman.data.describing.adjacent import adjacent_groups
+from neyman.data.describing.scaled import level_and_size, spaced
+from neyman.data.serial import scales_of
+from neyman.text import listing
+
+STRETCH = 6  # times T: with a quarter of each left out, neighbouring stretches have a correlation of 0.03
+_JOINED, _HIDDEN = "joined from unlike parts", "sorted by something that is no column"
+_LEAST_ROWS = 16
+_FALSE_ALARM = 0.01  # by Chernoff's bound, which is about ten times too high
+_LAX_DOUBT = 3.0  # in standard errors, where the other sample has shown what to expect
+_LEAST_EFFECT = 1.1  # a smaller design effect moves a level of 0.05 by under 0.012
+_LEAST_LEFT_EFFECT = 1.3  # once a pattern is taken out, whose fit is never perfect
+_MOST_VALUES, _LEAST_SERIES = 2**23, 16  # to look at closely
+_ROWS_TO_CORRELATE = 2000
+_LONG_PIECE = 100  # rows; files or weights that change sooner mark groups, and not processes
+_MOST_WEIGHT_STEPS = 60
+_SHORT_MEMORY = 1 / 40  # of a piece. Longer, and taking out the piece's mean would hide it
+_LONG_MEMORY = 1 / 100  # of the rows. With no clock, a longer one must show in a measurement to count as time
+_PLAIN_WANDER = 0.5  # the correlation of neighbouring rows
+_WINDOW = 64  # rows
+_DERIVED = 0.01  # a series with no more of its variance left is a function of the sort's key
+
+
+@dataclass(frozen=True)
+class Order:
+    pattern: str = ""  # what orders the rows without making them dependent
+    cuts: np.ndarray | None = None  # the first rows of adjacent groups
+    memory: float = 0.0  # T of a series in time, in rows
+    effect: float = 1.0  # its largest design effect
+    slowest: str = ""  # the column with the longest memory
+
+    @property
+    def dependent(self) -> bool:
+        return self.cuts is not None or self.memory > 0
+
+
+@dataclass(frozen=True)
+class _Series:
+    values: np.ndarray  # (series, row), each of mean 0 and variance 1 at first
+    names: list[str]  # the column of each
+    doubt: float  # the z that chance does not reach in so many series and scales
+
+    def memory(self, least_effect: float, longest: float = np.inf) -> Order:
+        if not len(self.values):
+            return Order()
+        scales = scales_of(self.values, longest)
+        memory, effect = scales.memory(self.doubt)
+        if effect.max() < least_effect and len(scales.z):  # a weak likeness in many columns adds up
+            some = self.values[:, :_ROWS_TO_CORRELATE]
+            some = some / (np.linalg.norm(some, axis=1, keepdims=True) + 1e-30)
+            z = scales.z.sum(axis=1, keepdims=True) / (np.linalg.norm(some @ some.T) + 1e-30)
+            leading = scales.z[z.argmax()] >= np.median(scales.z[z.argmax()])
+            means = (own[:, leading].mean(axis=1, keepdims=True) for own in (scales.correlation, scales.inflation))
+            memory, effect = replace(scales, z=z, **dict(zip(("correlation", "inflation"), means))).memory(self.doubt)
+        memory = memory * (effect >= least_effect)
+        return Order("", None, float(memory.max()), float(effect.max()), self.names[memory.argmax()])
+
+
+_Explained = tuple[str, _Series, float]  # patterns in words, what they leave, and the length of their pieces
+
+
+def order_of(
+    columns: Mapping[str, np.ndarray], weights: np.ndarray, files: np.ndarray, timed: bool, lax: bool = False
+) -> Order:
+    """`files` has the first row of each file but the first. `timed` says that a clock runs along the rows."""
+    if len(weights) < _LEAST_ROWS or not columns:
+        return Order()
+    series = _suspects(columns, lax)
+    if not (plain := series.memory(_LEAST_EFFECT)).dependent:
+        return Order()
+    named, unexplained = "", series  # by the patterns that columns spell out, and that chance cannot fake
+    for pattern, rest, piece in _patterns(series, columns, _known_cuts(files, weights), timed):
+        named, unexplained = (named, unexplained) if pattern.endswith((_JOINED, _HIDDEN)) else (pattern, rest)
+        left = rest.memory(_LEAST_LEFT_EFFECT)
+        left = left if left.dependent else replace(rest, doubt=rest.doubt - 0.5).memory(_LEAST_LEFT_EFFECT, longest=1)
+        if left.memory <= _SHORT_MEMORY * piece:
+            return replace(_grouped(rest, left), pattern=pattern) if left.dependent else Order(pattern)
+    arranged = bool(named) or not all(map(pieces.rises_as_it_falls, columns.values()))
+    if (
+        timed
+        or _wanders(unexplained, columns, arranged)
+        or (not arranged and plain.memory < _LONG_MEMORY * len(weights))
+    ):
+        return _grouped(series, plain)
+    # A table that was put in order by hand, in a way too intricate to retrace. Only close neighbours can be judged.
+    windows = np.arange(_WINDOW, len(weights) - _WINDOW // 2, _WINDOW)
+    rest = replace(unexplained, values=pieces.without_lines(unexplained.values, windows))
+    near = rest.memory(_LEAST_LEFT_EFFECT, longest=_WINDOW / 8)
+    near = _grouped(rest, replace(near, memory=min(near.memory, _WINDOW / 8))) if near.dependent else near
+    return replace(near, pattern=named or _HIDDEN)
+
+
+def _wanders(series: _Series, columns: Mapping[str, np.ndarray], arranged: bool) -> bool:
+    """Whether a measurement has a long memory. In a table that is arranged, it must be most of its variance."""
+    if not len(series.values):
+        return False
+    scales = scales_of(series.values)
+    slow = (scales.memory(series.doubt)[0] > _WINDOW / 8) & (scales.correlation[0] > _PLAIN_WANDER * arranged)
+    return any(pieces.is_sensor(columns[name]) for name in {name for name, own in zip(series.names, slow) if own})
+
+
+def _grouped(series: _Series, order: Order) -> Order:
+    alike = scales_of(series.values, 1).z[0]
+    cuts = adjacent_groups(series.values[alike >= min(_LAX_DOUBT, np.median(alike))])
+    return order if cuts is None else Order(cuts=cuts)
+
+
+def _suspects(columns: Mapping[str, np.ndarray], lax: bool) -> _Series:
+    """Every column's level and size; or of a large table, those that show most of a pattern."""
+    rows = len(next(iter(columns.values())))
+    chosen, room = spaced(rows), max(_MOST_VALUES // rows, _LEAST_SERIES)
+    kept: list[tuple[float, str, np.ndarray]] = []
+    for name, column in columns.items():
+        both = level_and_size(column, chosen)
+        strengths = scales_of(both).z.max(axis=0) if 2 * len(columns) > room else (0, 0)
+        kept += [(z, name, own) for z, own in zip(strengths, both) if own.min() < own.max()]
+        kept = sorted(kept, key=lambda entry: -entry[0])[:room] if len(kept) > room else kept
+    values = np.reshape([own for _, _, own in kept], (len(kept), rows)).astype(np.float32, copy=False)
+    values -= values.mean(axis=1, keepdims=True)
+    values /= np.sqrt(np.einsum("ij,ij->i", values, values) / rows)[:, None] + np.float32(1e-30)
+    doubt = np.sqrt(2 * np.log(2 * len(columns) * np.log2(rows / 4) / _FALSE_ALARM))
+    return _Series(values, [name for _, name, _ in kept], _LAX_DOUBT if lax else float(doubt))
+
+
+def _patterns(
+    series: _Series, columns: Mapping[str, np.ndarray], known: np.ndarray, timed: bool
+) -> Iterator[_Explained]:
+    """Ways in which independent rows could have come to look so, each on top of those before it."""
+    rows, cuts, patterns = series.values.shape[1], known, list[str]()
+
+    def taken_out(pattern: str, more: np.ndarray, keys: Sequence[str] = (), lines: bool = False) -> _Explained:
+        nonlocal series, cuts
+        cuts = np.union1d(cuts, more).astype(int)
+        rest = (pieces.without_lines if lines else pieces.without_means)(series.values, cuts)
+        own = ~np.isin(series.names, keys) & (rest.var(axis=1) > _DERIVED)
+        series = _Series(rest[own], [name for name, kept in zip(series.names, own) if kept], series.doubt)
+        patterns.append(pattern)
+        return ", ".join(dict.fromkeys(patterns)), series, pieces.typical_piece(cuts, rows)
+
+    if len(known):
+        yield taken_out(_JOINED, known)
+    keys, ties, smooth = pieces.sort_keys(columns, cuts)
+    names, changes = pieces.strata({name: own for name, own in columns.items() if name not in keys or not smooth})
+    if keys and not smooth:
+        yield taken_out(f"sorted by {listing(keys)}", ties, keys)
+    if names := [name for name in names if name not in keys]:
+        yield taken_out(f"in runs of {listing(names)}", changes, names)
+        keys, ties, smooth = pieces.sort_keys(columns, cuts)
+    if keys and (smooth or names):
+        yield taken_out(
+            f"sorted by {listing(keys)}", np.r_[ties, pieces.even_cuts(rows)[: smooth * rows]], keys, smooth
+        )
+    if len(series.values) and len(steps := _sharp_steps(series.values, cuts, pieces.MOST_JOINED - 1)):
+        yield taken_out(_JOINED, steps)
+    if len(series.values) and not timed:
+        noise = _noise(pieces.without_lines(series.values, even := pieces.even_cuts(rows)))
+        if pieces.is_plain_trend(series.values / noise[:, None], even):
+            yield taken_out(_HIDDEN, even, lines=True)
+
+
+def _sharp_steps(values: np.ndarray, known: np.ndarray, most: int) -> np.ndarray:
+    """Cuts that stand out from the noise, and explain more than a smooth curve can."""
+    cuts, _ = pieces.step_cuts(values, known, most)
+    scaled = values / _noise(pieces.without_means(values, np.union1d(known, cuts)))[:, None]
+    cuts, gains = pieces.step_cuts(scaled, known, most)
+    price = 2 * len(values) + 2 * np.log(values.shape[1])  # Akaike's for the means, and Schwarz's for the place
+    count = int(np.cumsum(np.r_[0, gains - 2 * price]).argmax())  # twice, as steps are also found in plain noise
+    return np.sort(cuts[:count]) if np.sum(gains[:count] - price) > pieces.gain_of_a_curve(scaled) else cuts[:0]
+
+
+def _noise(rest: np.ndarray) -> np.ndarray:
+    """The long-run standard deviation, with a floor for what is constant within each piece."""
+    return np.sqrt((rest.var(axis=1) + _DERIVED) * scales_of(rest).memory(_LAX_DOUBT)[1]).astype(np.float32)
+
+
+def _known_cuts(files: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Where a new file starts, or a process with another weight."""
+    rows, sizes = len(weights), np.log(np.abs(weights) + 1e-300)
+    cuts = files if rows >= _LONG_PIECE * len(files) or len(files) < pieces.MOST_JOINED else files[:0]
+    changes = np.flatnonzero(np.diff(sizes)) + 1
+    if len(changes) * _LONG_PIECE > rows:
+        sizes = np.maximum(sizes, np.median(sizes) - 20)
+        standard = ((sizes - sizes.mean()) / (sizes.std() + 1e-30)).astype(np.float32)[None]
+        stepped = scales_of(standard).z.max() > 2 * _LAX_DOUBT
+        changes = _sharp_steps(standard, files[:0], min(_MOST_WEIGHT_STEPS, rows // _LONG_PIECE)) if stepped else changes[:0]
+    return np.union1d(cuts, changes).astype(int)

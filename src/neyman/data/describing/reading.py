@@ -1,0 +1,151 @@
+"""From what a user passes to a Description: the one way in for every procedure."""
+
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from neyman.data.choosing import Holdout
+from neyman.data.describing.adjacent import LEAST_GROUPS
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.description import Description, describe_samples
+from neyman.data.describing.remembered import Remembered
+from neyman.data.describing.roles import is_coded
+from neyman.data.describing.scaled import spaced
+from neyman.data.files import Files
+from neyman.data.labels import Labels
+from neyman.data.sample import Sample, as_sample
+from neyman.data.sampling import ALL_ROWS, bounded_classes, bounded_samples
+from neyman.data.sources import as_files
+from neyman.data.wanted import Wanted
+from neyman.errors import NeymanError, silenced, warn
+from neyman.text import how_drawn
+
+_MOST_SPARE_COLUMNS = 6
+_UNITS_HELD_TOGETHER = 10  # so that few of them straddle a border
+_LEAST_PARTS_HELD = 4
+_FEW_COPIES = 0.03  # of the rows, which leak too little to change the rule of a holdout
+
+
+@dataclass(frozen=True)
+class Inputs:
+    sources: Sequence[Any]  # H0 and H1; or one table, with a `label`
+    weights: tuple[Any, Any] = (None, None)  # each an array, a column, None, or False for none
+    names: tuple[str, str] = ("H0", "H1")
+    label: str | None = None
+    signal: str | None = None
+    max_rows: int | None = ALL_ROWS  # None for the default bound on files
+    seed: int = 0
+    also: Sequence[Any] = ()  # further columns to read
+
+
+def describe(
+    h0: Any,
+    h1: Any,
+    weights0: Any = None,
+    weights1: Any = None,
+    *,
+    group: Any = None,
+    counts: bool | None = None,
+    columns: Sequence[str | int] | None = None,
+    exclude: Sequence[str | int] = (),
+    include: Sequence[str | int] = (),
+) -> Description:
+    """What every procedure will take these samples for: each column's role, and the independent units.
+
+    `group` names the columns whose equal values make one unit, or is a pair of arrays of such values. By default the
+    units are found from the data, and `group=False` makes each row one. `counts` says whether weights are counts.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> visits = lambda: np.repeat(rng.normal(size=(100, 4)), 5, axis=0) + rng.normal(0, 0.3, (500, 4))
+    >>> describe(visits(), visits()).record()["samples"][0]["units"]
+    100
+    """
+    with silenced():  # its notes are shown with it
+        return read_described(Inputs((h0, h1), (weights0, weights1)), Choices(columns, exclude, include, group, counts))
+
+
+def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = None) -> Description:
+    """Its notes are given as warnings. For rows that a model will judge, `known` is what that model remembers."""
+    sources = [as_files(source) or source for source in inputs.sources]
+    files = [source for source in sources if isinstance(source, Files)]
+    wanted = (known.wanted if known else choices.wanted).plus_listed(
+        [*choices.listed, *map(str, filter(None, inputs.also))]
+    )
+    if wanted.needed is not None:
+        wanted = wanted.perhaps(name for own in files for name in _telling_columns(own))
+    holds_out = any(own.holdout for own in files) and not known
+
+    def read(holdout: Holdout) -> Description:
+        chosen = [
+            (known.files(own) if known else own.choosing(None, holdout)) if isinstance(own, Files) else own
+            for own in sources
+        ]
+        samples, own = _samples(replace(inputs, sources=chosen), wanted, known), choices
+        own = (known.completed(own, samples) if known else own).named_in(samples[0].table, samples[1].table)
+        return replace(describe_samples(*samples, own, known.schema if known else None, inputs.names), holdout=holdout)
+
+    named = [name for item in choices.group_columns for name in str(item).split(",")]
+    described = read(Holdout(columns=named) if holds_out else Holdout())
+    if holds_out and not named and (holdout := _holdout_for(described)) != described.holdout:
+        if not all(path.is_file() for own in files for path in own.paths):
+            raise NeymanError("These rows are not independent, so a holdout must read them twice. Save the pipe first.")
+        described = read(holdout)
+    for note in (*_partial_use(described.given, inputs.names), *described.notes):
+        warn(note)
+    return described
+
+
+def _samples(inputs: Inputs, wanted: Wanted, known: Remembered | None) -> tuple[Sample, Sample]:
+    weights = (
+        None if inputs.weights[0] is False else inputs.weights[0],
+        None if inputs.weights[1] is False else inputs.weights[1],
+    )
+    draw = inputs.max_rows, inputs.seed
+    if len(inputs.sources) == 1:
+        assert inputs.label is not None
+        samples = bounded_classes(inputs.sources[0], Labels(inputs.label, inputs.signal), weights, *draw, wanted)
+    else:
+        samples = bounded_samples(inputs.sources, weights, *draw, wanted.plus([inputs.label]), inputs.names)
+        if inputs.label is not None:
+            first, second = (replace(side, label_column=side.table.resolve(inputs.label)) for side in samples)
+            samples = first, second
+    finished = []
+    for side, (sample, given, name) in enumerate(zip(samples, inputs.weights, inputs.names)):
+        if known:
+            sample = known.passing(known.weighted(sample, side) if given is None else sample)
+        finished.append(as_sample(sample, None, name))
+    return finished[0], finished[1]
+
+
+def _telling_columns(files: Files) -> list[str]:
+    """Of columns that no job asks for, those that could name subjects or tell the time, from the first rows."""
+    with suppress(NeymanError), silenced():
+        if all(path.is_file() for path in files.paths):  # a pipe can be read only once
+            with closing(files.pieces()) as pieces:  # type: ignore[type-var]
+                table = next(pieces)[0]
+            rows, columns = spaced(len(table), 20_000), table.columns if table.named else {}
+            values = {k: len(set(own[rows].tolist())) for k, own in columns.items() if is_coded(own)}
+            telling = sorted((name for name in values if values[name] >= LEAST_GROUPS), key=lambda name: -values[name])
+            return telling[:_MOST_SPARE_COLUMNS]
+    return []
+
+
+def _holdout_for(described: Description) -> Holdout:
+    """Every Nth row would put parts of one unit on both sides."""
+    units, y = described.units, described.y
+    if described.grouping.columns and not units.independent:
+        return Holdout(columns=list(described.grouping.columns))
+    if any(described.grouping.dependent):
+        sizes = [side.sum() / units.count(side) for side in (~y, y)]
+        return Holdout(
+            int(max(min(_UNITS_HELD_TOGETHER * max(sizes), min(y.sum(), (~y).sum()) / 2 / _LEAST_PARTS_HELD), 1))
+        )
+    copied = not any(described.counted) and len(y) < (1 - _FEW_COPIES) * len(described.stand_ins)
+    return Holdout(columns=list(described.schema.columns)) if copied else Holdout()
+
+
+def _partial_use(samples: Sequence[Sample], names: Sequence[str]) -> list[str]:
+    parts = [f"{len(s):,} rows of {name}, {how_drawn(s.drawn_from)}" for name, s in zip(names, samples) if s.drawn_from]
+    return [f"The fit uses {'; and '.join(parts)}. max_rows sets how many."] if parts else []

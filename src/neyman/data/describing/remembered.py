@@ -1,0 +1,74 @@
+"""What a model remembers of its samples, as the defaults for others."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from neyman.data.choosing import FittedCut, Holdout
+from neyman.data.describing.choices import Choices
+from neyman.data.expressions import names_in
+from neyman.data.files import Files
+from neyman.data.sample import Sample, weighted
+from neyman.data.schema import Schema
+from neyman.data.wanted import Wanted
+from neyman.errors import NeymanError, warn
+
+
+@dataclass(frozen=True)
+class Remembered:
+    schema: Schema  # the features, less any event number
+    weight_columns: tuple[str | None, str | None]
+    group: Any  # columns; False for rows declared independent; None if the order was judged
+    counts: bool | None
+    cut: FittedCut | None
+    holdout: Holdout
+
+    @classmethod
+    def of(cls, schema: Schema, summary: dict[str, Any]) -> "Remembered":
+        own, (side0, side1) = summary["description"], summary["samples"]
+        cut = own["cut"] and FittedCut(own["cut"], schema.definitions)
+        columns = side0["weight_column"], side1["weight_column"]
+        return cls(schema, columns, own["group"], own["counts"], cut, Holdout(**own["holdout"]))
+
+    def with_cut(self, cut: Any) -> "Remembered":
+        """Another expression, or False for none. None keeps the fit's."""
+        if not (cut is None or cut is False or isinstance(cut, str)):
+            raise NeymanError(f"cut takes an expression as text, or False for none; not {cut!r:.80}.")
+        return self if cut is None else replace(self, cut=FittedCut(cut, self.schema.definitions) if cut else None)
+
+    @property
+    def wanted(self) -> Wanted:
+        cut = names_in(self.cut.text) if self.cut else ()
+        return self.schema.wanted.perhaps([*self.weight_columns, *(self.group or ()), *cut])
+
+    def files(self, files: Files) -> Files:
+        return files.choosing(self.cut, self.holdout)
+
+    def weighted(self, sample: Sample, side: int) -> Sample:
+        """With the weights of the fit's column, if it was given no others."""
+        name, table = self.weight_columns[side], sample.table
+        if name is None or sample.weighted:
+            return sample
+        if name in self.schema.definitions:
+            table = Schema([name], [], None, self.schema.definitions).completed(table)
+        if table.find(name) and (table.named or len(table.columns) == self.schema.unnamed_width):
+            return weighted(replace(sample, table=table), name)
+        if table.named:
+            warn(f"{table.origin} lacks the column {name!r} that weighted the fit, so its rows count equally.")
+        return sample
+
+    def passing(self, sample: Sample) -> Sample:
+        """The rows that pass the fit's cut, unless a cut of their own has chosen them."""
+        if self.cut is None or sample.table.cut is not None:
+            return sample
+        if not (passed := self.cut.passing(sample.table)).any() and len(sample):
+            raise NeymanError(
+                f"No row of {sample.table.origin} passes the cut {self.cut.text!r} that the model was fitted with. "
+                "To use them all, give cut=False."
+            )
+        return sample if passed.all() else sample.take(passed)
+
+    def completed(self, choices: Choices, samples: tuple[Sample, Sample]) -> Choices:
+        known = self.group and any(all(map(side.table.find, self.group)) for side in samples)
+        group = self.group if choices.group is None and (known or self.group is False) else choices.group
+        counts = self.counts if choices.counts is None and any(side.weighted for side in samples) else choices.counts
+        return replace(choices, group=group, counts=counts)

@@ -1,0 +1,229 @@
+"""Each column's role, as far as its type, its name and its own values tell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.keys import never_repeats
+from neyman.data.describing.names import suggestion
+from neyman.data.describing.scaled import spaced, varies
+from neyman.data.sample import Sample
+from neyman.data.schema import Schema
+from neyman.data.spellings import are_categories, are_durations, are_times
+from neyman.data.table import Table
+from neyman.data.wanted import as_names
+from neyman.errors import NeymanError
+from neyman.text import listing
+
+WEIGHT, LABEL, GROUP, TIME, IDENTIFIER, UNUSED = "weight", "label", "group", "time", "identifier", "not used"
+_OTHER_WEIGHT, _TAG, _MARGIN = "unused weight", "constant tag", "empty margin"
+_FEW_VALUES = 20
+_EVEN_PACE = 2.5  # a clock's pace varies by less than this along a file, and a sorted measurement's by more
+_MIDNIGHTS = 0.13  # the share of its steps that a time of day may take backward: one in eight rows
+_EPOCH = 1e8  # seconds: three years
+
+
+@dataclass
+class Roles:
+    features: list[str]
+    others: dict[str, str]  # the role of every other column of H0's table
+    notes: list[str] = field(default_factory=list)
+    asked: frozenset[str] = frozenset()  # features that the user named, which stay features
+
+    def leave_out(self, name: str, role: str) -> None:
+        self.features.remove(name)
+        self.others[name] = role
+        what = "a weight" if role == _OTHER_WEIGHT else f"{'an' if role[0] in 'ie' else 'a'} {role}"
+        use = "as the weights or " * (role == _OTHER_WEIGHT)
+        self.notes.append(
+            f"Column {name!r} looks like {what} and is not a feature. To use it, name it {use}in `include` (--include)."
+        )
+
+
+def with_named_weights(sample: Sample, choices: Choices) -> Sample:
+    """Weights that were given as an array, but are a column of the table, are that column."""
+    table, weights = sample.table, sample.weights
+    if sample.weight_column or not (table.named and sample.weighted and varies(weights)):
+        return sample
+    asked = {table.find(str(key)) for role in ("columns", "include") for key in as_names(role, getattr(choices, role))}
+    numeric = ((name, own) for name, own in table.columns.items() if own.dtype.kind in "fiu" and name not in asked)
+    same = (name for name, own in numeric if own[0] == weights[0] and np.array_equal(own, weights))
+    return replace(sample, weight_column=next(same, None))
+
+
+def roles_beside(schema: Schema, h0: Sample, h1: Sample, choices: Choices) -> Roles:
+    """Where a model has chosen the features, the other columns can still tell which rows belong together."""
+    others, own = _declared(h0, h1, choices), set(schema.match(h0.table))
+    for name, column in h0.table.columns.items():
+        if name not in own and name not in others:
+            counter = suggestion(name) == "number" and is_coded(column)
+            others[name] = TIME if column.dtype.kind == "M" else IDENTIFIER if counter else UNUSED
+    return Roles(list(schema.columns), others, asked=frozenset(schema.columns))
+
+
+def choose_roles(h0: Sample, h1: Sample, choices: Choices) -> Roles:
+    """For a recording, which has no weights and is in time order, H0 and H1 are the same object."""
+    first, columns, include, others = h0.table, choices.columns, choices.include, _declared(h0, h1, choices)
+    asked = [first.resolve(key) for key in (*as_names("columns", columns), *as_names("include", include))]
+    names = list(dict.fromkeys(asked if columns is not None else [*first.columns, *asked]))
+    roles = Roles([name for name in names if name not in others], others, asked=frozenset(asked))
+    if columns is None:
+        unasked = [name for name in roles.features if name not in roles.asked]
+        found = {name: role for name in unasked if (role := _role_of(name, h0, h1))}
+        for name, role in found.items() if len(found) < len(roles.features) else ():
+            roles.leave_out(name, role)
+        _require_same(h0, h1, roles.others)
+    else:
+        roles.others = {**roles_beside(Schema(roles.features, [], None), h0, h1, choices).others, **others}
+    if not roles.features:
+        raise NeymanError(f"{first.origin} has no column left to learn from.")
+    return roles
+
+
+def schema_of(features: Sequence[str], first: Table, second: Table) -> Schema:
+    width = None if first.named else len(first.columns)
+    in_second = Schema(features, [], width).match(second)
+    text = [name for name, other in zip(features, in_second) if _holds_categories(first, name, second, other)]
+    return Schema(list(features), text, width, dict(first.definitions))
+
+
+def _declared(h0: Sample, h1: Sample, choices: Choices) -> dict[str, str]:
+    def resolved(key: str | int) -> str:
+        return h1.table.find(str(key)) or h0.table.resolve(key)
+
+    roles = {name: role for s in (h0, h1) for name, role in ((s.weight_column, WEIGHT), (s.label_column, LABEL))}
+    roles |= {resolved(key): UNUSED for key in as_names("exclude", choices.exclude)}
+    roles |= {resolved(key): GROUP for key in choices.group_columns}
+    return {h0.table.find(name) or name: role for name, role in roles.items() if name}
+
+
+def _holds_categories(first: Table, name: str, second: Table, other: str) -> bool:
+    """Text on one side makes categories, unless the other side is plainly a measurement."""
+    if not (first.is_text(name) or second.is_text(other)):
+        return False
+    columns = (first[name], second[other])
+    return not any(column.dtype.kind == "f" and (np.floor(column) < column).any() for column in columns)
+
+
+def _require_same(h0: Sample, h1: Sample, others: dict[str, str]) -> None:
+    first, second = h0.table, h1.table
+    if not (first.named and second.named):
+        if len(first.columns) != len(second.columns):
+            raise NeymanError(
+                f"{first.origin} has {len(first.columns)} columns, but {second.origin} has {len(second.columns)}."
+            )
+        return
+    ignored = {name.casefold() for name in others}
+    for one, other in ((first, second), (second, first)):
+        absent = [name for name in one.columns if name.casefold() not in ignored and not other.find(name)]
+        if absent := [name for name in absent if not _role_of(name, h0, h1)]:
+            raise NeymanError(
+                f"{other.origin} lacks the column {listing(absent)}, which {one.origin} has. "
+                "Choose the features with `columns` or `exclude`."
+            )
+
+
+def _role_of(name: str, h0: Sample, h1: Sample) -> str | None:
+    """None for a feature."""
+    sides = [(side, side.table[own]) for side in (h0, h1) if (own := side.table.find(name))]
+    parts = [part for _, part in sides]
+    hint = suggestion(name) if h0.table.named or h1.table.named else None
+    durations = any(part.dtype.kind == "m" or (part.dtype == object and are_durations(part)) for part in parts)
+    if not durations and any(p.dtype.kind == "M" or (p.dtype == object and are_times(p)) for p in parts):
+        return TIME
+    if durations:
+        parts = [side.table.numeric(name) for side, _ in sides]
+    text = any(part.dtype == object for part in parts)
+    if (durations or hint == "clock") and (text or _is_clock(name, parts, recording=h0 is h1)):
+        return TIME
+    if hint and "weight" in hint and not text and h0 is not h1 and _is_weight(name, hint, sides):
+        return _OTHER_WEIGHT
+    if hint == "margin" and all(part.dtype.kind == "f" and np.isnan(part).all() for part in parts):
+        return _MARGIN
+    coded = not durations and all(map(is_coded, parts))
+    if hint == "label" and coded and all(_count(part) <= _FEW_VALUES for part in parts):
+        return LABEL
+    if (hint == "number" or (hint == "margin" and name == next(iter(h0.table.columns)))) and coded:
+        return None if h0 is not h1 and _is_scattered_category(parts) else IDENTIFIER
+    if coded and (text or h0 is not h1) and all(map(never_repeats, parts)):
+        return IDENTIFIER if not text or all(part.dtype != object or are_categories(part) for part in parts) else None
+    if h0.table.named and len(parts) == 2 and not any(len(part) < 2 or varies(part) for part in parts):
+        a, b = parts[0][0], parts[1][0]
+        return LABEL if a != b and a == a and b == b and not _near(a, b) else _TAG if text else None
+    return None
+
+
+def _is_clock(name: str, parts: list[np.ndarray], recording: bool) -> bool:
+    """A time that only rises is a clock if it keeps its pace. If not, the rows may be sorted by a duration."""
+    stamp = name.casefold() in ("timestamp", "datetime") or all((np.abs(p[:1000]) > _EPOCH).all() for p in parts)
+    backs = [np.count_nonzero(part[1:] < part[:-1]) for part in parts]
+    if stamp or not all(back <= _MIDNIGHTS * len(part) and varies(part) for back, part in zip(backs, parts)):
+        return stamp
+    for part in parts if not (recording or any(backs)) else ():
+        if len(part) >= 100:
+            paces = np.diff(part[np.linspace(0, len(part) - 1, 41).astype(int)].astype(float))
+            ends, middle = np.median(np.abs(paces[[[0, 1, 2], [-3, -2, -1]]]), axis=1), np.median(np.abs(paces))
+            if ends.max() > _EVEN_PACE * middle:
+                raise NeymanError(
+                    f"Column {name!r} only rises, but unevenly. It may be a clock, or a measurement that the rows are "
+                    "sorted by. Name it in `exclude` (--exclude) or in `include` (--include)."
+                )
+    return True
+
+
+def _is_weight(name: str, hint: str, sides: list[tuple[Sample, np.ndarray]]) -> bool:
+    """A column that is named as only weights are, or behaves like one beside another. A plain `weight` is a question."""
+    weighted = [side.weighted for side, _ in sides]
+    if hint != "weight in part" and not any(varies(part) for _, part in sides):
+        return True  # as a weight it would change nothing
+    if hint == "event weight" or (any(weighted) and all(_is_a_factor(part, side.weights) for side, part in sides)):
+        return True
+    if all(_follows_an_event_weight(part, side.table) for side, part in sides):
+        return True
+    if hint == "weight in part":
+        return False
+    raise NeymanError(
+        f"Column {name!r} may hold each row's weight, or a measurement. Name it as the weights (weights0= and "
+        "weights1=, or their like; --weight), in `include` (--include) to learn from it, or in `exclude` (--exclude)."
+    )
+
+
+def _is_a_factor(values: np.ndarray, weights: np.ndarray) -> bool:
+    """Of either sign, or about 1, or in proportion to the weights: no mass of a body is."""
+    rows = spaced(len(values))
+    some, weights = np.nan_to_num(values[rows].astype(float)), weights[rows]
+    if np.mean(some < 0) > 0.002 and some.mean() > 0:
+        return True
+    return bool(0.5 <= np.median(some) <= 1.5 or _in_proportion(some, weights))
+
+
+def _follows_an_event_weight(values: np.ndarray, table: Table) -> bool:
+    others = (own for name, own in table.columns.items() if suggestion(name) == "event weight" and own.dtype.kind == "f")
+    return any(_in_proportion(values, other) for other in others)
+
+
+def _in_proportion(first: np.ndarray, second: np.ndarray) -> bool:
+    return bool(np.allclose(first * second.sum(), second * first.sum(), rtol=0.01, atol=0))
+
+
+def is_coded(part: np.ndarray) -> bool:
+    """Text, or whole numbers."""
+    return part.dtype.kind != "f" or not (np.abs(np.modf(part[spaced(len(part))])[0]) > 0).any()
+
+
+def _count(part: np.ndarray) -> int:
+    some = part[spaced(len(part))]
+    return len(set(some[some == some].tolist()))
+
+
+def _is_scattered_category(parts: list[np.ndarray]) -> bool:
+    """A few values that come and go, as an `event` of 0 or 1 does."""
+    return all(1 < _count(p) <= _FEW_VALUES < np.count_nonzero(p[1:] != p[:-1]) // 2 for p in parts)
+
+
+def _near(a: Any, b: Any) -> bool:
+    """As one number is in two float types."""
+    return not (isinstance(a, str) or isinstance(b, str)) and abs(float(a) - float(b)) < 1e-6 * abs(float(a))

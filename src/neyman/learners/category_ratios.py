@@ -1,0 +1,60 @@
+"""Each category's own log-ratio, shrunk by empirical Bayes, as the number that stands for it.
+
+The categories' log-ratios are taken to come from one law, which is fitted on a grid (Kiefer and Wolfowitz). So where
+some categories vanish and the rest stay as they were, both kinds are recognised.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from neyman.learners.task import FOLDS, Task
+
+_HALF_GRID = np.r_[np.geomspace(1e-4, 0.15, 16), np.arange(0.3, 7, 0.15)]
+_GRID = np.r_[-_HALF_GRID[::-1], 0, _HALF_GRID]
+_EM_STEPS = 60
+_CATEGORIES_FOR_THE_LAW = 5000
+_REACH = 8  # of the largest number, in a feature that is clipped at 10
+
+
+def with_category_ratios(task: Task, texts: np.ndarray) -> Task:
+    """In training, a row's number comes from the other folds. The encoder gets the numbers from all rows."""
+    assert task.encoder is not None
+    categories = list(task.encoder.categories)
+    for k, (known, feature) in enumerate(zip(categories, task.encoder.number_features())):
+        if known.numbers is not None:
+            codes = known.coded(texts)[:, 0].astype(int) % (known.count + 1)
+            ratios = category_ratios(task, codes, known.count + 1)
+            # Beside an indicator, a number that differs from fold to fold would give away the fold's labels.
+            ratios[:, : len(known.names)] = ratios[:, -1] = 0
+            ratios /= max(ratios[-1, codes].std(), np.abs(ratios).max() / _REACH, 1e-6)
+            task.x[:, feature], categories[k] = ratios[task.fold, codes], known.with_numbers(ratios[-1])
+    return replace(task, encoder=replace(task.encoder, categories=categories))
+
+
+def category_ratios(task: Task, codes: np.ndarray, count: int) -> np.ndarray:
+    """(fold, category), without each fold in turn and last from all rows."""
+    cell = (task.fold.astype(int) * 2 + task.y) * count + codes
+    sums = np.bincount(cell, task.weights, FOLDS * 2 * count).reshape(FOLDS, 2, count) / _dispersion(task, codes)
+    parts = np.maximum(np.concatenate([sums.sum(axis=0) - sums, sums.sum(axis=0)[None]]), 0)
+    chance = special.expit(_GRID + task.offset)
+
+    def likelihoods(sides: np.ndarray) -> np.ndarray:
+        logs = sides.T @ np.log([1 - chance, chance])
+        return np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -200))
+
+    start = np.gradient(_GRID) * np.exp(-np.abs(_GRID)) + 0.02 * (np.abs(_GRID) < 0.1)
+    some, law = likelihoods(parts[-1][:, :: 1 + count // _CATEGORIES_FOR_THE_LAW]), start / start.sum()
+    for _ in range(_EM_STEPS):
+        law = law * ((1 / (some @ law)) @ some) + start / start.sum()  # with one more category, drawn from the start
+        law /= law.sum()
+    expected = np.array([(own := likelihoods(sides)) @ (law * chance) / (own @ law) for sides in parts])
+    return special.logit(expected) - task.offset
+
+
+def _dispersion(task: Task, codes: np.ndarray) -> float:
+    """The variance of the categories' sums, over that of counts of the same size: a quasi-binomial's."""
+    share = float(special.expit(task.offset))
+    squares = task.units.squares_by_cell(task.weights * (task.y - share), codes)
+    return max(squares / (task.weights.sum() * share * (1 - share)), 1e-6)
