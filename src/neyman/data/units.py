@@ -10,6 +10,7 @@ from neyman.data.serial import scales_of
 _DOUBT = 2.5  # in standard errors; lax, since the rows are already known to be in time order
 _STRETCHES_IN_A_ROUND = 30  # held-out parts are long runs of time, so that few rows lie near a border
 _MOST_ROUNDS = 4
+_LEEWAY = 1.5
 _ENOUGH_UNITS = 5
 _LEAST_PAIRED_NOISE = 1e-6  # of the noise of unpaired rows; float32 resolves no less
 
@@ -47,7 +48,9 @@ class Units:
             series = rows[:, in_time]
             if self.twins and self.clock is not None:  # twins share a moment, and their noise
                 series = np.add.reduceat(series, np.flatnonzero(np.diff(self.clock[in_time], prepend=-1)), axis=1)
-            total += np.einsum("ij,ij->i", series, series) * scales_of(series, self.stretch).memory(_DOUBT)[1]
+            effects = scales_of(series, self.stretch).memory(_DOUBT)[1]
+            # What is slower than any column was found to be is the pattern of a sort.
+            total += np.einsum("ij,ij->i", series, series) * np.minimum(effects, _LEEWAY * self.moving_together)
         if len(others):
             count = unit.max() + 1
             few = count / max(count - 4, 1)  # two means were taken out, and Student's law has two more to pay

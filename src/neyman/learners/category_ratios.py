@@ -14,12 +14,13 @@ from neyman.learners.task import FOLDS, Task
 _HALF_GRID = np.r_[np.geomspace(1e-4, 0.15, 16), np.arange(0.3, 7, 0.15)]
 _GRID = np.r_[-_HALF_GRID[::-1], 0, _HALF_GRID]
 _EM_STEPS = 60
+_LEAST_GAIN = 3.0  # in log-likelihood, over all categories being alike
 _CATEGORIES_FOR_THE_LAW = 5000
 _REACH = 8  # of the largest number, in a feature that is clipped at 10
 
 
 def with_category_ratios(task: Task, texts: np.ndarray) -> Task:
-    """In training, a row's number comes from the other folds. The encoder gets the numbers from all rows."""
+    """In training, a row's number comes from the other folds. A new row gets its category's mean of those."""
     assert task.encoder is not None
     categories = list(task.encoder.categories)
     for k, (known, feature) in enumerate(zip(categories, task.encoder.number_features())):
@@ -29,7 +30,10 @@ def with_category_ratios(task: Task, texts: np.ndarray) -> Task:
             # Beside an indicator, a number that differs from fold to fold would give away the fold's labels.
             ratios[:, : len(known.names)] = ratios[:, -1] = 0
             ratios /= max(ratios[-1, codes].std(), np.abs(ratios).max() / _REACH, 1e-6)
-            task.x[:, feature], categories[k] = ratios[task.fold, codes], known.with_numbers(ratios[-1])
+            task.x[:, feature] = seen = ratios[task.fold, codes]
+            # The learner knows what to make of the numbers that it saw, and not of sharper ones.
+            means = np.bincount(codes, seen, len(ratios[-1])) / np.maximum(np.bincount(codes, None, len(ratios[-1])), 1)
+            categories[k] = known.with_numbers(means)
     return replace(task, encoder=replace(task.encoder, categories=categories))
 
 
@@ -49,6 +53,10 @@ def category_ratios(task: Task, codes: np.ndarray, count: int) -> np.ndarray:
     for _ in range(_EM_STEPS):
         law = law * ((1 / (some @ law)) @ some) + start / start.sum()  # with one more category, drawn from the start
         law /= law.sum()
+    if np.log(some @ law / some[:, len(_HALF_GRID)]).sum() < _LEAST_GAIN:
+        return np.zeros(
+            (len(parts), count)
+        )  # else a balanced design would show through: what one fold has, others lack
     expected = np.array([(own := likelihoods(sides)) @ (law * chance) / (own @ law) for sides in parts])
     return special.logit(expected) - task.offset
 

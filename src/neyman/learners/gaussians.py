@@ -39,6 +39,34 @@ def fit_gaussians(task: Task, features: np.ndarray) -> Fit:
     return cross_fitted(task, scorers, forward, is_log_ratio=True, from_densities=True)
 
 
+def fit_shifts(task: Task, features: np.ndarray) -> Fit:
+    """For more features than a covariance can be found for: the means alone, as if the features were independent."""
+    cell = task.y * FOLDS + task.fold
+    member = (cell == np.arange(2 * FOLDS)[:, None]) * task.weights.astype(np.float32)
+    x = task.x[:, features]
+    sizes, sums, squares = (own.reshape(2, FOLDS, -1) for own in (member.sum(axis=1), member @ x, member @ (x * x)))
+
+    def without(fold: int) -> Forward:
+        size, total, square = (own[:, np.arange(FOLDS) != fold].sum(axis=1) + 1e-9 for own in (sizes, sums, squares))
+        spread = np.sqrt(np.maximum((square - total**2 / size).sum(axis=0) / size.sum(), 1e-4))
+        (mean0, mean1), noise = total / size, float(np.sum(1 / size))
+        shift = (mean1 - mean0) / spread
+        # James and Stein's factor, for the shift that all features share and for each one's own.
+        common, own = shift.mean(), shift - shift.mean()
+        shift = common * max(0, 1 - noise / len(shift) / (common**2 + 1e-30)) + own * max(
+            0, 1 - noise / (own.var() + 1e-30)
+        )
+        slopes, middle = (shift / spread)[:, None].astype(np.float32), (mean0 + mean1) / 2
+        constant = -float(middle @ slopes[:, 0])
+        return lambda z: (
+            z.__array_namespace__().reshape(z.__array_namespace__().take(z, features, axis=1) @ slopes, (-1,))
+            + constant
+        )
+
+    *scorers, forward = map(without, range(FOLDS + 1))
+    return cross_fitted(task, scorers, forward, is_log_ratio=True)
+
+
 def _quadratic(h0: Moments, h1: Moments, features: np.ndarray) -> Forward:
     total, noise = h0.size + h1.size, 1 / h0.size + 1 / h1.size
     pooled = (h0.size * h0.covariance + h1.size * h1.covariance) / total

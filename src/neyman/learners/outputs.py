@@ -12,6 +12,7 @@ from neyman.learners.task import Fit, Forward, Task
 from neyman.model.activations import relu
 from neyman.model.graph import evaluated
 
+_UNSEEN = 24.0  # times log(1 + features), as the places to look grow; set by coverage in benchmarks.accuracy
 # Past the last row of a class, log r is an extrapolation. Its error grows by 1 for each unit of a feature, up to 3,
 _MOST_UNKNOWN = 9.0
 _PAST_THE_OTHER = 0.2  # and by this share of how far the score lies past all of that class's
@@ -56,6 +57,9 @@ def fit_outputs(task: Task, fit: Fit) -> Outputs:
         growth = nnls(design / expected[:, None], np.minimum(variance / expected, 8), maxiter=2000)[0]
         growth[0] = max(growth[0], 1 / task.weights.sum())
         expected = design @ growth
+    # Structure that is too faint for these rows to show: so much χ², over the information that they hold.
+    totals = np.bincount(task.y, task.weights)
+    growth[0] += _UNSEEN * np.log1p(x.shape[1]) * np.sum(1 / totals)
     by_feature = growth[3:] if x.shape[1] <= 40 else np.full(x.shape[1], growth[3] / x.shape[1])
     assert task.encoder is not None
     held_out = calibration(np.where(np.isnan(fit.held_out), np.nanmedian(scores), fit.held_out))[:, None]

@@ -69,7 +69,7 @@ def learn_with_held_out(
         "sketches": sketches,
         "categories": {name: sorted(known.codes) for name, known in categories.items() if known.complete},
         "stored_values": [name for name in schema.text if name in categories and any(categories[name].codes)],
-        "held_out": held_out_scores(task, held_out, fit.optimism),
+        "held_out": held_out_scores(task, fit, held_out),
         "tables": fit.tables,
         "notes": notes,
         **fit.details,

@@ -76,20 +76,25 @@ class Task:
             return 1.0
         side, totals = self.y.astype(int), np.bincount(self.y, self.weights)
         shares = self.weights / totals[side]
-        centred = values - np.bincount(side, shares * values)[side]
-        nominal = np.bincount(side, shares * centred**2) @ (1 / totals)
-        return (
-            float(self.units.variance((2 * side - 1) * shares * centred) / nominal)
-            if nominal * totals.min() > 1e-14
-            else np.nan
-        )
+        means = np.bincount(side, shares * values)
+        centred = values - means[side]
+        spreads = np.bincount(side, shares * centred**2)
+        if spreads.sum() < 1e-14:
+            return np.nan
+        # However far apart the classes lie, a unit's label is worth only log 2. Student's law gives it log(1 + Δ²/4σ²)/2.
+        apart = max(np.log2(1 + np.ptp(means) ** 2 / (2 * spreads.sum())) / 2, 1)
+        return float(self.units.variance((2 * side - 1) * shares * centred) / (spreads @ (1 / totals)) / apart)
 
     def judging(self, scores: np.ndarray) -> "Task":
         """With weights that suit these scores."""
         inflation = (
             self.inflation(np.clip(scores, *np.quantile(scores, [0.01, 0.99]))) if not self.units.independent else 1
         )
-        return self if inflation == 1 or np.isnan(inflation) else self.scaled(min(1 / inflation, self.spare))
+        return (
+            self
+            if inflation == 1 or np.isnan(inflation)
+            else self.scaled(min(1 / inflation, max(self.spare, 1 / self.weights.mean())))
+        )
 
     def scaled(self, factor: float) -> "Task":
         return self if factor == 1 else replace(self, weights=self.weights * factor, spare=self.spare / factor)
@@ -191,9 +196,9 @@ def cross_fitted(task: Task, scorers: Sequence[Forward], forward: Forward, is_lo
     return Fit(forward, held_out, is_log_ratio, jackknife_variance(replicas), **rest)
 
 
-def held_out_scores(task: Task, log_ratios: np.ndarray, optimism: float = 0.0) -> dict[str, float] | None:
-    """What new rows would give. `optimism` is taken back the way it came, by moving each score against its label."""
-    rows = np.isfinite(log_ratios)
+def held_out_scores(task: Task, fit: Fit, log_ratios: np.ndarray) -> dict[str, float] | None:
+    """What new rows would give. The optimism is taken back the way it came, by moving each score against its label."""
+    optimism, rows = fit.optimism, np.isfinite(log_ratios)
     if not (task.y[rows].any() and not task.y[rows].all()):
         return None
     task, scores = replace(task, x=task.x[:, :0]).take(rows), log_ratios[rows]
@@ -203,7 +208,10 @@ def held_out_scores(task: Task, log_ratios: np.ndarray, optimism: float = 0.0) -
         scores = scores - miss * min(step, 2 * scores.std())
     sides = scores[~task.y], task.weights[~task.y], scores[task.y], task.weights[task.y]
     auc, error = area_under_roc(*sides, task.units.take(np.argsort(task.y, kind="stable")))
-    return {"auc": auc, "auc_error": error, "cross_entropy": cross_entropy(*sides)}
+    # As far as the scores are noise, each pair of rows counts twice, since each helped to score the other.
+    error *= (1 + min(2 * fit.variance.mean() / (np.var(fit.held_out[rows]) + 1e-12), 1)) ** 0.5
+    # Leaving rows out tilts a useless score against them, which new rows would not show.
+    return {"auc": max(auc, 0.5), "auc_error": float(error), "cross_entropy": cross_entropy(*sides)}
 
 
 def _levels(features: np.ndarray, rows: np.ndarray | slice) -> Iterator[np.ndarray]:

@@ -82,7 +82,9 @@ def gathered_weights(
     """
     kept = copy_of == np.arange(len(copy_of))
     counts, totals = (np.bincount(copy_of, own, len(kept))[kept] for own in (None, weights))
-    meant = not np.array_equal(weights, weights[copy_of]) or (counts.max() > 2 and goes_with(counts, [own[kept] for own in columns]))
+    meant = not np.array_equal(weights, weights[copy_of]) or (
+        counts.max() > 2 and goes_with(counts, [own[kept] for own in columns])
+    )
     return (totals if meant else weights[kept]), meant
 
 

@@ -190,5 +190,7 @@ def _known_cuts(files: np.ndarray, weights: np.ndarray) -> np.ndarray:
         sizes = np.maximum(sizes, np.median(sizes) - 20)
         standard = ((sizes - sizes.mean()) / (sizes.std() + 1e-30)).astype(np.float32)[None]
         stepped = scales_of(standard).z.max() > 2 * _LAX_DOUBT
-        changes = _sharp_steps(standard, files[:0], min(_MOST_WEIGHT_STEPS, rows // _LONG_PIECE)) if stepped else changes[:0]
+        changes = (
+            _sharp_steps(standard, files[:0], min(_MOST_WEIGHT_STEPS, rows // _LONG_PIECE)) if stepped else changes[:0]
+        )
     return np.union1d(cuts, changes).astype(int)

@@ -112,7 +112,10 @@ def step_cuts(series: np.ndarray, known: np.ndarray, most: int) -> tuple[np.ndar
             low, high = places[max(k - 1, 0)], places[min(k + 1, len(places) - 1)]
         return 0.0, start, start, end
 
-    waiting, found = [best(*ends) for ends in pairwise([0, *known.tolist(), series.shape[1]])], list[tuple[float, int]]()
+    waiting, found = (
+        [best(*ends) for ends in pairwise([0, *known.tolist(), series.shape[1]])],
+        list[tuple[float, int]](),
+    )
     while len(found) < most and max(waiting)[0] > 0:
         waiting.remove(chosen := max(waiting))
         gain, cut, start, end = chosen

@@ -201,7 +201,9 @@ def _is_a_factor(values: np.ndarray, weights: np.ndarray) -> bool:
 
 
 def _follows_an_event_weight(values: np.ndarray, table: Table) -> bool:
-    others = (own for name, own in table.columns.items() if suggestion(name) == "event weight" and own.dtype.kind == "f")
+    others = (
+        own for name, own in table.columns.items() if suggestion(name) == "event weight" and own.dtype.kind == "f"
+    )
     return any(_in_proportion(values, other) for other in others)
 
 

@@ -11,16 +11,32 @@ from neyman.learners.additive.screening import Candidate, PairScreen, curve_cand
 from neyman.learners.additive.terms import SURFACES, Term, freeze
 from neyman.learners.additive.triples import triple_candidates
 from neyman.learners.logistic import Regression
-from neyman.learners.task import Fit, Task, leading
+from neyman.learners.task import FOLDS, Fit, Task, cross_fitted, leading
 
 _SEARCHED_ROWS = {"quick": 40_000, "normal": 120_000, "best": 120_000}
 _MOST_FEATURES = 200
+_ROWS_TO_CHOOSE_SAFELY = 50  # for each feature; the choice then adds under 0.01 to a held-out log-likelihood per row
+_MOST_OPTIMISM, _SMALL_OPTIMISM = 0.015, 6.0  # for each row, and in all; past both, its estimate falls short
+_SURE = 2.0  # in χ², past the best of so many features by chance
 _ROUNDS = {"quick": 3, "normal": 6, "best": 10}
 _MOST_FUNCTIONS = {"quick": 200, "normal": 400, "best": 800}
 
 
 def fit_additive(whole: Task, search: str | None = None) -> tuple[Fit, np.ndarray]:
-    """The fit, and the variance of log r that each feature has a part in. `search` may lower the effort in rows."""
+    """The fit, and the variance of log r that each feature surely has a part in. `search` may lower the effort in rows."""
+    fit, relevance = _searched(whole, search)
+    screened = _MOST_FEATURES < whole.x.shape[1] > len(whole.y) / _ROWS_TO_CHOOSE_SAFELY
+    if screened or fit.optimism > max(_MOST_OPTIMISM * len(whole.y), _SMALL_OPTIMISM):
+        # Leaving out one row does not undo a choice of features and terms that so few rows have made.
+        others = (whole.take(whole.fold != fold) for fold in range(FOLDS))
+        scorers = [
+            _searched(own, search)[0].forward if own.y.any() and not own.y.all() else fit.forward for own in others
+        ]
+        fit = cross_fitted(whole, scorers, fit.forward, True)
+    return fit, relevance
+
+
+def _searched(whole: Task, search: str | None) -> tuple[Fit, np.ndarray]:
     whole = whole.sharpened
     task = whole.subsample(_SEARCHED_ROWS[search or whole.effort])
     grid, cells = fit_grid(task, _leading_features(task))
@@ -57,6 +73,7 @@ def fit_additive(whole: Task, search: str | None = None) -> tuple[Fit, np.ndarra
         relevance = _relevance(grid, terms, design, coefficients)
         if turn and before - task.loss(scores) < 3:
             break
+    searched = scores
     if task is not whole:
         del design, buffer, cells
         regression = Regression(whole, lambda rows: _design(terms, grid.cells(whole.x[rows])))
@@ -73,7 +90,9 @@ def fit_additive(whole: Task, search: str | None = None) -> tuple[Fit, np.ndarra
     by_feature[grid.coordinates.features] = relevance[: grid.features]
     loadings = np.square(grid.coordinates.directions)
     by_feature += (loadings / loadings.sum(axis=0)) @ relevance[grid.features :][: loadings.shape[1]]
-    return fit, by_feature
+    # Other members start from this. A feature that only looks good here would look good to their held-out rows too.
+    explained = by_feature * task.derivatives(searched)[1].sum()
+    return fit, by_feature * (explained > 2 * np.log(task.x.shape[1]) + _SURE)
 
 
 def fit_rotated(task: Task) -> Fit | None:

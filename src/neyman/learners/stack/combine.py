@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from neyman.learners.stack.blend import member_weights
 from neyman.learners.stack.members import fit_members
+from neyman.learners.stack.outliers import with_outliers
 from neyman.learners.task import Fit, Task, held_out_scores
 
 
@@ -30,11 +31,12 @@ def fit_stack(task: Task) -> Fit:
     table = [_table_row(task, name, fit, weights.get(name, 0.0)) for name, fit in members.items()]
     details = {key: value for fit in fits.values() for key, value in fit.details.items()}
     optimism = sum(weight * fit.optimism for weight, fit in used)
-    return Fit(forward, held_out, True, variance, optimism, {"Members": table}, details | {"rows_at_once": 1024})
+    fit = Fit(forward, held_out, True, variance, optimism, {"Members": table}, details | {"rows_at_once": 1024})
+    return with_outliers(task, fit)
 
 
 def _table_row(task: Task, name: str, fit: Fit | None, weight: float) -> dict[str, Any]:
-    scores = (fit and held_out_scores(task, fit.held_out, fit.optimism)) or {}
+    scores = (fit and held_out_scores(task, fit, fit.held_out)) or {}
     return {
         "member": name,
         "weight": round(float(weight), 3),

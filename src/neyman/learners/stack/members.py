@@ -1,6 +1,7 @@
 """Which members are fitted, in what order, and on which features. docs/learners.md says what each is for."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from neyman.cluster import spread
 from neyman.learners.additive.search import fit_additive, fit_rotated
 from neyman.learners.boosters import Boosted
-from neyman.learners.gaussians import fit_gaussians
+from neyman.learners.gaussians import fit_gaussians, fit_shifts
 from neyman.learners.mixture import MixturePair
 from neyman.learners.nystroem import fit_logistic_kernel, tuned_landmarks
 from neyman.learners.stack.blend import blended_scores
@@ -22,6 +23,9 @@ from neyman.progress import progress
 
 _LEAST_ROWS_FOR_NETWORKS = 3000  # below this the kernel does their job better
 _MOST_ROWS_FOR_KERNEL = 16_000
+_PRICE_OF_LUCK = (
+    2.0  # in log-likelihood: a noise feature gains about 1 on the rows that chose it, and loses as much on new ones
+)
 
 
 def fit_members(task: Task) -> dict[str, Fit | None]:
@@ -78,15 +82,18 @@ def _import_jax(_: Task) -> None:
 
 
 def _gaussians(task: Task) -> Fit | None:
-    fits = 0 < len(task.continuous) <= min(300, len(task.y) // 3)
-    return fit_gaussians(task, task.continuous) if fits else None
+    if not len(task.continuous):
+        return None
+    return (fit_gaussians if len(task.continuous) <= min(300, len(task.y) // 3) else fit_shifts)(task, task.continuous)
 
 
 def _kernel(task: Task, emphasis: np.ndarray) -> Fit:
     features = leading(emphasis, 40)
-    return fit_logistic_kernel(
-        task, tuned_landmarks(task, features, emphasis[features], 600 if task.effort == "best" else 300)
-    )
+    kernel = tuned_landmarks(task, features, emphasis[features], 600 if task.effort == "best" else 300)
+    fit = fit_logistic_kernel(task, kernel)
+    # Its widths saw every label. A feature that nothing else has found to matter may be there by luck.
+    lucky = (emphasis[features] == emphasis.min()) * np.minimum(2 * kernel.scales / kernel.scales.max(), 1) ** 2
+    return replace(fit, optimism=fit.optimism + _PRICE_OF_LUCK * lucky.sum())
 
 
 def _mixture(task: Task, relevance: np.ndarray, rival: Fit) -> Fit | None:
