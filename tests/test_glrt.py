@@ -11,7 +11,7 @@ from scipy import stats
 import neyman as ny
 from benchmarks.problems.two_samples import ALTERNATIVES
 from benchmarks.two_sample import NULLS, null_pvalues
-from neyman.decide.twosample.exchangeable import Units
+from neyman.decide.twosample.exchangeable import Design, Side
 from neyman.decide.twosample.permuting import strata_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
@@ -76,12 +76,10 @@ def test_a_sample_too_small_for_the_level_says_so():
     assert result.pvalue >= 1 / 6 and "too small to reach level 0.05" in repr(result)
 
 
-def test_a_time_series_is_noticed_and_a_sorted_file_is_explained(rng):
+def test_a_time_series_is_noticed_and_a_sorted_file_is_not_one(rng):
     assert "time series" in repr(ny.glrt(*NULLS["AR(1), blocks found"](rng)[:2]))
-    ordered = np.sort(rng.normal(size=(2, 300)))
-    with pytest.raises(ny.NeymanError, match="block=1"):
-        ny.glrt(*ordered)
-    assert ny.glrt(*ordered, block=1).pvalue > 0.01
+    result = ny.glrt(*np.sort(rng.normal(size=(2, 300))))
+    assert result.pvalue > 0.01 and "time series" not in repr(result)
 
 
 def test_a_bump_is_located(cli, rng):
@@ -129,9 +127,8 @@ def test_the_level_holds_when_rows_are_permuted_in_bundles(draw, rng, monkeypatc
 def test_bundles_keep_every_row_and_the_power(rng):
     reference, sample = rng.normal(size=(6007, 2)), rng.normal(size=(4003, 2))
     x = np.r_[reference, sample].astype(np.float32)
-    units = Units(np.arange(6007)[:, None], np.arange(6007, len(x))[:, None], [])
-    strata = strata_of(x, units, True, rng)
-    assert [own.length for own in strata] == [4, 1] and sum(len(own.x) for own in strata) == len(x)
+    strata = strata_of(x, Design(Side.single(np.arange(6007)), Side.single(np.arange(6007, len(x)))), True, rng)
+    assert [set(own.sizes) for own in strata] == [{4}, {1}] and sum(len(own.x) for own in strata) == len(x)
     assert sorted(np.concatenate([own.x[own.labels, 0] for own in strata])) == sorted(x[6007:, 0])
     sample[:25, 0] = rng.normal(4.5, 0.1, 25)
     assert ny.glrt(reference, sample, permutations=199).pvalue == 1 / 200

@@ -66,6 +66,7 @@ def calls(s):
                 pass
 
     return {
+        "describe": (ny.describe, samples),
         "fit": (ny.fit, samples | fast),
         "fit by default": (lambda h0, h1, weights0=None: ny.fit(h0, h1, weights0).log_ratio(s.h0), samples),
         "compare": (ny.compare, samples | {"learners": ["fisher"]}),
@@ -134,7 +135,7 @@ def check(function, arguments):
 
 
 def test_every_public_name_is_fed(sound):
-    results = {"Alarm", "GlrtResult", "Reweighting", "NeymanError", "NeymanWarning"}
+    results = {"Alarm", "Description", "GlrtResult", "Reweighting", "NeymanError", "NeymanWarning"}
     assert {name.partition(".")[0] for name in calls(sound)} >= set(ny.__all__) - results
 
 

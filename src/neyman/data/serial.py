@@ -1,7 +1,7 @@
 """How far rows that follow each other stay dependent, judged at every scale.
 
-Rows are summed in blocks of 1, 2, 4 and so on. Their correlation is taken to fade as ρ^lag, with ρ = exp(−1/T), and T is
-revised at each scale that contradicts it. Blocks of b rows of such a process hold the share
+Rows are summed in blocks of 1, 2, 4 and so on. Their correlation is taken to fade as ρ^lag, with ρ = exp(−1/T), and T
+is revised at each scale that contradicts it. Blocks of b rows of such a process hold the share
 h = 1 − 2ρ(1 − ρᵇ) / b(1 − ρ²) of its long-run variance, and neighbours have the correlation (1 − h)(1 − ρᵇ) / 2h.
 """
 

@@ -54,7 +54,7 @@ class Wanted:
         return [name for name in names if _folded(name) in needed]
 
     def like(self, first: Table, table: Table) -> Table:
-        """A later file, with the same of the columns that can be done without as the first; empty where it lacks one."""
+        """A later file, with the same optional columns as the first; each is empty where it lacks one."""
         spare = self.derived - self.needed if self.needed is not None else frozenset()
         extra = [name for name in table.columns if _folded(name) in spare and not first.find(name)]
         lacking = [name for name in first.columns if _folded(name) in spare and not table.find(name)]

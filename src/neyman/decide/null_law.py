@@ -102,8 +102,9 @@ def too_few_units(alpha: float, confidence: float, weights: np.ndarray, units: U
     needed = rows_needed(alpha, confidence)
     together = block * (units.masses(weights).max() / np.abs(weights).mean() if len(weights) else units.moving_together)
     return (
-        f"alpha = {alpha:g} at confidence {confidence:g} needs {needed:,} independent units. Here up to {together:,.0f} "
-        f"rows count as one, so it needs about {int(1.2 * needed * together):,} {what}, and there are {block * len(weights):,}. "
+        f"alpha = {alpha:g} at confidence {confidence:g} needs {needed:,} independent units. "
+        f"Here up to {together:,.0f} rows count as one, so it needs about {int(1.2 * needed * together):,} {what}, "
+        f"and there are {block * len(weights):,}. "
         "Give more rows, or raise alpha. If the rows are independent, give group=False (--no-group)."
     )
 

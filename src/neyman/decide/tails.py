@@ -28,7 +28,7 @@ def tail_bounds(
 
     With equal weights this is the Clopper-Pearson bound, which is exact. Otherwise it is the beta law with the
     same mean and variance, after one more row of the largest weight is put in the tail. Where rows are not independent,
-    `masses` has the weight of each row's unit, and the variance is that of units that exceed a score whole or not at all.
+    `masses` has the weight of each row's unit, which is taken to exceed a score whole or not at all.
     """
     from scipy.special import betaincinv  # applying a saved test does not need SciPy
 

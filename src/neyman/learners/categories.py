@@ -48,7 +48,7 @@ class Categories:
 
 
 def fit_categories(texts: np.ndarray, column: int, least: int) -> Categories:
-    """Values of under `least` rows get no code. A value's number is how rare it is, until a fit gives it a better one."""
+    """Values of under `least` rows get no code. A value's number is how rare it is, until a fit gives a better one."""
     spellings = Counter(texts[:, column].tolist())
     counts: Counter[str] = Counter()
     for text, count in sorted(spellings.items()):

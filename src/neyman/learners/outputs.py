@@ -12,7 +12,7 @@ from neyman.learners.task import Fit, Forward, Task
 from neyman.model.activations import relu
 from neyman.model.graph import evaluated
 
-_UNSEEN = 24.0  # times log(1 + features), as the places to look grow; set by coverage in benchmarks.accuracy
+_UNSEEN = 28.0  # times log(1 + features), as the places to look grow; set by coverage in benchmarks.accuracy
 # Past the last row of a class, log r is an extrapolation. Its error grows by 1 for each unit of a feature, up to 3,
 _MOST_UNKNOWN = 9.0
 _PAST_THE_OTHER = 0.2  # and by this share of how far the score lies past all of that class's

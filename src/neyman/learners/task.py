@@ -81,7 +81,7 @@ class Task:
         spreads = np.bincount(side, shares * centred**2)
         if spreads.sum() < 1e-14:
             return np.nan
-        # However far apart the classes lie, a unit's label is worth only log 2. Student's law gives it log(1 + Δ²/4σ²)/2.
+        # However far apart the classes, a unit's label is worth only log 2. Student's law gives it log(1 + Δ²/4σ²)/2.
         apart = max(np.log2(1 + np.ptp(means) ** 2 / (2 * spreads.sum())) / 2, 1)
         return float(self.units.variance((2 * side - 1) * shares * centred) / (spreads @ (1 / totals)) / apart)
 

@@ -124,13 +124,7 @@ def _by_order(
         "stretches of time" if own.memory else "groups of adjacent rows" if own.dependent else own.pattern
         for own in orders
     )
-    notes = [
-        f"The rows of {name} look like a time series: those under {STRETCH * own.memory:,.0f} apart are not independent."
-        if own.memory
-        else f"The rows of {name} come in {len(own.cuts) + 1:,} groups of like neighbours, which each count as one unit."  # type: ignore[arg-type]
-        for name, own in zip(names, orders)
-        if own.dependent and block is None
-    ]
+    notes = [_in_words(own, name) for name, own in zip(names, orders) if own.dependent and block is None]
     return Grouping(
         replace(units, pairs=shared_stretches(features, y, units) if block is None else None),
         how,  # type: ignore[arg-type]
@@ -138,6 +132,13 @@ def _by_order(
         slowest=max(orders, key=lambda own: own.memory).slowest,
         notes=(" ".join([*notes, _REMEDY]),) if notes else (),
     )
+
+
+def _in_words(order: Order, name: str) -> str:
+    if order.cuts is not None:
+        return f"The rows of {name} come in {len(order.cuts) + 1:,} groups of like neighbours, each of them one unit."
+    apart = STRETCH * order.memory
+    return f"The rows of {name} look like a time series: those under {apart:,.0f} apart are not independent."
 
 
 def _first_ordinal(tables: Sequence[Table], names: Sequence[str], rising: np.ndarray | None = None) -> Any:

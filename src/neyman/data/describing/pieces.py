@@ -147,7 +147,7 @@ def is_plain_trend(series: np.ndarray, cuts: np.ndarray) -> bool:
 
 
 def _chance_of_squares(count: int) -> float:
-    """What a sum of so many squared normal values passes about once in a thousand times, as pairs of them go together."""
+    """What a sum of so many squared normal values passes once in a thousand times, if pairs of them go together."""
     return count + 6 * count**0.5 + 8
 
 

@@ -175,7 +175,7 @@ def _is_clock(name: str, parts: list[np.ndarray], recording: bool) -> bool:
 
 
 def _is_weight(name: str, hint: str, sides: list[tuple[Sample, np.ndarray]]) -> bool:
-    """A column that is named as only weights are, or behaves like one beside another. A plain `weight` is a question."""
+    """One that is named as only weights are, or behaves like one beside another. A plain `weight` is a question."""
     weighted = [side.weighted for side, _ in sides]
     if hint != "weight in part" and not any(varies(part) for _, part in sides):
         return True  # as a weight it would change nothing

@@ -42,7 +42,7 @@ class CalibratedGlrt:
     """The default GLRT, with its null law from subsets of the reference that stand in for a sample of `size` rows.
 
     The features come from a part of the reference that is used for nothing else, so a new sample is as foreign
-    to them as those subsets are. Of rows that are not independent, it takes one for each unit. Weights must be positive.
+    to them as those subsets are. Of dependent rows, it takes one for each unit. Weights must be positive.
     """
 
     def __init__(

@@ -80,9 +80,9 @@ def designs_of(described: Description, x: np.ndarray, rng: np.random.Generator) 
     if usable := [own for own in designs if min(len(own.reference), len(own.sample)) >= 1 + any(timed)]:
         return usable
     raise NeymanError(
-        f"Rows depend on those up to about {units.stretch:,.0f} before them, which leaves too few independent stretches "
-        f"to test. The slowest column is {described.grouping.slowest!r}: exclude it, or give more rows. If the rows "
-        "are independent, give group=False (--no-group)."
+        f"Rows depend on those up to about {units.stretch:,.0f} before them, which leaves too few independent "
+        f"stretches to test. The slowest column is {described.grouping.slowest!r}: exclude it, or give more rows. "
+        "If the rows are independent, give group=False (--no-group)."
     )
 
 

@@ -23,7 +23,7 @@ _MOST_FUNCTIONS = {"quick": 200, "normal": 400, "best": 800}
 
 
 def fit_additive(whole: Task, search: str | None = None) -> tuple[Fit, np.ndarray]:
-    """The fit, and the variance of log r that each feature surely has a part in. `search` may lower the effort in rows."""
+    """The fit, and the variance of log r that each feature surely has a part in. `search` may lower the effort."""
     fit, relevance = _searched(whole, search)
     screened = _MOST_FEATURES < whole.x.shape[1] > len(whole.y) / _ROWS_TO_CHOOSE_SAFELY
     if screened or fit.optimism > max(_MOST_OPTIMISM * len(whole.y), _SMALL_OPTIMISM):
