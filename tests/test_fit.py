@@ -94,11 +94,14 @@ def test_what_never_varied_in_training_does_not_count_later(rng):
 def test_bookkeeping_columns_are_not_features_unless_asked_for(rng):
     def sample(shift, kind):
         times = pd.date_range("2020-01-01", periods=500, freq="s")
-        return pd.DataFrame({"x": rng.normal(shift, 1, 500), "Weight": rng.random(500), "at": times, "kind": kind})
+        return pd.DataFrame({"x": rng.normal(shift, 1, 500), "evtWeight": rng.random(500), "at": times, "kind": kind})
 
     with pytest.warns(ny.NeymanWarning, match="not a feature"):
         assert ny.fit(sample(0, "b"), sample(1, "s"), learner=SMALL).columns == ["x"]
-    assert ny.fit(sample(0, "b"), sample(1, "s"), learner=SMALL, columns=["weight", "x"]).columns == ["Weight", "x"]
+    assert ny.fit(sample(0, "b"), sample(1, "s"), learner=SMALL, columns=["evtweight", "x"]).columns == [
+        "evtWeight",
+        "x",
+    ]
 
 
 GOOD = np.arange(40.0).reshape(20, 2)

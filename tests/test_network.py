@@ -74,7 +74,8 @@ def test_early_stopping_keeps_the_best_round_of_each_network(rng):
     held_out = np.array(curves["held_out"])
     assert held_out.shape == np.shape(curves["training"]) == (len(curves["steps"]), 5)
     assert held_out[-1].mean() > held_out.min(axis=0).mean() + 0.1
-    assert model.summary["held_out"]["cross_entropy"] == pytest.approx(held_out.min(axis=0).mean(), abs=1e-3)
+    # The printed figure also pays for having chosen that round.
+    assert 0 <= model.summary["held_out"]["cross_entropy"] - held_out.min(axis=0).mean() < 0.02
 
 
 @pytest.mark.parametrize(

@@ -35,10 +35,11 @@ class Scales:
             own = np.interp(unbiased, _of_blocks(tried, size)[1], tried)
             own_effect = inflation / _of_blocks(own, size)[0]
             gap = (np.arctanh(correlation) - np.arctanh(_of_blocks(memory, size)[1])) * count**0.5  # after Fisher
+            # A slower part that makes blocks alike also makes them vary more, which a chance likeness does not.
+            grown = inflation * (1 - correlation / 2) > effect * _of_blocks(memory, size)[0]
+            slower = ((gap > _SURPRISE) & grown) | (memory == 0)
             # A cycle, seen through blocks of about its period, looks slow but adds no variance.
-            revised = open_to_change & (
-                (gap < -_SURPRISE) | (((gap > _SURPRISE) | (memory == 0)) & (own_effect > effect))
-            )
+            revised = open_to_change & ((gap < -_SURPRISE) | (slower & (own_effect > effect)))
             memory, effect = np.where(revised, own, memory), np.where(revised, own_effect, effect)
         return memory, np.clip(effect, 1, self.rows)
 

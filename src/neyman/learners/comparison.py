@@ -52,6 +52,8 @@ def compare_described(described: Description, learners: Any = None, seed: int = 
     held_rows = described.units.positions(described.y, np.random.default_rng([seed, 2])) < 1 / 4
     training, held = described.take(~held_rows), described.take(held_rows)
     held0, held1 = held.samples
+    if not all(side.weights.sum() > 0 for side in (*training.samples, *held.samples)):
+        raise NeymanError("There are too few rows of positive weight to hold out a quarter and learn from the rest.")
     every = [name for name in LEARNERS if name != "convolutional" or held0.table.row_shape]
     chosen = (learners or every) if isinstance(learners, list | tuple | None) else [learners]
     rows, refused = list[dict[str, Any]](), {}

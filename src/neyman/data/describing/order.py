@@ -173,7 +173,8 @@ def _sharp_steps(values: np.ndarray, known: np.ndarray, most: int) -> np.ndarray
     cuts, gains = pieces.step_cuts(scaled, known, most)
     price = 2 * len(values) + 2 * np.log(values.shape[1])  # Akaike's for the means, and Schwarz's for the place
     count = int(np.cumsum(np.r_[0, gains - 2 * price]).argmax())  # twice, as steps are also found in plain noise
-    return np.sort(cuts[:count]) if np.sum(gains[:count] - price) > pieces.gain_of_a_curve(scaled) else cuts[:0]
+    better = np.sum(gains[:count] - price) + price > pieces.gain_of_a_curve(scaled)  # a near tie goes to the steps
+    return np.sort(cuts[:count]) if better else cuts[:0]
 
 
 def _noise(rest: np.ndarray) -> np.ndarray:

@@ -152,7 +152,9 @@ def _role_of(name: str, h0: Sample, h1: Sample) -> str | None:
         return IDENTIFIER if not text or all(part.dtype != object or are_categories(part) for part in parts) else None
     if h0.table.named and len(parts) == 2 and not any(len(part) < 2 or varies(part) for part in parts):
         a, b = parts[0][0], parts[1][0]
-        return LABEL if a != b and a == a and b == b and not _near(a, b) else _TAG if text else None
+        if a != b and a == a and b == b and not _near(a, b):
+            return LABEL
+        return _TAG if parts[0].dtype.kind in "Ob" else None
     return None
 
 

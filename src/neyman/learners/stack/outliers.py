@@ -29,7 +29,7 @@ class _Region:
 def with_outliers(task: Task, fit: Fit) -> Fit:
     """The fit, with an offset for each far region whose rows it plainly gets wrong."""
     ends = np.concatenate([task.x.max(axis=0), -task.x.min(axis=0)])
-    feature, sign = np.tile(np.arange(task.x.shape[1]), 2), np.repeat(np.float32([1, -1]), task.x.shape[1])
+    feature, sign = np.tile(np.arange(task.x.shape[1]), 2), np.repeat(np.array([1, -1], np.float32), task.x.shape[1])
     if not len(reached := np.flatnonzero(ends > _FAR + _RAMP)):
         return fit
     anywhere = _Region(feature[reached], sign[reached])

@@ -1,0 +1,89 @@
+"""Printed figures, errors and verdicts can be believed, and Python gives the commands' numbers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+import neyman as ny
+
+pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
+
+
+def events(rng, shift, rows=3000):
+    x = rng.normal(shift, 1, rows)
+    return pd.DataFrame(
+        {"x": x, "pt": rng.exponential(30, rows), "w": np.where(rng.random(rows) < 0.1 * (x > 0), -1, 1)}
+    )
+
+
+def test_python_and_the_commands_remember_weights_and_cut_alike(cli, rng):
+    for name, shift in (("a", 0), ("b", 0.5), ("c", 0), ("d", 0.5)):
+        events(rng, shift).to_parquet(f"{name}.parquet")
+    new0, new1 = pd.read_parquet("c.parquet"), pd.read_parquet("d.parquet")
+    cli("reweight", "a.parquet", "b.parquet", "--weight", "w", "--cut", "pt > 10", "--model", "m.onnx", "-o", "w.csv")
+    cli("reweight", "m.onnx", "c.parquet", "-o", "new.parquet")
+    commanded = pd.read_parquet("new.parquet").new_weight
+    assert (commanded.isna() == (new0.pt <= 10)).all() and (commanded < 0).any()
+    for rows in (new0, "c.parquet"):
+        np.testing.assert_allclose(ny.apply_weights("m.onnx", rows), commanded)
+    assert (ny.apply_weights("m.onnx", new0, False, cut=False) > 0).all()
+
+    by_hand = ny.evaluate("m.onnx", new0[new0.pt > 10], new1[new1.pt > 10], "w", "w", cut=False).auc
+    assert cli.json("evaluate", "m.onnx", "c.parquet", "d.parquet")["auc"] == ny.evaluate("m.onnx", new0, new1).auc
+    assert ny.evaluate("m.onnx", new0, new1).auc == by_hand != ny.evaluate("m.onnx", new0, new1, False, False).auc
+    threshold = cli.json("test", "m.onnx", "c.parquet", "d.parquet")["threshold"]
+    assert ny.fit_test(new0, new1, model=ny.load("m.onnx")).threshold == threshold
+
+
+def test_real_negative_weights_keep_their_signs(data, cli):
+    nlo, lo = data / "zjets/nlo.parquet", data / "zjets/lo.parquet"
+    cli("reweight", nlo, lo, "--weight", "weight", "--effort", "quick", "--model", "m.onnx", "-o", "w.csv")
+    cli("reweight", "m.onnx", nlo, "-o", "again.parquet")
+    weights = ny.apply_weights("m.onnx", ny.read(nlo))
+    np.testing.assert_allclose(weights, ny.read("again.parquet")["new_weight"])
+    assert np.sum(weights < 0) == 1852
+    assert ny.evaluate("m.onnx", ny.read(nlo), ny.read(lo)).auc == cli.json("evaluate", "m.onnx", nlo, lo)["auc"]
+
+
+@pytest.mark.parametrize("shift", [0, 0.1])
+def test_the_printed_auc_is_what_new_rows_give(shift, rng):
+    model = ny.fit(rng.normal(0, 1, (100, 768)), rng.normal(shift, 1, (100, 768)))
+    fresh, held = (
+        ny.evaluate(model, *(rng.normal(own, 1, (2000, 768)) for own in (0, shift))),
+        model.summary["held_out"],
+    )
+    assert abs(held["auc"] - fresh.auc) <= 2.5 * np.hypot(held["auc_error"], fresh.auc_error) + 1e-9
+    assert f"± {held['auc_error']:.4f}" in repr(model)
+
+
+def test_a_few_rows_far_out_count(rng):
+    h0, h1 = rng.normal(size=(2, 2500, 3))
+    h1[rng.choice(2500, 10, replace=False), 0] += 30
+    model, far = ny.fit(h0, h1), np.array([[30.0, 0, 0]])
+    assert model.log_ratio(far) > 1.5 and abs(model.log_ratio(0 * far)) < 0.1
+    assert ny.glrt(h0, h1).rejects and ny.CalibratedGlrt(rng.normal(size=(25_000, 3)), 2500).test(h1).rejects
+    assert ny.reweight(h1, h0).weights[h1[:, 0] > 20].max() < 0.3
+
+
+@pytest.mark.parametrize("learner", [None, "fisher", "forest", "network", ny.Decorrelated("x1")], ids=repr)
+def test_no_error_is_small_where_a_class_has_no_rows(learner, rng):
+    model = ny.fit(*rng.normal(size=(2, 2500, 3)), learner=learner)
+    near, far, gap = model.log_ratio_error([[0, 0, 0], [30, 0, 0], [np.nan, 0, 0]])
+    assert near < 0.4 and far > 2 and gap > 0.9
+
+
+class WithNoOnnxForm(ClassifierMixin, BaseEstimator):
+    def fit(self, x, y, sample_weight=None):
+        self.classes_ = np.unique(y)
+        return self
+
+    def decision_function(self, x):
+        return x[:, 0]
+
+
+def test_a_cap_holds_for_a_learner_that_cannot_be_saved(rng):
+    result = ny.reweight(rng.normal(0, 1, 3000), rng.normal(1.5, 1, 3000), cap=2, learner=WithNoOnnxForm())
+    far, scale = np.linspace(-3, 6, 50), result.model.summary["reweighting"]["scale"]
+    assert result.model.ratio(far).max() > 5
+    assert ny.apply_weights(result.model, far).max() == pytest.approx(2 * scale) == result.weights.max()
