@@ -48,6 +48,8 @@ def write_the_files_that_commands_name(rng):
     for name, rows in (sizes | {"batch1": 50, "batch2": 50}).items():
         pd.DataFrame({"x": rng.normal(name in ("h1", "new1", "leak"), 1, rows)}).to_csv(f"{name}.csv", index=False)
     pd.DataFrame({"x": rng.normal(size=200), "class": ["g", "h"] * 100}).to_csv("events.csv", index=False)
+    visits = {"x": rng.normal(size=600), "patient": np.arange(600) // 3, "treated": np.arange(600) // 3 % 2}
+    pd.DataFrame(visits).to_csv("visits.csv", index=False)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if snippets(page, "python")])

@@ -5,14 +5,14 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 import neyman as ny
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 QUICK = {"effort": "quick"}
-FEW = settings(max_examples=3, suppress_health_check=[HealthCheck.function_scoped_fixture])
+FEW = settings(max_examples=3, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def samples(seed, rows_in_a_group):
@@ -104,7 +104,8 @@ def test_the_commands_give_pythons_numbers(cli, seed, rows_in_a_group):
     for options, learner in (((), None), (("--protect", "x0"), ny.Decorrelated("x0"))):
         cli("fit", *files[:2], *quick, *options, "-o", "m.onnx")
         model = ny.fit(h0, h1, learner=learner, **QUICK)
-        np.testing.assert_allclose(cli.json("score", "m.onnx", files[2])["log_ratio"], model.log_ratio(new0), atol=1e-5)
+        cli("score", "m.onnx", files[2], "-o", "s.parquet")
+        np.testing.assert_allclose(ny.read("s.parquet")["log_ratio"], model.log_ratio(new0), atol=1e-5)
     assert cli.json("evaluate", "m.onnx", *files[2:])["auc_error"] == ny.evaluate(model, new0, new1).auc_error
     assert cli.json("test", *files[:2], "--alpha", 0.1, *quick)["threshold"] == pytest.approx(_tested(*frames)[0])
     assert cli.json("glrt", files[0], files[2])["statistic"] == ny.glrt(h0, new0).statistic

@@ -103,3 +103,16 @@ def test_a_failed_save_leaves_the_earlier_file(shift_model, saved, monkeypatch):
     with pytest.raises(OSError):
         shift_model.save(saved)
     assert [path.read_bytes() for path in saved.parent.iterdir()] == [b"earlier"]
+
+
+@pytest.mark.parametrize("version, cut, group", [(1, None, None), (2, "pt > 2", ["subject"])])
+def test_every_format_opens_with_what_it_remembers(version, cut, group, rng, tmp_path):
+    def rows(shift):
+        columns = {"pt": rng.lognormal(3 + shift, 1, 500), "eta": rng.normal(size=500), "w": np.ones(500)}
+        return columns | {"kind": rng.choice(["e", "μ"], 500)}
+
+    ny.load(FORMATS / f"{version}_model.onnx").save(tmp_path / "again.onnx")
+    model = ny.load(tmp_path / "again.onnx")
+    assert (model.summary["description"]["cut"], model.summary["description"]["group"]) == (cut, group)
+    report = ny.evaluate(model, rows(0), rows(1))
+    assert report.auc > 0.6 and report.verdicts and ny.fit_test(rows(0), rows(1), model=model).power > 0

@@ -38,7 +38,7 @@ def test_equal_laws_give_a_flat_ratio_and_weights_near_one(draw, rng):
         h0, h1 = draw(rng), draw(rng)
         model, weights = ny.fit(h0, h1), ny.reweight(h0, h1)
         held = model.summary["held_out"]
-        assert held["auc"] < 0.5 + 2.5 * held["auc_error"] + 0.01
+        assert held["auc"] <= 0.5 + 2.5 * held["auc_error"]
         found.append((rms(model.log_ratio(rng.normal(size=(2000, 6)))), 1 - weights.effective_size / len(h0)))
     assert (np.median(found, axis=0) < (0.1, 0.02)).all()
 

@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from neyman.report.evaluation import evaluate as evaluate
     from neyman.report.saving import save_report as save_report
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name is imported on first use, so that scoring never pays for JAX or scikit-learn.
 _HOMES = {

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,9 @@ _DOUBT = 2.5  # in standard errors; lax, since the rows are already known to be 
 _STRETCHES_IN_A_ROUND = 30  # held-out parts are long runs of time, so that few rows lie near a border
 _MOST_ROUNDS = 4
 _LEEWAY = 1.5
+# A long-run variance is fitted where blocks are many, and so short, which understates it; and it is as uncertain as
+# that of a quarter as many independent rows. Both numbers give z of variance 1 for AR(1) of 10 to 100 units.
+_UNDERSTATED, _WORTH_OF_TIME = 1.15, 4
 _ENOUGH_UNITS = 5
 _LEAST_PAIRED_NOISE = 1e-6  # of the noise of unpaired rows; float32 resolves no less
 
@@ -50,11 +54,10 @@ class Units:
                 series = np.add.reduceat(series, np.flatnonzero(np.diff(self.clock[in_time], prepend=-1)), axis=1)
             effects = scales_of(series, self.stretch).memory(_DOUBT)[1]
             # What is slower than any column was found to be is the pattern of a sort.
-            total += np.einsum("ij,ij->i", series, series) * np.minimum(effects, _LEEWAY * self.moving_together)
+            effects = np.minimum(_UNDERSTATED * effects, _LEEWAY * self.moving_together)
+            total += np.einsum("ij,ij->i", series, series) * effects * _few(series.shape[1] / effects / _WORTH_OF_TIME)
         if len(others):
-            count = unit.max() + 1
-            few = count / max(count - 4, 1)  # two means were taken out, and Student's law has two more to pay
-            total += few * np.array([np.square(np.bincount(unit, own[others])).sum() for own in rows])
+            total += _few(unit.max() + 1) * np.array([np.square(np.bincount(unit, own[others])).sum() for own in rows])
         return np.maximum(total.reshape(np.shape(plain)), plain * (_LEAST_PAIRED_NOISE if self.twins else 1))
 
     def design_effect(self, terms: np.ndarray) -> np.ndarray:
@@ -104,6 +107,11 @@ class Units:
 
 
 ROWS = Units()
+
+
+def _few(units: Any) -> Any:
+    """For a variance from so many units: two means were taken out, and Student's law has two more to pay."""
+    return units / np.maximum(units - 4, np.minimum(units, np.maximum(units / 4, 1)))
 
 
 def _spread(kinds: np.ndarray, each: tuple[int, ...], clock: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -15,7 +15,8 @@ from neyman.decide.tails import rows_needed
 from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
 from neyman.model.archive import write_archive
 from neyman.model.model import Model
-from neyman.text import aligned, columns_by_role
+from neyman.model.summary import fitted_on
+from neyman.text import aligned
 
 MAX_BLOCK = 10_000
 _LEAST_TRAINING_ROWS = 20
@@ -91,7 +92,7 @@ class Test:
             ("false positives", f"at most {self.alpha:g}, with confidence {self.confidence:g}"),
             ("power", f"{self.power:.3f}, estimated"),
             ("held-out rows", "{:,} of H0, {:,} of H1".format(*self.held_out_rows)),
-            *columns_by_role(self.model.schema.numeric, self.model.schema.text, self.model.summary["description"]),
+            *fitted_on(self.model.schema, self.model.summary),
         ]
 
     def __repr__(self) -> str:

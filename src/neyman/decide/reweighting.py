@@ -19,7 +19,7 @@ from neyman.decide.damping import fit_damping
 from neyman.decide.diagnostics import Verdict, closure, out_of_reach
 from neyman.errors import NeymanError, require_number, silenced, warn
 from neyman.model.model import Model
-from neyman.text import aligned
+from neyman.text import aligned, listing
 
 _FOLDS = 5
 _VAGUE = 0.1  # an error of an AUC that could hide any mismatch
@@ -93,6 +93,8 @@ class Reweighting:
             *self.described.figures(("source", "target")),
             ("effective size", f"{sizes}, of {len(self.source):,} rows"),
         ]
+        if stored := self.model.summary["stored_values"]:
+            rows.append(("stores values of", listing(stored)))
         if self.capping:
             text = "{rows:,} rows at {cap:g}, which moves {weight_moved:.1%} of the weight; "
             text += "uncapped, the effective size is {uncapped_effective_size:,.0f}"
@@ -154,6 +156,7 @@ def reweight(
     if np.isnan(held_out[: len(ours)]).any():  # this learner held out only some rows
         held_out = np.r_[_refitted_by_fold(learner, learned, options), model.log_ratio(theirs)]
     log_ratio, of_target = np.split(held_out, [len(ours)])
+    h0, h1 = Scored(log_ratio, ours.weights), Scored(of_target, theirs.weights)
     log_ratio = _matching_cells(learned, log_ratio) if described.counted[1] else log_ratio
     factors = np.exp(np.minimum(log_ratio, 300 if cap is None else math.log(cap)))
     uncapped, capped = ours.weights * np.exp(np.minimum(log_ratio, 300)), ours.weights * factors
@@ -167,7 +170,6 @@ def reweight(
             "weight_moved": float(1 - capped.sum() / uncapped.sum()),
             "uncapped_effective_size": effective_size(uncapped),
         }
-    h0, h1 = Scored(log_ratio, ours.weights), Scored(of_target, theirs.weights)
     if not _within_reach(unreached := out_of_reach(h0, h1), ours):
         warn(_reach_text(unreached, effective_size(capped)))
     model = replace(model, summary=model.summary | {"reweighting": {"scale": scale, "cap": cap and float(cap)}})

@@ -13,6 +13,7 @@ from neyman.model.activations import relu
 _STIFFNESS = (1000.0, 30.0, 1.0)  # penalties on a change of slope, of which the evidence picks one
 _RIDGE = 0.01  # keeps slopes finite for separable classes
 _LEAST_SLOPE = 1e-3  # keeps the order of the scores
+_GAIN_OF_LUCK = 2.5  # in log-likelihood: a useless score passes it about once in fifty times
 
 
 def fit_calibration(task: Task, scores: np.ndarray) -> Forward:
@@ -35,6 +36,8 @@ def fit_calibration(task: Task, scores: np.ndarray) -> Forward:
     design = np.c_[np.ones(len(y)), ramps - shift]
     fits = [_fit_slopes(design, y, weights, offset, stiffness) for stiffness in _STIFFNESS]
     coefficients = min(fits, key=lambda fit: fit[0])[1]
+    gain = _loss(np.full(len(y), offset), y, weights) - _loss(design @ coefficients + offset, y, weights)
+    coefficients = coefficients * special.expit(gain - _GAIN_OF_LUCK)  # the chance that log r is not just 0
     slopes = coefficients[1:]
     intercept = coefficients[0] - shift @ slopes + knots @ slopes[1:]
 
@@ -50,6 +53,10 @@ def _calibrated(
     return unit * float(slopes[0]) + xp.reshape(bends, (-1,)) + intercept
 
 
+def _loss(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    return float(weights @ (np.logaddexp(0, logits) - y * logits))
+
+
 def _fit_slopes(
     design: np.ndarray, y: np.ndarray, weights: np.ndarray, offset: float, stiffness: float
 ) -> tuple[float, np.ndarray]:
@@ -60,8 +67,7 @@ def _fit_slopes(
     lowest = np.r_[-np.inf, np.full(size - 1, _LEAST_SLOPE)]
 
     def objective(beta: np.ndarray) -> float:
-        logit = design @ beta + offset
-        return float(weights @ (np.logaddexp(0, logit) - y * logit) + beta @ penalty @ beta / 2)
+        return _loss(design @ beta + offset, y, weights) + float(beta @ penalty @ beta / 2)
 
     beta = np.maximum(lowest, 0)
     value = objective(beta)

@@ -54,9 +54,8 @@ def category_ratios(task: Task, codes: np.ndarray, count: int) -> np.ndarray:
         law = law * ((1 / (some @ law)) @ some) + start / start.sum()  # with one more category, drawn from the start
         law /= law.sum()
     if np.log(some @ law / some[:, len(_HALF_GRID)]).sum() < _LEAST_GAIN:
-        return np.zeros(
-            (len(parts), count)
-        )  # else a balanced design would show through: what one fold has, others lack
+        # Else a balanced design would show through: what one fold has, the others lack.
+        return np.zeros((len(parts), count))
     expected = np.array([(own := likelihoods(sides)) @ (law * chance) / (own @ law) for sides in parts])
     return special.logit(expected) - task.offset
 

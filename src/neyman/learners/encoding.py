@@ -54,16 +54,17 @@ class Encoder:
         parts += [part for known in self.categories for part in known.features(texts)]
         return parts[0] if len(parts) == 1 else xp.concat(parts, axis=1)
 
-    def watchful(self) -> "Encoder":
-        """For rows that may be unlike all those seen: a change in a constant, a first gap or a new text all show."""
-        taken = [*self.taken, *(j for j in range(len(self.usual)) if j not in self.taken)]
+    def watchful(self, numbers: Sequence[int], texts: Sequence[int], seen: np.ndarray) -> "Encoder":
+        """For rows unlike all those seen: in these columns, a change in a constant, a first gap or a new text shows."""
+        taken = [*self.taken, *(j for j in numbers if j not in self.taken)]
+        more = [fit_categories(seen, j, 1) for j in texts if all(known.column != j for known in self.categories)]
         numeric = [
             self.numeric[k]
             if np.isnan(self.usual[j]) and k < len(self.numeric)
             else _Numeric(usual, 1e-4 * abs(usual) + 1e-30)
             for k, (j, usual) in enumerate(zip(taken, np.nan_to_num(self.usual[taken])))
         ]
-        categories = [replace(known, marks_rare=True) for known in self.categories]
+        categories = [replace(known, marks_rare=True) for known in (*self.categories, *more)]
         gaps = np.array([0 if k in self.flag_missing else -LIMIT for k in range(len(taken))], np.float32)
         return replace(self, taken=taken, numeric=numeric, categories=categories, gaps=gaps)
 

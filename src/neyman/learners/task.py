@@ -184,6 +184,7 @@ class Fit:
     details: dict[str, Any] = field(default_factory=dict)  # saved, but not shown
     from_densities: bool = False  # whether it is the ratio of two fitted densities
     unsaveable: str | None = None  # why `forward` runs on NumPy arrays alone
+    credence: float = 1.0  # the chance that the score is more than luck
 
 
 def cross_fitted(task: Task, scorers: Sequence[Forward], forward: Forward, is_log_ratio: bool, **rest: Any) -> Fit:
@@ -211,7 +212,9 @@ def held_out_scores(task: Task, fit: Fit, log_ratios: np.ndarray) -> dict[str, f
     # As far as the scores are noise, each pair of rows counts twice, since each helped to score the other.
     error *= (1 + min(2 * fit.variance.mean() / (np.var(fit.held_out[rows]) + 1e-12), 1)) ** 0.5
     # Leaving rows out tilts a useless score against them, which new rows would not show.
-    return {"auc": max(auc, 0.5), "auc_error": float(error), "cross_entropy": cross_entropy(*sides)}
+    gain, sure = max(auc - 0.5, 0), fit.credence
+    error = (error**2 + sure * (1 - sure) * gain**2) ** 0.5
+    return {"auc": 0.5 + sure * gain, "auc_error": float(error), "cross_entropy": cross_entropy(*sides)}
 
 
 def _levels(features: np.ndarray, rows: np.ndarray | slice) -> Iterator[np.ndarray]:

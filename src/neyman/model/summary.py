@@ -6,11 +6,17 @@ from neyman.data.schema import Schema
 from neyman.text import aligned, columns_by_role, listing, printable, sample_in_words
 
 
-def describe(schema: Schema, settings: dict[str, Any], summary: dict[str, Any]) -> str:
+def fitted_on(schema: Schema, summary: dict[str, Any]) -> list[tuple[str, str]]:
+    """The columns and the samples, as labelled lines."""
     rows = columns_by_role(schema.numeric, schema.text, summary["description"])
     rows += [(name, sample_in_words(sample)) for name, sample in zip(("H0", "H1"), summary["samples"])]
     if stored := summary.get("stored_values"):
         rows.append(("stores values of", listing(stored)))
+    return rows
+
+
+def describe(schema: Schema, settings: dict[str, Any], summary: dict[str, Any]) -> str:
+    rows = fitted_on(schema, summary)
     if held_out := summary["held_out"]:
         error = f" ± {held_out['auc_error']:.4f}" if "auc_error" in held_out else ""
         rows.append(("held out", f"AUC {held_out['auc']:.4f}{error}, cross-entropy {held_out['cross_entropy']:.4f}"))

@@ -11,10 +11,18 @@ from threadpoolctl import threadpool_limits
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description
 from neyman.data.describing.reading import Inputs, read_described
+from neyman.data.describing.scaled import varies
 from neyman.data.sample import as_sample
 from neyman.decide.twosample.comparison import Comparison, blind_encoder, features_and_codes
-from neyman.decide.twosample.exchangeable import Design, Side, independent_rows
-from neyman.decide.twosample.glrt import NAMES, checked_generator, evidence_of, require_unweighted, resolution_of
+from neyman.decide.twosample.exchangeable import AMPLE, Design, Side, independent_rows
+from neyman.decide.twosample.glrt import (
+    NAMES,
+    checked_generator,
+    evidence_of,
+    glrt_described,
+    require_unweighted,
+    resolution_of,
+)
 from neyman.decide.twosample.location import fitted_scorer
 from neyman.decide.twosample.permuting import Stratum
 from neyman.decide.twosample.result import GlrtResult
@@ -23,7 +31,6 @@ from neyman.decide.twosample.views import Basis, View, make_views
 from neyman.errors import NeymanError, require_count
 from neyman.learners.encoding import Encoder
 
-LEAST_MULTIPLE = 10
 _MOST_KEPT = 32  # null laws, for samples whose numbers of units differ
 
 
@@ -42,7 +49,8 @@ class CalibratedGlrt:
     """The default GLRT, with its null law from subsets of the reference that stand in for a sample of `size` rows.
 
     The features come from a part of the reference that is used for nothing else, so a new sample is as foreign
-    to them as those subsets are. Of dependent rows, it takes one for each unit. Weights must be positive.
+    to them as those subsets are. Where subsets cannot stand in, as for dependent rows or a reference with few rows of
+    large weight, each sample is tested as `ny.glrt` does.
     """
 
     def __init__(
@@ -66,10 +74,11 @@ class CalibratedGlrt:
         self.size, self._seed, self._permutations, self._level, self._missing = size, seed, permutations, level, missing
         self._reference = as_sample(reference, reference_weights, NAMES[0])
         self._choices, self._calibrations = Choices(columns, exclude, include, group, counts), dict[Any, _Calibration]()
-        if self._reference.weights.min() < 0:
-            raise NeymanError("Calibrating once needs positive weights. Use ny.glrt on each sample.")
-        if not self._reference.weighted:
-            _require_rows(len(self._reference), size)
+        if not self._reference.weighted and len(self._reference) < AMPLE * size:
+            raise NeymanError(
+                f"Calibrating for {size:,} rows needs {AMPLE * size:,} reference rows, and there are "
+                f"{len(self._reference):,}. Use ny.glrt on each sample."
+            )
 
     def test(self, sample: Any) -> GlrtResult:
         """The null law is found for the first sample, and again only for one with another number of units."""
@@ -78,9 +87,14 @@ class CalibratedGlrt:
         if (rows := len(described.given[1])) != self.size:
             raise NeymanError(f"This test is calibrated for {self.size:,} rows, and the sample has {rows:,}.")
         rng = checked_generator(self._seed, self._permutations, self._level)
+        if described.weights.min() < 0 or not described.units.independent:
+            return glrt_described(described, self._seed, self._permutations, self._level, missing=self._missing)
         reference, tested = (independent_rows(described, side, rng) for side in (0, 1))
+        if len(reference) < AMPLE * len(tested):
+            return glrt_described(described, self._seed, self._permutations, self._level, missing=self._missing)
         numbers, texts = described.matrices()
-        key = tuple(described.schema.columns), tuple(described.schema.text), len(reference), len(tested), numbers.dtype
+        varied = tuple(name for name, column in described.features().items() if varies(column))
+        key = tuple(described.schema.columns), varied, texts.shape[1], len(reference), len(tested), numbers.dtype
         if (own := self._calibrations.get(key)) is None:
             if len(self._calibrations) == _MOST_KEPT:
                 self._calibrations.clear()
@@ -94,7 +108,9 @@ class CalibratedGlrt:
         ]
         statistics, leader = combined(own.views, np.c_[np.array(observed), own.null])
         labels = np.arange(len(own.pool) + len(x)) >= len(own.pool)
-        scorer = partial(fitted_scorer, leader, own.basis, np.r_[own.pool, x], labels, len(labels), self._seed)
+        scorer = partial(
+            fitted_scorer, leader, own.basis, Stratum.of_rows(np.r_[own.pool, x], labels), len(labels), self._seed
+        )
         design = Design(Side.single(reference[len(tested) :]), Side.single(tested))
         resolution, notes = resolution_of([design], self._permutations, self._level)
         return GlrtResult(
@@ -111,10 +127,11 @@ class CalibratedGlrt:
     def _calibrated(
         self, described: Description, numbers: np.ndarray, texts: np.ndarray, rows: np.ndarray, size: int
     ) -> _Calibration:
-        _require_rows(len(rows), size)
         rng, first = np.random.default_rng([self._seed, 6]), len(described.samples[0])
         for_features, pooled = np.split(rng.permutation(rows), [len(rows) // 4])
-        encoder = blind_encoder(numbers[for_features], texts[for_features], self._missing, rng).watchful()
+        encoder = blind_encoder(numbers[for_features], texts[for_features], self._missing, rng)
+        varied = ([j for j, column in enumerate(own.T) if varies(column)] for own in (numbers, texts))
+        encoder = encoder.watchful(next(varied), next(varied), texts[for_features])
         x = features_and_codes(encoder, numbers[:first], texts[:first])
         pool = x[pooled]
         with threadpool_limits(1, "blas"):
@@ -125,11 +142,3 @@ class CalibratedGlrt:
             nobody = np.zeros(len(pool) - size, bool)
             rest = summed(views, basis, Stratum.of_rows(pool[size:], nobody), nobody[None])
         return _Calibration(encoder, x, pool, basis, views, null, rest)
-
-
-def _require_rows(rows: int, size: int) -> None:
-    if rows < LEAST_MULTIPLE * size:
-        raise NeymanError(
-            f"Calibrating for {size:,} independent rows needs {LEAST_MULTIPLE * size:,} reference rows that are "
-            f"independent and of equal weight, and there are {rows:,}. Use ny.glrt on each sample."
-        )

@@ -19,9 +19,7 @@ _LEAST_ROWS_OF_A_CATEGORY = 2  # nothing is saved, and a value that occurs once 
 class Comparison:
     described: Description
     encoder: Encoder
-    x: (
-        np.ndarray
-    )  # the reference's rows, then the sample's; the features, then a code for each column of many categories
+    x: np.ndarray  # the reference's rows, then the sample's; features, then a code for each column of many categories
 
     @property
     def reference(self) -> Sample:

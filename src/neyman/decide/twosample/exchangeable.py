@@ -7,6 +7,7 @@ import numpy as np
 
 from neyman.data.describing.copies import goes_with
 from neyman.data.describing.description import Description
+from neyman.data.sample import effective_size
 from neyman.errors import NeymanError
 
 _MOST_ROWS_IN_A_UNIT = 256  # more add little to its mean
@@ -15,6 +16,8 @@ _ROWS_APART = 2 / 3  # of a stretch, or 4T: single rows then have a correlation 
 _THINNING = 7  # times the rows that move together, which leaves a design effect of 1.1 however long the memory
 _UNLIKE_MEMORIES = 4  # a ratio of design effects, past which stretches of the two samples are not exchangeable
 _NEARLY_ALL = 0.9
+AMPLE = 10  # reference rows for each tested one; more would add under a tenth to the information
+WEIGHTS_APART = 3  # the most that toys allow for: where the reference has few heavy rows, they cannot know its noise
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,12 @@ class Design:
     sample: Side
     paired: bool = False
     notes: list[str] = field(default_factory=list)
+    weights: np.ndarray | None = None  # of the reference's units, where they differ
+
+    def of_equal_weights(self, rng: np.random.Generator) -> "Design":
+        assert self.weights is not None
+        kept = np.flatnonzero(rng.random(len(self.weights)) * self.weights.max() < self.weights)
+        return Design(self.reference.take(kept), self.sample)
 
     @property
     def ways(self) -> int:
@@ -59,7 +68,7 @@ class Design:
         return 2 ** min(size - 1, 60) if self.paired else math.comb(count, min(size, 25)) // (1 + (count == 2 * size))
 
 
-def designs_of(described: Description, x: np.ndarray, rng: np.random.Generator) -> list[Design]:
+def designs_of(described: Description, x: np.ndarray, rng: np.random.Generator, apart: float = 1) -> list[Design]:
     """Where the samples share units there are two: the shared ones against themselves, and all as if apart."""
     units, y = described.units, described.y
     if is_one_sample(described):
@@ -68,7 +77,7 @@ def designs_of(described: Description, x: np.ndarray, rng: np.random.Generator) 
     timed = [units.clock is not None and not np.isnan(units.clock[side][0]) for side in (~y, y)]
     designs = []
     if weighted or not all(described.grouping.dependent) or timed[0] != timed[1]:
-        designs.append(one_row_each(described, rng))
+        designs.append(one_row_each(described, rng, apart))
     else:
         designs.append(_stretches(described, x, rng) if timed[0] else _groups(described, rng))
     if units.pairs is not None and not (weighted or units.twins):
@@ -92,14 +101,20 @@ def is_one_sample(described: Description) -> bool:
     return twins is not None and described.units.twins and np.isin(twins[y], twins[~y]).mean() >= _NEARLY_ALL
 
 
-def one_row_each(described: Description, rng: np.random.Generator) -> Design:
-    """One row of each unit, thinned to equal weights."""
-    (reference, weights0), sample, notes = _representatives(described, 0, rng), independent_rows(described, 1, rng), []
-    if np.ptp(weights0) > 0:
-        reference, sample = _unweighted(reference, weights0, sample, rng)
-        if not described.counted[0]:
-            notes.append(f"The weighted reference was thinned to {len(reference):,} rows of equal weight.")
-    return Design(Side.single(reference), Side.single(sample), notes=notes)
+def one_row_each(described: Description, rng: np.random.Generator, apart: float = 1) -> Design:
+    """One row of each unit, thinned until no two weights are more than a factor `apart`."""
+    (reference, weights), sample = _representatives(described, 0, rng), independent_rows(described, 1, rng)
+    if not np.ptp(weights):
+        return Design(Side.single(reference), Side.single(sample))
+    sample, plus = _with_negative_rows(sample, reference, weights, rng), np.maximum(weights, 0)
+    # A light row that is kept in proportion to its weight, and then raised to the floor, leaves the law as it was.
+    floor = plus.max() / (apart if plus.sum() / plus.max() < AMPLE * len(sample) else 1)
+    floor = plus.max() if plus.sum() / plus.max() > _NEARLY_ALL * effective_size(plus) else floor
+    kept = rng.random(len(plus)) * floor < plus
+    raised = np.maximum(plus[kept], floor) if floor < plus.max() else None
+    what = "rows of equal weight" if raised is None else f"rows, worth {effective_size(raised):,.0f} of equal weight"
+    notes = [f"The weighted reference was thinned to {kept.sum():,} {what}."] * (not described.counted[0])
+    return Design(Side.single(reference[kept]), Side.single(sample), notes=notes, weights=raised)
 
 
 def independent_rows(described: Description, side: int, rng: np.random.Generator) -> np.ndarray:
@@ -188,19 +203,15 @@ def _by_weight(described: Description, rng: np.random.Generator) -> Design:
     return Design(Side.single(rows[~gaining]), Side.single(rows[gaining]), notes=[note])
 
 
-def _unweighted(
-    reference: np.ndarray, weights: np.ndarray, sample: np.ndarray, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows kept in proportion to their weights follow the weighted law exactly.
-
-    Negative rows change sides: if the sample follows f₊ − f₋, then with its share of those it follows f₊.
-    """
-    plus, minus = np.maximum(weights, 0), np.maximum(-weights, 0)
-    kept = reference[rng.random(len(plus)) * plus.max() < plus]
+def _with_negative_rows(
+    sample: np.ndarray, reference: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Negative rows change sides: if the sample follows f₊ − f₋, then with its share of those it follows f₊."""
+    minus = np.maximum(-weights, 0)
     if not minus.any():
-        return kept, sample
+        return sample
     if weights.sum() <= 0:
         raise NeymanError("The weights of the reference cancel.")
     size = min(len(sample), weights.sum() / minus.max())  # no negative row may be needed twice
     added = reference[rng.random(len(minus)) < minus * size / weights.sum()]
-    return kept, np.r_[rng.permutation(sample)[: math.ceil(size)], added]
+    return np.r_[rng.permutation(sample)[: math.ceil(size)], added]

@@ -12,8 +12,8 @@ from neyman.cluster import spread
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description
 from neyman.data.describing.reading import Inputs, read_described
-from neyman.decide.twosample.comparison import encode_both
-from neyman.decide.twosample.exchangeable import Design, designs_of, is_one_sample
+from neyman.decide.twosample.comparison import Comparison, encode_both
+from neyman.decide.twosample.exchangeable import WEIGHTS_APART, Design, designs_of, is_one_sample
 from neyman.decide.twosample.location import Scorer, fitted_scorer, scorer_of_weights
 from neyman.decide.twosample.permuting import Stratum, labellings, strata_of
 from neyman.decide.twosample.result import GlrtResult
@@ -25,6 +25,7 @@ from neyman.progress import progress
 
 MAX_PERMUTATIONS = 1_000_000
 NAMES = "the reference", "the sample"
+_Outcome = tuple[np.ndarray, str, Callable[[], Scorer]]  # the statistics, the observed one first; and what was seen
 
 
 def glrt(
@@ -50,41 +51,71 @@ def glrt(
     that network's log-ratio summed over the sample. Rows less than `block` apart may be dependent; by default
     that is judged from the data. The other keywords are those of `ny.describe`.
     """
-    rng = checked_generator(seed, permutations, level)
+    checked_generator(seed, permutations, level)
     choices = Choices(columns, exclude, include, group, counts, block)
     described = read_described(Inputs((reference, sample), (reference_weights, None), NAMES), choices)
-    require_unweighted(described)
-    both = encode_both(described, missing, rng)
-    designs = designs_of(described, both.x, rng)[: None if learner is None else 1]
-    each = [strata_of(both.x, design, learner is None, rng) for design in designs]
-    strata = max(each, key=lambda own: sum(len(stratum.x) for stratum in own))
-    x, labels = (np.concatenate([getattr(own, name) for own in strata]) for name in ("x", "labels"))
-    units = int(sum(own.units[1] for own in strata))
-    if learner is None:
-        with threadpool_limits(1, "blas"):
-            mixed = x if units == len(x) else rng.permutation(x)
-            basis = Basis(mixed, both.code_counts)
-            views = make_views(mixed, basis, rng, units)
-            evidence = np.vstack([evidence_of(views, basis, own, permutations, rng) for own in each])
-        statistics, leader = combined(views * len(each), evidence)
-        name = leader.name
-        scorer: Callable[[], Scorer] = partial(fitted_scorer, leader, basis, x, labels, units, seed)
-    else:
-        from neyman.decide.twosample.refits import Refits  # JAX is slow to import
+    return glrt_described(described, seed, permutations, level, learner, missing)
 
-        refits, batches = Refits(learner, x, x.shape[1] - len(both.code_counts), seed), []
-        with progress("Refitting", permutations + 1, "networks") as bar:
-            by_row = (np.repeat(some, strata[0].sizes, axis=1) for (some,) in labellings(strata, permutations, rng))
-            parts = (part for some in by_row for part in refits.batches(some, 1 + 4 // refits.at_once))
-            for batch in spread(refits.statistics, parts):
-                batches.append(batch)
-                bar.update(len(batch))
-        statistics, name, scorer = np.concatenate(batches), "the network's log-ratio", partial(refits.scorer, labels)
+
+def glrt_described(
+    described: Description,
+    seed: int,
+    permutations: int,
+    level: float,
+    learner: Any = None,
+    missing: float | None = None,
+) -> GlrtResult:
+    require_unweighted(described)
+    rng = checked_generator(seed, permutations, level)
+    both = encode_both(described, missing, rng)
+    if learner is None:
+        designs = designs_of(described, both.x, rng, WEIGHTS_APART)
+        statistics, name, scorer = _by_views(both, designs, permutations, seed, rng)
+    else:
+        designs = designs_of(described, both.x, rng)[:1]
+        statistics, name, scorer = _by_refits(both, designs[0], learner, permutations, seed, rng)
     scorer = partial(scorer_of_weights, both, seed) if is_one_sample(described) else scorer
     resolution, notes = resolution_of(designs, permutations, level)
     return GlrtResult(
         float(statistics[0]), statistics[1:], resolution, level, name, described.notes + notes, both, scorer
     )
+
+
+def _by_views(
+    both: Comparison, designs: list[Design], permutations: int, seed: int, rng: np.random.Generator
+) -> _Outcome:
+    each = [strata_of(both.x, design, True, rng) for design in designs]
+    strata = max(each, key=lambda own: sum(len(stratum.x) for stratum in own))
+    x, labels = (np.concatenate([getattr(own, name) for own in strata]) for name in ("x", "labels"))
+    units = sum(len(own.x if own.bundled else own.sizes) for own in strata)
+    with threadpool_limits(1, "blas"):
+        mixed = x if units == len(x) else rng.permutation(x)
+        basis = Basis(mixed, both.code_counts)
+        views = make_views(mixed, basis, rng, units)
+        jobs = [(views, own) for own in each]
+        if designs[0].weights is not None:  # where a few rows decide, only true permutations keep the level
+            broad, local = ([view for view in views if (view.counts or view.local) == own] for own in (False, True))
+            jobs = [(broad, strata), (local, strata_of(both.x, designs[0].of_equal_weights(rng), True, rng))]
+        evidence = np.vstack([evidence_of(own, basis, parts, permutations, rng) for own, parts in jobs])
+    statistics, leader = combined([view for own, _ in jobs for view in own], evidence)
+    pooled = Stratum.of_rows(x, labels, strata[0].masses)
+    return statistics, leader.name, partial(fitted_scorer, leader, basis, pooled, units, seed)
+
+
+def _by_refits(
+    both: Comparison, design: Design, learner: Any, permutations: int, seed: int, rng: np.random.Generator
+) -> _Outcome:
+    from neyman.decide.twosample.refits import Refits  # JAX is slow to import
+
+    (stratum,) = strata_of(both.x, design, False, rng)
+    refits, batches = Refits(learner, stratum.x, both.x.shape[1] - len(both.code_counts), seed), []
+    with progress("Refitting", permutations + 1, "networks") as bar:
+        by_row = (np.repeat(some, stratum.sizes, axis=1) for (some,) in labellings([stratum], permutations, rng))
+        parts = (part for some in by_row for part in refits.batches(some, 1 + 4 // refits.at_once))
+        for batch in spread(refits.statistics, parts):
+            batches.append(batch)
+            bar.update(len(batch))
+    return np.concatenate(batches), "the network's log-ratio", partial(refits.scorer, stratum.labels)
 
 
 def require_unweighted(described: Description) -> None:

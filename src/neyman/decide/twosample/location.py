@@ -33,22 +33,24 @@ class Region:
         return f"{' and '.join(parts)}: {self.observed:,} rows where {self.expected:,.1f} are expected"
 
 
-def fitted_scorer(view: View, basis: Basis, x: np.ndarray, labels: np.ndarray, units: int, seed: int) -> Scorer:
+def fitted_scorer(view: View, basis: Basis, pooled: Stratum, units: int, seed: int) -> Scorer:
     """The ratio fitted on the view's best alternatives; or by the stack, where the difference is plain enough."""
     from neyman.learners.stack.combine import fit_stack  # the test itself needs none of it
     from neyman.model.graph import evaluated
 
-    task = Task.of(x[:, : basis.width], labels, np.ones(len(x)), seed, effort="quick").scaled(units / len(x))
+    x, labels, (size, mass) = pooled.x, pooled.observed, pooled.units
+    weights = np.ones(len(x)) if pooled.masses is None else pooled.masses
+    task = Task.of(x[:, : basis.width], labels, weights, seed, effort="quick").scaled(units / len(x))
     if (column := view.coded) is not None:
         ratios = category_ratios(task, codes_in(x, column), view.groups.shape[1])[-1]
         return lambda rows: ratios[codes_in(rows, column)]
-    (sums,) = summed([view], basis, Stratum.of_rows(x, labels), labels[None])
-    evidence = group_evidence(view, sums, int(labels.sum()), len(x))[0]
+    (sums,) = summed([view], basis, pooled, labels[None])
+    evidence = group_evidence(view, sums, size, mass)[0]
     leaders = [k for k in np.argsort(-evidence)[:4] if evidence[k] > evidence.max() - 2]
     added = view.groups[leaders].toarray().max(axis=0)
     used = np.argsort(-added, kind="stable")[: min(np.count_nonzero(added), _MOST_FEATURES)]
-    mean = sums.total[used] / len(x)
-    spread = np.sqrt(np.maximum(sums.squares[used] / len(x) - mean**2, 1e-9))
+    mean = sums.total[used] / mass
+    spread = np.sqrt(np.maximum(sums.squares[used] / mass - mean**2, 1e-9))
 
     def design(rows: np.ndarray) -> np.ndarray:
         parts = [view.features(basis(rows[start : start + 1024]))[used] for start in range(0, len(rows), 1024)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from neyman.decide.twosample.exchangeable import Design, Side
 
-_LABELS_AT_ONCE = 2**28
+_BYTES_AT_ONCE = 2**28
 _LEAST_BUNDLES, _LARGEST_BUNDLE = 1000, 16
 
 
@@ -20,6 +20,9 @@ class Stratum:
     sizes: np.ndarray
     bundled: bool = True  # a run is a bundle of as many units as it has rows; or else one unit, the mean of its rows
     paired: bool = False  # labels only swap between runs 2k and 2k + 1
+    masses: np.ndarray | None = (
+        None  # for weighted single rows: 1 in the sample; the reference's sum to its effective size
+    )
 
     @classmethod
     def of(cls, x: np.ndarray, design: Design, bundled: bool, rng: np.random.Generator) -> "Stratum":
@@ -31,11 +34,13 @@ class Stratum:
         else:
             order = rng.permutation(len(pooled))
         pooled = pooled.take(order)
-        return cls(x[pooled.rows], order < len(sample), pooled.sizes, bundled, design.paired)
+        own = design.weights
+        masses = None if own is None else np.r_[np.ones(len(sample)), own * own.sum() / (own @ own)][order]
+        return cls(x[pooled.rows], order < len(sample), pooled.sizes, bundled, design.paired, masses)
 
     @classmethod
-    def of_rows(cls, x: np.ndarray, labels: np.ndarray) -> "Stratum":
-        return cls(x, labels, np.ones(len(x), int))
+    def of_rows(cls, x: np.ndarray, labels: np.ndarray, masses: np.ndarray | None = None) -> "Stratum":
+        return cls(x, labels, np.ones(len(x), int), masses=masses)
 
     @property
     def labels(self) -> np.ndarray:
@@ -45,7 +50,7 @@ class Stratum:
     def units(self) -> np.ndarray:
         """How many are the sample's, and how many there are."""
         labels = self.labels if self.bundled else self.observed
-        return np.array([labels.sum(), len(labels)])
+        return np.array([labels.sum(), len(labels) if self.masses is None else self.masses.sum()])
 
 
 def strata_of(x: np.ndarray, design: Design, may_bundle: bool, rng: np.random.Generator) -> list[Stratum]:
@@ -56,7 +61,7 @@ def strata_of(x: np.ndarray, design: Design, may_bundle: bool, rng: np.random.Ge
     sides = design.reference, design.sample
     size = min(_LARGEST_BUNDLE, min(map(len, sides)) // _LEAST_BUNDLES)
     single = not design.paired and all(len(side.rows) == len(side) for side in sides)
-    if not (may_bundle and single) or size < 2:
+    if not (may_bundle and single) or size < 2 or design.weights is not None:
         return [Stratum.of(x, design, single, rng)]
     singles, rests = zip(*(np.split(rng.permutation(side.rows), [size + len(side) % size]) for side in sides))
     bundles = (Side(rows, np.full(len(rows) // size, size)) for rows in rests)
@@ -65,14 +70,39 @@ def strata_of(x: np.ndarray, design: Design, may_bundle: bool, rng: np.random.Ge
 
 def labellings(strata: Sequence[Stratum], permutations: int, rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
     """Batches, each with a (labelling, run) array for each stratum. The first labelling is the observed one."""
-    at_once = int(np.clip(_LABELS_AT_ONCE // len(strata[0].observed), 1, 1024))
+    bytes_each = 1 if strata[0].masses is None else 4
+    at_once = int(np.clip(_BYTES_AT_ONCE // bytes_each // len(strata[0].observed), 1, 1024))
     for start in range(0, permutations + 1, at_once):
-        batch = [np.zeros((min(at_once, permutations + 1 - start), len(own.observed)), bool) for own in strata]
-        for labels, own in zip(batch, strata):
-            size = int(own.observed.sum())
-            for row in labels:
-                chosen = 2 * np.arange(size) + rng.integers(2, size=size) if own.paired else None
-                row[rng.choice(len(row), size, replace=False, shuffle=False) if chosen is None else chosen] = True
-            if not start:
-                labels[0] = own.observed
+        count = min(at_once, permutations + 1 - start)
+        batch = [(_permuted if own.masses is None else _toys)(own, count, rng) for own in strata]
+        for labels, own in zip(batch, strata) if not start else ():
+            labels[0] = own.observed
         yield batch
+
+
+def _permuted(stratum: Stratum, count: int, rng: np.random.Generator) -> np.ndarray:
+    labels, size = np.zeros((count, len(stratum.observed)), bool), int(stratum.observed.sum())
+    for row in labels:
+        chosen = 2 * np.arange(size) + rng.integers(2, size=size) if stratum.paired else None
+        row[rng.choice(len(row), size, replace=False, shuffle=False) if chosen is None else chosen] = True
+    return labels
+
+
+def _toys(stratum: Stratum, count: int, rng: np.random.Generator) -> np.ndarray:
+    """What stands for permuted labels where rows have weights. With equal weights, each is 1 with the chance λ.
+
+    With λ the sample's share of the mass and π = λ·mass, a feature's score is Σ(label − π)g. Its null variance is
+    n(1 − λ)²E g² + Σπ²g² over the reference. For any κ, that is the mean of Σvg² with v = π(π + κ) in the reference
+    and v = (1 − λ)(1 − λ − κ) in the sample. Each label keeps its value or takes one other, with mean π and variance v.
+    """
+    assert stratum.masses is not None
+    observed, share = stratum.observed, stratum.observed.sum() / stratum.masses.sum()
+    means = share * stratum.masses
+    residuals, slope = observed - means, max(1 - 2 * share, -means[~observed].min())
+    variances = np.where(observed, (1 - share) * (1 - share - slope), means * (means + slope))
+    chances, others = residuals**2 / (residuals**2 + variances), means - variances / residuals
+    labels = np.empty((count, len(observed)), np.float32)
+    for row in labels:
+        toy = np.where(rng.random(len(row)) < chances, others, observed)
+        row[:] = toy - means * (toy.sum() / observed.sum() - 1)  # as many rows as the sample has
+    return labels

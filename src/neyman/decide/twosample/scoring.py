@@ -34,6 +34,7 @@ def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.nda
     """`labels` is (labelling, run), and true for the sample."""
     dense, starts = [view for view in views if view.coded is None], np.r_[0, np.cumsum(stratum.sizes)]
     step = 2 * max(1, _ROWS_AT_ONCE * len(stratum.sizes) // len(stratum.x) // 2)  # runs, in whole pairs
+    masses = None if stratum.masses is None else stratum.masses.astype(np.float32)
 
     def part(first: int) -> list[Sums]:
         """Features are made for few rows at a time, and meet the labels once enough runs have gathered."""
@@ -46,10 +47,14 @@ def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.nda
             for k, view in enumerate(dense):
                 by_run, spread = _by_run(view.features(rows), stratum, stratum.sizes[start:end])
                 gathered[k].append(by_run)
-                squares[k] += np.einsum("ij,ij->i", spread, spread).astype(float)
+                massive = spread if masses is None else spread * masses[start:end]
+                squares[k] += np.einsum("ij,ij->i", massive, spread).astype(float)
         marks = labels[:, first:last].astype(np.float32)
         joined = (np.hstack(parts) if len(parts) > 1 else parts[0] for parts in gathered)
-        return [Sums(marks @ f.T, f.sum(axis=1, dtype=float), own) for f, own in zip(joined, squares)]
+        return [
+            Sums(marks @ f.T, (f if masses is None else f * masses[first:last]).sum(axis=1, dtype=float), own)
+            for f, own in zip(joined, squares)
+        ]
 
     totals: list[Sums] = []
     with progress("Permuting", len(stratum.sizes), "units") as bar:
@@ -79,18 +84,19 @@ def _of_categories(view: View, stratum: Stratum, labels: np.ndarray) -> Sums:
     run = np.repeat(np.arange(len(sizes)), sizes)
     shares = np.ones(len(run), np.float32) / (1 if stratum.bundled else sizes[run].astype(np.float32))
     by_run = sparse.csr_array((shares, (codes, run)), (view.groups.shape[1], len(sizes)))
-    total, spread = by_run.sum(axis=1).astype(float), by_run[:, ::2] - by_run[:, 1::2] if stratum.paired else by_run
+    total = by_run @ (np.ones(len(sizes)) if stratum.masses is None else stratum.masses)
+    spread = by_run[:, ::2] - by_run[:, 1::2] if stratum.paired else by_run
     parts = np.array_split(labels, 1 + labels.size // _LABELS_AT_ONCE)
     chosen = np.vstack([(by_run @ part.T.astype(np.float32, order="C")).T for part in parts])
     return Sums(chosen, total, total if stratum.bundled else spread.power(2).sum(axis=1).astype(float))
 
 
-def group_evidence(view: View, sums: Sums, size: int, rows: int) -> np.ndarray:
+def group_evidence(view: View, sums: Sums, size: float, rows: float) -> np.ndarray:
     """(labelling, group): the log Bayes factor of each alternative, when `size` of so many units are the sample."""
     share, mean = size / rows, sums.total / rows
     if view.counts:  # the binomial likelihood ratio, which is z²/2 for large counts
         inside, total = (
-            np.minimum(sums.chosen, sums.total).astype(np.float32),
+            np.clip(sums.chosen, 0, sums.total).astype(np.float32),
             np.maximum(sums.total, 1e-9).astype(np.float32),
         )
         halves = special.rel_entr(inside, total * np.float32(share)) + special.rel_entr(
@@ -110,7 +116,7 @@ def group_evidence(view: View, sums: Sums, size: int, rows: int) -> np.ndarray:
     return (gains @ halves.T).T - (prices.sum(axis=1) - view.log_priors).astype(np.float32)
 
 
-def view_evidence(view: View, sums: Sums, size: int, rows: int) -> np.ndarray:
+def view_evidence(view: View, sums: Sums, size: float, rows: float) -> np.ndarray:
     evidence = group_evidence(view, sums, size, rows)
     best = evidence.max(axis=1)
     return best + np.log(np.exp(np.maximum(evidence - best[:, None], -30)).sum(axis=1))

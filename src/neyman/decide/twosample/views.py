@@ -37,6 +37,7 @@ class View:
     counts: bool = False  # whether the features are indicators, whose sums may be too small to be normal
     coded: int | None = None  # in place of `features`: the column of x whose every code has an indicator
     log_priors: np.ndarray | float = 0.0  # of the groups, where they are not equally likely
+    local: bool = False  # whether a few rows can make a feature, as they can an indicator
 
 
 class Basis:
@@ -202,7 +203,13 @@ def _kernels(some: Rows, rng: np.random.Generator) -> Iterator[View]:
             return rotation @ kernel.between(rows.x.T)
 
         if variances[-1] > 1e-12:
-            yield View(f"a {name} kernel", 1, components, _groups(1, np.sqrt(variances[kept] / variances[-1])))
+            yield View(
+                f"a {name} kernel",
+                1,
+                components,
+                _groups(1, np.sqrt(variances[kept] / variances[-1])),
+                local=name == "local",
+            )
 
 
 def _clusters(some: Rows, rng: np.random.Generator) -> Iterator[View]:
@@ -238,4 +245,4 @@ def _clusters(some: Rows, rng: np.random.Generator) -> Iterator[View]:
         return np.concatenate(parts).reshape(-1, rows.x.shape[1]).astype(np.float32)
 
     spread = np.eye(width + 1)[0]
-    yield View("a cluster's spread or place", 1, shapes, _groups(sum(map(len, coarse)), spread, 1 - spread))
+    yield View("a cluster's spread or place", 1, shapes, _groups(sum(map(len, coarse)), spread, 1 - spread), local=True)

@@ -10,6 +10,8 @@ from neyman.learners.stack.members import fit_members
 from neyman.learners.stack.outliers import with_outliers
 from neyman.learners.task import Fit, Task, held_out_scores
 
+_SURE_TOTAL = 0.85  # of the weights. Their prior keeps them above it, so a smaller total is a share of log r = 0
+
 
 def fit_stack(task: Task) -> Fit:
     with threadpool_limits(1, "blas"):  # the members run side by side, on a core each
@@ -31,7 +33,9 @@ def fit_stack(task: Task) -> Fit:
     table = [_table_row(task, name, fit, weights.get(name, 0.0)) for name, fit in members.items()]
     details = {key: value for fit in fits.values() for key, value in fit.details.items()}
     optimism = sum(weight * fit.optimism for weight, fit in used)
-    fit = Fit(forward, held_out, True, variance, optimism, {"Members": table}, details | {"rows_at_once": 1024})
+    credence = min(sum(weight for weight, _ in used) / _SURE_TOTAL, 1)
+    details["rows_at_once"] = 1024
+    fit = Fit(forward, held_out, True, variance, optimism, {"Members": table}, details, credence=credence)
     return with_outliers(task, fit)
 
 

@@ -23,9 +23,8 @@ from neyman.progress import progress
 
 _LEAST_ROWS_FOR_NETWORKS = 3000  # below this the kernel does their job better
 _MOST_ROWS_FOR_KERNEL = 16_000
-_PRICE_OF_LUCK = (
-    2.0  # in log-likelihood: a noise feature gains about 1 on the rows that chose it, and loses as much on new ones
-)
+# In log-likelihood: a noise feature gains about 1 on the rows that chose it, and loses as much on new ones.
+_PRICE_OF_LUCK = 2.0
 
 
 def fit_members(task: Task) -> dict[str, Fit | None]:
