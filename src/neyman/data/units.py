@@ -29,6 +29,7 @@ class Units:
     moving_together: float = 1.0  # and carry the information of one row in so many
     pairs: np.ndarray | None = None  # where the samples share their noise: the parts within which they do
     twins: bool = False  # whether the shared units are the very same rows
+    arranged: bool = False  # whether the rows are also sorted or joined, so that every fold needs rows from all over
 
     @property
     def independent(self) -> bool:
@@ -81,11 +82,11 @@ class Units:
     def positions(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A place in [0, 1) for each row, the same within a unit. Every interval holds its share of both classes."""
         if self.ids is None:
-            return _spread(labels.astype(int), (1, 0), np.full(len(labels), np.nan), rng)
+            return _spread(labels.astype(int), (1, 0), np.full(len(labels), np.nan), False, rng)
         _, first, unit = np.unique(self.ids, return_index=True, return_inverse=True)
         sides = (np.bincount(unit, labels) > 0) + 2 * (np.bincount(unit, ~labels) > 0)
         clock = np.full(len(first), np.nan) if self.clock is None else self.clock[first]
-        return _spread(sides, (1, 2, 3), clock, rng)[unit]
+        return _spread(sides, (1, 2, 3), clock, self.arranged, rng)[unit]
 
     def for_classes(self, labels: np.ndarray) -> "Units":
         """For other classes of one sample's rows. A class that lies in too few units to fill the folds ignores them."""
@@ -114,7 +115,9 @@ def _few(units: Any) -> Any:
     return units / np.maximum(units - 4, np.minimum(units, np.maximum(units / 4, 1)))
 
 
-def _spread(kinds: np.ndarray, each: tuple[int, ...], clock: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _spread(
+    kinds: np.ndarray, each: tuple[int, ...], clock: np.ndarray, arranged: bool, rng: np.random.Generator
+) -> np.ndarray:
     """Units of each kind, evenly over [0, 1): at random, or along time in a few rounds."""
     position = np.empty(len(kinds))
     for kind in each:
@@ -123,6 +126,6 @@ def _spread(kinds: np.ndarray, each: tuple[int, ...], clock: np.ndarray, rng: np
         if np.isnan(clock[own]).all():
             position[own] = rng.permutation(count) / count
         else:
-            rounds = min(max(count // _STRETCHES_IN_A_ROUND, 1), _MOST_ROUNDS)
+            rounds = max(count // _ENOUGH_UNITS if arranged else min(count // _STRETCHES_IN_A_ROUND, _MOST_ROUNDS), 1)
             position[own[np.argsort(clock[own], kind="stable")]] = np.arange(count) * rounds % count / count
     return position + 1e-10  # never on the edge of a fold

@@ -266,4 +266,6 @@ def _is_numbering(column: np.ndarray, y: np.ndarray) -> bool:
         return 2 * len(values) > float(values[-1]) - float(values[0]) and max(fifths) < _EVEN_FILL * min(fifths)
 
     starts = np.nanmin(column)
-    return not 1 < starts < 100 and (evenly_filled(column) or (evenly_filled(column[y]) and evenly_filled(column[~y])))
+    return not (starts < 0 or 1 < starts < 100) and (
+        evenly_filled(column) or (evenly_filled(column[y]) and evenly_filled(column[~y]))
+    )

@@ -23,6 +23,7 @@ _ROWS_TO_CORRELATE = 2000
 _LONG_PIECE = 100  # rows; files or weights that change sooner mark groups, and not processes
 _MOST_WEIGHT_STEPS = 60
 _SHORT_MEMORY = 1 / 40  # of a piece. Longer, and taking out the piece's mean would hide it
+_VISIBLE_MEMORY = 1 / 5  # the same, where columns show that the table was put in order, and there is no clock
 _LONG_MEMORY = 1 / 100  # of the rows. With no clock, a longer one must show in a measurement to count as time
 _PLAIN_WANDER = 0.5  # the correlation of neighbouring rows
 _WINDOW = 64  # rows
@@ -77,12 +78,21 @@ def order_of(
     if not (plain := series.memory(_LEAST_EFFECT)).dependent:
         return Order()
     named, unexplained = "", series  # by the patterns that columns spell out, and that chance cannot fake
+    nearest = None
     for pattern, rest, piece in _patterns(series, columns, _known_cuts(files, weights), timed):
         named, unexplained = (named, unexplained) if pattern.endswith((_JOINED, _HIDDEN)) else (pattern, rest)
         left = rest.memory(_LEAST_LEFT_EFFECT)
         left = left if left.dependent else replace(rest, doubt=rest.doubt - 0.5).memory(_LEAST_LEFT_EFFECT, longest=1)
+        too_faint = left.memory > _WINDOW / 8 and not timed and not _wanders(rest, columns, True)
+        if left.memory <= _SHORT_MEMORY * piece and too_faint:
+            return _of_neighbours(rest, pattern)
         if left.memory <= _SHORT_MEMORY * piece:
             return replace(_grouped(rest, left), pattern=pattern) if left.dependent else Order(pattern)
+        if named and not timed and left.memory <= _VISIBLE_MEMORY * piece:
+            hidden = 1 + left.memory / (_VISIBLE_MEMORY * piece)  # by taking out the pieces' means
+            nearest = replace(left, pattern=pattern, memory=hidden * left.memory, effect=hidden * left.effect)
+    if nearest:
+        return nearest
     arranged = bool(named) or not all(map(pieces.rises_as_it_falls, columns.values()))
     if (
         timed
@@ -90,12 +100,16 @@ def order_of(
         or (not arranged and plain.memory < _LONG_MEMORY * len(weights))
     ):
         return _grouped(series, plain)
-    # A table that was put in order by hand, in a way too intricate to retrace. Only close neighbours can be judged.
-    windows = np.arange(_WINDOW, len(weights) - _WINDOW // 2, _WINDOW)
-    rest = replace(unexplained, values=pieces.without_lines(unexplained.values, windows))
+    return _of_neighbours(unexplained, named or _HIDDEN)
+
+
+def _of_neighbours(series: _Series, pattern: str) -> Order:
+    """For a table that was put in order in a way too intricate to retrace, only close neighbours can be judged."""
+    windows = np.arange(_WINDOW, series.values.shape[1] - _WINDOW // 2, _WINDOW)
+    rest = replace(series, values=pieces.without_lines(series.values, windows))
     near = rest.memory(_LEAST_LEFT_EFFECT, longest=_WINDOW / 8)
     near = _grouped(rest, replace(near, memory=min(near.memory, _WINDOW / 8))) if near.dependent else near
-    return replace(near, pattern=named or _HIDDEN)
+    return replace(near, pattern=pattern)
 
 
 def _wanders(series: _Series, columns: Mapping[str, np.ndarray], arranged: bool) -> bool:

@@ -137,7 +137,7 @@ def _role_of(name: str, h0: Sample, h1: Sample) -> str | None:
     if durations:
         parts = [side.table.numeric(name) for side, _ in sides]
     text = any(part.dtype == object for part in parts)
-    if (durations or hint == "clock") and (text or _is_clock(name, parts, recording=h0 is h1)):
+    if (durations or hint == "clock") and (text or _is_clock(name, parts, h0 is h1, durations)):
         return TIME
     if hint and "weight" in hint and not text and h0 is not h1 and _is_weight(name, hint, sides):
         return _OTHER_WEIGHT
@@ -158,12 +158,14 @@ def _role_of(name: str, h0: Sample, h1: Sample) -> str | None:
     return None
 
 
-def _is_clock(name: str, parts: list[np.ndarray], recording: bool) -> bool:
+def _is_clock(name: str, parts: list[np.ndarray], recording: bool, may_be_of_day: bool) -> bool:
     """A time that only rises is a clock if it keeps its pace. If not, the rows may be sorted by a duration."""
     stamp = name.casefold() in ("timestamp", "datetime") or all((np.abs(p[:1000]) > _EPOCH).all() for p in parts)
     backs = [np.count_nonzero(part[1:] < part[:-1]) for part in parts]
     if stamp or not all(back <= _MIDNIGHTS * len(part) and varies(part) for back, part in zip(backs, parts)):
         return stamp
+    if any(backs) and not (recording or may_be_of_day):  # runs of a logger; or a table sorted within its strata
+        return all(map(_ticks, parts))
     for part in parts if not (recording or any(backs)) else ():
         if len(part) >= 100:
             paces = np.diff(part[np.linspace(0, len(part) - 1, 41).astype(int)].astype(float))
@@ -174,6 +176,13 @@ def _is_clock(name: str, parts: list[np.ndarray], recording: bool) -> bool:
                     "sorted by. Name it in `exclude` (--exclude) or in `include` (--include)."
                 )
     return True
+
+
+def _ticks(part: np.ndarray) -> bool:
+    """Whether most steps are of one size."""
+    steps = np.diff(part[:20_000].astype(float))
+    tick = np.median(steps[steps > 0]) if (steps > 0).any() else np.nan
+    return bool(np.mean(np.abs(steps - tick) < tick / 4) > 0.5)
 
 
 def _is_weight(name: str, hint: str, sides: list[tuple[Sample, np.ndarray]]) -> bool:

@@ -76,7 +76,7 @@ def units_of(orders: Sequence[Order], sequences: Sequence[np.ndarray], common: n
         if np.count_nonzero(np.diff(in_turn >= len(ids[0]))) >= _LEAST_TURNS:
             clock[in_turn] = (np.arange(len(clock)) + 0.5) / len(clock)
     together = _MARGIN * max(order.effect for order in orders if order.memory) if stretch else 1.0
-    return Units(joined, clock if stretch else None, stretch, together)
+    return Units(joined, clock if stretch else None, stretch, together, arranged=any(own.pattern for own in orders))
 
 
 def shared_stretches(features: Mapping[str, np.ndarray], y: np.ndarray, units: Units) -> np.ndarray | None:
