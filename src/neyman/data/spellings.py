@@ -10,6 +10,7 @@ MISSING = frozenset(["", "NA", "N/A", "n/a", "na", "#N/A", "NaN", "nan", "NULL",
 MISSING_NUMBERS = frozenset(
     [*map(str.lower, MISSING), "-", "--", "—", "–", ".", "n.a.", "nil", "missing", "\\n", "#div/0!", "#value!", "#num!"]
 )
+TRUTHS = {"true": "1", "t": "1", "yes": "1", "false": "0", "f": "0", "no": "0"}
 TIME_NAMES = ("time", "timestamp", "datetime", "date")
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -72,6 +73,10 @@ def are_times(texts: np.ndarray | list[str]) -> bool:
     return bool(present) and all(map(_TIME.fullmatch, present))
 
 
+def are_truths(texts: np.ndarray) -> bool:
+    return all(text.lower() in TRUTHS for text in set(texts) if text)
+
+
 def as_seconds(text: str) -> float | None:
     """Of a duration such as 1:05, 0:01:05.5 or 2 days 00:01:05."""
     parts = _DURATION.fullmatch(text) if text else None
@@ -88,7 +93,8 @@ def are_categories(texts: np.ndarray) -> bool:
     """As against numbers with stray text among them, or with separators or units that keep them from being read."""
     counts = Counter(texts)
     present = [text for text in counts if text.lower() not in MISSING_NUMBERS][:2000]
-    numeric = {text for text in present if _DECORATED_NUMBER.fullmatch(text)}
+    bands = "<>" if len(present) <= _FEW_NUMBERS else ""  # as in "<38" and ">38"
+    numeric = {text for text in present if _DECORATED_NUMBER.fullmatch(text) and text[0] not in bands}
     measured = len(numeric) + sum(bool(_NUMBER_WITH_UNIT.fullmatch(text)) for text in present)
     if measured > max(_FEW_NUMBERS, len(present) / 2):
         return False

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from neyman.data.jagged import Jagged, Lists
-from neyman.data.spellings import are_categories, are_durations, as_number, as_seconds, spelled
+from neyman.data.spellings import TRUTHS, are_categories, are_durations, are_truths, as_number, as_seconds, spelled
 from neyman.errors import NeymanError
 from neyman.text import listing
 
@@ -141,11 +141,14 @@ class Table:
             raise NeymanError(f"Column {name!r} of {self.origin} holds times, where numbers are needed.")
         if column.dtype != object:
             return column
+        if are_truths(column):
+            return np.array([TRUTHS.get(text.lower(), "nan") for text in column], float)
         values = [seconds if (seconds := as_seconds(text)) is not None else as_number(text) for text in column]
         if None in values:
             text = column[row := values.index(None)]
             marks = re.fullmatch(r"[-+]?[\d.,'’\s]+", text)
-            advice = " Give the decimal mark, as --decimal , or --decimal . (decimal= in ny.Files)." if marks else ""
+            advice = " Give the decimal mark, as --decimal , or --decimal . (decimal= in ny.Files)."
+            advice = advice if marks else " Clean the column, or exclude it."
             raise NeymanError(
                 f"Column {name!r} of {self.origin} should hold numbers, but {self.row_name(row)} has {text!r}.{advice}"
             )

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from neyman.data.describing.description import Description
+from neyman.data.describing.scaled import spaced
 from neyman.data.overlap import sketch
+from neyman.data.sample import Sample
 from neyman.errors import NeymanError, require_choice, require_count, require_seed, silenced, warn
 from neyman.learners.category_ratios import with_category_ratios
 from neyman.learners.encoding import fit_encoder
@@ -20,6 +22,7 @@ from neyman.model.model import Model
 
 EFFORTS = ("quick", "normal", "best")
 LEAST_UNITS = 3
+_ROWS_TO_FIND_TIES = 200
 
 
 def learn_model(learner: Any, described: Description, **options: Any) -> Model:
@@ -69,7 +72,6 @@ def learn_with_held_out(
         "sketches": sketches,
         "categories": {name: sorted(known.codes) for name, known in categories.items() if known.complete},
         "stored_values": [name for name in schema.text if name in categories and any(categories[name].codes)],
-        "held_out": held_out_scores(task, fit, held_out),
         "tables": fit.tables,
         "notes": notes,
         **fit.details,
@@ -83,9 +85,18 @@ def learn_with_held_out(
     with silenced():
         sides = zip(described.samples, (~y, y))
         summary["training_scores"] = [training_scores(model, own, described.units.take(side)) for own, side in sides]
+        cells = task.cells
+        if cells is None and any(_has_ties(model, own) for own in (h0, h1)):  # the fit ignores what is continuous
+            cells = np.r_[model.log_ratio(h0), model.log_ratio(h1)][trained]
+        summary["held_out"] = held_out_scores(task, fit, held_out, cells)
         if every_fold and not trained.all():  # rows of zero or negative weight
             every[~trained] = np.r_[model.log_ratio(h0.take(~trained[~y])), model.log_ratio(h1.take(~trained[y]))]
     return model, every
+
+
+def _has_ties(model: Model, sample: Sample) -> bool:
+    scores = model.log_ratio(sample.take(spaced(len(sample), _ROWS_TO_FIND_TIES)))
+    return len(np.unique(scores)) < 0.9 * len(scores)
 
 
 def _task_of(

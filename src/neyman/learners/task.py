@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from neyman.data.hashing import row_hashes
 from neyman.data.roc import area_under_roc, cross_entropy
 from neyman.data.sample import effective_size
 from neyman.data.units import Units
@@ -125,6 +126,11 @@ class Task:
         return self.sample_rows(2000)
 
     @cached_property
+    def cells(self) -> np.ndarray | None:
+        """Where no feature is continuous, a number that equal rows share."""
+        return None if len(self.continuous) else row_hashes(self.x.T, len(self.y))
+
+    @cached_property
     def continuous(self) -> np.ndarray:
         """The features that take many values, none of them often."""
         some = np.sort(self.x[self.probe], axis=0)
@@ -197,8 +203,13 @@ def cross_fitted(task: Task, scorers: Sequence[Forward], forward: Forward, is_lo
     return Fit(forward, held_out, is_log_ratio, jackknife_variance(replicas), **rest)
 
 
-def held_out_scores(task: Task, fit: Fit, log_ratios: np.ndarray) -> dict[str, float] | None:
-    """What new rows would give. The optimism is taken back the way it came, by moving each score against its label."""
+def held_out_scores(
+    task: Task, fit: Fit, log_ratios: np.ndarray, cells: np.ndarray | None = None
+) -> dict[str, float] | None:
+    """What new rows would give. The optimism is taken back the way it came, by moving each score against its label.
+
+    Rows of one of the `cells` get one score from the whole fit, so they tie, whichever way leaving out has moved them.
+    """
     optimism, rows = fit.optimism, np.isfinite(log_ratios)
     if not (task.y[rows].any() and not task.y[rows].all()):
         return None
@@ -209,12 +220,26 @@ def held_out_scores(task: Task, fit: Fit, log_ratios: np.ndarray) -> dict[str, f
         scores = scores - miss * min(step, 2 * scores.std())
     sides = scores[~task.y], task.weights[~task.y], scores[task.y], task.weights[task.y]
     auc, error = area_under_roc(*sides, task.units.take(np.argsort(task.y, kind="stable")))
+    if cells is not None:
+        auc -= _gain_within(cells[rows], scores, task)
+    if not np.ptp(scores):  # nothing was learned, which is as uncertain as any useless score
+        error = (np.sum(1 / np.bincount(task.y, task.weights)) / 12) ** 0.5
     # As far as the scores are noise, each pair of rows counts twice, since each helped to score the other.
     error *= (1 + min(2 * fit.variance.mean() / (np.var(fit.held_out[rows]) + 1e-12), 1)) ** 0.5
     # Leaving rows out tilts a useless score against them, which new rows would not show.
     gain, sure = max(auc - 0.5, 0), fit.credence
     error = (error**2 + sure * (1 - sure) * gain**2) ** 0.5
     return {"auc": 0.5 + sure * gain, "auc_error": float(error), "cross_entropy": cross_entropy(*sides)}
+
+
+def _gain_within(cells: np.ndarray, scores: np.ndarray, task: Task) -> float:
+    """What an AUC owes to the order of the scores within each cell."""
+    cell, rank = (np.unique(own, return_inverse=True)[1] for own in (cells, scores))
+    y, weights = task.y, task.weights
+    ordered, tied = (
+        area_under_roc(own[~y], weights[~y], own[y], weights[y])[0] for own in (cell * len(y) + rank, cell)
+    )
+    return ordered - tied
 
 
 def _levels(features: np.ndarray, rows: np.ndarray | slice) -> Iterator[np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from neyman.data.table import Table
 from neyman.data.wanted import Wanted, as_names
-from neyman.errors import require_count, require_switch
+from neyman.errors import NeymanError, require_count, require_switch
 
 _LISTS = ("columns", "exclude", "include")
 
@@ -23,6 +23,8 @@ class Choices:
 
     def __post_init__(self) -> None:
         require_switch("counts", self.counts)
+        if hasattr(self.group, "dtype"):
+            raise NeymanError("group takes the names of columns, or a pair of arrays: one for each sample.")
         if self.group is not False and not self.group_arrays and (self.group is True or not self.group_columns):
             object.__setattr__(self, "group", None)
         require_count("block", 1 if self.block is None else self.block)

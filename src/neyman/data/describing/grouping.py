@@ -9,8 +9,8 @@ import numpy as np
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.keys import find_keys, is_one_subject
 from neyman.data.describing.order import STRETCH, Order
-from neyman.data.describing.roles import GROUP, IDENTIFIER, TIME, UNUSED, Roles, is_coded
-from neyman.data.describing.scaled import codes_of
+from neyman.data.describing.roles import GROUP, IDENTIFIER, TIME, UNUSED, Roles
+from neyman.data.describing.scaled import codes_of, is_coded
 from neyman.data.describing.stretches import orders_of, shared_stretches, units_of
 from neyman.data.sample import Sample
 from neyman.data.table import Table, as_type, common_type, from_columns
@@ -97,7 +97,8 @@ def _by_codes(codes: np.ndarray, y: np.ndarray, shared: bool, names: Sequence[st
     dependent = bool(np.bincount(ids[~y]).max() > 1), bool(np.bincount(ids[y]).max() > 1)
     if np.bincount(ids).max() == 1:
         return Grouping(columns=tuple(names))
-    return Grouping(Units(ids, pairs=ids if shared else None), (how, how), tuple(names), dependent)
+    first, second = (how * bool(np.isfinite(codes[side]).any()) for side in (~y, y))
+    return Grouping(Units(ids, pairs=ids if shared else None), (first, second), tuple(names), dependent)
 
 
 def _by_order(
@@ -124,7 +125,7 @@ def _by_order(
         "stretches of time" if own.memory else "groups of adjacent rows" if own.dependent else own.pattern
         for own in orders
     )
-    notes = [_in_words(own, name) for name, own in zip(names, orders) if own.dependent and block is None]
+    notes = [_in_words(*own) for own in zip(orders, names, map(len, samples)) if own[0].dependent and block is None]
     return Grouping(
         replace(units, pairs=shared_stretches(features, y, units) if block is None else None),
         how,  # type: ignore[arg-type]
@@ -134,11 +135,17 @@ def _by_order(
     )
 
 
-def _in_words(order: Order, name: str) -> str:
+def _in_words(order: Order, name: str, rows: int) -> str:
     if order.cuts is not None:
         return f"The rows of {name} come in {len(order.cuts) + 1:,} groups of like neighbours, each of them one unit."
+    if order.pattern:
+        return f"The rows of {name} are like their neighbours: {_not_independent(order, rows)}."
+    return f"The rows of {name} look like a time series: {_not_independent(order, rows)}."
+
+
+def _not_independent(order: Order, rows: int) -> str:
     apart = STRETCH * order.memory
-    return f"The rows of {name} look like a time series: those under {apart:,.0f} apart are not independent."
+    return f"those under {apart:,.0f} apart are not independent" if apart < rows else "no two are independent"
 
 
 def _first_ordinal(tables: Sequence[Table], names: Sequence[str], rising: np.ndarray | None = None) -> Any:

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from neyman.data.describing.adjacent import LEAST_GROUPS, likeness_across
-from neyman.data.describing.names import words_of
-from neyman.data.describing.scaled import codes_of, level_and_size, spaced
+from neyman.data.describing.names import names_a_subject
+from neyman.data.describing.scaled import codes_of, is_coded, level_and_size, spaced
 
 _ROWS_TO_JUDGE, _COLUMNS_TO_JUDGE = 20_000, 24
 _LEAST_REPEATS = 12
@@ -27,10 +27,7 @@ _EVEN_FILL = 2.5  # between the fullest fifth of the values and the emptiest
 _YEARS = 1700, 2100
 _FEW_SHARED = 0.25  # of the rows that chance would put in values of both samples
 _MOST_SHARED_LIKENESS = 0.3  # of that within a sample, for equal values to be other subjects
-_SUBJECTS = re.compile(
-    r"(patient|subject|subj|participant|person|individual|respondent|household|student|user|customer)"
-)
-_ID_WORDS = {"id", "idcode", "pid", "uid", "nr"}
+_SMALL_GROUP = 30  # rows. Likeness in smaller groups may pass unseen, and larger ones are seldom subjects
 
 
 @dataclass(frozen=True)
@@ -57,17 +54,21 @@ def find_keys(
     """The keys; and the categories that could as well be subjects. Columns hold both samples, H0's rows first."""
     judge, keys, doubtful = _Judge(features, y), list[Key](), list[str]()
     every = {name: _Values(codes_of(column[judge.rows]), judge.y) for name, column in candidates.items()}
-    ranked = sorted(every, key=lambda name: (not _names_a_subject(name), -every[name].repeated))
+    ranked = sorted(every, key=lambda name: (not names_a_subject(name), -every[name].repeated))
     for name in [name for name in ranked if every[name].repeated >= LEAST_GROUPS][:_MOST_CANDIDATES]:
         column, values = candidates[name], every[name]
-        named, text = _names_a_subject(name), column.dtype == object
+        named, text = names_a_subject(name), column.dtype == object
         if values.variety < (LEAST_GROUPS if named or values.in_runs or values.even else _SOME_VALUES):
             continue
         apart, many = values.sharing < _FEW_SHARED, values.variety >= _MANY_VALUES
-        numbered = named or (apart or _has_digits(column) if text else _is_numbering(column, y))
+        numbered = named or (apart or has_digits(column) if text else _is_numbering(column, y))
+        small = values.typical_size <= _SMALL_GROUP
+        if values.in_runs and not (text or is_coded(column)):
+            continue  # a reading that is held, or a subject's height: the order of the rows shows both
         if (likeness := judge.likeness(name, values)) is None:
-            if apart and numbered and (text or named or values.even or values.interleaved):
-                keys.append(Key(name, True, False, False, 1.0))
+            dealt = values.even and values.in_runs and values.turns > 2
+            if apart and (dealt or (numbered and (text or named or values.even or values.interleaved))):
+                keys.append(Key(name, True, named or (name in features and values.in_runs and small), False, 1.0))
             continue
         if values.adjacent and not (values.in_runs or named or (apart and numbered)):
             continue  # it stays put over other units, as a subject's age does
@@ -76,7 +77,7 @@ def find_keys(
             continue  # a day of a log, whose likeness runs on into the next
         shared = likeness.across > _MOST_SHARED_LIKENESS * likeness.within
         if apart:  # unless the values are plainly labels, a cut on them may be what made the samples
-            found = numbered or (values.interleaved and (many or values.in_runs))
+            found = numbered or (values.interleaved and ((many and small) or values.in_runs))
         elif shared:
             found = named or (numbered and many and values.in_runs and not text)
         else:
@@ -119,11 +120,11 @@ class _Values:
 
     @cached_property
     def repeated(self) -> int:
-        """How many values repeat in a sample; 0 if too few rows do to matter."""
+        """How many values repeat within a sample; 0 if too few rows do to matter."""
         ordered = [np.sort(self.codes[self.present & side]) for side in (~self.y, self.y)]
         repeats = [own[1:][own[1:] == own[:-1]] for own in ordered]
         often = sum(map(len, repeats)) >= max(_LEAST_REPEATS, len(self.codes) / 100)
-        return max(len(np.unique(own)) for own in repeats) if often else 0
+        return len(np.unique(np.concatenate(repeats))) if often else 0
 
     @cached_property
     def index(self) -> np.ndarray:
@@ -153,6 +154,7 @@ class _Values:
     @cached_property
     def variety(self) -> float:
         """The number of equally common values that would tie as often, in the sample where that is larger.
+        If the samples share no value, theirs add up.
 
         It is 0 if one value, or a gap, holds a good part of either sample: no subject does.
         """
@@ -163,7 +165,13 @@ class _Values:
             if own.sum() > 100
         ):
             return 0.0
-        return float(max(own.sum() ** 2 / (own @ own) for own in self.counts if own.max() > 1))
+        each = [own.sum() ** 2 / (own @ own) for own in self.counts if own.max() > 1]
+        return float(max(each) if self.counts.all(axis=0).any() else sum(each))
+
+    @property
+    def typical_size(self) -> float:
+        """Of the group that a typical row is in."""
+        return float(np.square(self.counts).sum() / self.counts.sum())
 
     @property
     def even(self) -> bool:
@@ -171,10 +179,13 @@ class _Values:
         return all(own[own > 0].var() < 0.1 * own[own > 0].mean() for own in self.counts if own.any())
 
     @property
+    def turns(self) -> int:
+        """How often the values, in their order, pass from one sample to the other."""
+        return int(np.count_nonzero(np.diff(self.counts[0] > self.counts[1])))
+
+    @property
     def interleaved(self) -> bool:
-        """Whether the values, in their order, belong now to one sample and now to the other."""
-        turns = np.count_nonzero(np.diff(self.counts[0] > self.counts[1]))
-        return bool(turns > max(LEAST_GROUPS - 1, np.count_nonzero(self.counts, axis=1).min() / 4))
+        return bool(self.turns > max(LEAST_GROUPS - 1, np.count_nonzero(self.counts, axis=1).min() / 4))
 
     @cached_property
     def _runs(self) -> int:
@@ -226,7 +237,7 @@ class _Judge:
         together = sum(own[0] for own in found) / len(found) ** 0.5 if 2 * len(sudden) > len(found) else 0
         if max(z.max(), together) < _LEAST_Z:
             return None
-        best, size = z > z.max() / 2, np.square(counts).sum() / counts.sum()
+        best, size = z > z.max() / 2, values.typical_size
         series = np.array([own[5] for own, kept in zip(sudden, best) if kept])
         return _Likeness(near[best].mean(), across[best].mean(), 1 + (size - 1) * min(near.max(), 1), series)
 
@@ -245,13 +256,7 @@ def _between(means: np.ndarray, counts: np.ndarray, within: float) -> tuple[floa
     return near, far, np.log(found[0][0] / noise + 1e-9) / np.sqrt(3 / len(precision) + 2 / freedom)
 
 
-def _names_a_subject(name: str) -> bool:
-    words = words_of(name)
-    rest = _SUBJECTS.sub("", "".join(words))
-    return rest in _ID_WORDS or (rest != "".join(words) and rest in {"", "no", "num", "number", "code", "name"})
-
-
-def _has_digits(column: np.ndarray) -> bool:
+def has_digits(column: np.ndarray) -> bool:
     return all(re.search(r"\d", text) for text in column[spaced(len(column), 50)] if text)
 
 

@@ -10,13 +10,17 @@ _KINDS_OF_WEIGHT = (
 )
 _WEIGHT_WORDS = {"weight", "weights", "wgt", "wgts", "sw", "sweight"}
 _PATTERNS = {
-    "event weight": rf"({_KINDS_OF_WEIGHT})(weights?|wgt)(up|down|dn|nom|nominal|originalxwgtup)?|wgt",
-    "plain weight": r"weights?",
+    "event weight": rf"({_KINDS_OF_WEIGHT})(weights?|wgt)(up|down|dn|nom|nominal|originalxwgtup)?",
+    "plain weight": r"weights?|wgt",
     "label": r"labels?|issignal|anomaly|changepoint",
     "number": r"(event|evt|run|entry|row)(id|number|num|no)|event|evt|run|entry|luminosityblock|id|index|rownames",
     "margin": r"unnamed:\d+|column\d+",
     "clock": "|".join(TIME_NAMES),
 }
+_SUBJECTS = re.compile(
+    r"(patient|subject|subj|participant|person|individual|respondent|household|student|user|customer)"
+)
+_ID_WORDS = {"id", "idcode", "pid", "uid", "nr"}
 
 
 def suggestion(name: str) -> str | None:
@@ -24,6 +28,12 @@ def suggestion(name: str) -> str | None:
     plain = re.sub(r"[\s_.-]", "", name.casefold())
     found = next((kind for kind, pattern in _PATTERNS.items() if re.fullmatch(pattern, plain)), None)
     return found or ("weight in part" if _WEIGHT_WORDS.intersection(words_of(name)) else None)
+
+
+def names_a_subject(name: str) -> bool:
+    words = "".join(words_of(name))
+    rest = _SUBJECTS.sub("", words)
+    return rest in _ID_WORDS or (rest != words and rest in {"", "no", "num", "number", "code", "name"})
 
 
 def words_of(name: str) -> list[str]:

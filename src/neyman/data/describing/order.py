@@ -7,7 +7,7 @@ import numpy as np
 
 from neyman.data.describing import pieces
 from neyman.data.describing.adjacent import adjacent_groups
-from neyman.data.describing.scaled import level_and_size, spaced
+from neyman.data.describing.scaled import codes_of, is_coded, level_and_size, spaced
 from neyman.data.serial import scales_of
 from neyman.text import listing
 
@@ -69,23 +69,25 @@ _Explained = tuple[str, _Series, float]  # patterns in words, what they leave, a
 
 
 def order_of(
-    columns: Mapping[str, np.ndarray], weights: np.ndarray, files: np.ndarray, timed: bool, lax: bool = False
+    features: Mapping[str, np.ndarray], weights: np.ndarray, files: np.ndarray, timed: bool, lax: bool = False
 ) -> Order:
     """`files` has the first row of each file but the first. `timed` says that a clock runs along the rows."""
-    if len(weights) < _LEAST_ROWS or not columns:
+    if len(weights) < _LEAST_ROWS or not features:
         return Order()
+    columns = {name: codes_of(own) for name, own in features.items()}
+    texts = [name for name, own in features.items() if own.dtype == object]
     series = _suspects(columns, lax)
     if not (plain := series.memory(_LEAST_EFFECT)).dependent:
         return Order()
     named, unexplained = "", series  # by the patterns that columns spell out, and that chance cannot fake
     nearest = None
-    for pattern, rest, piece in _patterns(series, columns, _known_cuts(files, weights), timed):
+    for pattern, rest, piece in _patterns(series, columns, _known_cuts(files, weights), timed, texts):
         named, unexplained = (named, unexplained) if pattern.endswith((_JOINED, _HIDDEN)) else (pattern, rest)
         left = rest.memory(_LEAST_LEFT_EFFECT)
         left = left if left.dependent else replace(rest, doubt=rest.doubt - 0.5).memory(_LEAST_LEFT_EFFECT, longest=1)
         too_faint = left.memory > _WINDOW / 8 and not timed and not _wanders(rest, columns, True)
         if left.memory <= _SHORT_MEMORY * piece and too_faint:
-            return _of_neighbours(rest, pattern)
+            return _of_neighbours(rest, columns, pattern)
         if left.memory <= _SHORT_MEMORY * piece:
             return replace(_grouped(rest, left), pattern=pattern) if left.dependent else Order(pattern)
         if named and not timed and left.memory <= _VISIBLE_MEMORY * piece:
@@ -93,20 +95,23 @@ def order_of(
             nearest = replace(left, pattern=pattern, memory=hidden * left.memory, effect=hidden * left.effect)
     if nearest:
         return nearest
-    arranged = bool(named) or not all(map(pieces.rises_as_it_falls, columns.values()))
+    # With no clock, rows with categories or whole numbers are far likelier a survey than a log.
+    arranged = bool(named) or any(is_coded(own) or not pieces.is_sensor(own) for own in columns.values())
     if (
         timed
         or _wanders(unexplained, columns, arranged)
         or (not arranged and plain.memory < _LONG_MEMORY * len(weights))
     ):
         return _grouped(series, plain)
-    return _of_neighbours(unexplained, named or _HIDDEN)
+    return _of_neighbours(unexplained, columns, named or _HIDDEN)
 
 
-def _of_neighbours(series: _Series, pattern: str) -> Order:
+def _of_neighbours(series: _Series, columns: Mapping[str, np.ndarray], pattern: str) -> Order:
     """For a table that was put in order in a way too intricate to retrace, only close neighbours can be judged."""
     windows = np.arange(_WINDOW, series.values.shape[1] - _WINDOW // 2, _WINDOW)
-    rest = replace(series, values=pieces.without_lines(series.values, windows))
+    no_keys = np.array([pieces.rises_as_it_falls(columns[name]) for name in series.names], bool)
+    names = [name for name, kept in zip(series.names, no_keys) if kept]
+    rest = _Series(pieces.without_lines(series.values[no_keys], windows), names, series.doubt)
     near = rest.memory(_LEAST_LEFT_EFFECT, longest=_WINDOW / 8)
     near = _grouped(rest, replace(near, memory=min(near.memory, _WINDOW / 8))) if near.dependent else near
     return replace(near, pattern=pattern)
@@ -145,7 +150,7 @@ def _suspects(columns: Mapping[str, np.ndarray], lax: bool) -> _Series:
 
 
 def _patterns(
-    series: _Series, columns: Mapping[str, np.ndarray], known: np.ndarray, timed: bool
+    series: _Series, columns: Mapping[str, np.ndarray], known: np.ndarray, timed: bool, texts: Sequence[str]
 ) -> Iterator[_Explained]:
     """Ways in which independent rows could have come to look so, each on top of those before it."""
     rows, cuts, patterns = series.values.shape[1], known, list[str]()
@@ -162,7 +167,8 @@ def _patterns(
     if len(known):
         yield taken_out(_JOINED, known)
     keys, ties, smooth = pieces.sort_keys(columns, cuts)
-    names, changes = pieces.strata({name: own for name, own in columns.items() if name not in keys or not smooth})
+    others = {name: own for name, own in columns.items() if name not in keys or not smooth}
+    names, changes = pieces.strata(others, () if timed else texts)
     if keys and not smooth:
         yield taken_out(f"sorted by {listing(keys)}", ties, keys)
     if names := [name for name in names if name not in keys]:

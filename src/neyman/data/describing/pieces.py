@@ -3,7 +3,7 @@
 Series are (series, row). A cut is the first row of a new piece.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +12,7 @@ MOST_JOINED = 8  # more pieces than this, which neither files nor weights tell a
 _MOST_KEYS = 12
 _LEAST_STEPS = 12  # all one way, for a second key to be more than chance
 _LEAST_PIECE = 32  # rows; the mean of fewer would take their own dependence out with it
+_FEW_RUNS = 20  # of a category, which mark a small table as put in order even if they are short
 _PLACES_TRIED = 256
 _BLOCKS_FOR_CURVES = 512
 _DEGREE_OF_A_TREND = 4
@@ -46,14 +47,15 @@ def sort_keys(columns: Mapping[str, np.ndarray], cuts: np.ndarray) -> tuple[list
     return keys, cuts, smooth
 
 
-def strata(columns: Mapping[str, np.ndarray]) -> tuple[list[str], np.ndarray]:
+def strata(columns: Mapping[str, np.ndarray], texts: Collection[str]) -> tuple[list[str], np.ndarray]:
     """The columns that stay put over long runs, as a region does in a survey, and the cuts where one changes."""
     names, cuts = list[str](), np.zeros(0, int)
     changes = {name: np.flatnonzero(_steps(column)) + 1 for name, column in columns.items()}
     for name in sorted(changes, key=lambda name: len(changes[name])):
         rows, both = len(columns[name]), np.union1d(cuts, changes[name])
         runs = np.diff(np.r_[0, changes[name], rows])
-        if len(runs) > 1 and np.median(runs) >= _LEAST_PIECE / 2 and typical_piece(both, rows) >= _LEAST_PIECE:
+        least = _LEAST_PIECE / (4 if name in texts and len(runs) <= _FEW_RUNS else 1)
+        if len(runs) > 1 and np.median(runs) >= least / 2 and typical_piece(both, rows) >= least:
             names, cuts = [*names, name], both
     return names, cuts
 

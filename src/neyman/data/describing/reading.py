@@ -10,8 +10,7 @@ from neyman.data.describing.adjacent import LEAST_GROUPS
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description, describe_samples
 from neyman.data.describing.remembered import Remembered
-from neyman.data.describing.roles import is_coded
-from neyman.data.describing.scaled import spaced
+from neyman.data.describing.scaled import is_coded, spaced
 from neyman.data.files import Files
 from neyman.data.labels import Labels
 from neyman.data.sample import Sample, as_sample

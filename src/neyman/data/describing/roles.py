@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from neyman.data.describing.choices import Choices
-from neyman.data.describing.keys import never_repeats
-from neyman.data.describing.names import suggestion
-from neyman.data.describing.scaled import spaced, varies
+from neyman.data.describing.keys import has_digits, never_repeats
+from neyman.data.describing.names import names_a_subject, suggestion
+from neyman.data.describing.scaled import codes_of, is_coded, spaced, varies
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
-from neyman.data.spellings import are_categories, are_durations, are_times
-from neyman.data.table import Table
+from neyman.data.spellings import are_categories, are_durations, are_times, are_truths
+from neyman.data.table import Table, as_text
 from neyman.data.wanted import as_names
 from neyman.errors import NeymanError
 from neyman.text import listing
@@ -21,6 +21,9 @@ from neyman.text import listing
 WEIGHT, LABEL, GROUP, TIME, IDENTIFIER, UNUSED = "weight", "label", "group", "time", "identifier", "not used"
 _OTHER_WEIGHT, _TAG, _MARGIN = "unused weight", "constant tag", "empty margin"
 _FEW_VALUES = 20
+_ROWS_TO_JUDGE = 20_000
+_LEAST_CHANGES = 10  # from row to row; fewer may be the seams of joined runs
+_SMALL_NUMBER = 10_000  # the numbers of real runs and events go past it
 _EVEN_PACE = 2.5  # a clock's pace varies by less than this along a file, and a sorted measurement's by more
 _MIDNIGHTS = 0.13  # the share of its steps that a time of day may take backward: one in eight rows
 _EPOCH = 1e8  # seconds: three years
@@ -102,9 +105,13 @@ def _declared(h0: Sample, h1: Sample, choices: Choices) -> dict[str, str]:
 
 def _holds_categories(first: Table, name: str, second: Table, other: str) -> bool:
     """Text on one side makes categories, unless the other side is plainly a measurement."""
+    columns = (first[name], second[other])
+    if names_a_subject(name) and any(column.dtype == object for column in columns):
+        return True  # such as 206, 207a and 207b
     if not (first.is_text(name) or second.is_text(other)):
         return False
-    columns = (first[name], second[other])
+    if len(texts := [column for column in columns if column.dtype == object]) == 1 and are_truths(texts[0]):
+        return False  # a text file's yes and no were read as 1 and 0
     return not any(column.dtype.kind == "f" and (np.floor(column) < column).any() for column in columns)
 
 
@@ -137,7 +144,9 @@ def _role_of(name: str, h0: Sample, h1: Sample) -> str | None:
     if durations:
         parts = [side.table.numeric(name) for side, _ in sides]
     text = any(part.dtype == object for part in parts)
-    if (durations or hint == "clock") and (text or _is_clock(name, parts, h0 is h1, durations)):
+    if (durations or hint == "clock") and (
+        all(map(has_digits, map(as_text, parts))) if text else _is_clock(name, parts, h0 is h1, durations)
+    ):
         return TIME
     if hint and "weight" in hint and not text and h0 is not h1 and _is_weight(name, hint, sides):
         return _OTHER_WEIGHT
@@ -147,7 +156,7 @@ def _role_of(name: str, h0: Sample, h1: Sample) -> str | None:
     if hint == "label" and coded and all(_count(part) <= _FEW_VALUES for part in parts):
         return LABEL
     if (hint == "number" or (hint == "margin" and name == next(iter(h0.table.columns)))) and coded:
-        return None if h0 is not h1 and _is_scattered_category(parts) else IDENTIFIER
+        return None if h0 is not h1 and all(map(_is_scattered_value, parts)) else IDENTIFIER
     if coded and (text or h0 is not h1) and all(map(never_repeats, parts)):
         return IDENTIFIER if not text or all(part.dtype != object or are_categories(part) for part in parts) else None
     if h0.table.named and len(parts) == 2 and not any(len(part) < 2 or varies(part) for part in parts):
@@ -222,19 +231,22 @@ def _in_proportion(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(np.allclose(first * second.sum(), second * first.sum(), rtol=0.01, atol=0))
 
 
-def is_coded(part: np.ndarray) -> bool:
-    """Text, or whole numbers."""
-    return part.dtype.kind != "f" or not (np.abs(np.modf(part[spaced(len(part))])[0]) > 0).any()
-
-
 def _count(part: np.ndarray) -> int:
     some = part[spaced(len(part))]
     return len(set(some[some == some].tolist()))
 
 
-def _is_scattered_category(parts: list[np.ndarray]) -> bool:
-    """A few values that come and go, as an `event` of 0 or 1 does."""
-    return all(1 < _count(p) <= _FEW_VALUES < np.count_nonzero(p[1:] != p[:-1]) // 2 for p in parts)
+def _is_scattered_value(part: np.ndarray) -> bool:
+    """A few values that come and go, as an `event` of 0 or 1 does; or small numbers in a heap, as `run`s scored are."""
+    some = part[:_ROWS_TO_JUDGE]
+    counts = np.unique(codes_of(some), return_counts=True)[1]
+    by_chance = len(some) - counts @ counts / len(some)
+    if np.count_nonzero(some[1:] != some[:-1]) <= max(by_chance / 2, _LEAST_CHANGES):
+        return False
+    if len(counts) <= _FEW_VALUES or part.dtype == object:
+        return len(counts) <= min(_FEW_VALUES, len(some) / 2)
+    heaps = np.histogram(some[some == some], 5)[0]
+    return bool(len(counts) < 0.8 * len(some) and np.nanmax(some) < _SMALL_NUMBER and heaps.max() > 4 * heaps.min())
 
 
 def _near(a: Any, b: Any) -> bool:

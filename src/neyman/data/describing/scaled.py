@@ -55,6 +55,11 @@ def own_order(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
     return np.argsort([key(column) for column in columns], kind="stable")
 
 
+def is_coded(part: np.ndarray) -> bool:
+    """Text, or whole numbers."""
+    return part.dtype.kind != "f" or not (np.abs(np.modf(part[spaced(len(part))])[0]) > 0).any()
+
+
 def varies(column: np.ndarray) -> bool:
     """A missing value counts as a value."""
 

@@ -31,7 +31,7 @@ def orders_of(
 
     def judged(side: int, lax: bool = False) -> tuple[Order, np.ndarray]:
         sample, time = samples[side], times[side]
-        columns = {name: codes_of(column[spans[side]]) for name, column in features.items()}
+        columns = {name: column[spans[side]] for name, column in features.items()}
         along = (
             time is None
             or len(time) < 2

@@ -8,13 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from neyman.data.readers.arrow import to_numpy
-from neyman.data.spellings import MISSING_NUMBERS, grouping
+from neyman.data.spellings import MISSING_NUMBERS, TRUTHS, grouping
 from neyman.errors import NeymanError
 
 _NUMBERS = (pa.int64(), pa.float64())
 # ISO 8601 alone. Other dates stay text, since 01/02/2027 has two readings.
 _TIMES = (pa.timestamp("us"), pa.timestamp("us", "UTC"))
-_TRUTHS = {"true": "1", "t": "1", "yes": "1", "false": "0", "f": "0", "no": "0"}
 
 
 @dataclass
@@ -40,7 +39,7 @@ class Converter:
         lower = pc.ascii_lower(fields)
         fields = pc.if_else(pc.is_in(lower, pa.array(MISSING_NUMBERS)), None, fields)
         if self.holds_truths:
-            digits = pa.array(_TRUTHS.values()).take(pc.index_in(lower, pa.array(_TRUTHS)))
+            digits = pa.array(TRUTHS.values()).take(pc.index_in(lower, pa.array(TRUTHS)))
             return digits.cast(pa.bool_()) if digits.null_count == fields.null_count else None
         numbers = _cast(self._with_points(pc.replace_substring(fields, "−", "-")), _NUMBERS)
         return _cast(fields, _TIMES) if numbers is None else numbers

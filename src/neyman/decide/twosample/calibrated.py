@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description
-from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.describing.scaled import varies
 from neyman.data.sample import as_sample
 from neyman.decide.twosample.comparison import Comparison, blind_encoder, features_and_codes
@@ -18,9 +17,9 @@ from neyman.decide.twosample.exchangeable import AMPLE, Design, Side, independen
 from neyman.decide.twosample.glrt import (
     NAMES,
     checked_generator,
+    described_pair,
     evidence_of,
     glrt_described,
-    require_unweighted,
     resolution_of,
 )
 from neyman.decide.twosample.location import fitted_scorer
@@ -82,8 +81,7 @@ class CalibratedGlrt:
 
     def test(self, sample: Any) -> GlrtResult:
         """The null law is found for the first sample, and again only for one with another number of units."""
-        described = read_described(Inputs((self._reference, sample), names=NAMES), self._choices)
-        require_unweighted(described)
+        described = described_pair(self._reference, sample, None, self._choices)
         if (rows := len(described.given[1])) != self.size:
             raise NeymanError(f"This test is calibrated for {self.size:,} rows, and the sample has {rows:,}.")
         rng = checked_generator(self._seed, self._permutations, self._level)

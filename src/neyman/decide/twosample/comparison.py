@@ -37,6 +37,11 @@ class Comparison:
     def code_counts(self) -> list[int]:
         return [known.count + 1 for known in self.encoder.categories if known.numbers is not None]
 
+    @property
+    def width(self) -> int:
+        """Of x, without the codes."""
+        return self.x.shape[1] - len(self.code_counts)
+
     def features_of(self) -> dict[str, list[int]]:
         """The places in x that each column that varies has become."""
         schema = self.described.schema

@@ -69,7 +69,10 @@ class Design:
 
 
 def designs_of(described: Description, x: np.ndarray, rng: np.random.Generator, apart: float = 1) -> list[Design]:
-    """Where the samples share units there are two: the shared ones against themselves, and all as if apart."""
+    """Where the samples share units there are two: the shared ones against themselves, and all as if apart.
+
+    A series that is too short has none. `apart` is the most that the weights of a design may differ by.
+    """
     units, y = described.units, described.y
     if is_one_sample(described):
         return [_by_weight(described, rng)]
@@ -86,12 +89,14 @@ def designs_of(described: Description, x: np.ndarray, rng: np.random.Generator, 
         designs = [pairs] * (len(pairs.sample) >= _LEAST_PAIRS) + designs * (
             not whole or len(pairs.sample) < _LEAST_PAIRS
         )
-    if usable := [own for own in designs if min(len(own.reference), len(own.sample)) >= 1 + any(timed)]:
-        return usable
-    raise NeymanError(
-        f"Rows depend on those up to about {units.stretch:,.0f} before them, which leaves too few independent "
-        f"stretches to test. The slowest column is {described.grouping.slowest!r}: exclude it, or give more rows. "
-        "If the rows are independent, give group=False (--no-group)."
+    return [own for own in designs if min(len(own.reference), len(own.sample)) >= 1 + any(timed)]
+
+
+def too_few_stretches(described: Description) -> str:
+    return (
+        f"The rows change too slowly: they hold too few independent stretches to test. The slowest column is "
+        f"{described.grouping.slowest!r}: exclude it, or give more rows. If the rows are independent, give group=False "
+        "(--no-group)."
     )
 
 

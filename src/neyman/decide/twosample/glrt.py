@@ -1,6 +1,7 @@
 """`ny.glrt`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from operator import add
 from typing import Any
@@ -10,18 +11,22 @@ from threadpoolctl import threadpool_limits
 
 from neyman.cluster import spread
 from neyman.data.describing.choices import Choices
+from neyman.data.describing.copies import goes_with
 from neyman.data.describing.description import Description
 from neyman.data.describing.reading import Inputs, read_described
+from neyman.data.describing.scaled import varies
 from neyman.decide.twosample.comparison import Comparison, encode_both
-from neyman.decide.twosample.exchangeable import WEIGHTS_APART, Design, designs_of, is_one_sample
+from neyman.decide.twosample.exchangeable import WEIGHTS_APART, Design, designs_of, is_one_sample, too_few_stretches
 from neyman.decide.twosample.location import Scorer, fitted_scorer, scorer_of_weights
 from neyman.decide.twosample.permuting import Stratum, labellings, strata_of
+from neyman.decide.twosample.quick_features import quick_features
 from neyman.decide.twosample.result import GlrtResult
 from neyman.decide.twosample.scoring import combined, summed, view_evidence
 from neyman.decide.twosample.views import Basis, View, make_views
 from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
 from neyman.parallel import in_threads
 from neyman.progress import progress
+from neyman.text import listing
 
 MAX_PERMUTATIONS = 1_000_000
 NAMES = "the reference", "the sample"
@@ -53,8 +58,28 @@ def glrt(
     """
     checked_generator(seed, permutations, level)
     choices = Choices(columns, exclude, include, group, counts, block)
-    described = read_described(Inputs((reference, sample), (reference_weights, None), NAMES), choices)
+    described = described_pair(reference, sample, reference_weights, choices)
     return glrt_described(described, seed, permutations, level, learner, missing)
+
+
+def described_pair(reference: Any, sample: Any, weights: Any, choices: Choices) -> Description:
+    """The tested sample has no weights, unless it is a table of counts like the reference."""
+    described = read_described(Inputs((reference, sample), (weights, None), NAMES), choices)
+    tested, column = described.given[1], described.samples[0].weight_column
+    if np.ptp(tested.weights) > 0:
+        raise NeymanError("The tested sample cannot be weighted. Only the reference can.")
+    if column and tested.table.find(column) and varies(tested.table[column]):
+        if described.counted[0]:
+            return read_described(Inputs(described.given, (None, column), NAMES), replace(choices, counts=True))
+        features = [own[described.y] for own in described.features().values()]
+        if not is_one_sample(described) and goes_with(
+            np.nan_to_num(described.samples[1].table.numeric(column)), features
+        ):
+            raise NeymanError(
+                f"The tested sample has weights in {column!r} too, but only the reference can be weighted. To count "
+                "its rows equally, take that column out of it."
+            )
+    return described
 
 
 def glrt_described(
@@ -65,41 +90,62 @@ def glrt_described(
     learner: Any = None,
     missing: float | None = None,
 ) -> GlrtResult:
-    require_unweighted(described)
     rng = checked_generator(seed, permutations, level)
     both = encode_both(described, missing, rng)
-    if learner is None:
-        designs = designs_of(described, both.x, rng, WEIGHTS_APART)
-        statistics, name, scorer = _by_views(both, designs, permutations, seed, rng)
-    else:
-        designs = designs_of(described, both.x, rng)[:1]
-        statistics, name, scorer = _by_refits(both, designs[0], learner, permutations, seed, rng)
+    designs, notes = designs_of(described, both.x, rng, WEIGHTS_APART if learner is None else 1), list[str]()
+    outcomes = []
+    if learner is not None and (designs := designs[:1]):
+        outcomes.append(_by_refits(both, designs[0], learner, permutations, seed, rng))
+    elif designs:
+        outcomes.append(_by_views(both, designs, permutations, seed, rng))
+    if learner is None and (found := quick_features(described, both.x)) and found[0][: both.width].any():
+        quick, shorter = found
+        if more := designs_of(shorter, both.x[:, quick], rng):
+            outcomes.append(_by_views(both, more, permutations, seed, rng, quick))
+            slow = [name for name, places in both.features_of().items() if not quick[places].all()]
+            fate = "only a large change in them can show" if designs else "they were not tested"
+            notes, designs = [f"The columns {listing(slow, 6)} change slowly, so {fate}."] * bool(slow), designs + more
+    if not outcomes:
+        raise NeymanError(too_few_stretches(described))
+    statistics = np.logaddexp.reduce([own[0] for own in outcomes]) - np.log(len(outcomes))
+    _, name, scorer = max(outcomes, key=lambda own: own[0][0])
     scorer = partial(scorer_of_weights, both, seed) if is_one_sample(described) else scorer
-    resolution, notes = resolution_of(designs, permutations, level)
+    resolution, notes = resolution_of(designs, permutations, level, notes)
     return GlrtResult(
         float(statistics[0]), statistics[1:], resolution, level, name, described.notes + notes, both, scorer
     )
 
 
 def _by_views(
-    both: Comparison, designs: list[Design], permutations: int, seed: int, rng: np.random.Generator
+    both: Comparison,
+    designs: list[Design],
+    permutations: int,
+    seed: int,
+    rng: np.random.Generator,
+    features: np.ndarray | slice = slice(None),
 ) -> _Outcome:
-    each = [strata_of(both.x, design, True, rng) for design in designs]
+    every, coded = both.x[:, features], np.r_[np.zeros(both.width, int), both.code_counts]
+    each = [strata_of(every, design, True, rng) for design in designs]
     strata = max(each, key=lambda own: sum(len(stratum.x) for stratum in own))
     x, labels = (np.concatenate([getattr(own, name) for own in strata]) for name in ("x", "labels"))
     units = sum(len(own.x if own.bundled else own.sizes) for own in strata)
     with threadpool_limits(1, "blas"):
         mixed = x if units == len(x) else rng.permutation(x)
-        basis = Basis(mixed, both.code_counts)
+        basis = Basis(mixed, [int(count) for count in coded[features] if count])
         views = make_views(mixed, basis, rng, units)
         jobs = [(views, own) for own in each]
         if designs[0].weights is not None:  # where a few rows decide, only true permutations keep the level
             broad, local = ([view for view in views if (view.counts or view.local) == own] for own in (False, True))
-            jobs = [(broad, strata), (local, strata_of(both.x, designs[0].of_equal_weights(rng), True, rng))]
+            jobs = [(broad, strata), (local, strata_of(every, designs[0].of_equal_weights(rng), True, rng))]
         evidence = np.vstack([evidence_of(own, basis, parts, permutations, rng) for own, parts in jobs])
     statistics, leader = combined([view for own, _ in jobs for view in own], evidence)
     pooled = Stratum.of_rows(x, labels, strata[0].masses)
-    return statistics, leader.name, partial(fitted_scorer, leader, basis, pooled, units, seed)
+
+    def scorer() -> Scorer:
+        fitted = fitted_scorer(leader, basis, pooled, units, seed)
+        return lambda rows: fitted(rows[:, features])
+
+    return statistics, leader.name, scorer
 
 
 def _by_refits(
@@ -108,7 +154,7 @@ def _by_refits(
     from neyman.decide.twosample.refits import Refits  # JAX is slow to import
 
     (stratum,) = strata_of(both.x, design, False, rng)
-    refits, batches = Refits(learner, stratum.x, both.x.shape[1] - len(both.code_counts), seed), []
+    refits, batches = Refits(learner, stratum.x, both.width, seed), []
     with progress("Refitting", permutations + 1, "networks") as bar:
         by_row = (np.repeat(some, stratum.sizes, axis=1) for (some,) in labellings([stratum], permutations, rng))
         parts = (part for some in by_row for part in refits.batches(some, 1 + 4 // refits.at_once))
@@ -116,11 +162,6 @@ def _by_refits(
             batches.append(batch)
             bar.update(len(batch))
     return np.concatenate(batches), "the network's log-ratio", partial(refits.scorer, stratum.labels)
-
-
-def require_unweighted(described: Description) -> None:
-    if np.ptp(described.given[1].weights) > 0:
-        raise NeymanError("The tested sample cannot be weighted. Only the reference can.")
 
 
 def checked_generator(seed: int, permutations: int, level: float) -> np.random.Generator:
@@ -144,10 +185,15 @@ def evidence_of(
     return np.concatenate(list(batches), axis=1).astype(float)
 
 
-def resolution_of(designs: Sequence[Design], permutations: int, level: float) -> tuple[float, list[str]]:
+def resolution_of(
+    designs: Sequence[Design], permutations: int, level: float, notes: Sequence[str] = ()
+) -> tuple[float, list[str]]:
     """The smallest p-value, and the notes to give, which are also warned of."""
     ways = max(design.ways for design in designs)
-    resolution, notes = 1 / min(permutations + 1, ways), [note for design in designs for note in design.notes]
+    resolution, notes = (
+        1 / min(permutations + 1, ways),
+        [*notes, *dict.fromkeys(note for own in designs for note in own.notes)],
+    )
     if resolution > level:
         cause = "There are too few permutations" if permutations < ways else "The samples are too small"
         notes.append(f"{cause} to reach level {level:g}: the smallest possible p-value is {resolution:.2g}.")

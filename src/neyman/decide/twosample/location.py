@@ -72,7 +72,7 @@ def scorer_of_weights(both: Comparison, seed: int) -> Scorer:
     from neyman.learners.stack.combine import fit_stack
     from neyman.model.graph import evaluated
 
-    described, width = both.described, both.x.shape[1] - len(both.code_counts)
+    described, width = both.described, both.width
     rows = described.weights != 0
     own = both.x[rows, :width], described.y[rows], described.weights[rows]
     task = Task.of(*own, seed, effort="quick", units=described.units.take(rows))

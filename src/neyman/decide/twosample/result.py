@@ -119,6 +119,7 @@ class GlrtResult:
 
     def __repr__(self) -> str:
         verdict = "The sample differs from the reference" if self.rejects else "No difference is found"
+        verdict = verdict if self.resolution <= self.level else "The test cannot tell"
         notes = (f"Note: {printable(note)}" for note in self.notes)
         return "\n".join([f"{verdict} at level {self.level:g}", aligned(self.figures()), *notes])
 

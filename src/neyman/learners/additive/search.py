@@ -26,7 +26,10 @@ def fit_additive(whole: Task, search: str | None = None) -> tuple[Fit, np.ndarra
     """The fit, and the variance of log r that each feature surely has a part in. `search` may lower the effort."""
     fit, relevance = _searched(whole, search)
     screened = _MOST_FEATURES < whole.x.shape[1] > len(whole.y) / _ROWS_TO_CHOOSE_SAFELY
-    if screened or fit.optimism > max(_MOST_OPTIMISM * len(whole.y), _SMALL_OPTIMISM):
+    # Among twins, a row that has none weighs as much as hundreds.
+    pairs = whole.units.pairs
+    lone = whole.units.twins and pairs is not None and (np.bincount(pairs) == 1).any()
+    if screened or lone or fit.optimism > max(_MOST_OPTIMISM * len(whole.y), _SMALL_OPTIMISM):
         # Leaving out one row does not undo a choice of features and terms that so few rows have made.
         others = (whole.take(whole.fold != fold) for fold in range(FOLDS))
         scorers = [

@@ -40,7 +40,7 @@ def fit_stack(task: Task) -> Fit:
 
 
 def _table_row(task: Task, name: str, fit: Fit | None, weight: float) -> dict[str, Any]:
-    scores = (fit and held_out_scores(task, fit, fit.held_out)) or {}
+    scores = (fit and held_out_scores(task, fit, fit.held_out, task.cells)) or {}
     return {
         "member": name,
         "weight": round(float(weight), 3),
