@@ -9,6 +9,7 @@ from hypothesis import settings
 import neyman as ny
 from neyman.cli import main
 
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # two workers' spinning threads would starve each other
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

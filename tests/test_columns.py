@@ -180,3 +180,33 @@ def test_rare_texts_are_not_stored_and_stored_ones_are_named(rng, tmp_path):
             model.save(path := Path(tmp_path, "m.onnx"))
             assert b"example.org" not in path.read_bytes().lower() and b"paid" in path.read_bytes()
             assert "stores values of  'plan'\n" in repr(model) + "\n"
+
+
+def test_a_name_alone_drops_nothing(rng):
+    def rows():
+        scored, died = rng.poisson(30, 300), rng.integers(2, size=300)
+        return {
+            "time": rng.choice(["lunch", "dinner"], 300),
+            "run": scored,
+            "event": died,
+            "age": rng.choice(["<38", ">38"], 300),
+        }
+
+    assert ny.describe(rows(), rows()).schema.columns == ["time", "run", "event", "age"]
+
+
+def test_yes_and_no_are_the_same_in_a_text_file_and_in_a_frame(rng, tmp_path):
+    first, second = (pd.DataFrame({"x": rng.normal(size=400), "wed": rng.choice(["yes", "no"], 400)}) for _ in range(2))
+    first.to_csv(path := tmp_path / "first.csv", index=False)
+    assert ny.glrt(path, second, permutations=99).pvalue > 0.01
+    model = ny.fit(path, second[second.wed == "yes"], learner="fisher")
+    np.testing.assert_allclose(model.log_ratio(first), model.log_ratio(path))
+
+
+def test_the_tested_samples_own_weights_are_never_ignored(rng):
+    table = CELLS.assign(n=COUNTS)
+    assert ny.glrt(table, table, reference_weights="n", permutations=99).pvalue > 0.5
+    assert ny.glrt(table, CELLS.assign(n=COUNTS[::-1]), reference_weights="n", permutations=99).pvalue == 0.01
+    tilted = ({"x": x, "w": np.exp(x)} for x in rng.normal(size=(2, 500)))
+    with pytest.raises(ny.NeymanError, match="weights in 'w' too"):
+        ny.glrt(*tilted, reference_weights="w")

@@ -87,3 +87,26 @@ def test_a_cap_holds_for_a_learner_that_cannot_be_saved(rng):
     far, scale = np.linspace(-3, 6, 50), result.model.summary["reweighting"]["scale"]
     assert result.model.ratio(far).max() > 5
     assert ny.apply_weights(result.model, far).max() == pytest.approx(2 * scale) == result.weights.max()
+
+
+@pytest.mark.parametrize("noise", [False, True], ids=["alone", "beside noise"])
+def test_the_printed_auc_counts_ties_as_half(noise, rng):
+    def rows(shares):
+        return {"kind": rng.choice(list("abc"), 20_000, p=shares)} | ({"x": rng.normal(size=20_000)} if noise else {})
+
+    held = ny.fit(rows([0.6, 0.3, 0.1]), rows([0.2, 0.3, 0.5]), effort="quick").summary["held_out"]
+    assert held["auc"] == pytest.approx(0.76, abs=3 * held["auc_error"])
+
+
+def failed(result):
+    return {verdict.check for verdict in result.verdicts if not verdict.passed}
+
+
+def test_each_verdict_on_a_reweighting_fails_when_it_is_wrong(rng):
+    source, crossed = rng.normal(size=(4000, 2)), rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], 4000)
+    assert not failed(ny.reweight(source, rng.normal(0.2, 1, (4000, 2))))
+    assert "joint closure" in failed(ny.reweight(source, crossed, learner="fisher"))
+    assert "closure" in failed(ny.reweight(source, rng.normal(0, 0.7, (4000, 2)), learner="fisher"))
+    assert "overlap" in failed(ny.reweight(source, rng.normal(0, 1, (4000, 2)) + 9 * (rng.random((4000, 1)) < 0.2)))
+    assert "closure" in failed(ny.reweight(source, source, None, np.exp(0.01 * source[:, 0] ** 2), learner="fisher"))
+    assert {"closure", "joint closure"} <= failed(ny.reweight(source[:6], source[6:12] + 0.3))

@@ -72,7 +72,10 @@ class Reweighting:
                 h0, h1 = (Scored(judge.log_ratio(side), side.weights) for side in held.samples)
         except NeymanError:  # too few units to halve
             return 0.5, 0.5
-        return area_under_roc(*h0, *h1, held.units)
+        auc, error = area_under_roc(*h0, *h1, held.units)
+        if not (error or held.units.twins):  # a judge that learned nothing is as unsure as any useless score
+            error = (sum(1 / held.units.count(side) for side in (~held.y, held.y)) / 12) ** 0.5
+        return auc, error
 
     @property
     def verdicts(self) -> list[Verdict]:

@@ -23,6 +23,7 @@ from neyman.model.model import Model
 EFFORTS = ("quick", "normal", "best")
 LEAST_UNITS = 3
 _ROWS_TO_FIND_TIES = 200
+_TIED = 0.05  # of the scores' spread, and of all pairs: normal scores have under a third as many pairs so close
 
 
 def learn_model(learner: Any, described: Description, **options: Any) -> Model:
@@ -86,17 +87,20 @@ def learn_with_held_out(
         sides = zip(described.samples, (~y, y))
         summary["training_scores"] = [training_scores(model, own, described.units.take(side)) for own, side in sides]
         cells = task.cells
-        if cells is None and any(_has_ties(model, own) for own in (h0, h1)):  # the fit ignores what is continuous
-            cells = np.r_[model.log_ratio(h0), model.log_ratio(h1)][trained]
+        if cells is None and (step := _step_of_ties(model, (h0, h1))):  # the fit all but ignores what is continuous
+            cells = np.rint(np.r_[model.log_ratio(h0), model.log_ratio(h1)][trained] / step)
         summary["held_out"] = held_out_scores(task, fit, held_out, cells)
         if every_fold and not trained.all():  # rows of zero or negative weight
             every[~trained] = np.r_[model.log_ratio(h0.take(~trained[~y])), model.log_ratio(h1.take(~trained[y]))]
     return model, every
 
 
-def _has_ties(model: Model, sample: Sample) -> bool:
-    scores = model.log_ratio(sample.take(spaced(len(sample), _ROWS_TO_FIND_TIES)))
-    return len(np.unique(scores)) < 0.9 * len(scores)
+def _step_of_ties(model: Model, samples: tuple[Sample, Sample]) -> float:
+    """Where scores fall in a few clumps, a step far finer than the gaps between them; else 0."""
+    scores = np.concatenate([model.log_ratio(own.take(spaced(len(own), _ROWS_TO_FIND_TIES))) for own in samples])
+    step = _TIED * float(scores.std())
+    counts = np.unique(np.rint(scores / (step or 1)), return_counts=True)[1]
+    return step if counts @ (counts - 1) > _TIED * len(scores) ** 2 else 0
 
 
 def _task_of(

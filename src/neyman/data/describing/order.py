@@ -80,17 +80,19 @@ def order_of(
     if not (plain := series.memory(_LEAST_EFFECT)).dependent:
         return Order()
     named, unexplained = "", series  # by the patterns that columns spell out, and that chance cannot fake
-    nearest = None
+    nearest = None  # the best account so far, unless a further pattern explains all
     for pattern, rest, piece in _patterns(series, columns, _known_cuts(files, weights), timed, texts):
         named, unexplained = (named, unexplained) if pattern.endswith((_JOINED, _HIDDEN)) else (pattern, rest)
         left = rest.memory(_LEAST_LEFT_EFFECT)
         left = left if left.dependent else replace(rest, doubt=rest.doubt - 0.5).memory(_LEAST_LEFT_EFFECT, longest=1)
         too_faint = left.memory > _WINDOW / 8 and not timed and not _wanders(rest, columns, True)
-        if left.memory <= _SHORT_MEMORY * piece and too_faint:
-            return _of_neighbours(rest, columns, pattern)
-        if left.memory <= _SHORT_MEMORY * piece:
-            return replace(_grouped(rest, left), pattern=pattern) if left.dependent else Order(pattern)
-        if named and not timed and left.memory <= _VISIBLE_MEMORY * piece:
+        if not left.dependent:
+            return Order(pattern)
+        if too_faint and (named or left.memory <= _SHORT_MEMORY * piece):
+            nearest = _of_neighbours(rest, columns, pattern)
+        elif left.memory <= _SHORT_MEMORY * piece:
+            return replace(_grouped(rest, left), pattern=pattern)
+        elif named and not timed and left.memory <= _VISIBLE_MEMORY * piece:
             hidden = 1 + left.memory / (_VISIBLE_MEMORY * piece)  # by taking out the pieces' means
             nearest = replace(left, pattern=pattern, memory=hidden * left.memory, effect=hidden * left.effect)
     if nearest:

@@ -11,7 +11,7 @@ from neyman.data.sample import effective_size
 from neyman.errors import NeymanError
 
 _MOST_ROWS_IN_A_UNIT = 256  # more add little to its mean
-_ENOUGH_STRETCHES, _LEAST_PAIRS = 10, 6
+_ENOUGH_STRETCHES, _LEAST_STRETCHES, _LEAST_PAIRS = 10, 5, 6
 _ROWS_APART = 2 / 3  # of a stretch, or 4T: single rows then have a correlation of 0.02
 _THINNING = 7  # times the rows that move together, which leaves a design effect of 1.1 however long the memory
 _UNLIKE_MEMORIES = 4  # a ratio of design effects, past which stretches of the two samples are not exchangeable
@@ -158,7 +158,8 @@ def _stretches(described: Description, x: np.ndarray, rng: np.random.Generator) 
     units, y, length = described.units, described.y, int(described.units.stretch)
     assert units.clock is not None
     effects = [units.take(side).design_effect((x[side] - x[side].mean(axis=0)).T).max() for side in (~y, y)]
-    few = min(y.sum(), (~y).sum()) < _ENOUGH_STRETCHES * length and 2 * _spacing(described) < length
+    count = min(y.sum(), (~y).sum()) / length
+    few = count < _LEAST_STRETCHES or (count < _ENOUGH_STRETCHES and 2 * _spacing(described) < length)
     if few or (max(effects) > _UNLIKE_MEMORIES * min(effects) and described.choices.block is None):
         return one_row_each(described, rng)
     sides = []

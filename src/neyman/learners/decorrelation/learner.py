@@ -123,7 +123,10 @@ class Decorrelated(Learner):
             [],
         )
         for j in np.tile(protected, 1 if len(protected) == 1 else 2):  # flattening one column may tilt another
-            maps.append((j, fit_quantile_map(scores, rows.x[:, j], rows.weights, emphasis)))
+            # A gap or a spike is encoded as 0, among real values. Its flag has a map of its own.
+            flagged = j in training.continuous and training.sources.count(training.sources[j]) > 1
+            real = (rows.x[:, j] != 0) | (not flagged)
+            maps.append((j, fit_quantile_map(scores[real], rows.x[real, j], rows.weights[real], emphasis[real])))
             scores = maps[-1][1](scores[:, None], rows.x[:, [j]])[:, 0]
         return [partial(_blended, fit.forward, features, by_protected, protected, maps, blend) for blend in _BLENDS]
 
