@@ -210,3 +210,28 @@ def test_the_tested_samples_own_weights_are_never_ignored(rng):
     tilted = ({"x": x, "w": np.exp(x)} for x in rng.normal(size=(2, 500)))
     with pytest.raises(ny.NeymanError, match="weights in 'w' too"):
         ny.glrt(*tilted, reference_weights="w")
+
+
+@pytest.mark.parametrize("effort", ["quick", "normal"])
+def test_a_value_never_seen_is_typical(effort, rng):
+    kinds, shares = [f"kind {k}" for k in "abcdefghijklmnopqrst"], rng.lognormal(size=20)
+    model = ny.fit(*({"kind": rng.choice(kinds, 5000, p=p)} for p in (None, shares / shares.sum())), effort=effort)
+    assert np.abs(model.log_ratio({"kind": ["another", ""]})).max() < 0.5
+
+
+def test_run_numbers_and_scale_factors_are_no_features_in_any_order(rng):
+    def events(first):
+        numbers = {name: first + rng.integers(20, size=500) for name in ("run", "runNumber", "luminosityBlock")}
+        return {
+            "x": rng.normal(size=500),
+            "w": rng.random(500),
+            "scaleFactor_PILEUP": rng.normal(1, 0.1, 500),
+            **numbers,
+        }
+
+    assert ny.describe(events(297_000), events(297_010), "w", "w").schema.columns == ["x"]
+
+
+def test_a_table_of_counts_takes_no_holdout(cli):
+    CELLS.assign(n=COUNTS).to_csv("cells.csv", index=False)
+    assert "whole cells" in cli.error("fit", "cells.csv", "cells.csv", "--weight", "n", "--holdout", 3, "-o", "m.onnx")

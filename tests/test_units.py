@@ -212,7 +212,7 @@ def test_a_slow_column_does_not_hide_a_change_in_a_quick_one(rng):
         return np.c_[series(rng)[:, :2], rng.normal(shift, 1, 1000), np.repeat(rng.normal(size=500), 2)]
 
     result = ny.glrt(log(0), log(0.4), permutations=199)
-    assert result.pvalue <= 0.01 and result.columns == ["x2"] and "change slowly" in repr(result)
+    assert result.pvalue <= 0.01 and result.columns == ["x2"] and set(result.slow_columns) >= {"x0", "x1"}
     assert_rare([ny.glrt(log(0), log(0), seed, permutations=39).rejects for seed in range(30)])
 
 
@@ -220,3 +220,43 @@ def test_the_same_rows_with_a_few_missing(rng):
     x = rng.normal(size=(5000, 3))
     x[-1, 0], tilt = -3.8, np.exp(0.02 * x[:, 0])
     assert rms(np.log(ny.reweight(x, x[:4950], None, tilt[:4950], effort="quick").weights / tilt)) < 0.006
+
+
+def timed(**columns):
+    table = pd.DataFrame(columns)
+    return table.assign(t=pd.date_range("2027-01-01", periods=len(table), freq="s"))
+
+
+def _with_a_state(rng):
+    return timed(v=rng.normal(size=2000), state=rng.choice(list("abc"), 2000)[np.cumsum(rng.random(2000) < 0.02)])
+
+
+def _in_long_form(rng):
+    return timed(sensor=list("abc") * 3000, value=(series(rng, 3000)[:, :3] + np.array([0, 10, 100])).ravel())
+
+
+def _with_a_valve(rng):
+    a, b = (0.5 * series(rng, 3000)[:, :2] + rng.normal(size=(3000, 2))).T
+    return {"a": a, "b": b, "valve": rng.integers(2, size=3000)}
+
+
+def _shuffled(rng):
+    return timed(v=series(rng, 4000)[:, 0]).sample(frac=1, random_state=rng)
+
+
+@pytest.mark.parametrize("log", [_with_a_state, _in_long_form, _with_a_valve, _shuffled])
+def test_logs_of_every_layout_keep_the_level(log, rng):
+    assert_rare([ny.glrt(log(rng), log(rng), seed, permutations=39).rejects for seed in range(12)])
+
+
+def test_a_block_of_held_readings_keeps_its_rate(rng):
+    def held(rows, shift):
+        return np.repeat(rng.normal(shift, 1, (rows // 5, 2)), 5, axis=0)
+
+    test = ny.fit_test(held(20_000, 0), held(5000, 0.5), alpha=0.05, block=10, learner="fisher")
+    assert 0.01 < test.rejects(held(200_000, 0)).mean() <= 0.05
+
+
+def test_a_fault_that_sixteen_runs_share_is_learned(data):
+    model = ny.fit(*ny.split_by_label(data / "skab/*.csv", "anomaly"), effort="quick")
+    assert model.summary["held_out"]["auc"] > 0.8

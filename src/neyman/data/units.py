@@ -30,14 +30,15 @@ class Units:
     pairs: np.ndarray | None = None  # where the samples share their noise: the parts within which they do
     twins: bool = False  # whether the shared units are the very same rows
     arranged: bool = False  # whether the rows are also sorted or joined, so that every fold needs rows from all over
+    periods: np.ndarray | None = None  # where the samples take long turns along one clock: each pair of turns
 
     @property
     def independent(self) -> bool:
         return self.ids is None
 
     def take(self, rows: np.ndarray | slice) -> "Units":
-        ids, clock, pairs = (None if own is None else own[rows] for own in (self.ids, self.clock, self.pairs))
-        return replace(self, ids=ids, clock=clock, pairs=pairs)
+        arrays = {name: getattr(self, name) for name in ("ids", "clock", "pairs", "periods")}
+        return replace(self, **{name: own[rows] for name, own in arrays.items() if own is not None})
 
     def variance(self, terms: np.ndarray) -> np.ndarray:
         """The variance of each sum of (sum, row) terms, which have mean 0.
@@ -57,6 +58,7 @@ class Units:
             # What is slower than any column was found to be is the pattern of a sort.
             effects = np.minimum(_UNDERSTATED * effects, _LEEWAY * self.moving_together)
             total += np.einsum("ij,ij->i", series, series) * effects * _few(series.shape[1] / effects / _WORTH_OF_TIME)
+            total = total if self.periods is None else np.minimum(total, _by_periods(rows, self.periods))
         if len(others):
             total += _few(unit.max() + 1) * np.array([np.square(np.bincount(unit, own[others])).sum() for own in rows])
         return np.maximum(total.reshape(np.shape(plain)), plain * (_LEAST_PAIRED_NOISE if self.twins else 1))
@@ -108,6 +110,16 @@ class Units:
 
 
 ROWS = Units()
+
+
+def _by_periods(terms: np.ndarray, periods: np.ndarray) -> np.ndarray:
+    """Batch means, with the likeness of neighbouring batches added. A drift that both samples share cancels in each."""
+    sums = np.array([np.bincount(periods, own) for own in terms])
+    count = np.count_nonzero(np.bincount(periods))
+    if count < 2 * _ENOUGH_UNITS:
+        return np.full(len(terms), np.inf)
+    neighbours = np.maximum(np.sum(sums[:, 1:] * sums[:, :-1], axis=1), 0)
+    return _few(count) * (np.square(sums).sum(axis=1) + 2 * neighbours)
 
 
 def _few(units: Any) -> Any:

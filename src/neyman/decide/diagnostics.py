@@ -113,12 +113,12 @@ def closure(by_column: Mapping[str, Mapping[str, float]], before: float = 1.0) -
     if not failing and max(own["size"] for own in by_column.values()) < _LEAST_TO_CHECK:
         return Verdict("closure", False, "There are too few independent rows to check it.")
     pvalue = min(1.0, len(by_column) * min(own["pvalue"] for own in by_column.values()))
-    text = (
-        f"Weighted by the ratio, the samples still differ in {listing(failing, 6)}"
-        if failing
-        else "Weighted by the ratio, the samples agree in every column"
-    )
-    return Verdict("closure", not failing, f"{text} (p = {pvalue:.2g}).", pvalue)
+    text = "agree in every column"
+    if failing:
+        text = f"still differ in {listing(failing, 6)}"
+    elif pvalue < 0.01:
+        text = f"differ, but by under {most:.2%} of their weight"
+    return Verdict("closure", not failing, f"Weighted by the ratio, the samples {text} (p = {pvalue:.2g}).", pvalue)
 
 
 def closure_by_column(

@@ -154,6 +154,7 @@ def build_test(
     require_count("block", block, most=MAX_BLOCK)
     require_seed(seed)
     alpha, confidence, block = float(alpha), float(confidence), int(block)
+    described = described.with_copies() if block > 1 else described  # as they will be in a new block
     rng, held = np.random.default_rng([seed, 1]), described
     if model is None:
         from neyman.learners.fitting import fit_described

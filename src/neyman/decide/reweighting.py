@@ -22,7 +22,7 @@ from neyman.model.model import Model
 from neyman.text import aligned, listing
 
 _FOLDS = 5
-_VAGUE = 0.1  # an error of an AUC that could hide any mismatch
+_VAGUE = 0.05  # an error of an AUC that could hide a shift of half a standard deviation
 _LEAST_IN_A_CELL = 10  # source rows, for a cell's own share to be matched
 
 
@@ -73,7 +73,7 @@ class Reweighting:
         except NeymanError:  # too few units to halve
             return 0.5, 0.5
         auc, error = area_under_roc(*h0, *h1, held.units)
-        if not (error or held.units.twins):  # a judge that learned nothing is as unsure as any useless score
+        if error < 1e-9 and not held.units.twins:  # a judge that learned nothing is as unsure as any useless score
             error = (sum(1 / held.units.count(side) for side in (~held.y, held.y)) / 12) ** 0.5
         return auc, error
 
@@ -84,6 +84,7 @@ class Reweighting:
         paired, before = self.described.units.twins, max(own["distance"] for own in self.closure["before"].values())
         joint = error < _VAGUE and auc - 0.5 <= max(3 * error, min(0.01, (self.auc_before - 0.5) / 3 if paired else 1))
         text = f"A classifier's AUC goes from {self.auc_before:.3f} to {auc:.3f} ± {error:.3f}; 0.5 is a match."
+        text += " There are too few independent rows to be sure." * (error >= _VAGUE)
         return [
             closure(self.closure["after"], before if paired else 1.0),
             Verdict("joint closure", joint, text),

@@ -55,7 +55,8 @@ class Boosted:
     def finish(self, task: Task) -> Fit:
         """The remaining folds and a fit to all rows; or, to save time, the first fold's trees alone."""
         final, probe, held_out = self.first, task.x[task.probe], self.held_out.copy()
-        if task.every_fold or (len(task.y) <= 100_000 and task.effort != "quick"):
+        # One fold of dependent rows may hold too few units for a blend to judge anything by.
+        if task.every_fold or not task.units.independent or (len(task.y) <= 100_000 and task.effort != "quick"):
             threads = self.settings.get("num_threads") == 1
             (final, _), *others = spread(partial(self._without, task), [FOLDS, *range(1, FOLDS)], threads)
             for fold, (_, scores) in enumerate(others, 1):

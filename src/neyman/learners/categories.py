@@ -20,6 +20,7 @@ class Categories:
     codes: dict[str, int]  # every spelling that the graph knows
     complete: bool  # whether every training value has a code
     marks_rare: bool  # whether the values with no code have an indicator
+    shares: np.ndarray  # of the rows, for each indicator: what a value that training never saw counts as
     numbers: np.ndarray | None  # for each code, and last for no code; None if all have indicators
 
     @property
@@ -41,6 +42,8 @@ class Categories:
         codes = self.coded(texts)
         xp, marked = codes.__array_namespace__(), [*range(len(self.names)), *[-1] * self.marks_rare]
         parts = [xp.astype(xp.equal(codes, np.array(marked, np.float32)), np.float32)]
+        if not self.marks_rare:
+            parts[0] = parts[0] + xp.astype(xp.equal(codes, -1.0), np.float32) * self.shares[: len(marked)]
         return parts if self.numbers is None else [*parts, xp.take(self.numbers, xp.astype(codes, np.int32), axis=0)]
 
     def with_numbers(self, values: np.ndarray) -> "Categories":
@@ -58,7 +61,8 @@ def fit_categories(texts: np.ndarray, column: int, least: int) -> Categories:
     codes = {case(name): code for code, name in enumerate(known) for case in cases}
     codes |= {text: codes[text.lower()] for text in sorted(spellings) if text.lower() in codes}
     rare = sum(count for name, count in counts.items() if name not in codes)
-    own = Categories(column, known, codes, not rare, rare >= least, None)
+    shares = np.array([counts[name] / max(len(texts), 1) for name in known], np.float32)
+    own = Categories(column, known, codes, not rare, rare >= least, shares, None)
     if len(known) <= _MOST_INDICATORS:
         return own
     logs = np.log([*(counts[name] for name in known), least / 2])

@@ -13,7 +13,13 @@ from neyman.errors import NeymanError, require_choice, require_count, require_se
 from neyman.learners.category_ratios import with_category_ratios
 from neyman.learners.encoding import fit_encoder
 from neyman.learners.outputs import fit_outputs
-from neyman.learners.remarks import dominating_weights, plain, separating_columns, training_scores
+from neyman.learners.remarks import (
+    dominating_weights,
+    doubted_for_few_units,
+    plain,
+    separating_columns,
+    training_scores,
+)
 from neyman.learners.signed import made_positive
 from neyman.learners.task import Task, held_out_scores
 from neyman.model.graph import inputs_of, serialize
@@ -54,6 +60,9 @@ def learn_with_held_out(
 
     fit = learner.learn(task)
     outputs = fit_outputs(task, fit)
+    for note in doubted_for_few_units(task, fit):
+        warn(note)
+        notes.append(note)
     if not fit.is_log_ratio:
         notes.append("The learner's score was calibrated on held-out rows, so log_ratio is the ratio of that score.")
     if fit.unsaveable:

@@ -7,9 +7,11 @@ import numpy as np
 from neyman.data.roc import leaning
 from neyman.data.sample import Sample
 from neyman.data.units import Units
-from neyman.learners.task import Task
+from neyman.learners.task import Fit, Task
 from neyman.model.model import Model
 from neyman.text import listing
+
+_PLAIN_AUC = 0.7
 
 
 def training_scores(model: Model, sample: Sample, units: Units) -> dict[str, Any]:
@@ -34,6 +36,16 @@ def dominating_weights(task: Task) -> list[str]:
         f"A few weights dominate {name}: its {rows:,} rows are worth {size:.1f}."
         for name, (size, rows) in sizes.items()
         if size < min(20, rows / 10)
+    ]
+
+
+def doubted_for_few_units(task: Task, fit: Fit) -> list[str]:
+    best = max((row["auc"] or 0.5 for row in fit.tables.get("Members", ())), default=0.5)
+    if task.units.independent or fit.credence > 0.5 or best < _PLAIN_AUC:
+        return []
+    return [
+        "The samples look different, but with so few independent units that may be chance, so log r is drawn "
+        "towards 0. Give more units; or to learn from these rows as they are, give group=False (--no-group)."
     ]
 
 

@@ -228,7 +228,7 @@ def held_out_scores(
     error *= (1 + min(2 * fit.variance.mean() / (np.var(fit.held_out[rows]) + 1e-12), 1)) ** 0.5
     # Leaving rows out tilts a useless score against them, which new rows would not show.
     gain, sure = max(auc - 0.5, 0), fit.credence
-    error = (error**2 + sure * (1 - sure) * gain**2) ** 0.5
+    error = (error**2 + (1 - sure) * gain**2 / 2) ** 0.5  # a doubted score may still rank rows well
     return {"auc": 0.5 + sure * gain, "auc_error": float(error), "cross_entropy": cross_entropy(*sides)}
 
 

@@ -1,5 +1,6 @@
 """A model's summary, as text."""
 
+from dataclasses import replace
 from typing import Any
 
 from neyman.data.schema import Schema
@@ -16,7 +17,8 @@ def fitted_on(schema: Schema, summary: dict[str, Any]) -> list[tuple[str, str]]:
 
 
 def describe(schema: Schema, settings: dict[str, Any], summary: dict[str, Any]) -> str:
-    rows = fitted_on(schema, summary)
+    features = [name for name in schema.columns if name != settings.get("event")]
+    rows = fitted_on(replace(schema, columns=features), summary)
     if held_out := summary["held_out"]:
         error = f" ± {held_out['auc_error']:.4f}" if "auc_error" in held_out else ""
         rows.append(("held out", f"AUC {held_out['auc']:.4f}{error}, cross-entropy {held_out['cross_entropy']:.4f}"))

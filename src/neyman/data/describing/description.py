@@ -91,6 +91,17 @@ class Description:
         grouping, own = replace(self.grouping, units=self.units.take(rows)), np.arange(sum(map(len, samples)))
         return replace(self, samples=samples, given=samples, grouping=grouping, stand_ins=own, changes=("", ""))
 
+    def with_copies(self) -> "Description":
+        """The rows as they were given, with each set of copies in one unit."""
+        rows, units = self.stand_ins, self.units
+        if any(self.counted) or len(rows) == len(self.y):
+            return self
+        together = units.moving_together * len(rows) / len(self.y)
+        units = Units(rows) if units.independent else replace(units.take(rows), moving_together=together)
+        first, second = (replace(own, table=self.schema.completed(own.table)) for own in self.given)
+        whole = replace(self, grouping=replace(self.grouping, units=units, dependent=(True, True)))
+        return whole.of_rows((first, second), np.arange(len(rows)))
+
     def with_weights(self, side: int, weights: np.ndarray) -> "Description":
         first, second = (replace(own, weights=weights) if k == side else own for k, own in enumerate(self.samples))
         return replace(self, samples=(first, second))

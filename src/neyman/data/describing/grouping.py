@@ -8,7 +8,7 @@ import numpy as np
 
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.keys import find_keys, is_one_subject
-from neyman.data.describing.order import STRETCH, Order
+from neyman.data.describing.order import HIDDEN, STRETCH, Order
 from neyman.data.describing.roles import GROUP, IDENTIFIER, TIME, UNUSED, Roles
 from neyman.data.describing.scaled import codes_of, is_coded
 from neyman.data.describing.stretches import orders_of, shared_stretches, units_of
@@ -20,6 +20,7 @@ from neyman.text import listing
 
 _MOST_COLUMNS_JUDGED = 128
 _REMEDY = "If the rows are independent, give group=False (--no-group)."
+_DRIFT = "A slow drift along the rows is taken for a sort. If they are a log, keep its column of times in the table."
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,11 @@ def _by_order(
     names: Sequence[str],
 ) -> Grouping:
     tables = [side.table for side in samples]
-    clocks = [name for name, role in roles.others.items() if role == TIME]
+    clocks = [
+        name
+        for name, role in roles.others.items()
+        if role == TIME or (role == UNUSED and _holds_times(tables[0], name))
+    ]
     time = _first_ordinal(tables, clocks)
     orders, sequences = orders_of(samples, features, [None] * 2 if time is None else [time[~y], time[y]], bool(clocks))
     if block is not None:  # a weighted reference is a simulation, so the block is then the sample's alone
@@ -126,12 +131,15 @@ def _by_order(
         for own in orders
     )
     notes = [_in_words(*own) for own in zip(orders, names, map(len, samples)) if own[0].dependent and block is None]
+    notes += [_REMEDY] * bool(notes)
+    if block is None and any(own.pattern.endswith(HIDDEN) for own in orders):
+        notes.append(_DRIFT)
     return Grouping(
         replace(units, pairs=shared_stretches(features, y, units) if block is None else None),
         how,  # type: ignore[arg-type]
         dependent=(orders[0].dependent, orders[1].dependent),
         slowest=max(orders, key=lambda own: own.memory).slowest,
-        notes=(" ".join([*notes, _REMEDY]),) if notes else (),
+        notes=(" ".join(notes),) if notes else (),
     )
 
 
@@ -146,6 +154,10 @@ def _in_words(order: Order, name: str, rows: int) -> str:
 def _not_independent(order: Order, rows: int) -> str:
     apart = STRETCH * order.memory
     return f"those under {apart:,.0f} apart are not independent" if apart < rows else "no two are independent"
+
+
+def _holds_times(table: Table, name: str) -> bool:
+    return name in table.columns and table[name].dtype.kind == "M"
 
 
 def _first_ordinal(tables: Sequence[Table], names: Sequence[str], rising: np.ndarray | None = None) -> Any:

@@ -13,7 +13,8 @@ _PATTERNS = {
     "event weight": rf"({_KINDS_OF_WEIGHT})(weights?|wgt)(up|down|dn|nom|nominal|originalxwgtup)?",
     "plain weight": r"weights?|wgt",
     "label": r"labels?|issignal|anomaly|changepoint",
-    "number": r"(event|evt|run|entry|row)(id|number|num|no)|event|evt|run|entry|luminosityblock|id|index|rownames",
+    "number": r"(event|evt|run|entry|row)(id|number|num|no)|lumi(nosity)?block|(mc)?channelnumber|dsid|rownames",
+    "perhaps a number": r"event|evt|run|entry|id|index",
     "margin": r"unnamed:\d+|column\d+",
     "clock": "|".join(TIME_NAMES),
 }
@@ -27,7 +28,8 @@ def suggestion(name: str) -> str | None:
     """One of the kinds above; or "weight in part", as for body_weight and nsig_sw."""
     plain = re.sub(r"[\s_.-]", "", name.casefold())
     found = next((kind for kind, pattern in _PATTERNS.items() if re.fullmatch(pattern, plain)), None)
-    return found or ("weight in part" if _WEIGHT_WORDS.intersection(words_of(name)) else None)
+    in_part = "scalefactor" in plain or _WEIGHT_WORDS.intersection(words_of(name))
+    return found or ("weight in part" if in_part else None)
 
 
 def names_a_subject(name: str) -> bool:

@@ -12,7 +12,7 @@ from neyman.data.serial import scales_of
 from neyman.text import listing
 
 STRETCH = 6  # times T: with a quarter of each left out, neighbouring stretches have a correlation of 0.03
-_JOINED, _HIDDEN = "joined from unlike parts", "sorted by something that is no column"
+_JOINED, HIDDEN = "joined from unlike parts", "sorted by something that is no column"
 _LEAST_ROWS = 16
 _FALSE_ALARM = 0.01  # by Chernoff's bound, which is about ten times too high
 _LAX_DOUBT = 3.0  # in standard errors, where the other sample has shown what to expect
@@ -82,7 +82,7 @@ def order_of(
     named, unexplained = "", series  # by the patterns that columns spell out, and that chance cannot fake
     nearest = None  # the best account so far, unless a further pattern explains all
     for pattern, rest, piece in _patterns(series, columns, _known_cuts(files, weights), timed, texts):
-        named, unexplained = (named, unexplained) if pattern.endswith((_JOINED, _HIDDEN)) else (pattern, rest)
+        named, unexplained = (named, unexplained) if pattern.endswith((_JOINED, HIDDEN)) else (pattern, rest)
         left = rest.memory(_LEAST_LEFT_EFFECT)
         left = left if left.dependent else replace(rest, doubt=rest.doubt - 0.5).memory(_LEAST_LEFT_EFFECT, longest=1)
         too_faint = left.memory > _WINDOW / 8 and not timed and not _wanders(rest, columns, True)
@@ -97,15 +97,16 @@ def order_of(
             nearest = replace(left, pattern=pattern, memory=hidden * left.memory, effect=hidden * left.effect)
     if nearest:
         return nearest
-    # With no clock, rows with categories or whole numbers are far likelier a survey than a log.
-    arranged = bool(named) or any(is_coded(own) or not pieces.is_sensor(own) for own in columns.values())
+    # With no clock, rows of text or mostly of whole numbers are far likelier a survey than a log.
+    survey = bool(texts) or 2 * sum(map(is_coded, columns.values())) >= len(columns)
+    arranged = bool(named) or survey or not all(map(pieces.rises_as_it_falls, columns.values()))
     if (
         timed
         or _wanders(unexplained, columns, arranged)
         or (not arranged and plain.memory < _LONG_MEMORY * len(weights))
     ):
         return _grouped(series, plain)
-    return _of_neighbours(unexplained, columns, named or _HIDDEN)
+    return _of_neighbours(unexplained, columns, named or HIDDEN)
 
 
 def _of_neighbours(series: _Series, columns: Mapping[str, np.ndarray], pattern: str) -> Order:
@@ -170,7 +171,7 @@ def _patterns(
         yield taken_out(_JOINED, known)
     keys, ties, smooth = pieces.sort_keys(columns, cuts)
     others = {name: own for name, own in columns.items() if name not in keys or not smooth}
-    names, changes = pieces.strata(others, () if timed else texts)
+    names, changes = pieces.strata({} if timed else others, texts)  # along a clock, runs and steps are states that last
     if keys and not smooth:
         yield taken_out(f"sorted by {listing(keys)}", ties, keys)
     if names := [name for name in names if name not in keys]:
@@ -180,12 +181,12 @@ def _patterns(
         yield taken_out(
             f"sorted by {listing(keys)}", np.r_[ties, pieces.even_cuts(rows)[: smooth * rows]], keys, smooth
         )
-    if len(series.values) and len(steps := _sharp_steps(series.values, cuts, pieces.MOST_JOINED - 1)):
+    if len(series.values) and not timed and len(steps := _sharp_steps(series.values, cuts, pieces.MOST_JOINED - 1)):
         yield taken_out(_JOINED, steps)
     if len(series.values) and not timed:
         noise = _noise(pieces.without_lines(series.values, even := pieces.even_cuts(rows)))
         if pieces.is_plain_trend(series.values / noise[:, None], even):
-            yield taken_out(_HIDDEN, even, lines=True)
+            yield taken_out(HIDDEN, even, lines=True)
 
 
 def _sharp_steps(values: np.ndarray, known: np.ndarray, most: int) -> np.ndarray:

@@ -87,6 +87,8 @@ def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = 
 
     named = [name for item in choices.group_columns for name in str(item).split(",")]
     described = read(Holdout(columns=named) if holds_out else Holdout())
+    if holds_out and any(described.counted):
+        raise NeymanError("A holdout would take whole cells out of a table of counts. Fit it without one.")
     if holds_out and not named and (holdout := _holdout_for(described)) != described.holdout:
         if not all(path.is_file() for own in files for path in own.paths):
             raise NeymanError("These rows are not independent, so a holdout must read them twice. Save the pipe first.")
@@ -141,7 +143,7 @@ def _holdout_for(described: Description) -> Holdout:
         return Holdout(
             int(max(min(_UNITS_HELD_TOGETHER * max(sizes), min(y.sum(), (~y).sum()) / 2 / _LEAST_PARTS_HELD), 1))
         )
-    copied = not any(described.counted) and len(y) < (1 - _FEW_COPIES) * len(described.stand_ins)
+    copied = len(y) < (1 - _FEW_COPIES) * len(described.stand_ins)
     return Holdout(columns=list(described.schema.columns)) if copied else Holdout()
 
 

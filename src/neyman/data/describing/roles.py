@@ -20,6 +20,7 @@ from neyman.text import listing
 
 WEIGHT, LABEL, GROUP, TIME, IDENTIFIER, UNUSED = "weight", "label", "group", "time", "identifier", "not used"
 _OTHER_WEIGHT, _TAG, _MARGIN = "unused weight", "constant tag", "empty margin"
+_NUMBERS = "number", "perhaps a number"
 _FEW_VALUES = 20
 _ROWS_TO_JUDGE = 20_000
 _LEAST_CHANGES = 10  # from row to row; fewer may be the seams of joined runs
@@ -62,7 +63,7 @@ def roles_beside(schema: Schema, h0: Sample, h1: Sample, choices: Choices) -> Ro
     others, own = _declared(h0, h1, choices), set(schema.match(h0.table))
     for name, column in h0.table.columns.items():
         if name not in own and name not in others:
-            counter = suggestion(name) == "number" and is_coded(column)
+            counter = suggestion(name) in _NUMBERS and is_coded(column)
             others[name] = TIME if column.dtype.kind == "M" else IDENTIFIER if counter else UNUSED
     return Roles(list(schema.columns), others, asked=frozenset(schema.columns))
 
@@ -155,8 +156,8 @@ def _role_of(name: str, h0: Sample, h1: Sample) -> str | None:
     coded = not durations and all(map(is_coded, parts))
     if hint == "label" and coded and all(_count(part) <= _FEW_VALUES for part in parts):
         return LABEL
-    if (hint == "number" or (hint == "margin" and name == next(iter(h0.table.columns)))) and coded:
-        return None if h0 is not h1 and all(map(_is_scattered_value, parts)) else IDENTIFIER
+    if (hint in _NUMBERS or (hint == "margin" and name == next(iter(h0.table.columns)))) and coded:
+        return None if hint != "number" and h0 is not h1 and all(map(_is_scattered_value, parts)) else IDENTIFIER
     if coded and (text or h0 is not h1) and all(map(never_repeats, parts)):
         return IDENTIFIER if not text or all(part.dtype != object or are_categories(part) for part in parts) else None
     if h0.table.named and len(parts) == 2 and not any(len(part) < 2 or varies(part) for part in parts):
@@ -243,10 +244,12 @@ def _is_scattered_value(part: np.ndarray) -> bool:
     by_chance = len(some) - counts @ counts / len(some)
     if np.count_nonzero(some[1:] != some[:-1]) <= max(by_chance / 2, _LEAST_CHANGES):
         return False
+    if part.dtype != object and np.nanmax(some) >= _SMALL_NUMBER:
+        return False
     if len(counts) <= _FEW_VALUES or part.dtype == object:
         return len(counts) <= min(_FEW_VALUES, len(some) / 2)
     heaps = np.histogram(some[some == some], 5)[0]
-    return bool(len(counts) < 0.8 * len(some) and np.nanmax(some) < _SMALL_NUMBER and heaps.max() > 4 * heaps.min())
+    return bool(len(counts) < 0.8 * len(some) and heaps.max() > 4 * heaps.min())
 
 
 def _near(a: Any, b: Any) -> bool:

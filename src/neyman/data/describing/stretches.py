@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from neyman.data.describing.interleaved import within_sources
 from neyman.data.describing.order import STRETCH, Order, order_of
 from neyman.data.describing.scaled import codes_of, level_and_size, spaced
 from neyman.data.sample import Sample
@@ -15,6 +16,7 @@ _LEAST_STRETCHES = 5  # one for each fold, however long the memory
 _SHORT_SAMPLE = 200  # rows, which may be too few to show what the other sample does
 _MARGIN = 1.5  # on a design effect, which is itself an estimate
 _LEAST_TURNS = 20  # from one sample to the other along a common clock, for them to be interleaved
+_FEW_TURNS = 100  # up to this, a turn is so long that its steps would pass for memory
 _CELLS_TO_COMPARE, _ONE_PATH = 64, 0.6  # the correlation of their changes from cell to cell: 4.8 standard errors
 _ROWS_IN_A_CELL = 4
 _STEPS_BACK = 0.02  # of a clock, where logs were joined or it was set
@@ -31,7 +33,7 @@ def orders_of(
 
     def judged(side: int, lax: bool = False) -> tuple[Order, np.ndarray]:
         sample, time = samples[side], times[side]
-        columns = {name: column[spans[side]] for name, column in features.items()}
+        columns = within_sources({name: column[spans[side]] for name, column in features.items()})
         along = (
             time is None
             or len(time) < 2
@@ -71,12 +73,22 @@ def units_of(orders: Sequence[Order], sequences: Sequence[np.ndarray], common: n
         ids.append(place * count // len(rows) if order.memory else own)
         clocks.append((place + 0.5) / len(rows) if order.memory else np.full(len(rows), np.nan))
     joined, clock = np.r_[ids[0], ids[1] + ids[0].max() + 1], np.concatenate(clocks)
+    periods = None
     if common is not None and all(order.memory for order in orders):
         in_turn = np.argsort(common, kind="stable")
-        if np.count_nonzero(np.diff(in_turn >= len(ids[0]))) >= _LEAST_TURNS:
+        turns = np.cumsum(np.diff(in_turn >= len(ids[0]), prepend=in_turn[0] >= len(ids[0])))
+        if turns[-1] >= _LEAST_TURNS:
+            periods = (turns // 2)[np.argsort(in_turn)] if turns[-1] <= _FEW_TURNS else None
             clock[in_turn] = (np.arange(len(clock)) + 0.5) / len(clock)
     together = _MARGIN * max(order.effect for order in orders if order.memory) if stretch else 1.0
-    return Units(joined, clock if stretch else None, stretch, together, arranged=any(own.pattern for own in orders))
+    return Units(
+        joined,
+        clock if stretch else None,
+        stretch,
+        together,
+        periods=periods,
+        arranged=any(own.pattern for own in orders),
+    )
 
 
 def shared_stretches(features: Mapping[str, np.ndarray], y: np.ndarray, units: Units) -> np.ndarray | None:

@@ -92,7 +92,7 @@ def glrt_described(
 ) -> GlrtResult:
     rng = checked_generator(seed, permutations, level)
     both = encode_both(described, missing, rng)
-    designs, notes = designs_of(described, both.x, rng, WEIGHTS_APART if learner is None else 1), list[str]()
+    designs, slow = designs_of(described, both.x, rng, WEIGHTS_APART if learner is None else 1), list[str]()
     outcomes = []
     if learner is not None and (designs := designs[:1]):
         outcomes.append(_by_refits(both, designs[0], learner, permutations, seed, rng))
@@ -103,16 +103,16 @@ def glrt_described(
         if more := designs_of(shorter, both.x[:, quick], rng):
             outcomes.append(_by_views(both, more, permutations, seed, rng, quick))
             slow = [name for name, places in both.features_of().items() if not quick[places].all()]
-            fate = "only a large change in them can show" if designs else "they were not tested"
-            notes, designs = [f"The columns {listing(slow, 6)} change slowly, so {fate}."] * bool(slow), designs + more
+            designs += more
     if not outcomes:
         raise NeymanError(too_few_stretches(described))
     statistics = np.logaddexp.reduce([own[0] for own in outcomes]) - np.log(len(outcomes))
+    notes = [f"The columns {listing(slow, 6)} change too slowly for even a large change to be sure."] * bool(slow)
     _, name, scorer = max(outcomes, key=lambda own: own[0][0])
     scorer = partial(scorer_of_weights, both, seed) if is_one_sample(described) else scorer
     resolution, notes = resolution_of(designs, permutations, level, notes)
     return GlrtResult(
-        float(statistics[0]), statistics[1:], resolution, level, name, described.notes + notes, both, scorer
+        float(statistics[0]), statistics[1:], resolution, level, name, described.notes + notes, both, scorer, slow
     )
 
 

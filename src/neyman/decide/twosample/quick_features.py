@@ -9,6 +9,7 @@ from neyman.data.describing.order import STRETCH
 from neyman.data.serial import scales_of
 
 _ENOUGH_STRETCHES = 20  # in each sample
+_MUCH_LONGER = 1.5  # then that sample alone shows the memory, which a change in the other would seem to lengthen
 _DOUBT = 2.0  # in standard errors; lax, since a slow feature that passed for quick would raise the level
 
 
@@ -21,6 +22,8 @@ def quick_features(described: Description, x: np.ndarray) -> tuple[np.ndarray, D
     timed = [rows[np.argsort(clock[rows])] for rows in map(np.flatnonzero, (~y, y)) if not np.isnan(clock[rows[0]])]
     if not 2 <= (stretch := min(map(len, timed)) // _ENOUGH_STRETCHES) < units.stretch:
         return None
+    shorter, longer = min(timed, key=len), max(timed, key=len)
+    timed = [longer] if len(longer) >= _MUCH_LONGER * len(shorter) else timed
     levels = [own for rows in timed for own in (x[rows].T, np.abs(x[rows] - x[rows].mean(axis=0)).T)]
     memory, effect = np.max([scales_of(own).memory(_DOUBT) for own in levels], axis=0)
     if not (quick := STRETCH * memory <= stretch).any():

@@ -1,6 +1,6 @@
 """The result of a GLRT."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -11,7 +11,7 @@ from scipy import special
 
 from neyman.decide.twosample.comparison import Comparison
 from neyman.decide.twosample.location import Region, Scorer, importances, regions
-from neyman.text import aligned, printable
+from neyman.text import aligned, listing, printable
 
 _MOST_COLUMNS_RANKED = 200
 
@@ -28,6 +28,7 @@ class GlrtResult:
     notes: list[str]
     comparison: Comparison
     fit_scorer: Callable[[], Scorer]
+    slow_columns: Sequence[str] = ()  # of a short series: the test has little or no power in them
 
     @property
     def pvalue(self) -> float:
@@ -104,7 +105,17 @@ class GlrtResult:
         return rows
 
     def to_dict(self) -> dict[str, Any]:
-        names = ("statistic", "pvalue", "resolution", "z", "extrapolated_z", "rejects", "leading_view", "notes")
+        names = (
+            "statistic",
+            "pvalue",
+            "resolution",
+            "z",
+            "extrapolated_z",
+            "rejects",
+            "leading_view",
+            "slow_columns",
+            "notes",
+        )
         facts = {name: getattr(self, name) for name in names} | {
             "permutations": len(self.null),
             **self.comparison.described.record(),
@@ -120,8 +131,10 @@ class GlrtResult:
     def __repr__(self) -> str:
         verdict = "The sample differs from the reference" if self.rejects else "No difference is found"
         verdict = verdict if self.resolution <= self.level else "The test cannot tell"
+        doubt = f", but the test cannot tell for {listing(self.slow_columns, 6)}"
+        doubt *= bool(self.slow_columns) and not self.rejects
         notes = (f"Note: {printable(note)}" for note in self.notes)
-        return "\n".join([f"{verdict} at level {self.level:g}", aligned(self.figures()), *notes])
+        return "\n".join([f"{verdict} at level {self.level:g}{doubt}", aligned(self.figures()), *notes])
 
     @property
     def _as_given(self) -> list[np.ndarray]:

@@ -15,7 +15,8 @@ from neyman.learners.task import FOLDS, Fit, Task, cross_fitted, leading
 
 _SEARCHED_ROWS = {"quick": 40_000, "normal": 120_000, "best": 120_000}
 _MOST_FEATURES = 200
-_ROWS_TO_CHOOSE_SAFELY = 50  # for each feature; the choice then adds under 0.01 to a held-out log-likelihood per row
+# For each feature. Screening then adds under 0.01 to a row's held-out log-likelihood, and `optimism` covers the terms.
+_ROWS_TO_SCREEN_SAFELY, _ROWS_TO_CHOOSE_SAFELY = 50, 5
 _MOST_OPTIMISM, _SMALL_OPTIMISM = 0.015, 6.0  # for each row, and in all; past both, its estimate falls short
 _SURE = 2.0  # in χ², past the best of so many features by chance
 _ROUNDS = {"quick": 3, "normal": 6, "best": 10}
@@ -25,7 +26,8 @@ _MOST_FUNCTIONS = {"quick": 200, "normal": 400, "best": 800}
 def fit_additive(whole: Task, search: str | None = None) -> tuple[Fit, np.ndarray]:
     """The fit, and the variance of log r that each feature surely has a part in. `search` may lower the effort."""
     fit, relevance = _searched(whole, search)
-    screened = _MOST_FEATURES < whole.x.shape[1] > len(whole.y) / _ROWS_TO_CHOOSE_SAFELY
+    width = whole.x.shape[1]
+    screened = len(whole.y) < width * (_ROWS_TO_SCREEN_SAFELY if width > _MOST_FEATURES else _ROWS_TO_CHOOSE_SAFELY)
     # Among twins, a row that has none weighs as much as hundreds.
     pairs = whole.units.pairs
     lone = whole.units.twins and pairs is not None and (np.bincount(pairs) == 1).any()

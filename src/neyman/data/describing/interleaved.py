@@ -1,0 +1,60 @@
+"""A log in long form, whose rows take turns among sensors. Their different levels would hide each one's memory."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from neyman.data.describing.scaled import codes_of, is_coded, spaced
+
+_MOST_SOURCES, _MOST_KEYS = 64, 4
+_LEAST_ROWS_EACH = 16
+_EXPLAINED = 0.5  # of a column's variance, past which the levels hide too much
+_UNSORTED = 0.01  # of its steps each way; a column that the rows are sorted by must stay as it is
+_TAKING_TURNS = 0.4  # the share of rows whose source is not that of the row before
+
+
+def within_sources(features: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
+    """With each column that such a key mostly explains standardised within the key's values."""
+    count, found = len(next(iter(features.values()), ())), dict(features)
+    some = spaced(count)
+    keys = (name for name, own in features.items() if _could_name_sources(own, some))
+    for key, _ in zip(keys, range(_MOST_KEYS)):
+        source = _numbered(features[key][some])
+        for name, column in found.items():
+            explained = name != key and column.dtype != object and _explained(column[some], source) > _EXPLAINED
+            if explained and min(np.mean(column[1:] > column[:-1]), np.mean(column[1:] < column[:-1])) > _UNSORTED:
+                found[name] = _standardised(column, _numbered(features[key]))
+    return found
+
+
+def _could_name_sources(column: np.ndarray, some: np.ndarray) -> bool:
+    first = column[:1000]
+    if len(first) < 2 * _LEAST_ROWS_EACH or not is_coded(first) or np.mean(first[1:] != first[:-1]) < _TAKING_TURNS:
+        return False
+    return bool(1 < _numbered(column[some]).max() + 1 <= min(_MOST_SOURCES, len(column) // _LEAST_ROWS_EACH))
+
+
+def _numbered(column: np.ndarray) -> np.ndarray:
+    return np.unique(codes_of(column), return_inverse=True)[1]
+
+
+def _means(values: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Each row's source's, over the values that are present."""
+    present = ~np.isnan(values)
+    return (np.bincount(source, np.where(present, values, 0)) / np.maximum(np.bincount(source, present), 1))[source]
+
+
+def _scaled(column: np.ndarray) -> np.ndarray:
+    """So that squares stay finite."""
+    return column.astype(float) / (np.fmax.reduce(np.abs(column.astype(float)), initial=0) or 1)
+
+
+def _explained(column: np.ndarray, source: np.ndarray) -> float:
+    values = _scaled(column)
+    left, whole = (np.nansum((values - _means(values, own)) ** 2) for own in (source, 0 * source))
+    return float(1 - left / whole) if whole else 0.0
+
+
+def _standardised(column: np.ndarray, source: np.ndarray) -> np.ndarray:
+    rest = _scaled(column) - _means(_scaled(column), source)
+    return rest / (np.sqrt(_means(rest**2, source)) + 1e-9)
