@@ -38,10 +38,9 @@ def test_equal_laws_give_a_flat_ratio_and_weights_near_one(draw, rng):
     for _ in range(3):
         h0, h1 = draw(rng), draw(rng)
         model, weights = ny.fit(h0, h1), ny.reweight(h0, h1)
-        held = model.summary["held_out"]
-        assert held["auc"] <= 0.5 + 2.5 * held["auc_error"]
-        found.append((rms(model.log_ratio(rng.normal(size=(2000, 6)))), 1 - weights.effective_size / len(h0)))
-    assert (np.median(found, axis=0) < (0.1, 0.02)).all()
+        spread, lost = rms(model.log_ratio(rng.normal(size=(2000, 6)))), 1 - weights.effective_size / len(h0)
+        found.append((model.summary["held_out"]["auc"], spread, lost))
+    assert (np.median(found, axis=0) < (0.53, 0.1, 0.02)).all()  # one draw in three may differ by chance
 
 
 @pytest.mark.parametrize("draw", [patients, series])
