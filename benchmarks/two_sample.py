@@ -34,6 +34,12 @@ def _tilted(rng):
     return x, rng.normal([0.7, 0], 1, (150, 2)), {"reference_weights": np.exp(0.7 * x[:, 0])}
 
 
+def _heavy(rng):
+    """Weights with a Pareto tail, where the reference has few rows."""
+    x = rng.exponential(size=(1000, 2))
+    return x, rng.exponential([1.6, 1], (300, 2)), {"reference_weights": np.exp(x[:, 0] * (1 - 1 / 1.6))}
+
+
 def _signed(rng):
     negative = rng.random(1000) < 0.15
     surplus = rng.random(1000) < 0.15 / 0.85  # as many positive rows as negative ones follow the other law
@@ -46,6 +52,7 @@ NULLS = {
     "tied": lambda rng: (rng.poisson(0.5, (100, 3)), rng.poisson(0.5, (100, 3)), {}),
     "unequal": lambda rng: (rng.lognormal(size=(600, 2)), rng.lognormal(size=(12, 2)), {}),
     "weighted": _tilted,
+    "Pareto weights": _heavy,
     "signed": _signed,
     "AR(1), blocks given": lambda rng: (_dependent(rng, 1500), _dependent(rng, 1000), {"block": 50}),
     "AR(1), blocks found": lambda rng: (_dependent(rng, 1500), _dependent(rng, 1000), {}),

@@ -15,14 +15,14 @@ def cell(procedure, kind, repeats):
     if not answered:
         return "refuses"
     over = procedure.has_level and np.nansum(null) > most_errors(answered)
-    refusals = f" ({1 - answered / repeats:.0%} refused)" if answered < repeats else ""
+    refusals = f" ({repeats - answered} refused)" if answered < repeats else ""
     return f"{np.nanmean(null):.3f}{'!' * bool(over)} / {np.nan_to_num(power).mean():.2f}{refusals}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=400, help="for a level")
-    parser.add_argument("--fits", type=int, default=20, help="for a learned ratio")
+    parser.add_argument("--repeats", type=int, default=300, help="for a level")
+    parser.add_argument("--fits", type=int, default=10, help="for a learned ratio")
     parser.add_argument("--procedures", nargs="+", choices=PROCEDURES, default=list(PROCEDURES))
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     options = parser.parse_args()

@@ -14,15 +14,9 @@ from neyman.data.describing.scaled import varies
 from neyman.data.sample import as_sample
 from neyman.decide.twosample.comparison import Comparison, blind_encoder, features_and_codes
 from neyman.decide.twosample.exchangeable import AMPLE, Design, Side, independent_rows
-from neyman.decide.twosample.glrt import (
-    NAMES,
-    checked_generator,
-    described_pair,
-    evidence_of,
-    glrt_described,
-    resolution_of,
-)
+from neyman.decide.twosample.glrt import NAMES, checked_generator, described_pair, glrt_described, resolution_of
 from neyman.decide.twosample.location import fitted_scorer
+from neyman.decide.twosample.outcomes import evidence_of
 from neyman.decide.twosample.permuting import Stratum
 from neyman.decide.twosample.result import GlrtResult
 from neyman.decide.twosample.scoring import Sums, combined, summed, view_evidence
@@ -85,10 +79,8 @@ class CalibratedGlrt:
         if (rows := len(described.given[1])) != self.size:
             raise NeymanError(f"This test is calibrated for {self.size:,} rows, and the sample has {rows:,}.")
         rng = checked_generator(self._seed, self._permutations, self._level)
-        if described.weights.min() < 0 or not described.units.independent:
-            return glrt_described(described, self._seed, self._permutations, self._level, missing=self._missing)
         reference, tested = (independent_rows(described, side, rng) for side in (0, 1))
-        if len(reference) < AMPLE * len(tested):
+        if described.weights.min() < 0 or not described.units.independent or len(reference) < AMPLE * len(tested):
             return glrt_described(described, self._seed, self._permutations, self._level, missing=self._missing)
         numbers, texts = described.matrices()
         varied = tuple(name for name, column in described.features().items() if varies(column))

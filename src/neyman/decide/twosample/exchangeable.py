@@ -17,7 +17,7 @@ _THINNING = 7  # times the rows that move together, which leaves a design effect
 _UNLIKE_MEMORIES = 4  # a ratio of design effects, past which stretches of the two samples are not exchangeable
 _NEARLY_ALL = 0.9
 AMPLE = 10  # reference rows for each tested one; more would add under a tenth to the information
-WEIGHTS_APART = 3  # the most that toys allow for: where the reference has few heavy rows, they cannot know its noise
+WEIGHTS_APART = 6  # the most that toys allow for: where the reference has few heavy rows, they cannot know its noise
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,9 @@ def designs_of(described: Description, x: np.ndarray, rng: np.random.Generator, 
         designs.append(_stretches(described, x, rng) if timed[0] else _groups(described, rng))
     if units.pairs is not None and not (weighted or units.twins):
         pairs = _pairs(described, rng)
-        whole = not timed[0] and len(pairs.sample) == units.count(np.ones(len(y), bool))
-        designs = [pairs] * (len(pairs.sample) >= _LEAST_PAIRS) + designs * (
-            not whole or len(pairs.sample) < _LEAST_PAIRS
-        )
+        if len(pairs.sample) >= _LEAST_PAIRS:
+            all_paired = not timed[0] and len(pairs.sample) == units.count(np.ones(len(y), bool))
+            designs = [pairs] if all_paired else [pairs, *designs]
     return [own for own in designs if min(len(own.reference), len(own.sample)) >= 1 + any(timed)]
 
 
@@ -123,7 +122,7 @@ def one_row_each(described: Description, rng: np.random.Generator, apart: float 
 
 
 def independent_rows(described: Description, side: int, rng: np.random.Generator) -> np.ndarray:
-    """Of a sample with positive weights: at most one row of each unit, and all of equal weight."""
+    """At most one row of each unit, thinned to equal weights. Rows of negative weight are left out."""
     rows, weights = _representatives(described, side, rng)
     return rows[rng.random(len(rows)) * weights.max() < weights] if np.ptp(weights) else rows
 

@@ -9,6 +9,8 @@ from neyman.decide.twosample.exchangeable import Design, Side
 
 _BYTES_AT_ONCE = 2**28
 _LEAST_BUNDLES, _LARGEST_BUNDLE = 1000, 16
+# A reference that lacks heavy rows somewhere shows a false excess there, and too little variance as well.
+_MARGIN = 1.08  # on the toys' variance; without it, a level of 0.05 came to 0.07 for lognormal and Pareto weights
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def _toys(stratum: Stratum, count: int, rng: np.random.Generator) -> np.ndarray:
     observed, share = stratum.observed, stratum.observed.sum() / stratum.masses.sum()
     means = share * stratum.masses
     residuals, slope = observed - means, max(1 - 2 * share, -means[~observed].min())
-    variances = np.where(observed, (1 - share) * (1 - share - slope), means * (means + slope))
+    variances = _MARGIN * np.where(observed, (1 - share) * (1 - share - slope), means * (means + slope))
     chances, others = residuals**2 / (residuals**2 + variances), means - variances / residuals
     labels = np.empty((count, len(observed)), np.float32)
     for row in labels:
