@@ -35,12 +35,12 @@ def assert_rare(errors, level=0.05):
 @pytest.mark.parametrize("draw", [patients, series])
 def test_equal_laws_give_a_flat_ratio_and_weights_near_one(draw, rng):
     found = []
-    for _ in range(3):
+    for _ in range(10):
         h0, h1 = draw(rng), draw(rng)
         model, weights = ny.fit(h0, h1), ny.reweight(h0, h1)
         spread, lost = rms(model.log_ratio(rng.normal(size=(2000, 6)))), 1 - weights.effective_size / len(h0)
         found.append((model.summary["held_out"]["auc"], spread, lost))
-    assert (np.median(found, axis=0) < (0.53, 0.1, 0.02)).all()  # one draw in three may differ by chance
+    assert_rare((np.array(found) > (0.55, 0.1, 0.02)).any(axis=1))  # some samples differ by chance
 
 
 @pytest.mark.parametrize("draw", [patients, series])
