@@ -30,6 +30,11 @@ def area_under_roc(
     return area, float(np.sqrt(units.variance(np.r_[-terms0, terms1])))
 
 
+def error_of_useless_auc(size0: float, size1: float) -> float:
+    """Of a score that is only noise, for so many independent rows of each class (Mann and Whitney)."""
+    return float(((1 / size0 + 1 / size1) / 12) ** 0.5)
+
+
 def cross_entropy(scores0: np.ndarray, weights0: np.ndarray, scores1: np.ndarray, weights1: np.ndarray) -> float:
     """Of log-ratios, with the classes counted equally. Guessing gives log 2."""
     means = weighted_mean(np.logaddexp(0, scores0), weights0), weighted_mean(np.logaddexp(0, -scores1), weights1)

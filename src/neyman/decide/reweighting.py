@@ -13,13 +13,14 @@ from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description
 from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.hashing import row_hashes
-from neyman.data.roc import Scored, area_under_roc
+from neyman.data.roc import Scored, area_under_roc, error_of_useless_auc
 from neyman.data.sample import Sample, effective_size
 from neyman.decide.damping import fit_damping
 from neyman.decide.diagnostics import Verdict, closure, out_of_reach
 from neyman.errors import NeymanError, require_number, silenced, warn
 from neyman.model.model import Model
-from neyman.text import aligned, listing
+from neyman.model.summary import stored_values
+from neyman.text import aligned
 
 _FOLDS = 5
 _VAGUE = 0.05  # an error of an AUC that could hide a shift of half a standard deviation
@@ -74,7 +75,7 @@ class Reweighting:
             return 0.5, 0.5
         auc, error = area_under_roc(*h0, *h1, held.units)
         if error < 1e-9 and not held.units.twins:  # a judge that learned nothing is as unsure as any useless score
-            error = (sum(1 / held.units.count(side) for side in (~held.y, held.y)) / 12) ** 0.5
+            error = error_of_useless_auc(held.units.count(~held.y), held.units.count(held.y))
         return auc, error
 
     @property
@@ -97,8 +98,7 @@ class Reweighting:
             *self.described.figures(("source", "target")),
             ("effective size", f"{sizes}, of {len(self.source):,} rows"),
         ]
-        if stored := self.model.summary["stored_values"]:
-            rows.append(("stores values of", listing(stored)))
+        rows += stored_values(self.model.summary)
         if self.capping:
             text = "{rows:,} rows at {cap:g}, which moves {weight_moved:.1%} of the weight; "
             text += "uncapped, the effective size is {uncapped_effective_size:,.0f}"

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from neyman.data.hashing import row_hashes
-from neyman.data.roc import area_under_roc, cross_entropy
+from neyman.data.roc import area_under_roc, cross_entropy, error_of_useless_auc
 from neyman.data.sample import effective_size
 from neyman.data.units import Units
 from neyman.learners.encoding import Encoder
@@ -223,7 +223,7 @@ def held_out_scores(
     if cells is not None:
         auc -= _gain_within(cells[rows], scores, task)
     if not np.ptp(scores):  # nothing was learned, which is as uncertain as any useless score
-        error = (np.sum(1 / np.bincount(task.y, task.weights)) / 12) ** 0.5
+        error = error_of_useless_auc(*np.bincount(task.y, task.weights))
     # As far as the scores are noise, each pair of rows counts twice, since each helped to score the other.
     error *= (1 + min(2 * fit.variance.mean() / (np.var(fit.held_out[rows]) + 1e-12), 1)) ** 0.5
     # Leaving rows out tilts a useless score against them, which new rows would not show.

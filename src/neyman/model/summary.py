@@ -11,9 +11,13 @@ def fitted_on(schema: Schema, summary: dict[str, Any]) -> list[tuple[str, str]]:
     """The columns and the samples, as labelled lines."""
     rows = columns_by_role(schema.numeric, schema.text, summary["description"])
     rows += [(name, sample_in_words(sample)) for name, sample in zip(("H0", "H1"), summary["samples"])]
-    if stored := summary.get("stored_values"):
-        rows.append(("stores values of", listing(stored)))
-    return rows
+    return rows + stored_values(summary)
+
+
+def stored_values(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    """The line that names the columns whose texts are in the saved file, if any are."""
+    stored = summary.get("stored_values")
+    return [("stores values of", listing(stored))] if stored else []
 
 
 def describe(schema: Schema, settings: dict[str, Any], summary: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """A log in long form, whose rows take turns among sensors. Their different levels would hide each one's memory."""
 
 from collections.abc import Mapping
+from itertools import islice
 
 import numpy as np
 
@@ -18,7 +19,7 @@ def within_sources(features: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarra
     count, found = len(next(iter(features.values()), ())), dict(features)
     some = spaced(count)
     keys = (name for name, own in features.items() if _could_name_sources(own, some))
-    for key, _ in zip(keys, range(_MOST_KEYS)):
+    for key in islice(keys, _MOST_KEYS):
         source = _numbered(features[key][some])
         for name, column in found.items():
             explained = name != key and column.dtype != object and _explained(column[some], source) > _EXPLAINED
@@ -56,5 +57,6 @@ def _explained(column: np.ndarray, source: np.ndarray) -> float:
 
 
 def _standardised(column: np.ndarray, source: np.ndarray) -> np.ndarray:
-    rest = _scaled(column) - _means(_scaled(column), source)
+    values = _scaled(column)
+    rest = values - _means(values, source)
     return rest / (np.sqrt(_means(rest**2, source)) + 1e-9)

@@ -190,7 +190,7 @@ def _is_clock(name: str, parts: list[np.ndarray], recording: bool, may_be_of_day
 
 def _ticks(part: np.ndarray) -> bool:
     """Whether most steps are of one size."""
-    steps = np.diff(part[:20_000].astype(float))
+    steps = np.diff(part[:_ROWS_TO_JUDGE].astype(float))
     tick = np.median(steps[steps > 0]) if (steps > 0).any() else np.nan
     return bool(np.mean(np.abs(steps - tick) < tick / 4) > 0.5)
 

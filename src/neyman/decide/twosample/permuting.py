@@ -22,9 +22,8 @@ class Stratum:
     sizes: np.ndarray
     bundled: bool = True  # a run is a bundle of as many units as it has rows; or else one unit, the mean of its rows
     paired: bool = False  # labels only swap between runs 2k and 2k + 1
-    masses: np.ndarray | None = (
-        None  # for weighted single rows: 1 in the sample; the reference's sum to its effective size
-    )
+    # For weighted single rows: 1 in the sample; the reference's sum to its effective size.
+    masses: np.ndarray | None = None
 
     @classmethod
     def of(cls, x: np.ndarray, design: Design, bundled: bool, rng: np.random.Generator) -> "Stratum":
