@@ -12,7 +12,9 @@ import neyman as ny
 from benchmarks.problems.two_samples import ALTERNATIVES
 from benchmarks.two_sample import NULLS, null_pvalues
 from neyman.decide.twosample.exchangeable import Design, Side
-from neyman.decide.twosample.permuting import strata_of
+from neyman.decide.twosample.permuting import Stratum, labellings, strata_of
+from neyman.decide.twosample.scoring import summed
+from neyman.decide.twosample.views import Basis, make_views
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 AUTHORS = ny.Network((20,), activation="relu", loss="exponential", epochs=60)
@@ -132,3 +134,20 @@ def test_bundles_keep_every_row_and_the_power(rng):
     assert sorted(np.concatenate([own.x[own.labels, 0] for own in strata])) == sorted(x[6007:, 0])
     sample[:25, 0] = rng.normal(4.5, 0.1, 25)
     assert ny.glrt(reference, sample, permutations=199).pvalue == 1 / 200
+
+
+def test_a_calibrated_test_sees_a_copy_of_a_column_part_from_it(rng):
+    x = rng.normal(size=2000)
+    test = ny.CalibratedGlrt({"a": x, "b": x}, 100, permutations=199)
+    assert test.test({"a": rng.normal(size=100), "b": rng.normal(size=100)}).pvalue <= 0.01
+
+
+def test_a_weighted_feature_is_scaled_by_the_variance_of_its_toys(rng):
+    x = rng.normal(size=(900, 2)).astype(np.float32)
+    design = Design(Side.single(np.arange(600)), Side.single(np.arange(600, 900)), weights=np.exp(0.6 * x[:600, 0]))
+    stratum, basis = Stratum.of(x, design, True, rng), Basis(x)
+    ((labels,),) = labellings([stratum], 1000, rng)
+    (sums,) = summed(make_views(x, basis, rng)[:1], basis, stratum, labels)
+    size, mass = stratum.units
+    stated = (sums.squares / mass - (sums.total / mass) ** 2) * size * (1 - size / mass)
+    np.testing.assert_allclose(sums.chosen[1:].var(axis=0), 1.08 * stated, rtol=0.15)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from neyman.learners.task import Forward, Task
+from neyman.learners.task import Forward, Task, log_loss
 from neyman.model.activations import relu
 
 _STIFFNESS = (1000.0, 30.0, 1.0)  # penalties on a change of slope, of which the evidence picks one
@@ -36,7 +36,7 @@ def fit_calibration(task: Task, scores: np.ndarray) -> Forward:
     design = np.c_[np.ones(len(y)), ramps - shift]
     fits = [_fit_slopes(design, y, weights, offset, stiffness) for stiffness in _STIFFNESS]
     coefficients = min(fits, key=lambda fit: fit[0])[1]
-    gain = _loss(np.full(len(y), offset), y, weights) - _loss(design @ coefficients + offset, y, weights)
+    gain = log_loss(np.full(len(y), offset), y, weights) - log_loss(design @ coefficients + offset, y, weights)
     coefficients = coefficients * special.expit(gain - _GAIN_OF_LUCK)  # the chance that log r is not just 0
     slopes = coefficients[1:]
     intercept = coefficients[0] - shift @ slopes + knots @ slopes[1:]
@@ -53,10 +53,6 @@ def _calibrated(
     return unit * float(slopes[0]) + xp.reshape(bends, (-1,)) + intercept
 
 
-def _loss(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
-    return float(weights @ (np.logaddexp(0, logits) - y * logits))
-
-
 def _fit_slopes(
     design: np.ndarray, y: np.ndarray, weights: np.ndarray, offset: float, stiffness: float
 ) -> tuple[float, np.ndarray]:
@@ -67,7 +63,7 @@ def _fit_slopes(
     lowest = np.r_[-np.inf, np.full(size - 1, _LEAST_SLOPE)]
 
     def objective(beta: np.ndarray) -> float:
-        return _loss(design @ beta + offset, y, weights) + float(beta @ penalty @ beta / 2)
+        return log_loss(design @ beta + offset, y, weights) + float(beta @ penalty @ beta / 2)
 
     beta = np.maximum(lowest, 0)
     value = objective(beta)

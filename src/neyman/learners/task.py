@@ -162,8 +162,7 @@ class Task:
 
     def loss(self, log_ratio: np.ndarray) -> float:
         """Minus the log-likelihood of the labels."""
-        margin = np.where(self.y, -1, 1) * (log_ratio + self.offset)
-        return float(self.weights @ (np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin)))))
+        return log_loss(log_ratio + self.offset, self.y, self.weights)
 
     def derivatives(self, log_ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The slope of each row's log-likelihood, and minus its curvature.
@@ -177,6 +176,11 @@ class Task:
     def take(self, rows: np.ndarray) -> "Task":
         taken = {name: getattr(self, name)[rows] for name in ("x", "y", "weights", "position")}
         return replace(self, **taken, units=self.units.take(rows))
+
+
+def log_loss(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    margin = np.where(y, -1, 1) * logits
+    return float(weights @ (np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin)))))
 
 
 @dataclass(frozen=True)

@@ -58,8 +58,7 @@ class Design:
 
     def of_equal_weights(self, rng: np.random.Generator) -> "Design":
         assert self.weights is not None
-        kept = np.flatnonzero(rng.random(len(self.weights)) * self.weights.max() < self.weights)
-        return Design(self.reference.take(kept), self.sample)
+        return Design(self.reference.take(np.flatnonzero(_thinned(self.weights, self.weights.max(), rng))), self.sample)
 
     @property
     def ways(self) -> int:
@@ -114,7 +113,7 @@ def one_row_each(described: Description, rng: np.random.Generator, apart: float 
     # A light row that is kept in proportion to its weight, and then raised to the floor, leaves the law as it was.
     floor = plus.max() / (apart if plus.sum() / plus.max() < AMPLE * len(sample) else 1)
     floor = plus.max() if plus.sum() / plus.max() > _NEARLY_ALL * effective_size(plus) else floor
-    kept = rng.random(len(plus)) * floor < plus
+    kept = _thinned(plus, floor, rng)
     raised = np.maximum(plus[kept], floor) if floor < plus.max() else None
     what = "rows of equal weight" if raised is None else f"rows, worth {effective_size(raised):,.0f} of equal weight"
     notes = [f"The weighted reference was thinned to {kept.sum():,} {what}."] * (not described.counted[0])
@@ -124,7 +123,12 @@ def one_row_each(described: Description, rng: np.random.Generator, apart: float 
 def independent_rows(described: Description, side: int, rng: np.random.Generator) -> np.ndarray:
     """At most one row of each unit, thinned to equal weights. Rows of negative weight are left out."""
     rows, weights = _representatives(described, side, rng)
-    return rows[rng.random(len(rows)) * weights.max() < weights] if np.ptp(weights) else rows
+    return rows[_thinned(weights, weights.max(), rng)] if np.ptp(weights) else rows
+
+
+def _thinned(weights: np.ndarray, floor: float, rng: np.random.Generator) -> np.ndarray:
+    """A mask that keeps a row lighter than the floor in proportion to its weight."""
+    return rng.random(len(weights)) * floor < weights
 
 
 def _representatives(described: Description, side: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -218,5 +222,5 @@ def _with_negative_rows(
     if weights.sum() <= 0:
         raise NeymanError("The weights of the reference cancel.")
     size = min(len(sample), weights.sum() / minus.max())  # no negative row may be needed twice
-    added = reference[rng.random(len(minus)) < minus * size / weights.sum()]
+    added = reference[_thinned(minus, weights.sum() / size, rng)]
     return np.r_[rng.permutation(sample)[: math.ceil(size)], added]

@@ -53,6 +53,19 @@ class Stratum:
         labels = self.labels if self.bundled else self.observed
         return np.array([labels.sum(), len(labels) if self.masses is None else self.masses.sum()])
 
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean π and the variance v of each weighted row's label. With equal weights, it is 1 with the chance λ.
+
+        With λ the sample's share of the mass and π = λ·mass, a feature's score is Σ(label − π)g. Its null variance is
+        n(1 − λ)²E g² + Σπ²g² over the reference. For any κ, that is the mean of Σvg² with v = π(π + κ) in the reference
+        and v = (1 − λ)(1 − λ − κ) in the sample.
+        """
+        assert self.masses is not None
+        share = self.observed.sum() / self.masses.sum()
+        means = share * self.masses
+        slope = max(1 - 2 * share, -means[~self.observed].min())
+        return means, np.where(self.observed, (1 - share) * (1 - share - slope), means * (means + slope))
+
 
 def strata_of(x: np.ndarray, design: Design, may_bundle: bool, rng: np.random.Generator) -> list[Stratum]:
     """Large samples of independent rows are bundled at random, which is as exact and divides the cost.
@@ -90,17 +103,9 @@ def _permuted(stratum: Stratum, count: int, rng: np.random.Generator) -> np.ndar
 
 
 def _toys(stratum: Stratum, count: int, rng: np.random.Generator) -> np.ndarray:
-    """What stands for permuted labels where rows have weights. With equal weights, each is 1 with the chance λ.
-
-    With λ the sample's share of the mass and π = λ·mass, a feature's score is Σ(label − π)g. Its null variance is
-    n(1 − λ)²E g² + Σπ²g² over the reference. For any κ, that is the mean of Σvg² with v = π(π + κ) in the reference
-    and v = (1 − λ)(1 − λ − κ) in the sample. Each label keeps its value or takes one other, with mean π and variance v.
-    """
-    assert stratum.masses is not None
-    observed, share = stratum.observed, stratum.observed.sum() / stratum.masses.sum()
-    means = share * stratum.masses
-    residuals, slope = observed - means, max(1 - 2 * share, -means[~observed].min())
-    variances = _MARGIN * np.where(observed, (1 - share) * (1 - share - slope), means * (means + slope))
+    """What stands for permuted labels where rows have weights. Each label keeps its value or takes one other."""
+    observed, (means, variances) = stratum.observed, stratum.moments()
+    residuals, variances = observed - means, _MARGIN * variances
     chances, others = residuals**2 / (residuals**2 + variances), means - variances / residuals
     labels = np.empty((count, len(observed)), np.float32)
     for row in labels:

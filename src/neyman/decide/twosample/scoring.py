@@ -34,7 +34,10 @@ def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.nda
     """`labels` is (labelling, run), and true for the sample."""
     dense, starts = [view for view in views if view.coded is None], np.r_[0, np.cumsum(stratum.sizes)]
     step = 2 * max(1, _ROWS_AT_ONCE * len(stratum.sizes) // len(stratum.x) // 2)  # runs, in whole pairs
-    masses = None if stratum.masses is None else stratum.masses.astype(np.float32)
+    noises = None
+    if stratum.masses is not None:  # two more labellings give the sums under the masses and under their noises
+        noises = stratum.moments()[1].astype(np.float32)
+        labels = np.vstack([labels, stratum.masses, noises], dtype=np.float32)
 
     def part(first: int) -> list[Sums]:
         """Features are made for few rows at a time, and meet the labels once enough runs have gathered."""
@@ -47,14 +50,11 @@ def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.nda
             for k, view in enumerate(dense):
                 by_run, spread = _by_run(view.features(rows), stratum, stratum.sizes[start:end])
                 gathered[k].append(by_run)
-                massive = spread if masses is None else spread * masses[start:end]
-                squares[k] += np.einsum("ij,ij->i", massive, spread).astype(float)
+                noisy = spread if noises is None else spread * noises[start:end]
+                squares[k] += np.einsum("ij,ij->i", noisy, spread).astype(float)
         marks = labels[:, first:last].astype(np.float32)
         joined = (np.hstack(parts) if len(parts) > 1 else parts[0] for parts in gathered)
-        return [
-            Sums(marks @ f.T, (f if masses is None else f * masses[first:last]).sum(axis=1, dtype=float), own)
-            for f, own in zip(joined, squares)
-        ]
+        return [Sums(marks @ f.T, f.sum(axis=1, dtype=float), own) for f, own in zip(joined, squares)]
 
     totals: list[Sums] = []
     with progress("Permuting", len(stratum.sizes), "units") as bar:
@@ -64,7 +64,18 @@ def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.nda
     found = [totals.pop(0) if view.coded is None else _of_categories(view, stratum, labels) for view in views]
     if stratum.paired:  # the squares that would give unpaired units the variance that the differences have
         return [replace(own, squares=own.squares + own.total**2 / len(stratum.sizes)) for own in found]
-    return found
+    return found if noises is None else [_weighted(own, stratum, float(noises.sum())) for own in found]
+
+
+def _weighted(sums: Sums, stratum: Stratum, noise: float) -> Sums:
+    """With the squares that would give rows of equal weight the variance Σv(g − mean)² that these have.
+
+    A feature of the heavy rows is noisier than the others, and would drown them if all were scaled alike.
+    """
+    (size, mass), (total, noisy) = stratum.units, sums.chosen[-2:].astype(float)
+    mean = total / mass
+    variance = sums.squares - 2 * mean * noisy + mean**2 * noise
+    return Sums(sums.chosen[:-2], total, variance / (size / mass * (1 - size / mass)) + mass * mean**2)
 
 
 def _by_run(features: np.ndarray, stratum: Stratum, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -84,7 +95,7 @@ def _of_categories(view: View, stratum: Stratum, labels: np.ndarray) -> Sums:
     run = np.repeat(np.arange(len(sizes)), sizes)
     shares = np.ones(len(run), np.float32) / (1 if stratum.bundled else sizes[run].astype(np.float32))
     by_run = sparse.csr_array((shares, (codes, run)), (view.groups.shape[1], len(sizes)))
-    total = by_run @ (np.ones(len(sizes)) if stratum.masses is None else stratum.masses)
+    total = by_run @ np.ones(len(sizes))
     spread = by_run[:, ::2] - by_run[:, 1::2] if stratum.paired else by_run
     parts = np.array_split(labels, 1 + labels.size // _LABELS_AT_ONCE)
     chosen = np.vstack([(by_run @ part.T.astype(np.float32, order="C")).T for part in parts])

@@ -16,6 +16,7 @@ from neyman.learners.nystroem import Landmarks
 CODE_STEP = 2.0**-14  # x holds a category's code in these steps, as a float32 of the size of a feature
 _ROWS_TO_PLACE = 4000
 _MOST_PRODUCTS = 8000
+_ONE_MEAN = 2  # the prior odds of a shift in one column, against 4 for the changes that many columns share
 
 
 @dataclass(frozen=True)
@@ -45,24 +46,36 @@ class Basis:
 
     def __init__(self, x: np.ndarray, code_counts: Sequence[int] = ()) -> None:
         self.width, self.code_counts = x.shape[1] - len(code_counts), code_counts
-        x = x[:, : self.width]
-        self._sorted = np.sort(x.T, axis=1)
+        firsts: dict[bytes, int] = {}
+        first = [firsts.setdefault(own.tobytes(), k) for k, own in enumerate(x[:_ROWS_TO_PLACE, : self.width].T)]
+        self._twins = np.array([(k, own) for k, own in enumerate(first) if own != k], int).reshape(-1, 2).T
+        x = self._features(x)
+        self._sorted = [_with_few_ties(column) for column in x.T]
         normal = self._normal(mid_ranks(self._sorted, x[: _ROWS_TO_PLACE * 5].T))
         self._centre = normal.mean(axis=1, keepdims=True)
         variances, vectors = np.linalg.eigh(np.atleast_2d(np.cov(normal)))
         self._whitening = (
             (vectors / np.sqrt(np.maximum(variances, 0) + 0.02 + len(normal) / len(x))).T[::-1].astype(np.float32)
         )
-        self._radii = np.sort(np.square(self._whitening @ (normal - self._centre)).sum(axis=0))[None].round(3)
+        self._radii = [_with_few_ties(np.square(self._whitening @ (normal - self._centre)).sum(axis=0).round(3))]
 
     def __call__(self, x: np.ndarray) -> Rows:
-        x = x[:, : self.width]
+        x = self._features(x)
         rank = mid_ranks(self._sorted, x.T)
         normal = self._normal(rank)
         white = self._whitening @ (normal - self._centre)
         # Rounded, so that equal rows get equal ranks however the product was blocked.
         radius = mid_ranks(self._radii, np.square(white).sum(axis=0)[None].round(3))
         return Rows(np.ascontiguousarray(x.T), np.vstack([rank, radius]), normal, white)
+
+    def _features(self, x: np.ndarray) -> np.ndarray:
+        """A copy of a column, as the flags of columns that are missing together are, would count its noise twice.
+
+        Its difference from the original is constant, and still shows a sample in which the two part.
+        """
+        x, (copies, originals) = x[:, : self.width].copy(), self._twins
+        x[:, copies] -= x[:, originals]
+        return x
 
     @staticmethod
     def _normal(rank: np.ndarray) -> np.ndarray:
@@ -86,13 +99,20 @@ def codes_in(x: np.ndarray, column: int) -> np.ndarray:
     return np.rint(x[:, column] / CODE_STEP).astype(int)
 
 
-def mid_ranks(ordered: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """In (0, 1), among each row of `ordered`."""
-    twice = np.empty(columns.shape, np.int64)
-    for own, column, places in zip(ordered, columns, twice):
+def _with_few_ties(column: np.ndarray) -> np.ndarray:
+    """In order, with √k of any k equal values. An atom would else take the middle ranks, and leave the rest a sign."""
+    values, counts = np.unique(column, return_counts=True)
+    return np.repeat(values, np.ceil(np.sqrt(counts)).astype(int))
+
+
+def mid_ranks(ordered: Sequence[np.ndarray], columns: np.ndarray) -> np.ndarray:
+    """In (0, 1), among each of `ordered`."""
+    ranks = np.empty(columns.shape, np.float32)
+    for own, column, places in zip(ordered, columns, ranks):
         order = np.argsort(column)  # searches in order stay in the cache
-        places[order] = np.searchsorted(own, column[order], "left") + np.searchsorted(own, column[order], "right")
-    return ((twice + 1) / (2 * ordered.shape[1] + 2)).astype(np.float32)
+        twice = np.searchsorted(own, column[order], "left") + np.searchsorted(own, column[order], "right")
+        places[order] = (twice + 1) / (2 * len(own) + 2)
+    return ranks
 
 
 def _groups(count: int, *spectra: np.ndarray | list[float]) -> sparse.csr_array:
@@ -113,7 +133,10 @@ def _low_order(width: int) -> Iterator[View]:
         return np.vstack([rows.normal, rows.white, rows.normal**2, np.square(rows.white).sum(axis=0)])
 
     mixes = [(1, 0, 0.1, 0), (0, 1, 0.1, 0), (0.5, 0.5, 0.5, 0), (0, 0, 0, 1)]
-    yield View("means and spreads", 6, moments, _groups(1, *(np.repeat(mix, [width] * 3 + [1]) for mix in mixes)))
+    broad = _groups(1, *(np.repeat(mix, [width] * 3 + [1]) for mix in mixes))
+    single = sparse.hstack([_groups(width, [1]), sparse.csr_array((width, 2 * width + 1))])
+    priors = np.log(np.r_[np.ones(len(mixes)), np.full(width, _ONE_MEAN / width)]).astype(np.float32)
+    yield View("means and spreads", 6, moments, sparse.vstack([broad, single], format="csr"), log_priors=priors)
 
     def marginals(rows: Rows) -> np.ndarray:
         low = np.stack([rows.normal, rows.normal**2], axis=1)
