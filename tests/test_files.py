@@ -8,7 +8,7 @@ import pytest
 import uproot
 
 import neyman as ny
-from neyman.data.writers import write_table
+from neyman.io.writers import write_table
 
 CLEAN = "pt,eta,kind\n1.5,-2,e\n2.25,,mu\n1e3,0.5,e\n"
 
@@ -88,7 +88,7 @@ def test_what_is_written_reads_back(suffix, tmp_path):
 
 def test_frames_with_nulls():
     columns = {"pt": [1.5, 2.25, 1e3], "eta": [-2.0, None, 0.5], "kind": ["e", "mu", "e"]}
-    from neyman.data.sources import as_table
+    from neyman.io.sources import as_table
 
     for frame in (pl.DataFrame(columns), pl.LazyFrame(columns), pd.DataFrame(columns).convert_dtypes()):
         assert_clean(as_table(frame))

@@ -13,7 +13,7 @@ import uproot
 from scipy import stats
 
 import neyman as ny
-from neyman.data.writers import write_table
+from neyman.io.writers import write_table
 
 FORMATS = [".csv", ".parquet", ".npy", ".root", ".h5"]
 
@@ -21,9 +21,9 @@ FORMATS = [".csv", ".parquet", ".npy", ".root", ".h5"]
 @pytest.fixture(autouse=True)
 def tiny_pieces(monkeypatch):
     monkeypatch.setattr("neyman.data.wanted._MOST_ROWS_IN_A_PIECE", 333)
-    monkeypatch.setattr("neyman.data.readers.root._LEAST_ROWS", 333)
-    monkeypatch.setattr("neyman.data.readers.delimited._BLOCK", 9000)
-    monkeypatch.setattr("neyman.data.readers.delimited._SNIFFED_CHARACTERS", 1000)
+    monkeypatch.setattr("neyman.io.readers.root._LEAST_ROWS", 333)
+    monkeypatch.setattr("neyman.io.readers.delimited._BLOCK", 9000)
+    monkeypatch.setattr("neyman.io.readers.delimited._SNIFFED_CHARACTERS", 1000)
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import uproot
 
 import neyman as ny
 from neyman.data.expressions import evaluate_expression
-from neyman.data.sources import as_table
+from neyman.io.sources import as_table
 
 NAN = np.nan
 

@@ -36,7 +36,7 @@ def test_onnx_runtime_alone_gives_the_same_log_ratio(learner, rng, tmp_path):
     onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     record = json.loads(session.get_modelmeta().custom_metadata_map["neyman"])
-    assert (record["format"], record["columns"], record["text"]) == (2, ["kind", "pt", "gappy"], ["kind"])
+    assert (record["format"], record["columns"], record["text"]) == (3, ["kind", "pt", "gappy"], ["kind"])
     (alone,) = session.run(["log_ratio"], {"x": np.c_[new["pt"], new["gappy"]], "text": new["kind"][:, None]})
     np.testing.assert_allclose(alone, model.log_ratio(new), atol=1e-5)
 
@@ -61,12 +61,27 @@ def test_every_truncation_is_refused(saved):
             ny.load(saved)
 
 
+def test_a_flipped_bit_anywhere_is_refused(rng, tmp_path):
+    path = tmp_path / "trees.onnx"
+    ny.fit(rng.normal(0, 1, 300), rng.normal(1, 1, 300), learner="tree").save(path)
+    whole = path.read_bytes()
+    for place in [*rng.integers(len(whole), size=600), *range(len(whole) - 100, len(whole))]:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << rng.integers(8)]) + whole[place + 1 :])
+        with pytest.raises(ny.NeymanError, match=r"damaged|truncated|newer|outside"):
+            ny.load(path)
+
+
+def test_a_file_that_onnx_saves_again_unchanged_still_opens(shift_model, saved):
+    onnx.save(onnx.load(saved), saved)
+    assert ny.load(saved).record() == shift_model.record()
+
+
 def strip_metadata(file):
     del file.metadata_props[:]
 
 
 def raise_format(file):
-    file.metadata_props[0].value = file.metadata_props[0].value.replace('"format": 2', '"format": 99')
+    file.metadata_props[0].value = file.metadata_props[0].value.replace('"format": 3', '"format": 99')
 
 
 def point_outside(file):

@@ -6,10 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from neyman.cluster import on_cluster as on_cluster
     from neyman.data.describing.description import Description as Description
-    from neyman.data.describing.reading import describe as describe
-    from neyman.data.files import Files as Files
-    from neyman.data.sampling import split_by_label as split_by_label
-    from neyman.data.sources import read as read
     from neyman.decide.applying import apply_weights as apply_weights
     from neyman.decide.applying import reweight_files as reweight_files
     from neyman.decide.applying import score_files as score_files
@@ -26,6 +22,10 @@ if TYPE_CHECKING:
     from neyman.decide.twosample.result import GlrtResult as GlrtResult
     from neyman.errors import NeymanError as NeymanError
     from neyman.errors import NeymanWarning as NeymanWarning
+    from neyman.io.described import describe as describe
+    from neyman.io.files import Files as Files
+    from neyman.io.sampling import split_by_label as split_by_label
+    from neyman.io.sources import read as read
     from neyman.learners.classic.adaboost import AdaBoost as AdaBoost
     from neyman.learners.classic.boosting import Boosting as Boosting
     from neyman.learners.classic.fisher import Fisher as Fisher
@@ -49,15 +49,15 @@ if TYPE_CHECKING:
     from neyman.report.evaluation import evaluate as evaluate
     from neyman.report.saving import save_report as save_report
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Each name is imported on first use, so that scoring never pays for JAX or scikit-learn.
 _HOMES = {
-    "describe": "data.describing.reading",
+    "describe": "io.described",
     "Description": "data.describing.description",
-    "Files": "data.files",
-    "split_by_label": "data.sampling",
-    "read": "data.sources",
+    "Files": "io.files",
+    "split_by_label": "io.sampling",
+    "read": "io.sources",
     "Test": "decide.fixed_test",
     "fit_test": "decide.fixed_test",
     "load": "decide.loading",

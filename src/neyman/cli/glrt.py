@@ -49,7 +49,7 @@ def glrt(
     output
         A table of each sample row's fitted log-ratio.
     """
-    from neyman.data.writers import write_table
+    from neyman.io.writers import write_table
 
     if not samples or (len(samples) > 1 and (output or report)):
         raise NeymanError("Give a sample after the reference; and only one, with --output or --report.")

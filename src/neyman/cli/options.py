@@ -97,7 +97,7 @@ class Classes:
         **more: Any,
     ) -> "ny.Description":
         """The rows to learn from; or given a model, those to judge it by. `more` are fields of `Inputs`."""
-        from neyman.data.describing.reading import Inputs, read_described
+        from neyman.io.described import Inputs, read_described
 
         label, signal, weights = self.label, self.signal, (self.weight0 or self.weight, self.weight1 or self.weight)
         if model:

@@ -55,9 +55,9 @@ def reweight(
     keep
         Input columns to copy to the output, separated by commas.
     """
-    from neyman.data.answers import Answers, kept_columns
     from neyman.decide.applying import reweighted
     from neyman.decide.loading import model_of
+    from neyman.io.answers import Answers, kept_columns
 
     check_outputs([source, target], output, model, report)
     if source.lower().endswith(".onnx"):
@@ -66,7 +66,7 @@ def reweight(
                 "--cap, --model, --report and --target-weight belong to fitting a reweighting, not applying one."
             )
         saved, tally = model_of(source), Tally("new_weight")
-        files = saved.remembered.files(reading.files([target]))
+        files = reading.files([target]).as_fitted(saved.remembered)
         with ny.on_cluster(scheduler):
             pieces = tally.counting(
                 reweighted(saved, files, source_weight or weight or saved.remembered.weight_columns[0], keep or ())

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from neyman.cli.options import show
 
 if TYPE_CHECKING:
-    from neyman.data.answers import Answers
-    from neyman.data.files import Files
+    from neyman.io.answers import Answers
+    from neyman.io.files import Files
 
 _MOST_DRAWN = 500_000
 
@@ -18,8 +18,8 @@ _MOST_DRAWN = 500_000
 def check_outputs(
     inputs: Sequence[Any], table: Path | None = None, saved: Path | None = None, report: Path | None = None
 ) -> None:
-    from neyman.data.outputs import check_output
-    from neyman.data.writers import TABLE_SUFFIXES
+    from neyman.io.outputs import check_output
+    from neyman.io.writers import TABLE_SUFFIXES
 
     for path, suffixes in ((table, TABLE_SUFFIXES), (saved, (".onnx",)), (report, (".html", ".htm"))):
         if path:
@@ -58,8 +58,8 @@ def deliver(
 
     `ending` gives the facts and the summary, once all rows have passed.
     """
-    from neyman.data.writers import json_columns, print_table, write_table
     from neyman.decide.applying import is_padded
+    from neyman.io.writers import json_columns, print_table, write_table
 
     columns = (piece.columns(by_row and is_padded(files, output)) for piece in pieces)
     if output:

@@ -45,7 +45,7 @@ def score(
 
     check_outputs([model, *files], table=output, report=report)
     loaded, tally = model_of(model), Tally("log_ratio")
-    rows = loaded.remembered.files(reading.files(files))
+    rows = reading.files(files).as_fitted(loaded.remembered)
     with ny.on_cluster(scheduler):
         pieces = tally.counting(scored(loaded, rows, keep or (), error, prior))
         deliver(pieces, rows, output, as_json, lambda: ({"rows": tally.rows}, f"Scored {tally.rows:,} rows"))

@@ -87,7 +87,7 @@ def _apply(
 ) -> None:
     from neyman.decide.applying import scored, tested
 
-    rows = saved.model.remembered.files(reading.files(files))
+    rows = reading.files(files).as_fitted(saved.model.remembered)
     scores, decisions = Tally("log_ratio"), Tally("rejects")
 
     def ending() -> tuple[dict[str, Any], str]:

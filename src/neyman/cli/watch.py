@@ -60,8 +60,8 @@ def watch(
     plot
         A .png, .svg or .pdf of the statistic, written at the end.
     """
-    from neyman.data.outputs import check_output
     from neyman.decide.sequential.watching import Watch
+    from neyman.io.outputs import check_output
 
     faults = [_named(fault) for fault in after or ()]
     inputs = [path for path in (*files, *(before or ()), *(path for _, path in faults)) if path != "-"]
@@ -134,10 +134,10 @@ def _loaded(path: Path) -> Any:
 
 
 def _batches(source: str, detector: Any, reading: Reading) -> Iterator[Any]:
-    from neyman.data.files import is_text
-    from neyman.data.readers.dialect import Dialect
-    from neyman.data.readers.lines import opened, read_batches
     from neyman.decide.sequential.watching import table_batches
+    from neyman.io.files import is_text
+    from neyman.io.readers.dialect import Dialect
+    from neyman.io.readers.lines import opened, read_batches
 
     plain = not (detector.schema.definitions or reading.cut or reading.define or reading.holdout)
     if source == "-":

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.sources import as_table
 from neyman.data.table import Table
 from neyman.errors import NeymanError
 
@@ -34,19 +33,6 @@ class Sample:
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
         return replace(self, table=self.table.take(rows), weights=self.weights[rows])
-
-
-def as_sample(source: Any, weights: Any, role: str, positive_total: bool = True) -> Sample:
-    """Checked rows with their weights, which are an array, a column's name, or None for equal weights."""
-    if isinstance(source, Sample):
-        sample = source if weights is None else weighted(source, weights)
-    else:
-        sample = weighted(Sample.of(as_table(source, role)), weights)
-    if not len(sample):
-        raise NeymanError(f"The {role} sample is empty: {sample.table.origin} has no rows or no columns.")
-    if positive_total and not sample.weights.sum() > 0:
-        raise NeymanError(f"The weights of {role} sum to {sample.weights.sum():g}; the total must be positive.")
-    return sample
 
 
 def effective_size(weights: np.ndarray) -> float:

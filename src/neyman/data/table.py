@@ -32,6 +32,7 @@ class Table:
     jagged: Jagged | None = None
     definitions: Mapping[str, str] = field(default_factory=dict)  # the expressions of derived columns
     cut: str | None = None  # the expression that chose the rows
+    from_root: bool = False  # whether its integers were declared so in C++
 
     def __post_init__(self) -> None:
         if len({len(column) for column in self.columns.values()}) > 1:

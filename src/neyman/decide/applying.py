@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.answers import Answers, Columns, answered
-from neyman.data.files import Files, PathLike, as_path
-from neyman.data.outputs import check_output
-from neyman.data.sample import Sample, as_sample, weighted
-from neyman.data.sources import as_files
+from neyman.data.sample import Sample, weighted
 from neyman.data.table import Table
 from neyman.data.wanted import as_names
-from neyman.data.writers import TABLE_SUFFIXES, write_table
 from neyman.decide.fixed_test import Test
 from neyman.decide.loading import model_of
 from neyman.errors import NeymanError, require_probability, require_switch
+from neyman.io.answers import Answers, Columns, answered
+from neyman.io.files import Files, PathLike, as_path
+from neyman.io.outputs import check_output
+from neyman.io.sources import as_files, as_sample
+from neyman.io.writers import TABLE_SUFFIXES, write_table
 from neyman.model.model import Model, posterior_from
 
 
@@ -53,7 +53,7 @@ def apply_weights(model: Any, rows: Any, weights: Any = None, *, cut: Any = None
     model, files = model_of(model), as_files(rows)
     known = model.remembered.with_cut(cut)
     if files and (weights is None or weights is False or isinstance(weights, str)):
-        pieces = reweighted(model, known.files(files), weights, ())
+        pieces = reweighted(model, files.as_fitted(known), weights, ())
         return np.concatenate([piece.columns(not (files.cut or files.holdout))["new_weight"] for piece in pieces])
     sample = as_sample(rows, None if weights is False else weights, "source", positive_total=False)
     sample = known.weighted(sample, 0) if weights is None else sample
@@ -120,7 +120,7 @@ def _reweighted(model: Model, sample: Sample) -> np.ndarray:
 def _checked(model: Any, files: Any, output: PathLike) -> Files:
     rows = as_files(files) or Files(files)
     check_output(output, [*rows.paths, *([model] if isinstance(model, str | os.PathLike) else [])], TABLE_SUFFIXES)
-    return model_of(model).remembered.files(rows)
+    return rows.as_fitted(model_of(model).remembered)
 
 
 def _written(pieces: Iterator[Answers], files: Files, output: PathLike) -> int:

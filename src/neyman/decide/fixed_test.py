@@ -8,11 +8,11 @@ import numpy as np
 
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description
-from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.units import ROWS, Units
 from neyman.decide.null_law import NullLaw, fit_null_law, too_few_units
 from neyman.decide.tails import rows_needed
 from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
+from neyman.io.described import Inputs, read_described
 from neyman.model.archive import write_archive
 from neyman.model.model import Model
 from neyman.model.summary import fitted_on

@@ -11,13 +11,13 @@ import numpy as np
 from neyman.data.closure import mismatch
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description
-from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.hashing import row_hashes
 from neyman.data.roc import Scored, area_under_roc, error_of_useless_auc
 from neyman.data.sample import Sample, effective_size
 from neyman.decide.damping import fit_damping
 from neyman.decide.diagnostics import Verdict, closure, out_of_reach
 from neyman.errors import NeymanError, require_number, silenced, warn
+from neyman.io.described import Inputs, read_described
 from neyman.model.model import Model
 from neyman.model.summary import stored_values
 from neyman.text import aligned

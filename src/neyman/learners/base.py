@@ -12,10 +12,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from neyman.data.describing.choices import Choices
-from neyman.data.describing.reading import Inputs, read_described
-from neyman.data.sample import as_sample
 from neyman.data.table import Table, from_array, from_columns
 from neyman.errors import NeymanError
+from neyman.io.described import Inputs, read_described
+from neyman.io.sources import as_sample
 from neyman.learners.pipeline import learn_model
 from neyman.learners.task import Fit, Task
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from neyman.data.describing.description import Description
-from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.roc import area_under_roc, cross_entropy
 from neyman.errors import NeymanError, require_seed, silenced
+from neyman.io.described import Inputs, read_described
 from neyman.learners.catalog import LEARNERS
 from neyman.learners.fitting import fit_described, split_options
 from neyman.progress import progress

@@ -5,8 +5,8 @@ from typing import Any
 
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description
-from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.wanted import as_names
+from neyman.io.described import Inputs, read_described
 from neyman.learners.catalog import as_learner
 from neyman.learners.folding import learn_by_fold
 from neyman.learners.pipeline import learn_model

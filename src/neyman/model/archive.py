@@ -7,13 +7,13 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from neyman.data.files import as_path
-from neyman.data.outputs import replacing
 from neyman.errors import NeymanError
+from neyman.io.files import as_path
+from neyman.io.outputs import replacing
 from neyman.model.messages import onnx
 from neyman.model.migration import migrated
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _RECORD, _CHECKSUM = "neyman", "neyman_sha256"
 
 
@@ -21,19 +21,19 @@ def write_archive(path: str | os.PathLike[str], graph: bytes, record: dict[str, 
     file = onnx.ModelProto.FromString(graph)
     text = json.dumps({"format": FORMAT_VERSION, **record}, ensure_ascii=False, allow_nan=False)
     file.metadata_props.add(key=_RECORD, value=text)
-    file.metadata_props.add(key=_CHECKSUM, value=_checksum(file, text))
+    body = file.SerializeToString()
     with replacing(path) as output:
-        output.write(file.SerializeToString())
+        output.write(body + _seal(body))
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, dict[str, Any]]:
     try:
         # Parsing the bytes, unlike onnx.load, never opens another file.
-        file = onnx.ModelProto.FromString(as_path(path).read_bytes())
+        file = onnx.ModelProto.FromString(contents := as_path(path).read_bytes())
     except OSError as error:
         raise NeymanError(f"Cannot read {path}: {error.strerror}.") from None
     except DecodeError:
-        raise NeymanError(f"{path} is truncated, or is not an ONNX file.") from None
+        raise NeymanError(f"{path} is damaged or truncated, or is not an ONNX file.") from None
     metadata = {entry.key: entry.value for entry in file.metadata_props}
     if _RECORD not in metadata:
         raise NeymanError(f"{path} was not written by neyman, or is truncated: it has no neyman metadata.")
@@ -46,8 +46,10 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, dict[str, Any]]:
         raise NeymanError(f"{path} has format {record['format']}, newer than {FORMAT_VERSION}. Upgrade neyman.")
     if not _self_contained(file):
         raise NeymanError(f"{path} refers to data outside itself, or nests other graphs, which neyman never writes.")
-    if metadata.get(_CHECKSUM) != _checksum(file, metadata[_RECORD]):
-        raise NeymanError(f"{path} is truncated or was changed after it was saved: its checksum does not match.")
+    body = contents[: -len(_seal(b""))]
+    sealed = contents == body + _seal(body)
+    if not (sealed if record["format"] >= 3 else metadata.get(_CHECKSUM) == _of_constants(file, metadata[_RECORD])):
+        raise NeymanError(f"{path} is damaged, or was changed after it was saved: its checksum does not match.")
     del file.metadata_props[:]
     return file.SerializeToString(), migrated(record)
 
@@ -60,8 +62,15 @@ def _self_contained(file: Any) -> bool:
     return not (nested or external or file.functions or file.graph.sparse_initializer)
 
 
-def _checksum(file: Any, text: str) -> str:
-    """Of the record and the constants, whose bytes do not depend on the release of protobuf."""
+def _seal(body: bytes) -> bytes:
+    """A last entry of metadata, with the checksum of every byte before it. Protobuf merges joined messages."""
+    seal = onnx.ModelProto()
+    seal.metadata_props.add(key=_CHECKSUM, value=hashlib.sha256(body).hexdigest())
+    return seal.SerializeToString()
+
+
+def _of_constants(file: Any, text: str) -> str:
+    """The checksum of formats 1 and 2, which left the graph's nodes out."""
     digest = hashlib.sha256(text.encode())
     for tensor in file.graph.initializer:
         digest.update(tensor.raw_data)

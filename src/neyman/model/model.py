@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.answers import answered
 from neyman.data.describing.remembered import Remembered
 from neyman.data.overlap import overlaps
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
-from neyman.data.sources import as_files, as_table
 from neyman.errors import NeymanError, require_probability, warn
+from neyman.io.answers import answered
+from neyman.io.sources import as_files, as_table
 from neyman.model.archive import write_archive
 from neyman.model.runtime import Runtime
 from neyman.model.summary import describe

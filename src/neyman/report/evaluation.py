@@ -11,7 +11,6 @@ import numpy as np
 from neyman.data.closure import mismatch
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description
-from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.roc import Scored, area_under_roc, roc_curve, weighted_mean
 from neyman.data.sample import Sample, effective_size
 from neyman.data.wanted import as_names
@@ -19,6 +18,7 @@ from neyman.decide import diagnostics
 from neyman.decide.diagnostics import Verdict
 from neyman.decide.loading import model_of
 from neyman.errors import require_probability, warn
+from neyman.io.described import Inputs, read_described
 from neyman.learners.decorrelation.flatness import cut_at_efficiency, sculpting
 from neyman.model.model import Model
 from neyman.text import aligned

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from neyman.data.outputs import replacing
 from neyman.decide.diagnostics import Verdict
+from neyman.io.outputs import replacing
 
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from neyman.data.outputs import replacing
+from neyman.io.outputs import replacing
 from neyman.text import printable
 
 

@@ -6,7 +6,6 @@ from typing import Any
 from neyman.data.choosing import FittedCut, Holdout
 from neyman.data.describing.choices import Choices
 from neyman.data.expressions import names_in
-from neyman.data.files import Files
 from neyman.data.sample import Sample, weighted
 from neyman.data.schema import Schema
 from neyman.data.wanted import Wanted
@@ -39,9 +38,6 @@ class Remembered:
     def wanted(self) -> Wanted:
         cut = names_in(self.cut.text) if self.cut else ()
         return self.schema.wanted.perhaps([*self.weight_columns, *(self.group or ()), *cut])
-
-    def files(self, files: Files) -> Files:
-        return files.choosing(self.cut, self.holdout)
 
     def weighted(self, sample: Sample, side: int) -> Sample:
         """With the weights of the fit's column, if it was given no others."""

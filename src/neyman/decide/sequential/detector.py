@@ -10,12 +10,12 @@ import numpy as np
 
 from neyman.data.sample import real_numbers
 from neyman.data.schema import Schema
-from neyman.data.sources import as_table
 from neyman.decide.sequential.alarms import Alarm, look_back
 from neyman.decide.sequential.autoregression import Autoregression
 from neyman.decide.sequential.recordings import lagged, time_column
 from neyman.decide.sequential.statistic import Statistic
 from neyman.errors import NeymanError, require_number
+from neyman.io.sources import as_table
 from neyman.model.archive import write_archive
 from neyman.model.runtime import Runtime
 from neyman.progress import progress

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.roles import choose_roles, schema_of
-from neyman.data.sample import as_sample
 from neyman.data.schema import Schema
 from neyman.data.table import Table
 from neyman.decide.sequential.autoregression import choose_autoregression
@@ -20,6 +19,7 @@ from neyman.decide.sequential.detector import Detector
 from neyman.decide.sequential.recordings import Windows, as_faults, as_recordings
 from neyman.decide.sequential.run_lengths import simulate
 from neyman.errors import NeymanError, require_count, require_number, require_seed, warn
+from neyman.io.sources import as_sample
 from neyman.model.graph import serialize
 from neyman.text import listing
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.files import Files
-from neyman.data.sources import as_files, as_table
 from neyman.data.spellings import TIME_NAMES, are_times
 from neyman.data.table import Table
 from neyman.errors import NeymanError
+from neyman.io.files import Files
+from neyman.io.sources import as_files, as_table
 
 STRETCHES = 5
 

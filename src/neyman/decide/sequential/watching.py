@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from neyman.data.readers.lines import Batch
 from neyman.data.table import Table
 from neyman.decide.sequential.alarms import Alarm
 from neyman.decide.sequential.detector import Detector
 from neyman.decide.sequential.recordings import time_column
+from neyman.io.readers.lines import Batch
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _MOST_POINTS = 4000

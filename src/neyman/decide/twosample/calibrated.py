@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description
 from neyman.data.describing.scaled import varies
-from neyman.data.sample import as_sample
 from neyman.decide.twosample.comparison import Comparison, blind_encoder, features_and_codes
 from neyman.decide.twosample.exchangeable import AMPLE, Design, Side, independent_rows
 from neyman.decide.twosample.glrt import NAMES, checked_generator, described_pair, glrt_described, resolution_of
@@ -22,6 +21,7 @@ from neyman.decide.twosample.result import GlrtResult
 from neyman.decide.twosample.scoring import Sums, combined, summed, view_evidence
 from neyman.decide.twosample.views import Basis, View, make_views
 from neyman.errors import NeymanError, require_count
+from neyman.io.sources import as_sample
 from neyman.learners.encoding import Encoder
 
 _MOST_KEPT = 32  # null laws, for samples whose numbers of units differ

@@ -10,7 +10,6 @@ import numpy as np
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.copies import goes_with
 from neyman.data.describing.description import Description
-from neyman.data.describing.reading import Inputs, read_described
 from neyman.data.describing.scaled import varies
 from neyman.decide.twosample.comparison import encode_both
 from neyman.decide.twosample.exchangeable import WEIGHTS_APART, Design, designs_of, is_one_sample, too_few_stretches
@@ -19,6 +18,7 @@ from neyman.decide.twosample.outcomes import by_refits, by_views
 from neyman.decide.twosample.quick_features import quick_features
 from neyman.decide.twosample.result import GlrtResult
 from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
+from neyman.io.described import Inputs, read_described
 from neyman.text import listing
 
 MAX_PERMUTATIONS = 1_000_000

@@ -43,7 +43,7 @@ def read_root(path: Path, name: str | None, wanted: Wanted) -> Iterator[Table]:
             # A table takes its length from a column.
             columns = next(pieces) if flat else {"entry": np.arange(start, stop)}
             table = from_columns(list(columns), list(columns.values()), str(path))
-            yield replace(table, jagged=Jagged(frozenset(nested), partial(branches.lists, start, stop)))
+            yield replace(table, from_root=True, jagged=Jagged(frozenset(nested), partial(branches.lists, start, stop)))
 
 
 @dataclass(frozen=True)

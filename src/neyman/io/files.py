@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 
 from neyman.data.choosing import FittedCut, Holdout
+from neyman.data.describing.remembered import Remembered
 from neyman.data.expressions import names_in, passing, with_definitions
-from neyman.data.readers.dialect import Dialect
 from neyman.data.table import Table, concatenate, in_order_of
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, require_count, require_switch
+from neyman.io.readers.dialect import Dialect
 from neyman.progress import progress
 
 PathLike = str | os.PathLike[str]
@@ -71,10 +72,15 @@ class Files:
     def paths(self) -> list[Path]:
         return [path for files, _ in self._groups for path in files]
 
-    def choosing(self, cut: FittedCut | None, holdout: Holdout) -> "Files":
-        """With a model's cut, unless there is one already, and with its way of holding rows out."""
+    def holding_out(self, holdout: Holdout) -> "Files":
         other = copy(self)
-        other._held_whole, other.fitted_cut = holdout, cut if self.cut is None else None
+        other._held_whole, other.fitted_cut = holdout, None
+        return other
+
+    def as_fitted(self, known: Remembered) -> "Files":
+        """With a model's cut, unless there is one already, and with its way of holding rows out."""
+        other = self.holding_out(known.holdout)
+        other.fitted_cut = known.cut if self.cut is None else None
         return other
 
     def table(self, wanted: Wanted = ALL) -> Table:
@@ -169,17 +175,17 @@ def _read(path: Path, part: str | None, dialect: Dialect, wanted: Wanted) -> Ite
     if suffix in _FOREIGN:
         raise NeymanError(f"{path} is not in a format for samples: CSV, TSV, Parquet, NumPy, HDF5 or ROOT.")
     if suffix in _NUMPY + _HDF5:
-        from neyman.data.readers.arrays import read_hdf5, read_numpy
+        from neyman.io.readers.arrays import read_hdf5, read_numpy
 
         return (read_numpy if suffix in _NUMPY else read_hdf5)(path, part, wanted)
     if suffix == ".root":
-        from neyman.data.readers.root import read_root
+        from neyman.io.readers.root import read_root
 
         return read_root(path, part, wanted)
     if suffix in _PARQUET:
-        from neyman.data.readers.parquet import read_parquet
+        from neyman.io.readers.parquet import read_parquet
 
         return read_parquet(path, wanted)
-    from neyman.data.readers.delimited import read_delimited
+    from neyman.io.readers.delimited import read_delimited
 
     return read_delimited(path, dialect, wanted)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.files import ALL, Files
+from neyman.data.sample import Sample, weighted
 from neyman.data.table import Table, from_array, from_columns
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError
+from neyman.io.files import ALL, Files
 
 
 def as_table(source: Any, role: str = "the input", wanted: Wanted = ALL) -> Table:
@@ -27,6 +28,19 @@ def as_table(source: Any, role: str = "the input", wanted: Wanted = ALL) -> Tabl
     except ValueError:
         raise NeymanError(f"The rows of {role} differ in length.") from None
     return from_array(array, role)
+
+
+def as_sample(source: Any, weights: Any, role: str, positive_total: bool = True) -> Sample:
+    """Checked rows with their weights, which are an array, a column's name, or None for equal weights."""
+    if isinstance(source, Sample):
+        sample = source if weights is None else weighted(source, weights)
+    else:
+        sample = weighted(Sample.of(as_table(source, role)), weights)
+    if not len(sample):
+        raise NeymanError(f"The {role} sample is empty: {sample.table.origin} has no rows or no columns.")
+    if positive_total and not sample.weights.sum() > 0:
+        raise NeymanError(f"The weights of {role} sum to {sample.weights.sum():g}; the total must be positive.")
+    return sample
 
 
 def as_files(source: Any) -> Files | None:

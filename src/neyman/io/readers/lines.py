@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.readers.dialect import ALIGNED, Dialect
 from neyman.data.schema import Schema
 from neyman.data.spellings import TIME_NAMES, are_times, as_number, has_decimal_comma, is_blank, plain_number
 from neyman.data.table import from_columns
 from neyman.errors import NeymanError
+from neyman.io.readers.dialect import ALIGNED, Dialect
 
 _LONGEST_LINE = 2**20
 _MOST_TITLE_LINES = 20

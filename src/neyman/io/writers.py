@@ -11,9 +11,9 @@ from typing import IO, Any, TextIO
 
 import numpy as np
 
-from neyman.data.files import PathLike, as_path
-from neyman.data.outputs import replacing
 from neyman.data.table import as_type, common_type
+from neyman.io.files import PathLike, as_path
+from neyman.io.outputs import replacing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy", ".root")
 Columns = Mapping[str, np.ndarray]

@@ -11,13 +11,13 @@ from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description, describe_samples
 from neyman.data.describing.remembered import Remembered
 from neyman.data.describing.scaled import is_coded, spaced
-from neyman.data.files import Files
 from neyman.data.labels import Labels
-from neyman.data.sample import Sample, as_sample
-from neyman.data.sampling import ALL_ROWS, bounded_classes, bounded_samples
-from neyman.data.sources import as_files
+from neyman.data.sample import Sample
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, silenced, warn
+from neyman.io.files import Files
+from neyman.io.sampling import ALL_ROWS, bounded_classes, bounded_samples
+from neyman.io.sources import as_files, as_sample
 from neyman.text import how_drawn
 
 _MOST_SPARE_COLUMNS = 6
@@ -78,7 +78,7 @@ def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = 
 
     def read(holdout: Holdout) -> Description:
         chosen = [
-            (known.files(own) if known else own.choosing(None, holdout)) if isinstance(own, Files) else own
+            (own.as_fitted(known) if known else own.holding_out(holdout)) if isinstance(own, Files) else own
             for own in sources
         ]
         samples, own = _samples(replace(inputs, sources=chosen), wanted, known), choices

@@ -8,10 +8,10 @@ from itertools import chain
 import numpy as np
 
 from neyman.cluster import has_cluster, spread
-from neyman.data.files import Files
 from neyman.data.table import Table
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, silenced, warn
+from neyman.io.files import Files
 from neyman.progress import progress
 
 Columns = dict[str, np.ndarray]

@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from neyman.data.readers.arrow import to_numpy
-from neyman.data.readers.conversion import Converter
-from neyman.data.readers.dialect import ALIGNED, Dialect, Layout, layout_of, tabbed
-from neyman.data.readers.lines import opened
 from neyman.data.spellings import is_blank
 from neyman.data.table import Table, from_columns
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, warn
+from neyman.io.readers.arrow import to_numpy
+from neyman.io.readers.conversion import Converter
+from neyman.io.readers.dialect import ALIGNED, Dialect, Layout, layout_of, tabbed
+from neyman.io.readers.lines import opened
 from neyman.parallel import in_threads
 
 _BLOCK = 2**22  # characters

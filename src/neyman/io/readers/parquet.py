@@ -6,10 +6,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from neyman.data.readers.arrow import to_numpy
 from neyman.data.table import Table, from_columns, require_width
 from neyman.data.wanted import Wanted, rows_in_a_piece
 from neyman.errors import NeymanError
+from neyman.io.readers.arrow import to_numpy
 
 
 def read_parquet(path: Path, wanted: Wanted) -> Iterator[Table]:

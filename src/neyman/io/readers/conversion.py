@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neyman.data.readers.arrow import to_numpy
 from neyman.data.spellings import MISSING_NUMBERS, TRUTHS, grouping
 from neyman.errors import NeymanError
+from neyman.io.readers.arrow import to_numpy
 
 _NUMBERS = (pa.int64(), pa.float64())
 # ISO 8601 alone. Other dates stay text, since 01/02/2027 has two readings.

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from neyman.data.files import PathLike, as_path, locate
 from neyman.errors import NeymanError
+from neyman.io.files import PathLike, as_path, locate
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike], suffixes: tuple[str, ...]) -> None:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.files import ALL, Files
 from neyman.data.labels import Labels
-from neyman.data.sample import Sample, as_sample, weighted
-from neyman.data.sources import as_files, as_table
+from neyman.data.sample import Sample, weighted
 from neyman.data.table import Table, concatenate
 from neyman.data.wanted import Wanted
 from neyman.errors import require_count, require_seed
+from neyman.io.files import ALL, Files
+from neyman.io.sources import as_files, as_sample, as_table
 from neyman.memory import release_freed_memory
 
 MOST_ROWS, MOST_CELLS = 2_000_000, 42_000_000

@@ -1,0 +1,1 @@
+"""Formats in and out. Whatever a user passes becomes a Table here."""
