@@ -49,7 +49,9 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, dict[str, Any]]:
     body = contents[: -len(_seal(b""))]
     sealed = contents == body + _seal(body)
     if not (sealed if record["format"] >= 3 else metadata.get(_CHECKSUM) == _of_constants(file, metadata[_RECORD])):
-        raise NeymanError(f"{path} is damaged, or was changed after it was saved: its checksum does not match.")
+        raise NeymanError(
+            f"{path} is damaged or truncated, or was changed after it was saved: its checksum does not match."
+        )
     del file.metadata_props[:]
     return file.SerializeToString(), migrated(record)
 
