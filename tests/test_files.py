@@ -161,7 +161,6 @@ def test_spellings_of_numbers(text, options, values, tmp_path):
         (b"x,y\n" + b"1,a\n" * 3000 + b'2,"b\n3,c\n', "quote"),
         (b"x,y\n" + b"1,2\n" * 3000 + b"Total\n", "Line 3,002"),
         (b"x,y\n" + b"1,2\n" * 50 + b"End of export\n", "Line 52"),
-        (b"day,y\n" + b"2026-01-01,2\n" * 50 + b"Total,100\n", "totals"),
         (b"x,y\n1,2\nu,v,w\n1,2,3\n4,5,6\n7,8,9\n", "fields"),
         (b"1," * 30_000 + b"1\n", "limit is 20,000"),
     ],
@@ -183,11 +182,11 @@ def test_another_encoding_is_read_when_named(encoding, tmp_path):
     "column",
     [
         [f"{k / 7:.2f} kg" for k in range(300)],
-        [f"{k * 1111:,}".replace(",", " ") for k in range(300)],
+        [f"${k * 1111:,}" for k in range(300)],
         ["broken"] * 200 + [f"{k / 7:.2f}" for k in range(100)],
         [str(k % 3) for k in range(2000)] + ["oops"],
     ],
-    ids=["units", "grouped", "mostly a word", "one late word"],
+    ids=["units", "money", "mostly a word", "one late word"],
 )
 def test_numbers_never_become_categories(column):
     with pytest.raises(ny.NeymanError, match="should hold numbers"):

@@ -22,8 +22,7 @@ FORMATS = [".csv", ".parquet", ".npy", ".root", ".h5"]
 def tiny_pieces(monkeypatch):
     monkeypatch.setattr("neyman.data.wanted._MOST_ROWS_IN_A_PIECE", 333)
     monkeypatch.setattr("neyman.io.readers.root._LEAST_ROWS", 333)
-    monkeypatch.setattr("neyman.io.readers.delimited._BLOCK", 9000)
-    monkeypatch.setattr("neyman.io.readers.delimited._SNIFFED_CHARACTERS", 1000)
+    monkeypatch.setattr("neyman.io.text.reading._BLOCK", 9000)
 
 
 @pytest.fixture(scope="module")

@@ -42,6 +42,8 @@ class Reading:
     """Lines to pass over at the top of a text file."""
     encoding: str | None = None
     """The encoding of a text file that is not UTF-8, such as cp1252 or utf-16."""
+    quote: str | None = None
+    """The mark around a text file's fields, if it is not "; or none."""
 
     def files(self, paths: Sequence[str], learning: bool = False) -> "ny.Files":
         if not paths:

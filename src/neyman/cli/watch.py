@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +14,6 @@ import neyman as ny
 from neyman.cli.options import Json, Learning, Reading, ReportFile, show
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
-from neyman.text import printable
 
 Fitting = Parameter(group="Fitting a detector")
 
@@ -93,13 +93,10 @@ def watch(
         detector.reset()
     source, session = streams[0] if streams else "-", Watch(detector, checkpoint)
     try:
-        for event in session.events(
-            _batches(source, detector, reading), detector.rows_seen if replayed or source != "-" else 0
-        ):
-            if isinstance(event, str):
-                print(f"warning: {printable(event)}; taken as missing", file=sys.stderr)
-            else:
-                print(json.dumps(asdict(event)), flush=True)
+        warnings.simplefilter("always", ny.NeymanWarning)  # else each would be remembered, to show it only once
+        seen = detector.rows_seen if replayed or source != "-" else 0
+        for alarm in session.events(_batches(source, detector, reading), seen):
+            print(json.dumps(asdict(alarm)), flush=True)
     finally:
         if report:
             ny.save_report(session, report)
@@ -135,22 +132,6 @@ def _loaded(path: Path) -> Any:
 
 def _batches(source: str, detector: Any, reading: Reading) -> Iterator[Any]:
     from neyman.decide.sequential.watching import table_batches
-    from neyman.io.files import is_text
-    from neyman.io.readers.dialect import Dialect
-    from neyman.io.readers.lines import opened, read_batches
 
-    plain = not (detector.schema.definitions or reading.cut or reading.define or reading.holdout)
-    if source == "-":
-        if reading.cut:
-            raise NeymanError("--cut needs a file, not standard input.")
-        dialect = Dialect(reading.delimiter, reading.decimal, reading.header, reading.skip, reading.encoding)
-        yield from read_batches(sys.stdin.buffer, detector.schema, "Standard input", dialect)
-        return
-    files = reading.files([source])
-    if plain and all(is_text(path) and (path.is_fifo() or path.stat().st_size) for path in files.paths):
-        for path in files.paths:
-            with opened(path) as stream:
-                yield from read_batches(stream, detector.schema, str(path), files.dialect)
-    else:
-        for table in files.chosen():
-            yield from table_batches(detector.schema.completed(table), detector)
+    for table, chosen in reading.files([source]).live(detector.schema).pieces():
+        yield from table_batches(detector.schema.completed(table.where(chosen)), detector)

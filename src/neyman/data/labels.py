@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from neyman.data.sample import Sample
-from neyman.data.spellings import as_number, spelled
+from neyman.data.spellings import TRUTHS, as_number, spelled
 from neyman.errors import NeymanError
 from neyman.text import listing
 
@@ -52,9 +52,7 @@ class Labels:
             raise NeymanError(f"{where} has {count}; it needs exactly two classes.")
         if self.signal is not None:
             wanted = spelled(self.signal).casefold()
-            wanted = (
-                wanted if wanted in values else {"true": "1", "yes": "1", "false": "0", "no": "0"}.get(wanted, wanted)
-            )
+            wanted = wanted if wanted in values else TRUTHS.get(wanted, wanted)
             if wanted not in values:
                 raise NeymanError(f"{where} has no value {self.signal!r}, only {listing(values)}.")
             return sorted((0, 1), key=lambda k: values[k] == wanted)

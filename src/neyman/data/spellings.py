@@ -21,11 +21,36 @@ _DAY = (
 _TIME = re.compile(rf"([a-z]+,? )?({_DAY})([t ,].*)?|\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?", re.IGNORECASE)
 _DECORATED_NUMBER = re.compile(r"[-+−(<>$€£\s]*[.,]?\d[\d.,'’\s]*([eEdD][-+]?\d+)?[-%)$€£\s]*")
 _NUMBER_WITH_UNIT = re.compile(r"[-+−]?(\d+[.,]\d+\s*|\d+\s+)\D{1,6}")
-_DECIMAL_COMMA = re.compile(r"(?<![\w,.])(\d+,(\d\d?|\d{4,})|(0|\d{4,}|\d+(\.\d{3})+),\d+|\d,\d+(?=[eE]))(?![\d,.])")
 _DURATION = re.compile(
     r"(?:(-?\d+) days?,? ?\+?)?(?:(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?))?"
 )  # as Python and pandas write it
 _FEW_NUMBERS = 10
+
+# For Python's expressions and Arrow's alike.
+NUMBER = r"(?i:[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan))"
+IN_DOUBT = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # a fraction, or thousands
+_PROOF = (
+    r"[-+−]?(\d*M(\d\d?|\d{4,})|(0|\d{4,})M\d+|\dM\d+[eE][-+]?\d+|[1-9]\d{0,2}(G\d{3})+M\d+|[1-9]\d{0,2}(O\d{3}){2,})"
+)
+
+
+def thousands_mark(decimal: str) -> str:
+    other = {".": ",", ",": "."}.get(decimal, "")
+    return f"[{other}'’ \u00a0\u202f]"
+
+
+def grouped_number(decimal: str) -> str:
+    return rf"[-+]?[1-9]\d{{0,2}}({thousands_mark(decimal)}\d{{3}})+([{decimal or '.'}]\d*)?"
+
+
+# What only this decimal mark explains. Twice the other mark may also be an address, as in 192.168.100.200.
+DECIMAL_MARKS = {
+    mark: _PROOF.replace("M", f"[{mark}]").replace("G", thousands_mark(mark)).replace("O", "," if mark == "." else "$.")
+    for mark in ",."
+}
+
+
+_ANY_NUMBER = re.compile(rf"{NUMBER}|[-+−]?(\d+[.,]?\d*(e[-+]?\d+)?|{grouped_number('.')}|{grouped_number(',')})")
 
 
 def spelled(value: object) -> str:
@@ -44,37 +69,18 @@ def as_number(text: str) -> float | None:
         return np.nan if text.strip().lower() in MISSING_NUMBERS else None
 
 
-def grouping(decimal: str) -> tuple[str, str]:
-    """Patterns for a mark that groups thousands beside this decimal mark, and for a whole number so grouped."""
-    mark = "[{}'’ \u00a0\u202f]".format("," if decimal == "." else ".")
-    return mark, rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{decimal}]\d*)?$"
-
-
-def plain_number(text: str, decimal: str | None) -> str:
-    """With a decimal point and no grouping. With no mark given, either is a decimal mark."""
-    if decimal:
-        mark, grouped = grouping(decimal)
-        text = re.sub(mark, "", text) if re.match(grouped, text.strip()) else text
-    return text if decimal == "." else text.replace(",", ".")
-
-
-def is_blank(line: str) -> bool:
-    """A spreadsheet pads an empty row with bare separators."""
-    return not line.strip(" \t,;|")
-
-
-def has_decimal_comma(text: str) -> bool:
-    """True for 1,5 but not for 1,500, whose comma may mark thousands."""
-    return bool(_DECIMAL_COMMA.search(text))
+def kind_of(text: str) -> str:
+    """One of gap, truth, number, time and word. A number may have either decimal mark."""
+    if (lower := text.strip().lower()) in MISSING_NUMBERS:
+        return "gap"
+    if lower in TRUTHS:
+        return "truth"
+    return "number" if _ANY_NUMBER.fullmatch(lower) else "time" if _TIME.fullmatch(lower) else "word"
 
 
 def are_times(texts: np.ndarray | list[str]) -> bool:
     present = [text for text in texts[:200] if text]
     return bool(present) and all(map(_TIME.fullmatch, present))
-
-
-def are_truths(texts: np.ndarray) -> bool:
-    return all(text.lower() in TRUTHS for text in set(texts) if text)
 
 
 def as_seconds(text: str) -> float | None:

@@ -1,20 +1,19 @@
 """Named columns of equal length, each holding numbers, text or times."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from neyman.data.jagged import Jagged, Lists
-from neyman.data.spellings import TRUTHS, are_categories, are_durations, are_truths, as_number, as_seconds, spelled
+from neyman.data.joining import as_text, joined
+from neyman.data.spellings import IN_DOUBT, are_categories, are_durations
 from neyman.errors import NeymanError
 from neyman.text import listing
 
-MAX_COLUMNS = 20_000
+DECIMAL_ADVICE = "Give the decimal mark, as --decimal , or --decimal . (decimal= in ny.Files)."
 _ROWS_OF_A_FILE = 2**40
 
 
@@ -33,6 +32,9 @@ class Table:
     definitions: Mapping[str, str] = field(default_factory=dict)  # the expressions of derived columns
     cut: str | None = None  # the expression that chose the rows
     from_root: bool = False  # whether its integers were declared so in C++
+    written: Mapping[str, np.ndarray] = field(default_factory=dict)  # the text of converted columns that could be codes
+    typed: bool = True  # False for a source that has only text, where quotes tell nothing
+    index: frozenset[str] = frozenset()  # columns that label the rows, as pandas saves them
 
     def __post_init__(self) -> None:
         if len({len(column) for column in self.columns.values()}) > 1:
@@ -89,6 +91,7 @@ class Table:
             self,
             columns=dict(zip(self.columns, parts)),
             matrix=matrix,
+            written={name: own[rows] for name, own in self.written.items()},
             source_rows=chosen if self.source_rows is None else self.source_rows[rows],
             jagged=self.jagged and self.jagged.take(chosen),
         )
@@ -127,7 +130,12 @@ class Table:
         return matrix
 
     def texts(self, names: Sequence[str]) -> np.ndarray:
-        return np.array([as_text(self[name]) for name in names], object).reshape(len(names), len(self)).T
+        return np.array([self.text(name) for name in names], object).reshape(len(names), len(self)).T
+
+    def text(self, name: str) -> np.ndarray:
+        """As categories. So 01 is 01, whether or not its column held anything but numbers."""
+        own = self.written.get(self.resolve(name))
+        return as_text(self[name]) if own is None else own
 
     def is_text(self, name: str) -> bool:
         """Whether a column holds categories. Numbers with stray text among them are not categories."""
@@ -142,18 +150,18 @@ class Table:
             raise NeymanError(f"Column {name!r} of {self.origin} holds times, where numbers are needed.")
         if column.dtype != object:
             return column
-        if are_truths(column):
-            return np.array([TRUTHS.get(text.lower(), "nan") for text in column], float)
-        values = [seconds if (seconds := as_seconds(text)) is not None else as_number(text) for text in column]
-        if None in values:
-            text = column[row := values.index(None)]
-            marks = re.fullmatch(r"[-+]?[\d.,'’\s]+", text)
-            advice = " Give the decimal mark, as --decimal , or --decimal . (decimal= in ny.Files)."
-            advice = advice if marks else " Clean the column, or exclude it."
+        from neyman.data.arrow import strings
+        from neyman.data.conversion import numbers_in
+
+        values, unread = numbers_in(strings(column))
+        if len(unread):
+            text = column[unread[0]]
+            advice = DECIMAL_ADVICE if re.fullmatch(IN_DOUBT, text) else "Clean the column, or exclude it."
             raise NeymanError(
-                f"Column {name!r} of {self.origin} should hold numbers, but {self.row_name(row)} has {text!r}.{advice}"
+                f"Column {name!r} of {self.origin} should hold numbers, but {self.row_name(unread[0])} has "
+                f"{text[:80]!r}. {advice}"
             )
-        return np.array(values, float)
+        return values
 
     def _has_lists(self, name: str) -> bool:
         return self.jagged is not None and name in self.jagged.names
@@ -166,32 +174,6 @@ class Table:
         return alike
 
 
-def from_columns(
-    names: Sequence[object], columns: Sequence[Any], origin: str, named: bool = True, typed: bool = False
-) -> Table:
-    """`typed` columns are already as a Table holds them."""
-    require_width(len(names), origin)
-    cleaned = [str(name).strip() for name in names] if named else _positional_names(len(names), origin)
-    if repeated := [name for name, count in Counter(cleaned).items() if count > 1]:
-        raise NeymanError(f"{origin} has more than one column named {listing(repeated)}.")
-    return Table(
-        {name: own if typed else _column(own, name, origin) for name, own in zip(cleaned, columns)}, origin, named
-    )
-
-
-def from_array(array: np.ndarray, origin: str) -> Table:
-    if array.dtype.names:
-        return from_columns(array.dtype.names, [array[name] for name in array.dtype.names], origin)
-    if array.ndim == 0:
-        raise NeymanError(f"{origin} must be an array of rows, a frame or a path, not {array.item()!r}.")
-    matrix = array.reshape(len(array), int(np.prod(array.shape[1:])))
-    names = _positional_names(matrix.shape[1], origin)
-    if matrix.dtype.kind not in "fiub" or np.ma.isMaskedArray(matrix):
-        return from_columns(names, list(matrix.T), origin, named=False)
-    matrix = np.asarray(matrix)
-    return Table(dict(zip(names, matrix.T)), origin, False, matrix, array.shape[1:] if array.ndim > 2 else ())
-
-
 def in_order_of(first: Table, table: Table, strict: bool = True) -> Table:
     """With the names and the order of the first table's columns. Unless `strict`, their sets may differ."""
     if list(first.columns) == list(table.columns):
@@ -199,7 +181,10 @@ def in_order_of(first: Table, table: Table, strict: bool = True) -> Table:
     odd = {name.casefold() for name in first.columns} ^ {name.casefold() for name in table.columns}
     if odd and strict:
         raise NeymanError(f"{first.origin} and {table.origin} differ in the columns {listing(sorted(odd))}.")
-    return table if odd else replace(table, columns={name: table[name] for name in first.columns}, matrix=None)
+    if odd:
+        return table
+    written = {name: table.text(name) for name in first.columns if table.resolve(name) in table.written}
+    return replace(table, columns={name: table[name] for name in first.columns}, written=written, matrix=None)
 
 
 def concatenate(tables: list[Table], origin: str) -> Table:
@@ -210,65 +195,21 @@ def concatenate(tables: list[Table], origin: str) -> Table:
     files = {name: k for k, name in enumerate(dict.fromkeys(table.origin for table in tables))}
     rows = [np.arange(len(table)) if table.source_rows is None else table.source_rows for table in tables]
     jagged = [table.jagged for table in tables if table.jagged]
-    joined = replace(
+    respelled = {name for table in tables for name in table.written}
+    whole = replace(
         tables[0],
         columns={},
         matrix=None,
         origin=origin,
+        written={name: np.concatenate([table.text(name) for table in tables]) for name in respelled},
         source_rows=np.concatenate([own + files[table.origin] * _ROWS_OF_A_FILE for own, table in zip(rows, tables)]),
         source_files=tuple(files) if len(files) > 1 else (),
         jagged=Jagged.joined(jagged) if len(jagged) == len(tables) else None,
     )
     if len(matrices := [table.matrix for table in tables if table.matrix is not None]) == len(tables):
         matrix = np.concatenate(matrices)
-        return replace(joined, columns=dict(zip(tables[0].columns, matrix.T)), matrix=matrix)
+        return replace(whole, columns=dict(zip(tables[0].columns, matrix.T)), matrix=matrix)
     parts = {name: [table.columns[name] for table in tables] for name in tables[0].columns}
     tables.clear()
-    return replace(joined, columns={name: _joined(parts.pop(name)) for name in list(parts)})
-
-
-def common_type(kinds: Sequence[np.dtype]) -> np.dtype:
-    """Text, where numbers, times and text are mixed."""
-    families = {"n" if kind.kind in "fiub" else kind.kind for kind in kinds}
-    return np.result_type(*kinds) if len(families) == 1 else np.dtype(object)
-
-
-def as_type(column: np.ndarray, kind: np.dtype) -> np.ndarray:
-    return as_text(column) if kind.kind == "O" else column.astype(kind, copy=False)
-
-
-def as_text(column: np.ndarray) -> np.ndarray:
-    return column if column.dtype == object else np.array([spelled(value) for value in column.tolist()], object)
-
-
-def require_width(count: int, origin: str) -> None:
-    if count > MAX_COLUMNS:
-        raise NeymanError(f"{origin} has {count:,} columns and the limit is {MAX_COLUMNS:,}. Is it transposed?")
-
-
-def _joined(parts: list[np.ndarray]) -> np.ndarray:
-    kind = common_type([part.dtype for part in parts if len(part)] or [parts[0].dtype])
-    return np.concatenate([as_type(part, kind) if len(part) else np.empty(0, kind) for part in parts])
-
-
-def _positional_names(count: int, origin: str) -> list[str]:
-    require_width(count, origin)
-    return [f"x{position}" for position in range(count)]
-
-
-def _column(values: Any, name: str, origin: str) -> np.ndarray:
-    try:
-        column = np.asanyarray(values)
-    except ValueError:  # lists of several lengths
-        column = np.empty((0, 0))
-    if column.ndim != 1 or column.dtype.kind in "cV":
-        raise NeymanError(f"Column {name!r} of {origin} must hold one real number or one text in each row.")
-    if column.dtype.kind in "mM":
-        return np.ma.getdata(column)
-    if column.dtype.kind in "fiub":
-        return np.ma.filled(column.astype(float), np.nan) if np.ma.is_masked(column) else np.ma.getdata(column)
-    text = np.array([spelled(value) for value in column.tolist()], object)
-    try:
-        return np.where(text == "", "nan", text).astype(float)
-    except ValueError:
-        return text
+    columns = {name: joined(parts.pop(name)) for name in list(parts)}
+    return replace(whole, columns=columns | {k: own for k, own in whole.written.items() if columns[k].dtype == object})

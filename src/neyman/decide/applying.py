@@ -15,8 +15,9 @@ from neyman.decide.fixed_test import Test
 from neyman.decide.loading import model_of
 from neyman.errors import NeymanError, require_probability, require_switch
 from neyman.io.answers import Answers, Columns, answered
-from neyman.io.files import Files, PathLike, as_path
+from neyman.io.files import Files
 from neyman.io.outputs import check_output
+from neyman.io.places import PathLike, as_path
 from neyman.io.sources import as_files, as_sample
 from neyman.io.writers import TABLE_SUFFIXES, write_table
 from neyman.model.model import Model, posterior_from

@@ -58,7 +58,11 @@ def answered(
 
 
 def kept_columns(table: Table, keep: Sequence[str]) -> Columns:
-    return {table.resolve(name): table[name] for name in table.listed(keep)}
+    """Text stays text where the source says that it is, and so does a number such as 007."""
+    columns = {table.resolve(name): table[name] for name in table.listed(keep)}
+    return {
+        k: table.written.get(k, own) if table.typed or own.dtype.kind in "iu" else own for k, own in columns.items()
+    }
 
 
 def _pieces(

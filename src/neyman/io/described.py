@@ -90,7 +90,7 @@ def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = 
     if holds_out and any(described.counted):
         raise NeymanError("A holdout would take whole cells out of a table of counts. Fit it without one.")
     if holds_out and not named and (holdout := _holdout_for(described)) != described.holdout:
-        if not all(path.is_file() for own in files for path in own.paths):
+        if any(place.is_pipe for own in files for place in own.paths):
             raise NeymanError("These rows are not independent, so a holdout must read them twice. Save the pipe first.")
         described = read(holdout)
     for note in (*_partial_use(described.given, inputs.names), *described.notes):
@@ -123,7 +123,7 @@ def _samples(inputs: Inputs, wanted: Wanted, known: Remembered | None) -> tuple[
 def _telling_columns(files: Files) -> list[str]:
     """Of columns that no job asks for, those that could name subjects or tell the time, from the first rows."""
     with suppress(NeymanError), silenced():
-        if all(path.is_file() for path in files.paths):  # a pipe can be read only once
+        if not any(place.is_pipe for place in files.paths):  # which can be read only once
             with closing(files.pieces()) as pieces:  # type: ignore[type-var]
                 table = next(pieces)[0]
             rows, columns = spaced(len(table), 20_000), table.columns if table.named else {}

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import IO
 
 from neyman.errors import NeymanError
-from neyman.io.files import PathLike, as_path, locate
+from neyman.io.places import PathLike, Place, as_path, locate
 
 
-def check_output(path: PathLike, inputs: Iterable[PathLike], suffixes: tuple[str, ...]) -> None:
+def check_output(path: PathLike, inputs: Iterable[PathLike | Place], suffixes: tuple[str, ...]) -> None:
     """Refuse, before any work is done, an output that could not be written or would replace an input."""
     target = as_path(path)
-    if target.exists() and any(target.samefile(file) for source in inputs for file in locate(source)[0]):
+    places = (place for own in inputs for place in ([own] if isinstance(own, Place) else locate([own])[0]))
+    if target.exists() and any(place.path and target.samefile(place.path) for place in places):
         raise NeymanError(f"The output {target} is also an input. Choose another name.")
     if target.suffix.lower() not in suffixes:
         raise NeymanError(f"The name of the output {target} must end in {' or '.join(suffixes)}.")

@@ -2,32 +2,40 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from neyman.data.columns import from_array, from_arrow, from_columns
 from neyman.data.sample import Sample, weighted
-from neyman.data.table import Table, from_array, from_columns
+from neyman.data.table import Table
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError
 from neyman.io.files import ALL, Files
+from neyman.io.places import is_url, split_part
 
 
 def as_table(source: Any, role: str = "the input", wanted: Wanted = ALL) -> Table:
-    """A Table from an array, a frame, a dict of columns, a path, a glob, or a list of paths."""
+    """A Table from an array, a frame, a dict of columns, an uproot tree, a path, a glob, or a list of paths."""
     if isinstance(source, Table):
         return source
     if files := as_files(source):
         return files.table(wanted)
     if isinstance(source, Mapping):
-        return from_columns(list(source), list(source.values()), role)
-    if not isinstance(source, np.ndarray | list | tuple) and (table := _from_frame(source, role)) is not None:
+        return from_columns(list(source), list(source.values()), role, True, wanted.as_text)
+    if _is_of("awkward", source) and source.fields:
+        columns = [source[name] for name in source.fields]
+        return replace(from_columns(source.fields, columns, role, True, wanted.as_text), from_root=True)
+    if _is_of("pyarrow", source) and hasattr(source, "columns"):
+        return from_arrow(source, role, wanted.as_text)
+    if not isinstance(source, np.ndarray | list | tuple) and (table := _from_frame(source, role, wanted)) is not None:
         return table
     try:
         array = np.asanyarray(source)
     except ValueError:
         raise NeymanError(f"The rows of {role} differ in length.") from None
-    return from_array(array, role)
+    return from_array(array, role, wanted.as_text)
 
 
 def as_sample(source: Any, weights: Any, role: str, positive_total: bool = True) -> Sample:
@@ -47,6 +55,10 @@ def as_files(source: Any) -> Files | None:
     """None for rows that are in memory."""
     if isinstance(source, Files):
         return source
+    if _is_of("uproot", source) and hasattr(source, "object_path"):
+        if not isinstance(path := source.file.file_path, str):
+            raise NeymanError("This tree's file has no name. Pass tree.arrays() in its place.")
+        return Files(f"{path}:{source.object_path.strip('/')}".removesuffix(":"))
     several = isinstance(source, list | tuple) and source and all(map(_is_path, source))
     return Files(source) if several or isinstance(source, str | os.PathLike) else None
 
@@ -56,12 +68,19 @@ def read(path: Any, **options: Any) -> Table:
     return Files(path, **options).table()
 
 
+def _is_of(package: str, item: object) -> bool:
+    """Without importing it."""
+    return type(item).__module__.partition(".")[0] == package
+
+
 def _is_path(item: object) -> bool:
     """As against one value of a text column."""
-    return isinstance(item, os.PathLike) or (isinstance(item, str) and "." in item and os.path.isfile(item))  # noqa: PTH113
+    if isinstance(item, str):
+        return "." in item and (is_url(item) or os.path.isfile(split_part(item)[0]))  # noqa: PTH113
+    return isinstance(item, os.PathLike)
 
 
-def _from_frame(source: Any, role: str) -> Table | None:
+def _from_frame(source: Any, role: str, wanted: Wanted) -> Table | None:
     import narwhals as nw
 
     try:
@@ -73,4 +92,7 @@ def _from_frame(source: Any, role: str) -> Table | None:
     if not isinstance(frame, nw.DataFrame):
         return None
     named = frame.columns != list(range(len(frame.columns)))
-    return from_columns(frame.columns, [series.to_numpy() for series in frame.iter_columns()], role, named)
+    columns = [series.to_native() for series in frame.iter_columns()]
+    # The columns that pandas holds in NumPy need no copy.
+    columns = [own.to_numpy() if isinstance(getattr(own, "dtype", None), np.dtype) else own for own in columns]
+    return from_columns(frame.columns, columns, role, named, wanted.as_text)

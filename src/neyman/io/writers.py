@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import pickle
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,9 +12,11 @@ from typing import IO, Any, TextIO
 
 import numpy as np
 
-from neyman.data.table import as_type, common_type
-from neyman.io.files import PathLike, as_path
+from neyman.data.joining import as_type, common_type
+from neyman.errors import NeymanError
 from neyman.io.outputs import replacing
+from neyman.io.places import PathLike, as_path
+from neyman.text import listing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy", ".root")
 Columns = Mapping[str, np.ndarray]
@@ -21,7 +24,7 @@ Columns = Mapping[str, np.ndarray]
 
 def write_table(path: PathLike, pieces: Iterable[Columns]) -> None:
     """In the format that the file's name ends in."""
-    suffix = as_path(path).suffix.lower()
+    suffix, pieces = as_path(path).suffix.lower(), map(_widened, pieces)
     with replacing(path) as file:
         if suffix in (".csv", ".tsv"):
             _write_text(file, pieces, "\t" if suffix == ".tsv" else ",")
@@ -57,13 +60,16 @@ class _Spooled:
 
     @classmethod
     def of(cls, pieces: Iterable[Columns], spool: IO[bytes]) -> "_Spooled":
-        sizes, seen = [], dict[str, set[np.dtype]]()
+        sizes, seen = [], dict[str, list[np.ndarray]]()
         for columns in pieces:
             sizes.append(len(next(iter(columns.values()))))
             for name, column in columns.items():
-                seen.setdefault(name, set()).update([column.dtype] if len(column) else [])
+                whole = column.dtype.kind in "iu" and len(column)
+                seen.setdefault(name, []).append(
+                    column[[column.argmin(), column.argmax()]] if whole else column[:1].copy()
+                )
             pickle.dump(list(columns.values()), spool, pickle.HIGHEST_PROTOCOL)
-        return cls(spool, sizes, {name: common_type([*own] or [columns[name].dtype]) for name, own in seen.items()})
+        return cls(spool, sizes, {name: common_type(own) for name, own in seen.items()})
 
     def __iter__(self) -> Iterator[Columns]:
         self.spool.seek(0)
@@ -113,9 +119,17 @@ def _write_root(file: IO[bytes], pieces: _Spooled) -> None:
     import uproot
 
     def branches(columns: Columns) -> dict[str, Any]:
-        return {name: ak.Array(c.astype(str)) if c.dtype.kind in "OmM" else c for name, c in columns.items()}
+        return {
+            name: ak.Array(c.astype(str)) if c.dtype.kind in "OmM" else c for name, c in zip(types, columns.values())
+        }
 
-    types = {name: "string" if kind.kind in "OmM" else kind for name, kind in pieces.types.items()}
+    # A branch's title is its name and type, in which ROOT gives these marks a meaning.
+    types = {
+        re.sub(r"[\[/:]", "_", name).replace("]", ""): "string" if kind.kind in "OmM" else kind
+        for name, kind in pieces.types.items()
+    }
+    if len(types) < len(pieces.types):
+        raise NeymanError(f"Two of the columns {listing(pieces.types)} would have one name in a tree, as a[0] and a_0.")
     # uproot closes the file that it is given.
     with os.fdopen(os.dup(file.fileno()), "r+b") as twin, uproot.recreate(twin, compression=uproot.LZ4(1)) as folder:
         tree = folder.mktree("neyman", types)
@@ -127,17 +141,14 @@ def _write_root(file: IO[bytes], pieces: _Spooled) -> None:
 def _arrow_table(columns: Columns, nan_is_null: bool = True) -> Any:
     import pyarrow as pa
 
-    def array(column: np.ndarray) -> Any:
-        column = np.ascontiguousarray(column, column.dtype.newbyteorder("="))
-        if column.dtype.kind not in "fiub":
-            return pa.array(column, pa.string() if column.dtype == object else None, from_pandas=True)
-        # From buffers, since pa.array would import pandas.
-        present = np.packbits(column == column, bitorder="little") if nan_is_null else None
-        data = np.packbits(column, bitorder="little") if column.dtype == bool else column
-        buffers = [None if own is None else pa.py_buffer(own) for own in (present, data)]
-        return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), buffers)
+    from neyman.data.arrow import from_numpy
 
-    return pa.Table.from_arrays([array(column) for column in columns.values()], list(columns))
+    return pa.Table.from_arrays([from_numpy(column, nan_is_null) for column in columns.values()], list(columns))
+
+
+def _widened(columns: Columns) -> Columns:
+    """Few formats know float16."""
+    return {name: own.astype("f4") if own.dtype.str[1:] == "f2" else own for name, own in columns.items()}
 
 
 def _times_as_text(column: np.ndarray) -> np.ndarray:

@@ -11,8 +11,9 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from neyman.data.columns import from_array, from_columns
 from neyman.data.describing.choices import Choices
-from neyman.data.table import Table, from_array, from_columns
+from neyman.data.table import Table
 from neyman.errors import NeymanError
 from neyman.io.described import Inputs, read_described
 from neyman.io.sources import as_sample

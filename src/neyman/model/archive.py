@@ -8,8 +8,8 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from neyman.errors import NeymanError
-from neyman.io.files import as_path
 from neyman.io.outputs import replacing
+from neyman.io.places import as_path
 from neyman.model.messages import onnx
 from neyman.model.migration import migrated
 

@@ -103,7 +103,7 @@ class Model:
             x = x.table
         elif not self.schema.text and isinstance(x, float | int | np.number):
             x = [x]
-        numbers, texts = self.schema.extract(as_table(x))
+        numbers, texts = self.schema.extract(as_table(x, wanted=self.schema.wanted))
         if event := self.settings.get("event"):
             require_event_numbers(numbers[:, -1], event)
         for name, column in zip(self.schema.text, texts.T):

@@ -26,7 +26,6 @@ from neyman.data.describing.values import pooled
 from neyman.data.expressions import names_in
 from neyman.data.sample import Sample, effective_size
 from neyman.data.schema import MAX_CATEGORIES, Schema
-from neyman.data.table import as_text
 from neyman.data.units import Units
 from neyman.errors import NeymanError
 from neyman.text import aligned, columns_by_role, printable, sample_in_words
@@ -195,7 +194,7 @@ def describe_samples(
 def _features(samples: Sequence[Sample], schema: Schema) -> dict[str, np.ndarray]:
     text, tables = set(schema.text), [side.table for side in samples]
     return {
-        name: np.concatenate([as_text(table[key]) for table, key in zip(tables, keys)])
+        name: np.concatenate([table.text(key) for table, key in zip(tables, keys)])
         if name in text
         else pooled(*(table.finite(key) for table, key in zip(tables, keys)))
         for name, *keys in zip(schema.columns, *map(schema.match, tables))

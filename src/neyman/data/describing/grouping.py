@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.columns import from_columns
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.keys import find_keys, is_one_subject
 from neyman.data.describing.order import HIDDEN, STRETCH, Order
 from neyman.data.describing.roles import GROUP, IDENTIFIER, TIME, UNUSED, Roles
 from neyman.data.describing.scaled import codes_of, is_coded
 from neyman.data.describing.stretches import orders_of, shared_stretches, units_of
+from neyman.data.joining import joined
 from neyman.data.sample import Sample
-from neyman.data.table import Table, as_type, common_type, from_columns
+from neyman.data.table import Table
 from neyman.data.units import Units
 from neyman.errors import NeymanError
 from neyman.text import listing
@@ -172,5 +174,4 @@ def _first_ordinal(tables: Sequence[Table], names: Sequence[str], rising: np.nda
 def _of_both(tables: Sequence[Table], name: str) -> np.ndarray:
     """As one type, and missing in a sample that lacks it."""
     parts = [table[own] if (own := table.find(name)) else np.full(len(table), np.nan) for table in tables]
-    kind = common_type([part.dtype for part in parts])
-    return np.concatenate([as_type(part, kind) for part in parts])
+    return joined(parts)

@@ -10,10 +10,11 @@ from neyman.data.describing.choices import Choices
 from neyman.data.describing.keys import has_digits, never_repeats
 from neyman.data.describing.names import names_a_subject, suggestion
 from neyman.data.describing.scaled import codes_of, is_coded, spaced, varies
+from neyman.data.joining import as_text
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
-from neyman.data.spellings import are_categories, are_durations, are_times, are_truths
-from neyman.data.table import Table, as_text
+from neyman.data.spellings import are_categories, are_durations, are_times
+from neyman.data.table import Table
 from neyman.data.wanted import as_names
 from neyman.errors import NeymanError
 from neyman.text import listing
@@ -111,8 +112,6 @@ def _holds_categories(first: Table, name: str, second: Table, other: str) -> boo
         return True  # such as 206, 207a and 207b
     if not (first.is_text(name) or second.is_text(other)):
         return False
-    if len(texts := [column for column in columns if column.dtype == object]) == 1 and are_truths(texts[0]):
-        return False  # a text file's yes and no were read as 1 and 0
     return not any(column.dtype.kind == "f" and (np.floor(column) < column).any() for column in columns)
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +11,15 @@ from neyman.data.table import Table
 from neyman.decide.sequential.alarms import Alarm
 from neyman.decide.sequential.detector import Detector
 from neyman.decide.sequential.recordings import time_column
-from neyman.io.readers.lines import Batch
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _MOST_POINTS = 4000
+_ROWS_IN_A_BATCH = 4096
+
+
+class Batch(NamedTuple):
+    values: np.ndarray  # (row, column)
+    timestamps: list[str | None]
 
 
 class Watch:
@@ -24,11 +30,10 @@ class Watch:
         self.first_row, self.stride, self.peaks = detector.rows_seen, 1, np.full(_MOST_POINTS, np.nan)
         self.alarm_rows: list[int] = []
 
-    def events(self, batches: Iterator[Batch], skip: int) -> Iterator[Alarm | str]:
-        """Alarms, and complaints about lines. A checkpoint is written only after its alarms have been taken."""
+    def events(self, batches: Iterator[Batch], skip: int) -> Iterator[Alarm]:
+        """A checkpoint is written only after its alarms have been taken."""
         for batch in batches:
             seen, skip = min(skip, len(batch.values)), max(skip - len(batch.values), 0)
-            yield from (problem for row, problem in batch.problems if row >= seen)
             if seen < len(batch.values):
                 alarms, path = self.detector.take(batch.values[seen:], batch.timestamps[seen:])
                 self._remember(np.concatenate(path), alarms)
@@ -53,6 +58,9 @@ class Watch:
 
 def table_batches(table: Table, detector: Detector) -> Iterator[Batch]:
     values, clock = table.numbers(detector.schema.match(table), finite=False), time_column(table)
-    for start in range(0, len(values), 4096):
-        part = values[start : start + 4096].astype(float)
-        yield Batch(part, table[clock][start : start + 4096].astype(str).tolist() if clock else [None] * len(part), [])
+    for start in range(0, len(values), _ROWS_IN_A_BATCH):
+        rows = slice(start, start + _ROWS_IN_A_BATCH)
+        stamps = (
+            table.written.get(clock, table[clock])[rows].astype(str).tolist() if clock else [""] * len(values[rows])
+        )
+        yield Batch(values[rows].astype(float), [stamp or None for stamp in stamps])

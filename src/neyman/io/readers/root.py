@@ -1,7 +1,8 @@
 """A ROOT TTree or RNTuple, through uproot. Branches with a list in each entry are read only when asked for."""
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,75 +12,83 @@ from weakref import ref
 import awkward as ak
 import numpy as np
 import uproot
+from uproot.interpretation.numerical import Numerical
 
+from neyman.data.columns import from_columns, warn_of_unread, with_lists
 from neyman.data.jagged import Jagged, Lists
-from neyman.data.table import Table, from_columns
-from neyman.data.wanted import Wanted, rows_in_a_piece
+from neyman.data.table import Table
+from neyman.data.wanted import rows_in_a_piece
 from neyman.errors import NeymanError
+from neyman.io.places import Place
+from neyman.io.readers import Request
 from neyman.text import listing
 
 _TREE_CLASSES = ["TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple"]
 _LEAST_ROWS = 8192  # each piece costs a call for each branch
 
 
-def read_root(path: Path, name: str | None, wanted: Wanted) -> Iterator[Table]:
-    with _opened(path) as file:
-        trees = file.keys(filter_classname=_TREE_CLASSES, cycle=False)
+def read_root(request: Request) -> Iterator[Table]:
+    place, name, wanted = request.place, request.place.part, request.wanted
+    with _opened(place, request.path) as file:
+        if not (trees := file.keys(filter_classname=_TREE_CLASSES, cycle=False)):
+            raise NeymanError(
+                f"{place} holds no tree, as a job that failed or passed no event leaves it. Leave it out."
+            )
         if name is None and len(trees) == 1:
             (name,) = trees
-        if name is None or name.partition(";")[0] not in trees:
-            choice = f"Choose one of {listing(trees)}, as in {path}:{trees[0]}." if trees else "It has none."
-            raise NeymanError(f"Which tree of {path} is meant? {choice}")
+        if name is None or re.sub(r";\d+", "", name) not in trees:
+            question = f"{place} has no tree {name!r}." if name else f"Which tree of {place} is meant?"
+            raise NeymanError(f"{question} Choose one of {listing(trees)}, as in {place}:{trees[0]}.")
         tree, is_tree = file[name], isinstance(file[name], uproot.TTree)
-        flat, nested = _branches(tree) if is_tree else _fields(tree)
+        flat, nested, others = _branches(tree) if is_tree else _fields(tree)
         if not (flat or nested):
-            raise NeymanError(f"Tree {name!r} of {path} has no branch of numbers or text, only objects.")
-        chosen = set(wanted.among([*flat, *nested]))
+            raise NeymanError(f"Tree {name!r} of {place} has no branch of numbers or text, only objects.")
+        chosen = set(wanted.among([*flat, *nested, *others]))
+        warn_of_unread([own for own in others if own in chosen], str(place))
         flat, entries = [own for own in flat if own in chosen], int(tree.num_entries)
-        size, branches = max(rows_in_a_piece(len(flat)), _LEAST_ROWS), _Nested(path.resolve(), name, nested, ref(tree))
+        size = max(rows_in_a_piece(len(flat)), _LEAST_ROWS)
+        branches = _Nested(place.absolute(), request.path, name, nested, ref(tree))
         pieces = (_of_tree if is_tree else _of_ntuple)(tree, set(flat), size)
         for start in range(0, max(entries, 1), size):
-            stop = min(start + size, entries)
-            # A table takes its length from a column.
-            columns = next(pieces) if flat else {"entry": np.arange(start, stop)}
-            table = from_columns(list(columns), list(columns.values()), str(path))
-            yield replace(table, from_root=True, jagged=Jagged(frozenset(nested), partial(branches.lists, start, stop)))
+            stop, columns = min(start + size, entries), next(pieces) if flat else {}
+            table = from_columns(list(columns), list(columns.values()), str(place), True, wanted.as_text)
+            lists = Jagged(frozenset(nested), partial(branches.lists, start, stop))
+            yield replace(with_lists(table, lists, stop - start, start), from_root=True)
 
 
 @dataclass(frozen=True)
 class _Nested:
-    path: Path
+    place: Place
+    path: Path | str
     tree_name: str
     keys: dict[str, str]
     open_tree: Any = None  # a weak reference, which saves opening the file again while it is being read
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return _Nested, (self.path, self.tree_name, self.keys)
+        return _Nested, (self.place, self.path, self.tree_name, self.keys)
 
     def lists(self, start: int, stop: int, branch: str) -> Lists:
         tree = self.open_tree and self.open_tree()
         is_open = tree is not None and not tree.file.closed
-        with (
-            _failing_clearly(self.path),
-            nullcontext({self.tree_name: tree}) if is_open else _opened(self.path) as file,
-        ):
-            array = file[self.tree_name][self.keys[branch]].array(entry_start=start, entry_stop=stop)
-            if array.ndim != 2 or array.fields:
-                raise NeymanError(
-                    f"Branch {branch!r} of {self.path} does not hold a plain list of numbers in each entry."
-                )
-            return Lists(ak.to_numpy(ak.num(array)), ak.to_numpy(ak.flatten(array)).astype(float))
+        with _failing_clearly(self.place), ExitStack() as stack:
+            if not is_open:
+                path = self.path if isinstance(self.path, str) else stack.enter_context(self.place.local())
+                tree = stack.enter_context(_opened(self.place, path))[self.tree_name]
+            array = tree[self.keys[branch]].array(entry_start=start, entry_stop=stop)
+        if array.ndim != 2 or array.fields:
+            raise NeymanError(f"Branch {branch!r} of {self.place} does not hold a plain list of numbers in each entry.")
+        return Lists(ak.to_numpy(ak.num(array)), ak.to_numpy(ak.flatten(array)))
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    # A Path, unlike a str, is never taken for a URL or split at a colon.
-    with _failing_clearly(path), uproot.open(path, array_cache=None) as file:
+def _opened(place: Place, path: Path | str) -> Iterator[Any]:
+    # As a key, it is never split at a colon.
+    with _failing_clearly(place), uproot.open({path: None}, array_cache=None) as file:
         yield file
 
 
 @contextmanager
-def _failing_clearly(path: Path) -> Iterator[None]:
+def _failing_clearly(path: Place) -> Iterator[None]:
     try:
         yield
     except (NeymanError, MemoryError):
@@ -88,22 +97,25 @@ def _failing_clearly(path: Path) -> Iterator[None]:
         raise NeymanError(f"Cannot read {path} as a ROOT file: {' '.join(str(error).split())[:300]}") from None
 
 
-def _branches(tree: Any) -> tuple[list[str], dict[str, str]]:
-    """The names of the flat branches, and the keys of the jagged ones."""
-    flat, nested = [], {}
+def _branches(tree: Any) -> tuple[list[str], dict[str, str], list[str]]:
+    """The names of the flat branches, the keys of the jagged ones, and the names of those that hold objects."""
+    flat, nested, others = [], {}, []
     for key, branch in tree.items():
         kind = branch.interpretation
-        if isinstance(kind, uproot.AsJagged) or (isinstance(kind, uproot.AsDtype) and kind.to_dtype.shape):
+        if isinstance(kind, uproot.AsJagged) or (isinstance(kind, Numerical) and kind.to_dtype.shape):
             nested[branch.name] = key
-        elif isinstance(kind, uproot.AsDtype | uproot.AsStrings):
+        elif isinstance(kind, Numerical | uproot.AsStrings):
             flat.append(branch.name)
-    return flat, nested
+        elif not branch.branches:
+            others.append(branch.name)
+    return flat, nested, others
 
 
-def _fields(ntuple: Any) -> tuple[list[str], dict[str, str]]:
+def _fields(ntuple: Any) -> tuple[list[str], dict[str, str], list[str]]:
     layout = ntuple.arrays(entry_stop=1)
-    depths = {name: layout[name].ndim for name in layout.fields if not layout[name].fields}
-    return [name for name in depths if depths[name] == 1], {name: name for name in depths if depths[name] == 2}
+    depths = {name: 0 if layout[name].fields else layout[name].ndim for name in layout.fields}
+    flat, nested = ([name for name in depths if depths[name] == own] for own in (1, 2))
+    return flat, dict(zip(nested, nested)), [name for name in depths if depths[name] not in (1, 2)]
 
 
 def _of_tree(tree: Any, names: set[str], size: int) -> Iterator[dict[str, np.ndarray]]:

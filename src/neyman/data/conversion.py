@@ -1,0 +1,114 @@
+"""The one converter: text as numbers, truth values or times, by Arrow's casts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neyman.data.arrow import strings, to_numpy
+from neyman.data.joining import EXACT_IN_FLOATS
+from neyman.data.spellings import (
+    DECIMAL_MARKS,
+    MISSING_NUMBERS,
+    NUMBER,
+    TRUTHS,
+    as_seconds,
+    grouped_number,
+    thousands_mark,
+)
+
+_NUMBERS = pa.int64(), pa.uint64(), pa.float64()
+# ISO 8601 alone. Other dates stay text, since 01/02/2027 has two readings.
+_TIMES = pa.timestamp("us"), pa.timestamp("us", "UTC")
+_FIELDS_TRIED_FIRST = 64  # a cast that fails is slow
+
+
+def converted(fields: pa.Array, decimal: str | None = None) -> np.ndarray:
+    """Text, unless every field is missing or a value of one kind. With no `decimal` mark, the fields may show it."""
+    values = None if decimal == "," else _cast(fields, _NUMBERS)
+    if values is None and (
+        len(fields) <= _FIELDS_TRIED_FIRST or _typed(fields[:_FIELDS_TRIED_FIRST], ".,") is not None
+    ):
+        values = _typed(fields, decimal or decimal_mark(fields) or "")
+    column = to_numpy(fields if values is None else values)
+    rounded = column.dtype.kind == "f" and (np.abs(column) >= EXACT_IN_FLOATS).any()
+    return to_numpy(fields) if rounded and pc.all(_matches(_present(fields), r"[-+]?\d+(\.0)?")).as_py() else column
+
+
+def numbers_in(fields: pa.Array, decimal: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Each field by itself as a number, with durations in seconds; and the rows that hold none, which get NaN."""
+    if decimal != "," and (plain := _cast(fields, [pa.float64()])) is not None:
+        return to_numpy(plain), np.zeros(0, int)
+    present = _present(fields)
+    digits = _digits_of_truths(present)
+    plain = (
+        digits
+        if digits.null_count == present.null_count
+        else _with_points(present, decimal or decimal_mark(fields) or "")
+    )
+    values = np.array(to_numpy(_only(plain, _matches(plain, NUMBER)).cast(pa.float64())))
+    rest = np.flatnonzero(to_numpy(pc.invert(_matches(plain, NUMBER))) == 1)
+    if len(rest):
+        values[rest] = np.array([as_seconds(text) for text in to_numpy(present)[rest]], float)
+    return values, rest[np.isnan(values[rest])]
+
+
+def decimal_mark(fields: pa.Array) -> str | None:
+    """The mark that some number proves, as 1,5 does and 1,500 does not."""
+    return next((mark for mark, proof in DECIMAL_MARKS.items() if pc.any(_matches(fields, proof)).as_py()), None)
+
+
+def is_respelled(fields: pa.Array, column: np.ndarray) -> bool:
+    """Whether values that could be codes, such as 01, 2.0, f or -, would not be written as they were read."""
+    if column.dtype.kind in "iu":
+        return bool(pc.any(_matches(fields.filter(pc.starts_with(fields, "0")), "0.+")).as_py())
+    few = column.dtype.kind == "f" and len(np.unique(column[:4096])) <= 2048  # and else no code repeats
+    return column.dtype.kind == "b" or (few and not (np.floor(column) < column).any())
+
+
+def _typed(fields: pa.Array, marks: str) -> pa.Array | None:
+    """Under the first of the decimal marks that makes them numbers."""
+    present = _present(fields)
+    for mark in marks or [""]:
+        if (numbers := _cast(_with_points(present, mark), _NUMBERS)) is not None:
+            return numbers
+    if (digits := _digits_of_truths(present)).null_count == present.null_count:
+        return digits.cast(pa.bool_())
+    return _cast(present, _TIMES)
+
+
+def _present(fields: pa.Array) -> pa.Array:
+    fields = pc.utf8_trim_whitespace(fields)
+    return _only(fields, pc.invert(pc.is_in(pc.ascii_lower(fields), strings(MISSING_NUMBERS).cast(fields.type))))
+
+
+def _digits_of_truths(fields: pa.Array) -> pa.Array:
+    words, digits = (strings(own).cast(fields.type) for own in (TRUTHS, TRUTHS.values()))
+    return digits.take(pc.index_in(pc.ascii_lower(fields), words))
+
+
+def _with_points(fields: pa.Array, decimal: str) -> pa.Array:
+    """Once the decimal mark is known, the other mark can only group thousands, as spaces and apostrophes do."""
+    fields = pc.replace_substring(fields, "−", "-")
+    if pc.any(grouped := _matches(fields, grouped_number(decimal))).as_py():
+        fields = pc.if_else(grouped, pc.replace_substring_regex(fields, thousands_mark(decimal), ""), fields)
+    return pc.replace_substring(fields, ",", ".") if decimal == "," else fields
+
+
+def _matches(fields: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(fields, rf"^\s*(?:{pattern})\s*$")
+
+
+def _only(fields: pa.Array, kept: pa.Array) -> pa.Array:
+    return pc.if_else(kept, fields, pa.nulls(len(fields), fields.type))
+
+
+def _cast(fields: pa.Array, kinds: Sequence[pa.DataType]) -> pa.Array | None:
+    for kind in kinds:
+        try:
+            fields[:_FIELDS_TRIED_FIRST].cast(kind)
+            return fields.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+    return None

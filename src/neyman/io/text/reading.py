@@ -1,0 +1,91 @@
+"""A stream of bytes as blocks of whole lines, for the reader of delimited text or of JSON Lines."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from neyman.data.schema import Schema
+from neyman.data.table import Table
+from neyman.data.wanted import Wanted
+from neyman.errors import NeymanError
+from neyman.io.text.delimited import read_delimited
+from neyman.io.text.dialect import Dialect
+from neyman.io.text.json_lines import read_json_lines
+from neyman.io.text.records import Block
+
+_BLOCK = 2**22  # bytes
+_LONGEST_RECORD = 2**22  # characters
+_LIVE_LINES_IN_A_FIELD = 20  # then its quote counts as a fault, so that one bad line cannot stall a watch
+
+
+def read_text(stream: Any, origin: str, dialect: Dialect, wanted: Wanted, watched: Schema | None) -> Iterator[Table]:
+    blocks = _blocks(_decoded(stream, origin, dialect, watched is not None), origin, dialect, watched is not None)
+    if (first := next(blocks, None)) is None:
+        if watched:
+            return iter(())
+        raise NeymanError(f"{origin} has no rows.")
+    if re.match(r'\s*(\[\s*\{|\{\s*\n|\{\s*"[^"]*":\s*\{\s*"0":)', first.text):
+        raise NeymanError(
+            f"{origin} is one JSON document. Save it as JSON Lines, with one object on each line: in pandas, "
+            "to_json(orient='records', lines=True)."
+        )
+    read = read_json_lines if re.match(r'\s*\{\s*["}]', first.text) else read_delimited
+    return read(chain([first], blocks), origin, dialect, wanted, watched)
+
+
+def _decoded(stream: Any, origin: str, dialect: Dialect, live: bool) -> Iterator[str]:
+    """Once a live stream has begun as text, a damaged byte spoils only its field."""
+    codec, read = codecs.getincrementaldecoder(dialect.codec)(), stream.read1 if live else stream.read
+    decoder = io.IncrementalNewlineDecoder(codec, translate=True)
+    not_text = (
+        f"{origin} is not {dialect.encoding or 'UTF-8'} text, nor in a format for samples. If it is text, give "
+        "--encoding: cp1252 for a CSV from Excel on Windows, or utf-16 for its Unicode text."
+    )
+    try:
+        text = decoder.decode(read(_BLOCK)).removeprefix("\ufeff")
+        if "\0" in text.partition("\n")[0]:
+            raise NeymanError(not_text)
+        yield text
+        codec.errors = "replace" if live else "strict"
+        while data := read(_BLOCK):
+            yield decoder.decode(data)
+        yield decoder.decode(b"", final=True) + "\n"
+    except UnicodeError:
+        raise NeymanError(not_text) from None
+    except OSError as error:
+        raise NeymanError(f"Cannot read {origin}: {error}") from None
+
+
+def _blocks(texts: Iterator[str], origin: str, dialect: Dialect, live: bool) -> Iterator[Block]:
+    """None ends inside quotes. Empty lines wait for a later row, since those at the end are no missing values."""
+    rest, above, skip = "", 0, dialect.skip or 0
+    for text in texts:
+        rest += text
+        if above < skip:
+            *skipped, rest = rest.split("\n", skip - above)
+            above += len(skipped)
+        end = rest.rfind("\n") + 1
+        if len(rest) - end > _LONGEST_RECORD:
+            raise NeymanError(f"{origin} has a line of over {_LONGEST_RECORD:,} characters, so it is no table.")
+        closed = _closed(rest, end, dialect.quote_mark)
+        if end - closed <= _LONGEST_RECORD and not (live and rest.count("\n", closed) > _LIVE_LINES_IN_A_FIELD):
+            end = closed
+        if filled := len(rest[:end].rstrip()):
+            end = rest.index("\n", filled) + 1
+            yield Block(rest[:end], above)
+            rest, above = rest[end:], above + rest.count("\n", 0, end)
+    if rest.strip():
+        yield Block(rest.rstrip("\n") + "\n", above)
+
+
+def _closed(text: str, end: int, quote: str | None) -> int:
+    """The end of the last record whose quotes are closed. Inside a field, as in 5", a quote is a plain character."""
+    if not quote or quote not in text or not text.count(quote, 0, end) % 2:
+        return end
+    inside = r"[^,;\t| \n]"
+    field = rf"(?<!{inside}){quote}(?:[^{quote}]++|{quote}{quote})*+{quote}|(?<={inside}){quote}"
+    whole = re.compile(rf"(?:(?:[^{quote}\n]++|{field})*+\n)*+").match(text, 0, end)
+    return whole.end() if whole else 0
