@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from neyman.data.expressions import names_in, passing, with_definitions
+from neyman.data.expressions import as_typed, lacking, passing, with_derivable
 from neyman.data.hashing import row_hashes
 from neyman.data.table import Table
 from neyman.errors import warn
@@ -33,14 +33,9 @@ class FittedCut:
 
     def passing(self, table: Table) -> np.ndarray:
         """All rows, with a warning, if the table lacks what the cut needs."""
-        lacking = self._lacking(table, self.text)
-        if lacking:
+        table = with_derivable(table, self.definitions)
+        if absent := lacking(table, self.text):
             if table.named:
-                warn(f"The model's cut is not applied: {table.origin} lacks {listing(lacking)}, for {self.text!r}.")
+                warn(f"The model's cut is not applied: {table.origin} lacks {listing(absent)}, for {self.text!r}.")
             return np.ones(len(table), bool)
-        derivable = {k: v for k, v in self.definitions.items() if not (table.find(k) or self._lacking(table, v))}
-        return passing(with_definitions(table, derivable), self.text)
-
-    def _lacking(self, table: Table, text: str) -> list[str]:
-        absent = [name for name in names_in(text) if not (table.find(name) or table.find(f"{name}[0]"))]
-        return [n for n in absent if n not in self.definitions or self._lacking(table, self.definitions[n])]
+        return passing(table, as_typed(self.text, table))

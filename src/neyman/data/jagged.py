@@ -46,6 +46,10 @@ class Jagged:
         loaded = {name: lists.take(rows) for name, lists in self._loaded.items()}
         return Jagged(self.names, self.load, rows if self.rows is None else self.rows[rows], loaded)
 
+    def plus(self, name: str, lists: Lists) -> "Jagged":
+        """With a derived column, which is held since no file has it."""
+        return Jagged(self.names | {name}, self.load, self.rows, {**self._loaded, name: lists})
+
     @classmethod
     def joined(cls, parts: Sequence["Jagged"]) -> "Jagged":
         return cls(frozenset.intersection(*(part.names for part in parts)), partial(_joined, parts))

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.expressions import as_typed, evaluate_expression, factors_in
+from neyman.data.expressions.syntax import parse
 from neyman.data.table import Table
 from neyman.errors import NeymanError
+from neyman.text import listing
 
 _LARGEST_WEIGHT = 1e280  # so that sums stay finite
 
@@ -15,7 +18,7 @@ _LARGEST_WEIGHT = 1e280  # so that sums stay finite
 class Sample:
     table: Table
     weights: np.ndarray
-    weight_column: str | None = None
+    weight_column: str | None = None  # or an expression
     label_column: str | None = None
     label: str | None = None  # this sample's value in the label column
     drawn_from: dict[str, int] | None = None  # the "rows" and "files" that it is a random part of
@@ -30,6 +33,13 @@ class Sample:
     @property
     def weighted(self) -> bool:
         return self.weight_column is not None or bool((self.weights != 1).any())
+
+    @property
+    def weight_factors(self) -> list[str]:
+        """The columns that an expression for the weights has as plain factors."""
+        if self.weight_column is None or self.table.find(self.weight_column):
+            return []
+        return [own for name in factors_in(self.weight_column) if (own := self.table.find(name))]
 
     def take(self, rows: np.ndarray | slice) -> "Sample":
         return replace(self, table=self.table.take(rows), weights=self.weights[rows])
@@ -53,14 +63,25 @@ def weighted(sample: Sample, weights: Any) -> Sample:
     if sample.drawn_from and sample.weight_column:
         raise NeymanError(f"The rows of {table.origin} were drawn by their weights, and cannot be given others.")
     if isinstance(weights, str):
-        name = table.resolve(weights)
-        weights = table.numbers([name])[:, 0]
+        name, weights = _named_weights(table, weights)
     values = np.ones(len(table)) if weights is None else real_numbers(weights)
     if values is None:
-        raise NeymanError(f"The weights of {table.origin} must be numbers, or a column's name.")
+        raise NeymanError(f"The weights of {table.origin} must be numbers, a column's name or an expression.")
     if values.shape != (len(table),):
         raise NeymanError(f"{table.origin} has {len(table):,} rows, but its weights have the shape {values.shape}.")
     if (bad := np.flatnonzero(~(np.abs(values) < _LARGEST_WEIGHT))).size:
-        column = f", column {name!r}" if name else ""
+        column = f", {'column' if table.find(name) else 'from'} {name!r}" if name else ""
         raise NeymanError(f"{table.origin} has the weight {values[bad[0]]} in {table.row_name(bad[0])}{column}.")
     return replace(sample, weights=values, weight_column=name)
+
+
+def _named_weights(table: Table, text: str) -> tuple[str, np.ndarray]:
+    """A column's name or position comes before an expression."""
+    if table.find(text) or text.removeprefix("-").isdecimal():
+        return (name := table.resolve(text)), table.numbers([name])[:, 0]
+    try:
+        parse(text)
+    except NeymanError as error:
+        columns = listing(table.columns)
+        raise NeymanError(f"{table.origin} has no column {text!r:.200}. Its columns are {columns}. {error}") from None
+    return (typed := as_typed(text, table)), evaluate_expression(typed, table)

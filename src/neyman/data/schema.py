@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.expressions import with_definitions
+from neyman.data.expressions import has_column, with_definitions
 from neyman.data.table import Table
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError
@@ -54,12 +54,9 @@ class Schema:
         return {name: every[name] for name in self.columns}
 
     def completed(self, table: Table) -> Table:
-        lacking = table.named and any(not table.find(name) for name in self.definitions.keys() & set(self.columns))
-        return (
-            with_definitions(table, {k: v for k, v in self.definitions.items() if not table.find(k)})
-            if lacking
-            else table
-        )
+        absent = {name: text for name, text in self.definitions.items() if not has_column(table, name)}
+        needed = any(name in absent or name.rpartition("[")[0] in absent for name in self.columns if absent)
+        return with_definitions(table, absent) if table.named and needed else table
 
     def match(self, table: Table) -> list[str]:
         """By name where both sides have names, and by position otherwise."""

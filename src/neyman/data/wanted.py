@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.expressions import names_in
+from neyman.data.expressions import is_constant, names_in
 from neyman.data.table import Table
 from neyman.errors import NeymanError
 
@@ -47,11 +47,11 @@ class Wanted:
     def among(self, names: Sequence[str]) -> list[str]:
         """All names if a needed one is absent: it may be a position, and an error should list what there is."""
         present = set(map(_folded, names))
-        needed = {name if name in present else re.sub(r"\[\d+\]$", "", name) for name in self.needed or ()}
+        needed = {own for name in self.needed or () for own in _sources(name, present)}
         if not needed or not needed - self.derived <= present:
             return list(names)
         needed |= self.derived
-        return [name for name in names if _folded(name) in needed]
+        return [name for name in names if _folded(name) in needed or _branch(_folded(name)) in needed]
 
     def like(self, first: Table, table: Table) -> Table:
         """A later file, with the same optional columns as the first; each is empty where it lacks one."""
@@ -82,6 +82,18 @@ def as_names(role: str, names: object) -> list[str | int]:
 
 def rows_in_a_piece(width: int) -> int:
     return min(max(CELLS_IN_A_PIECE // max(width, 1), 64), _MOST_ROWS_IN_A_PIECE)
+
+
+def _sources(name: str, present: set[str]) -> list[str]:
+    """The columns to read for a name that may also be an element, a constant or an expression."""
+    if name in present:
+        return [name]
+    used = names_in(name) or [_branch(name)]
+    return [own for own in used if own in present or not is_constant(own)]
+
+
+def _branch(name: str) -> str:
+    return re.sub(r"\[\d+\]$", "", name)
 
 
 def _folded(name: str) -> str:

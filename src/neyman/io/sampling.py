@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.expressions import Typed
 from neyman.data.labels import Labels
 from neyman.data.sample import Sample, weighted
 from neyman.data.table import Table, concatenate
@@ -127,8 +128,12 @@ def bounded_classes(
 
 def _weighted_pieces(files: Files, weights: Any, wanted: Wanted) -> Iterator[Sample]:
     if weights is None or isinstance(weights, str):
-        return (weighted(Sample.of(table), weights) for table in files.chosen(wanted.plus([weights])))
-    return iter([weighted(Sample.of(files.table(wanted)), weights)])  # an array goes with all the rows
+        for table in files.chosen(wanted.plus([weights])):
+            yield (piece := weighted(Sample.of(table), weights))
+            if isinstance(piece.weight_column, Typed):  # the first piece settles what an expression means
+                weights = piece.weight_column
+    else:
+        yield weighted(Sample.of(files.table(wanted)), weights)  # an array goes with all the rows
 
 
 def _filled(pieces: Iterable[tuple[int, Sample]], max_rows: int | None, seed: int) -> list[_Reservoir]:

@@ -3,12 +3,21 @@
 from typing import Any
 
 from neyman.data.overlap import packed
+from neyman.model.old_expressions import translated
 
 
 def migrated(record: dict[str, Any]) -> dict[str, Any]:
     if record["format"] < 2 and "samples" in record.get("summary", {}):  # a detector's record has not changed
         record = record | {"summary": _described(record["summary"])}
-    return record
+    return _with_todays_expressions(record) if record["format"] < 3 else record
+
+
+def _with_todays_expressions(record: dict[str, Any]) -> dict[str, Any]:
+    summary = record.get("summary", {})
+    if cut := summary.get("description", {}).get("cut"):
+        summary = summary | {"description": summary["description"] | {"cut": translated(cut)}}
+    definitions = {name: translated(text) for name, text in record.get("definitions", {}).items()}
+    return record | {"definitions": definitions, "summary": summary}
 
 
 def _described(summary: dict[str, Any]) -> dict[str, Any]:

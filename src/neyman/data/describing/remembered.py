@@ -5,17 +5,18 @@ from typing import Any
 
 from neyman.data.choosing import FittedCut, Holdout
 from neyman.data.describing.choices import Choices
-from neyman.data.expressions import names_in
+from neyman.data.expressions import Typed, is_expression, lacking, names_in, with_derivable
 from neyman.data.sample import Sample, weighted
 from neyman.data.schema import Schema
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, warn
+from neyman.text import listing
 
 
 @dataclass(frozen=True)
 class Remembered:
     schema: Schema  # the features, less any event number
-    weight_columns: tuple[str | None, str | None]
+    weight_columns: tuple[str | None, str | None]  # or expressions
     group: Any  # columns; False for rows declared independent; None if the order was judged
     counts: bool | None
     cut: FittedCut | None
@@ -24,9 +25,9 @@ class Remembered:
     @classmethod
     def of(cls, schema: Schema, summary: dict[str, Any]) -> "Remembered":
         own, (side0, side1) = summary["description"], summary["samples"]
-        cut = own["cut"] and FittedCut(own["cut"], schema.definitions)
-        columns = side0["weight_column"], side1["weight_column"]
-        return cls(schema, columns, own["group"], own["counts"], cut, Holdout(**own["holdout"]))
+        cut = own["cut"] and FittedCut(Typed(own["cut"]), schema.definitions)
+        first, second = (side["weight_column"] and Typed(side["weight_column"]) for side in (side0, side1))
+        return cls(schema, (first, second), own["group"], own["counts"], cut, Holdout(**own["holdout"]))
 
     def with_cut(self, cut: Any) -> "Remembered":
         """Another expression, or False for none. None keeps the fit's."""
@@ -36,20 +37,23 @@ class Remembered:
 
     @property
     def wanted(self) -> Wanted:
-        cut = names_in(self.cut.text) if self.cut else ()
-        return self.schema.wanted.perhaps([*self.weight_columns, *(self.group or ()), *cut])
+        texts = [*self.weight_columns, self.cut.text if self.cut else None]
+        used = [name for text in texts if text for name in names_in(text)]
+        return self.schema.wanted.perhaps([*self.weight_columns, *(self.group or ()), *used])
 
     def weighted(self, sample: Sample, side: int) -> Sample:
-        """With the weights of the fit's column, if it was given no others."""
+        """With the weights of the fit's column or expression, if it was given no others."""
         name, table = self.weight_columns[side], sample.table
         if name is None or sample.weighted:
             return sample
-        if name in self.schema.definitions:
-            table = Schema([name], [], None, self.schema.definitions).completed(table)
-        if table.find(name) and (table.named or len(table.columns) == self.schema.unnamed_width):
+        if table.named and not table.find(name):
+            table = with_derivable(table, self.schema.definitions)
+        computed = is_expression(name) and not name.isdecimal()  # digits would be taken for a position
+        absent = [] if table.find(name) else lacking(table, name) if computed else [name]
+        if not absent and (table.named or len(table.columns) == self.schema.unnamed_width):
             return weighted(replace(sample, table=table), name)
         if table.named:
-            warn(f"{table.origin} lacks the column {name!r} that weighted the fit, so its rows count equally.")
+            warn(f"{table.origin} lacks the column {listing(absent)} that weighted the fit, so its rows count equally.")
         return sample
 
     def passing(self, sample: Sample) -> Sample:

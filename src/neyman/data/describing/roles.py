@@ -10,6 +10,7 @@ from neyman.data.describing.choices import Choices
 from neyman.data.describing.keys import has_digits, never_repeats
 from neyman.data.describing.names import names_a_subject, suggestion
 from neyman.data.describing.scaled import codes_of, is_coded, spaced, varies
+from neyman.data.expressions import Typed
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
 from neyman.data.spellings import are_categories, are_durations, are_times, are_truths
@@ -52,7 +53,7 @@ def with_named_weights(sample: Sample, choices: Choices) -> Sample:
     table, weights = sample.table, sample.weights
     if sample.weight_column or not (table.named and sample.weighted and varies(weights)):
         return sample
-    asked = {table.find(str(key)) for role in ("columns", "include") for key in as_names(role, getattr(choices, role))}
+    asked = _asked(table, choices)
     numeric = ((name, own) for name, own in table.columns.items() if own.dtype.kind in "fiu" and name not in asked)
     same = (name for name, own in numeric if own[0] == weights[0] and np.array_equal(own, weights))
     return replace(sample, weight_column=next(same, None))
@@ -88,17 +89,26 @@ def choose_roles(h0: Sample, h1: Sample, choices: Choices) -> Roles:
 
 
 def schema_of(features: Sequence[str], first: Table, second: Table) -> Schema:
+    _require_one_meaning(first, second)
     width = None if first.named else len(first.columns)
     in_second = Schema(features, [], width).match(second)
     text = [name for name, other in zip(features, in_second) if _holds_categories(first, name, second, other)]
     return Schema(list(features), text, width, dict(first.definitions))
 
 
+def _asked(table: Table, choices: Choices) -> set[str | None]:
+    return {table.find(str(key)) for role in ("columns", "include") for key in as_names(role, getattr(choices, role))}
+
+
 def _declared(h0: Sample, h1: Sample, choices: Choices) -> dict[str, str]:
     def resolved(key: str | int) -> str:
         return h1.table.find(str(key)) or h0.table.resolve(key)
 
-    roles = {name: role for s in (h0, h1) for name, role in ((s.weight_column, WEIGHT), (s.label_column, LABEL))}
+    roles: dict[str | None, str] = {}
+    for side in (h0, h1):
+        asked = _asked(side.table, choices)
+        roles |= {name: WEIGHT for name in side.weight_factors if name not in asked}
+        roles |= {side.table.find(side.weight_column or ""): WEIGHT, side.label_column: LABEL}
     roles |= {resolved(key): UNUSED for key in as_names("exclude", choices.exclude)}
     roles |= {resolved(key): GROUP for key in choices.group_columns}
     return {h0.table.find(name) or name: role for name, role in roles.items() if name}
@@ -114,6 +124,17 @@ def _holds_categories(first: Table, name: str, second: Table, other: str) -> boo
     if len(texts := [column for column in columns if column.dtype == object]) == 1 and are_truths(texts[0]):
         return False  # a text file's yes and no were read as 1 and 0
     return not any(column.dtype.kind == "f" and (np.floor(column) < column).any() for column in columns)
+
+
+def _require_one_meaning(first: Table, second: Table) -> None:
+    """If one text truncated in one sample alone, a model would learn to tell the files' formats apart."""
+    pairs = [(text, second.definitions.get(name)) for name, text in first.definitions.items()]
+    for a, b in (*pairs, (first.cut, second.cut)):
+        if isinstance(a, Typed) and isinstance(b, Typed) and a != b and a.given and a.given == b.given:
+            raise NeymanError(
+                f"{a.given!r} means {a!r} in {first.origin}, but {b!r} in {second.origin}. "
+                "Write a/double(b) for a fraction in both, or div(a, b) for none."
+            )
 
 
 def _require_same(h0: Sample, h1: Sample, others: dict[str, str]) -> None:
