@@ -4,6 +4,7 @@ import pytest
 import uproot
 
 import neyman as ny
+from neyman.cli import main
 from neyman.data.expressions import evaluate_expression
 from neyman.io.sources import as_table
 
@@ -31,7 +32,7 @@ def test_an_element_is_missing_where_absent(jets):
 @pytest.mark.parametrize(
     "text, values",
     [
-        ("sum(Jet_pt) + len(Jet_pt) / 2", [4, 0, 3.5]),
+        ("sum(Jet_pt) + len(Jet_pt) / 2.0", [4, 0, 3.5]),
         ("Jet_pt[0] > 0 && !(met >= 7)", [1, 0, 0]),
         ("Jet_pt[0] != 1 || 4 < `met` < 5.5", [1, 0, 1]),
         ("max(sqrt(met ** 2), 6) % 4", [2, 2, 3]),
@@ -105,3 +106,16 @@ def test_every_sample_root_file_is_read_or_lists_its_trees(data):
         if len(trees) > 1:
             with pytest.raises(ny.NeymanError, match=trees[-1]):
                 ny.read(path)
+
+
+def test_integers_of_a_root_file_divide_as_in_cpp_and_a_model_remembers_that(cli, rng, capsys):
+    for k in (0, 1):
+        columns = {"n": rng.integers(0, 9 + 6 * k, 400), "x": rng.normal(size=400)}
+        with uproot.recreate(f"{k}.root") as file:
+            file.mktree("t", columns)
+    options = ["--define", "half=n/2", "--cut", "n/3 != 1", "--columns", "half,x", "--learner", "fisher"]
+    main(["fit", "0.root", "1.root", *options, "-o", "m.onnx"])
+    assert capsys.readouterr().err.count("'n/2' divides integers") == 1
+    model, as_floats = ny.load("m.onnx"), columns | {"n": columns["n"].astype(float)}
+    np.testing.assert_array_equal(model.log_ratio(as_floats), model.log_ratio(columns | {"half": columns["n"] // 2}))
+    np.testing.assert_array_equal(np.isnan(ny.apply_weights(model, as_floats)), columns["n"] // 3 == 1)
