@@ -82,7 +82,7 @@ class Classes:
     signal: str | None = None
     """The label of H1. By default 1, true, s, signal and the like, or else the greater label."""
     weight: str | None = None
-    """The column of event weights, in both samples."""
+    """The column of event weights in both samples, or an expression such as 'genWeight*sf'."""
     weight0: str | None = None
     """The column of weights of H0 alone."""
     weight1: str | None = None

@@ -73,7 +73,7 @@ def scored(
 
 def reweighted(model: Model, files: Files, weights: Any, keep: Sequence[str]) -> Iterator[Answers]:
     if not (weights is False or isinstance(weights, str | None)):
-        raise NeymanError("The weights of files are the name of a column.")
+        raise NeymanError("The weights of files are the name of a column, or an expression.")
     return answered(files, partial(_new_weights, model, weights), model.remembered.wanted.plus([weights or None]), keep)
 
 

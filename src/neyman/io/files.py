@@ -10,7 +10,7 @@ import numpy as np
 
 from neyman.data.choosing import FittedCut, Holdout
 from neyman.data.describing.remembered import Remembered
-from neyman.data.expressions import names_in, passing, with_definitions
+from neyman.data.expressions import all_as_typed, names_in, passing, with_definitions
 from neyman.data.schema import Schema
 from neyman.data.table import Table, concatenate, in_order_of
 from neyman.data.wanted import Wanted
@@ -111,17 +111,19 @@ class Files:
             wanted = wanted.perhaps(
                 name for text in (fitted.text, *fitted.definitions.values()) for name in names_in(text)
             )
-        cut = fitted.text if fitted else self.cut
+        typed = None  # the first piece settles what the expressions mean
         for files in self._groups:
             seen = 0
             for file in files:
                 before = seen
                 for piece in read_pieces(file, self.dialect, wanted, self._watched):
                     numbers, seen = np.arange(seen, seen + len(piece)), seen + len(piece)
-                    table = with_definitions(replace(piece, source_rows=numbers - before, cut=cut), self.define)
+                    define, cut = typed = typed or all_as_typed(piece, self.define, self.cut)
+                    piece = replace(piece, source_rows=numbers - before, cut=fitted.text if fitted else cut)
+                    table = with_definitions(piece, define)
                     first = table.take(np.arange(0)) if first is None else first
                     table = in_order_of(first, wanted.like(first, table), strict=wanted.needed is None)
-                    used = passing(table, self.cut) if self.cut else np.ones(len(table), bool)
+                    used = passing(table, cut) if cut else np.ones(len(table), bool)
                     used &= fitted.passing(table) if fitted else True
                     if self.holdout:
                         used &= self._held_whole.held(table, numbers, self.holdout) == self._held_out

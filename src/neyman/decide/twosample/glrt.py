@@ -11,6 +11,8 @@ from neyman.data.describing.choices import Choices
 from neyman.data.describing.copies import goes_with
 from neyman.data.describing.description import Description
 from neyman.data.describing.scaled import varies
+from neyman.data.expressions import Typed, evaluate_expression, lacking
+from neyman.data.table import Table
 from neyman.decide.twosample.comparison import encode_both
 from neyman.decide.twosample.exchangeable import WEIGHTS_APART, Design, designs_of, is_one_sample, too_few_stretches
 from neyman.decide.twosample.location import scorer_of_weights
@@ -60,17 +62,25 @@ def described_pair(reference: Any, sample: Any, weights: Any, choices: Choices) 
     tested, column = described.given[1], described.samples[0].weight_column
     if np.ptp(tested.weights) > 0:
         raise NeymanError("The tested sample cannot be weighted. Only the reference can.")
-    if column and tested.table.find(column) and varies(tested.table[column]):
+    if column and varies(_values(tested.table, column)):
         if described.counted[0]:
             return read_described(Inputs(described.given, (None, column), NAMES), replace(choices, counts=True))
         features = [own[described.y] for own in described.features().values()]
-        own_weights = np.nan_to_num(described.samples[1].table.numeric(column))
+        own_weights = np.nan_to_num(_values(described.samples[1].table, column))
         if not is_one_sample(described) and goes_with(own_weights, features):
             raise NeymanError(
                 f"The tested sample has weights in {column!r} too, but only the reference can be weighted. To count "
                 "its rows equally, take that column out of it."
             )
     return described
+
+
+def _values(table: Table, weight: str) -> np.ndarray:
+    """Of the reference's weight column or expression; equal if the table lacks it."""
+    if table.find(weight):
+        return table.numeric(weight)
+    computable = isinstance(weight, Typed) and not lacking(table, weight)
+    return evaluate_expression(weight, table) if computable else np.ones(len(table))
 
 
 def glrt_described(
