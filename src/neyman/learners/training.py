@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from neyman.errors import NeymanError
+from neyman.learners.backend import on_jax
 from neyman.learners.batches import Features, dropout_masks, full_batch, paired
 from neyman.learners.descent import Parameters, Program, Rates, descend, initial_state, outputs_of
 from neyman.progress import progress
@@ -41,6 +42,7 @@ class Trained:
     curves: dict[str, list]  # "steps", and the losses "training" and "held_out" by round and network
 
 
+@on_jax
 def train(
     program: Program, parameters: Parameters, rows: Rows, schedule: Schedule, rng: np.random.Generator
 ) -> Trained:

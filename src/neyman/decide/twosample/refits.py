@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from neyman.errors import NeymanError
+from neyman.learners.backend import on_jax
 from neyman.learners.batches import Features, full_batch
 from neyman.learners.descent import Program, Rates, descend, initial_state
 from neyman.learners.network import Network
@@ -31,7 +32,7 @@ class Refits:
         self._steps = learner.epochs or _STEPS
         self._rates = learner.rate(blind), 20 / len(x) if learner.l2 is None else learner.l2, 1.0
         self._features = Features(x, self._network.width(x.shape[1]))
-        cells = 2**26 if jax.default_backend() != "cpu" else 2**17  # on a CPU, what fits in the cache
+        cells = 2**26 if _device() != "cpu" else 2**17  # on a CPU, what fits in the cache
         self.at_once = int(np.clip(cells // (len(x) * max(1, sum(self._network.hidden))), 1, 1024))
 
     def statistics(self, labels: np.ndarray) -> np.ndarray:
@@ -46,13 +47,13 @@ class Refits:
         return np.sum(self._loss.score(outputs[: len(labels)].astype(float)) * labels, axis=1)
 
     def scorer(self, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        state, _ = self._trained(np.tile(labels, (self.at_once, 1)))
-        first = self._network.frozen(
-            {name: np.asarray(part[0]) for name, part in state.parameters.items()}, self._x.shape[1]
-        )
+        first, _ = self._trained(np.tile(labels, (self.at_once, 1)))
+        first = self._network.frozen(first, self._x.shape[1])
         return lambda x: self._loss.score(self._network(first, x[:, : self._x.shape[1]]))
 
-    def _trained(self, labels: np.ndarray) -> tuple[Any, np.ndarray]:
+    @on_jax
+    def _trained(self, labels: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """The first network's parameters, and the outputs of all."""
         count = len(labels)
         start = {name: np.repeat(part[None], count, axis=0).astype(np.float32) for name, part in self._start.items()}
         everything = np.ones(labels.shape, bool)
@@ -71,4 +72,10 @@ class Refits:
         )
         if not np.isfinite(outputs).all():
             raise NeymanError("A refit diverged. Lower the learning rate, or choose the cross-entropy loss.")
-        return state, np.asarray(outputs)[:, : len(self._x)]
+        first = {name: np.asarray(part)[0] for name, part in state.parameters.items()}
+        return first, np.asarray(outputs)[:, : len(self._x)]
+
+
+@on_jax
+def _device() -> str:
+    return jax.default_backend()
