@@ -65,6 +65,10 @@ def calls(s):
             with ny.on_cluster(scheduler):
                 pass
 
+    def limit_threads(count):
+        with ny.limit_threads(count):
+            pass
+
     return {
         "describe": (ny.describe, samples),
         "fit": (ny.fit, samples | fast),
@@ -86,6 +90,7 @@ def calls(s):
         "reweight_files": (ny.reweight_files, files),
         "save_report": (ny.save_report, {"result": None, "path": s.folder / "r.html"}),
         "on_cluster": (on_cluster, {"scheduler": None}),
+        "limit_threads": (limit_threads, {"count": 1}),
         **{f"Model.{name}": (getattr(s.model, name), rows) for name in ("log_ratio", "ratio", "posterior")},
         "Model.save": (s.model.save, {"path": s.folder / "m.onnx"}),
         **{f"Test.{name}": (getattr(s.test, name), rows) for name in ("pvalue", "rejects")},

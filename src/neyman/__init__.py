@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from neyman.learners.stack.learner import Stack as Stack
     from neyman.losses import Loss as Loss
     from neyman.model.model import Model as Model
+    from neyman.parallel import limit_threads as limit_threads
     from neyman.report.evaluation import Report as Report
     from neyman.report.evaluation import evaluate as evaluate
     from neyman.report.saving import save_report as save_report
@@ -92,6 +93,7 @@ _HOMES = {
     "reweight_files": "decide.applying",
     "score_files": "decide.applying",
     "on_cluster": "cluster",
+    "limit_threads": "parallel",
     "save_report": "report.saving",
     "Loss": "losses",
     "Model": "model.model",

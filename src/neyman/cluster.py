@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from neyman.errors import NeymanError, silenced, warn
-from neyman.parallel import in_threads
+from neyman.parallel import in_threads, serial_libraries
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -109,6 +109,6 @@ def _job(function: Callable[[Any], Any], item: bytes) -> bytes:
     from threadpoolctl import threadpool_limits
 
     argument = pickle.loads(item)
-    threadpool_limits(1, "blas")  # as on one machine, since sums differ in their last digits with the threads
-    with silenced() as messages:
+    threadpool_limits(1, "blas")  # for good, or a job that ends would lift the limit of one that goes on
+    with serial_libraries(), silenced() as messages:
         return cloudpickle.dumps((function(argument), messages))

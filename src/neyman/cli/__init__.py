@@ -19,6 +19,7 @@ from neyman.cli.reweight import reweight
 from neyman.cli.score import score
 from neyman.cli.startup import owns_process
 from neyman.cli.test import test
+from neyman.cli.threads import with_threads
 from neyman.cli.watch import watch
 from neyman.errors import NeymanError
 from neyman.text import printable
@@ -34,7 +35,7 @@ app = App(
 )
 _COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test, glrt, reweight, watch]
 for position, command in enumerate(_COMMANDS):
-    app.command(command, sort_key=position)
+    app.command(with_threads(command), sort_key=position)
 
 
 def run() -> None:

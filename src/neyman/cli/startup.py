@@ -1,6 +1,7 @@
 """What a command may do to start sooner, when the process is its own."""
 
 import sys
+from contextlib import suppress
 from contextvars import ContextVar
 
 owns_process: ContextVar[bool] = ContextVar("owns_process", default=False)
@@ -13,7 +14,8 @@ def import_bare_lightgbm() -> None:
     hidden = [name for name in ("sklearn", "pandas") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
-        import lightgbm  # noqa: F401
+        with suppress(OSError):  # the learner explains a missing library
+            import lightgbm  # noqa: F401
     finally:
         for name in hidden:
             del sys.modules[name]

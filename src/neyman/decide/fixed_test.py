@@ -16,6 +16,7 @@ from neyman.io.described import Inputs, read_described
 from neyman.model.archive import write_archive
 from neyman.model.model import Model
 from neyman.model.summary import fitted_on
+from neyman.parallel import serial_libraries
 from neyman.text import aligned
 
 MAX_BLOCK = 10_000
@@ -99,6 +100,7 @@ class Test:
         return f"Neyman-Pearson test\n{aligned(self.figures())}"
 
 
+@serial_libraries()
 def fit_test(
     h0: Any,
     h1: Any,
@@ -139,6 +141,7 @@ def fit_test(
     return build_test(described, alpha, confidence, block, model=model, seed=seed, **fit_options)
 
 
+@serial_libraries()
 def build_test(
     described: Description,
     alpha: float = 0.01,

@@ -20,6 +20,7 @@ from neyman.errors import NeymanError, require_number, silenced, warn
 from neyman.io.described import Inputs, read_described
 from neyman.model.model import Model
 from neyman.model.summary import stored_values
+from neyman.parallel import serial_libraries
 from neyman.text import aligned
 
 _FOLDS = 5
@@ -123,6 +124,7 @@ class Reweighting:
         )
 
 
+@serial_libraries()
 def reweight(
     source: Any,
     target: Any,

@@ -18,6 +18,7 @@ from neyman.io.described import Inputs, read_described
 from neyman.io.sources import as_sample
 from neyman.learners.pipeline import learn_model
 from neyman.learners.task import Fit, Task
+from neyman.parallel import serial_libraries
 
 
 @dataclass(eq=False, repr=False)
@@ -32,6 +33,7 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
     @abstractmethod
     def learn(self, task: Task) -> Fit: ...
 
+    @serial_libraries()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows with equal `groups` are one unit. By default the units are found from the data."""
         X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", allow_nd=True)

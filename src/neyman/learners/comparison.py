@@ -14,6 +14,7 @@ from neyman.errors import NeymanError, require_seed, silenced
 from neyman.io.described import Inputs, read_described
 from neyman.learners.catalog import LEARNERS
 from neyman.learners.fitting import fit_described, split_options
+from neyman.parallel import serial_libraries
 from neyman.progress import progress
 from neyman.text import aligned
 
@@ -32,6 +33,7 @@ class Ranking:
         )
 
 
+@serial_libraries()
 def compare(
     h0: Any,
     h1: Any,

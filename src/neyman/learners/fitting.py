@@ -11,8 +11,10 @@ from neyman.learners.catalog import as_learner
 from neyman.learners.folding import learn_by_fold
 from neyman.learners.pipeline import learn_model
 from neyman.model.model import Model
+from neyman.parallel import serial_libraries
 
 
+@serial_libraries()
 def fit(
     h0: Any,
     h1: Any,

@@ -25,6 +25,7 @@ from neyman.learners.task import Task, held_out_scores
 from neyman.model.graph import inputs_of, serialize
 from neyman.model.live import LiveModel
 from neyman.model.model import Model
+from neyman.parallel import serial_libraries
 
 EFFORTS = ("quick", "normal", "best")
 LEAST_UNITS = 3
@@ -36,6 +37,7 @@ def learn_model(learner: Any, described: Description, **options: Any) -> Model:
     return learn_with_held_out(learner, described, every_fold=False, **options)[0]
 
 
+@serial_libraries()
 def learn_with_held_out(
     learner: Any,
     described: Description,

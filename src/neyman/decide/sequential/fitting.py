@@ -6,7 +6,6 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.roles import choose_roles, schema_of
@@ -21,6 +20,7 @@ from neyman.decide.sequential.run_lengths import simulate
 from neyman.errors import NeymanError, require_count, require_number, require_seed, warn
 from neyman.io.sources import as_sample
 from neyman.model.graph import serialize
+from neyman.parallel import serial_libraries
 from neyman.text import listing
 
 MAX_ORDER = 50
@@ -29,6 +29,7 @@ _LEAST_FAULT_ROWS = 25
 _LARGEST_VALUE = 1e100
 
 
+@serial_libraries()
 def fit_detector(
     before: Any,
     after: Any = None,
@@ -66,17 +67,16 @@ def fit_detector(
         _require_rows(f"the fault {name!r}", own, fixed, _LEAST_FAULT_ROWS + 12 * (fixed or 0), "learning")
 
     options = {"learner": learner, "effort": effort, "seed": seed, "group": False}  # the detector holds out time itself
-    with threadpool_limits(1, "blas"):
-        normal = choose_autoregression(recordings, fixed)
-        if faults:
-            design = for_known_faults(recordings, faults, normal, fixed, period, options)
-        else:
-            design = for_any_change(recordings, normal, period, seed)
-        threshold = design.calibration.threshold
-        delays = {
-            name: simulate(design.statistic, change, 256, 200, seed).mean_length(threshold)
-            for name, change in design.changes.items()
-        }
+    normal = choose_autoregression(recordings, fixed)
+    if faults:
+        design = for_known_faults(recordings, faults, normal, fixed, period, options)
+    else:
+        design = for_any_change(recordings, normal, period, seed)
+    threshold = design.calibration.threshold
+    delays = {
+        name: simulate(design.statistic, change, 256, 200, seed).mean_length(threshold)
+        for name, change in design.changes.items()
+    }
     notes += _cautions(recordings, schema, period, delays if faults else {})
     for note in notes:
         warn(note)

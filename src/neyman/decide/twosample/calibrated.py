@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description
@@ -23,6 +22,7 @@ from neyman.decide.twosample.views import Basis, View, make_views
 from neyman.errors import NeymanError, require_count
 from neyman.io.sources import as_sample
 from neyman.learners.encoding import Encoder
+from neyman.parallel import serial_libraries
 
 _MOST_KEPT = 32  # null laws, for samples whose numbers of units differ
 
@@ -46,6 +46,7 @@ class CalibratedGlrt:
     large weight, each sample is tested as `ny.glrt` does.
     """
 
+    @serial_libraries()
     def __init__(
         self,
         reference: Any,
@@ -73,6 +74,7 @@ class CalibratedGlrt:
                 f"{len(self._reference):,}. Use ny.glrt on each sample."
             )
 
+    @serial_libraries()
     def test(self, sample: Any) -> GlrtResult:
         """The null law is found for the first sample, and again only for one with another number of units."""
         described = described_pair(self._reference, sample, None, self._choices)
@@ -124,11 +126,10 @@ class CalibratedGlrt:
         encoder = encoder.watchful(next(varied), next(varied), texts[for_features])
         x = features_and_codes(encoder, numbers[:first], texts[:first])
         pool = x[pooled]
-        with threadpool_limits(1, "blas"):
-            basis = Basis(x[for_features], Comparison(described, encoder, x).code_counts)
-            views = make_views(x[for_features], basis, rng)
-            stand_in = Stratum.of_rows(pool, np.arange(len(pool)) < size)
-            null = evidence_of(views, basis, [stand_in], self._permutations - 1, rng)
-            nobody = np.zeros(len(pool) - size, bool)
-            rest = summed(views, basis, Stratum.of_rows(pool[size:], nobody), nobody[None])
+        basis = Basis(x[for_features], Comparison(described, encoder, x).code_counts)
+        views = make_views(x[for_features], basis, rng)
+        stand_in = Stratum.of_rows(pool, np.arange(len(pool)) < size)
+        null = evidence_of(views, basis, [stand_in], self._permutations - 1, rng)
+        nobody = np.zeros(len(pool) - size, bool)
+        rest = summed(views, basis, Stratum.of_rows(pool[size:], nobody), nobody[None])
         return _Calibration(encoder, x, pool, basis, views, null, rest)

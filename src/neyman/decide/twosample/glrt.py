@@ -19,12 +19,14 @@ from neyman.decide.twosample.quick_features import quick_features
 from neyman.decide.twosample.result import GlrtResult
 from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
 from neyman.io.described import Inputs, read_described
+from neyman.parallel import serial_libraries
 from neyman.text import listing
 
 MAX_PERMUTATIONS = 1_000_000
 NAMES = "the reference", "the sample"
 
 
+@serial_libraries()
 def glrt(
     reference: Any,
     sample: Any,
@@ -73,6 +75,7 @@ def described_pair(reference: Any, sample: Any, weights: Any, choices: Choices) 
     return described
 
 
+@serial_libraries()
 def glrt_described(
     described: Description,
     seed: int,

@@ -6,7 +6,6 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from neyman.cluster import spread
 from neyman.decide.twosample.comparison import Comparison
@@ -34,15 +33,14 @@ def by_views(
     strata = max(each, key=lambda own: sum(len(stratum.x) for stratum in own))
     x, labels = (np.concatenate([getattr(own, name) for own in strata]) for name in ("x", "labels"))
     units = sum(len(own.x if own.bundled else own.sizes) for own in strata)
-    with threadpool_limits(1, "blas"):
-        mixed = x if units == len(x) else rng.permutation(x)
-        basis = Basis(mixed, [int(count) for count in coded[features] if count])
-        views = make_views(mixed, basis, rng, units)
-        jobs = [(views, own) for own in each]
-        if designs[0].weights is not None:  # where a few rows decide, only true permutations keep the level
-            broad, local = ([view for view in views if (view.counts or view.local) == own] for own in (False, True))
-            jobs = [(broad, strata), (local, strata_of(every, designs[0].of_equal_weights(rng), True, rng))]
-        evidence = np.vstack([evidence_of(own, basis, parts, permutations, rng) for own, parts in jobs])
+    mixed = x if units == len(x) else rng.permutation(x)
+    basis = Basis(mixed, [int(count) for count in coded[features] if count])
+    views = make_views(mixed, basis, rng, units)
+    jobs = [(views, own) for own in each]
+    if designs[0].weights is not None:  # where a few rows decide, only true permutations keep the level
+        broad, local = ([view for view in views if (view.counts or view.local) == own] for own in (False, True))
+        jobs = [(broad, strata), (local, strata_of(every, designs[0].of_equal_weights(rng), True, rng))]
+    evidence = np.vstack([evidence_of(own, basis, parts, permutations, rng) for own, parts in jobs])
     statistics, leader = combined([view for own, _ in jobs for view in own], evidence)
     pooled = Stratum.of_rows(x, labels, strata[0].masses)
 

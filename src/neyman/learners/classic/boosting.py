@@ -7,6 +7,9 @@ from neyman.errors import require_count, require_number
 from neyman.learners.base import Learner
 from neyman.learners.boosters import Boosted
 from neyman.learners.task import Fit, Task
+from neyman.parallel import cores, is_forked
+
+_VALUES_FOR_A_THREAD = 500_000  # threads meet at every split, and with less to do they mostly spin
 
 
 @final
@@ -24,4 +27,6 @@ class Boosting(Learner):
         require_number("learning_rate", self.learning_rate, 1e-4, 1)
         settings = {"num_leaves": self.leaves, "learning_rate": self.learning_rate, "lambda_l2": 3}
         settings |= {"min_data_in_leaf": min(20, 1 + len(task.y) // 20), "min_data_in_bin": 1}
-        return replace(Boosted.on_first_fold(task, settings, self.trees, lambda x: x).finish(task), is_log_ratio=False)
+        threads = 1 if is_forked() else max(1, min(cores(), task.x.size // _VALUES_FOR_A_THREAD))
+        boosted = Boosted.on_first_fold(task, settings, self.trees, lambda x: x, threads)
+        return replace(boosted.finish(task), is_log_ratio=False)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from neyman.learners.stack.blend import member_weights
 from neyman.learners.stack.members import fit_members
@@ -14,8 +13,7 @@ _SURE_TOTAL = 0.85  # of the weights. Their prior keeps them above it, so a smal
 
 
 def fit_stack(task: Task) -> Fit:
-    with threadpool_limits(1, "blas"):  # the members run side by side, on a core each
-        members = fit_members(task)
+    members = fit_members(task)
     fits = {name: fit for name, fit in members.items() if fit}
     weights = dict(zip(fits, member_weights(task, list(fits.values()))))
     used = [(float(weights[name]), fit) for name, fit in fits.items() if weights[name]] or [(0.0, fits["additive"])]

@@ -30,7 +30,6 @@ def first_trees(task: Task, emphasis: np.ndarray) -> Boosted | None:
         "lambda_l2": 20,
         "min_data_in_leaf": 10,
         "feature_contri": np.r_[emphasis[features], np.minimum(emphasis[first], emphasis[second])].tolist(),
-        "num_threads": 1,
     }
     if not quick and (rows < 30_000 or task.effort == "best"):  # few rows gain from the averaging of random trees
         settings |= {"bagging_fraction": 0.5, "bagging_freq": 1, "feature_fraction_bynode": 0.5}
