@@ -115,7 +115,7 @@ def test_a_convolution_sees_a_stroke_anywhere(rng):
 @pytest.mark.parametrize("name", ["svm", "xgboost", "lightgbm"])
 def test_other_libraries_classifiers_save_and_agree(name, rng, tmp_path):
     classifier = {
-        "svm": lambda: SVC(),
+        "svm": lambda: pytest.importorskip("skl2onnx", exc_type=ImportError) and SVC(),
         "xgboost": lambda: pytest.importorskip("xgboost").XGBClassifier(n_estimators=30, max_depth=2),
         "lightgbm": lambda: pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=30, num_leaves=4, verbose=-1),
     }[name]()

@@ -1,10 +1,14 @@
 """A fitted classifier's score, in NumPy and as a graph."""
 
 import json
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
+from neyman.errors import NeymanError
 from neyman.learners.boosters import trees_of
 from neyman.learners.classic.fitted_trees import log_odds
 from neyman.learners.task import Forward
@@ -17,7 +21,7 @@ def score_of(classifier: Any, x: np.ndarray) -> np.ndarray:
     if hasattr(classifier, "get_booster"):
         return classifier.predict(x, output_margin=True)
     if hasattr(classifier, "booster_"):
-        return classifier.booster_.predict(x, raw_score=True)
+        return classifier.booster_.predict(x, raw_score=True, num_threads=1)
     if hasattr(classifier, "decision_function"):
         return classifier.decision_function(x)
     return log_odds(classifier.predict_proba(x)[:, 1])
@@ -26,17 +30,15 @@ def score_of(classifier: Any, x: np.ndarray) -> np.ndarray:
 def converted(classifier: Any, x: np.ndarray) -> Forward:
     """XGBoost and LightGBM by their trees, and the rest by skl2onnx. The caller checks the result."""
     if hasattr(classifier, "get_booster"):
+        if not np.isnan(classifier.missing):
+            raise NeymanError(f"Its trees treat {classifier.missing} as missing.")
         trees = _xgboost_trees(classifier.get_booster())
         base = float(score_of(classifier, x[:1])[0] - sum(_leaf_value(tree, x[0]) for tree in trees))
         return lambda z: sum_of_trees(z, trees) + base
     if hasattr(classifier, "booster_"):
         trees = list(trees_of(classifier.booster_.model_to_string()))
         return lambda z: sum_of_trees(z, trees)
-    try:
-        import skl2onnx
-    except ImportError:
-        raise ImportError("Install skl2onnx, which converts most of scikit-learn.") from None
-    raw = hasattr(classifier, "decision_function")
+    skl2onnx, raw = _skl2onnx(), hasattr(classifier, "decision_function")
     options = {"zipmap": False} | ({"raw_scores": True} if raw else {})
     try:
         graph = skl2onnx.to_onnx(classifier, x[:1], options=options, target_opset=OPSETS).graph
@@ -48,6 +50,18 @@ def converted(classifier: Any, x: np.ndarray) -> Forward:
         return of_h1 if raw else log_odds(of_h1)
 
     return forward
+
+
+def _skl2onnx() -> Any:
+    if not find_spec("skl2onnx"):
+        raise NeymanError("skl2onnx converts most of scikit-learn: install neyman with its extra, 'neyman[convert]'.")
+    try:
+        return import_module("skl2onnx")
+    except Exception as error:  # it imports classes and private names that releases of scikit-learn remove
+        raise NeymanError(
+            f"skl2onnx is installed, but fails to import beside scikit-learn {version('scikit-learn')}. "
+            f"Installing 'neyman[convert]' gives releases that work together. The failure: {error}"
+        ) from error
 
 
 def _xgboost_trees(booster: Any) -> list[Nodes]:
