@@ -11,14 +11,14 @@ import pyarrow as pa
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_info
 
 import neyman as ny
 from neyman import parallel
 from neyman.cli import app
 from neyman.learners.classic import boosting
-from neyman.parallel import cores, in_threads
+from neyman.parallel import _granted_cores, cores, in_threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 
@@ -28,10 +28,7 @@ def eight_cores(monkeypatch):
     for name in ("NEYMAN_THREADS", "OMP_NUM_THREADS"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setattr(parallel, "_visible_cores", lambda: 8)
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
-    parallel._granted_cores.cache_clear()
-    yield
-    parallel._granted_cores.cache_clear()
+    monkeypatch.setattr(parallel, "_granted_cores", lambda: 8)
 
 
 @pytest.mark.parametrize(
@@ -44,6 +41,7 @@ def test_the_environment_sets_the_count(own, openmp, count, monkeypatch):
 
 
 def test_a_containers_quota_bounds_the_count(monkeypatch):
+    monkeypatch.setattr(parallel, "_granted_cores", _granted_cores.__wrapped__)
     monkeypatch.setattr(joblib, "cpu_count", lambda: 3)
     with ny.limit_threads(6):
         assert cores() == 3
@@ -81,8 +79,8 @@ def test_pools_within_a_pool_share_the_limit():
 @pytest.mark.parametrize("command", [name for name in app if not name.startswith("-")])
 def test_every_command_takes_the_option(command, cli):
     assert "--threads" in cli(command, "--help")
-    model = ["m.onnx"] * (command != "demo")
-    assert "threads must be a whole number" in cli.error(command, *model, "--threads", 0)
+    files = ["a", "b"] * (command != "demo")
+    assert "threads must be a whole number" in cli.error(command, *files, "--threads", 0)
 
 
 def test_a_wrapped_classifier_gets_one_thread_in_each_fold(rng):
@@ -98,7 +96,7 @@ def test_a_wrapped_classifier_gets_one_thread_in_each_fold(rng):
     ny.fit(h0, h1, learner=Watched(LGBMClassifier(n_estimators=2, verbose=-1), 1, n_jobs=-1))
     assert seen == {(1, 1, 1)}
     seen.clear()
-    ny.fit(h0, h1, learner=Watched(LogisticRegression(), 1))  # which warns of any n_jobs
+    ny.fit(h0, h1, learner=Watched(KNeighborsClassifier(), 1))  # some of scikit-learn warns of any n_jobs
     assert seen == {(1, None, 1)}
 
 
@@ -125,7 +123,8 @@ needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="threads are co
 @needs_linux
 def test_a_small_boosting_fit_starts_no_openmp_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "40")  # far more than all other pools have, while those are held to one
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
+    for name in ("OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"):
+        monkeypatch.setenv(name, "1")
     assert len(threads_left_by(SAMPLES + "ny.fit(h0, h1, learner='boosting')")) < 40
 
 
