@@ -21,12 +21,14 @@ from neyman.decide.twosample.quick_features import quick_features
 from neyman.decide.twosample.result import GlrtResult
 from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
 from neyman.io.described import Inputs, read_described
+from neyman.parallel import serial_libraries
 from neyman.text import listing
 
 MAX_PERMUTATIONS = 1_000_000
 NAMES = "the reference", "the sample"
 
 
+@serial_libraries()
 def glrt(
     reference: Any,
     sample: Any,
@@ -83,6 +85,7 @@ def _values(table: Table, weight: str) -> np.ndarray:
     return evaluate_expression(weight, table) if computable else np.ones(len(table))
 
 
+@serial_libraries()
 def glrt_described(
     described: Description,
     seed: int,
