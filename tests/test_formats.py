@@ -234,3 +234,17 @@ def test_the_remedies_for_sheets_and_json_work(cli):
         FRAME.to_json("a.json", orient=orient)
         with pytest.raises(ny.NeymanError, match="orient='records', lines=True"):
             ny.read("a.json")
+
+
+def test_truncated_floats_are_read_and_objects_are_named():
+    """The file is from rdataframe/truncated_floats.C."""
+    with pytest.warns(ny.NeymanWarning, match="Left out.*'words'"):
+        table = ny.read(Path(__file__).parent / "rdataframe" / "truncated_floats.root")
+    np.testing.assert_allclose(table.numbers(["d32", "f16", "pair[1]"]), np.outer([0, 1, 2], [1.5, 0.25, 2]), atol=0.01)
+
+
+def test_a_comparison_means_the_same_in_every_batch(cli):
+    for rows in ("01,yes,5\n02,no,\n", "01,yes,1152921504606846977\n2A,maybe,\n"):
+        Path("a.csv").write_text("code,ok,event\n" + rows)
+        for cut in ('code == "01"', 'ok == "yes"', "event % 2 == 1"):
+            assert ny.read("a.csv", cut=cut).text("code").tolist() == ["01"]

@@ -120,7 +120,9 @@ def test_a_failed_save_leaves_the_earlier_file(shift_model, saved, monkeypatch):
     assert [path.read_bytes() for path in saved.parent.iterdir()] == [b"earlier"]
 
 
-@pytest.mark.parametrize("version, cut, group", [(1, None, None), (2, "pt > 2", ["subject"])])
+@pytest.mark.parametrize(
+    "version, cut, group", [(1, None, None), (2, "pt > 2", ["subject"]), (3, "pt > 2", ["subject"])]
+)
 def test_every_format_opens_with_what_it_remembers(version, cut, group, rng, tmp_path):
     def rows(shift):
         columns = {"pt": rng.lognormal(3 + shift, 1, 500), "eta": rng.normal(size=500), "w": np.ones(500)}

@@ -243,7 +243,32 @@ def _shuffled(rng):
     return timed(v=series(rng, 4000)[:, 0]).sample(frac=1, random_state=rng)
 
 
-@pytest.mark.parametrize("log", [_with_a_state, _in_long_form, _with_a_valve, _shuffled])
+def _with_a_set_point(rng):
+    return timed(v=rng.normal(size=3000), point=rng.normal(size=3000)[np.cumsum(rng.random(3000) < 1 / 400)])
+
+
+def _of_unnamed_sensors(rng):
+    return _in_long_form(rng).drop(columns="sensor")[:3000]
+
+
+def _of_sensors_in_no_order(rng):
+    sensor, paths = rng.integers(24, size=3000), np.hstack([series(rng, 3000) for _ in range(4)])
+    return timed(sensor=[f"s{k}" for k in sensor], value=paths[np.arange(3000), sensor] + 10 * sensor)
+
+
+@pytest.mark.parametrize("spelling", ["%d.%m.%Y %H:%M:%S", "%m/%d/%y %I:%M:%S %p", "%b %d, %Y %H:%M:%S.%f"])
+def test_times_in_any_spelling_put_rows_in_order(spelling, rng):
+    times = pd.date_range("2027-01-01", periods=2000, freq="137min")
+    logs = [pd.DataFrame({"v": series(rng, 2000)[:, 0], "t": times}).sample(frac=1, random_state=rng) for _ in "ab"]
+    spelled = (log.assign(t=log["t"].dt.strftime(spelling)) for log in logs)
+    np.testing.assert_array_equal(ny.describe(*spelled).units.clock, ny.describe(*logs).units.clock)
+    assert ny.describe(*logs).units.stretch > 100
+
+
+LOGS = _with_a_state, _in_long_form, _with_a_valve, _shuffled, _with_a_set_point, _of_unnamed_sensors
+
+
+@pytest.mark.parametrize("log", [*LOGS, _of_sensors_in_no_order])
 def test_logs_of_every_layout_keep_the_level(log, rng):
     assert_rare([ny.glrt(log(rng), log(rng), seed, permutations=39).rejects for seed in range(12)])
 

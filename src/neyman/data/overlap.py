@@ -12,15 +12,22 @@ _COLUMNS_HASHED = 24
 _MOST_TIED = 0.5  # the chance that a new row equals a lone training row; past it, a match proves little
 _HARMLESS_SHARE = 0.05  # of training rows, which raise a false-positive rate by at most that share of itself
 _MOST_OF_TRAINING = 0.1
+_COARSE, _COARSE_BITS, _APART = "to 8 bits", np.uint32(0xFFFF0000), 0.999
 
 
 def sketch(numbers: np.ndarray, texts: np.ndarray) -> dict[str, Any]:
-    """The smallest hashes of the rows that occur once, and the share of new rows that would match one by chance."""
-    distinct, counts = np.unique(_hashes(numbers, texts, rounded=True), return_counts=True)
-    lone = distinct[counts == 1]
+    """The smallest hashes of the rows that occur once, and the share of new rows that would match one by chance.
+
+    Where two or three digits tell the rows apart, they are known even after a file has rounded them.
+    """
+    for rounded in (_COARSE, True):
+        distinct, counts = np.unique(_hashes(numbers, texts, rounded), return_counts=True)
+        lone = distinct[counts == 1]
+        if len(lone) > _APART * len(numbers):
+            break
     chance = 2 * np.count_nonzero(counts == 2) / len(numbers)  # Good and Turing
     telling = len(lone) >= 30 and chance < _MOST_TIED * len(lone) / len(numbers)
-    return {"hashes": packed(lone[: _SKETCH_SIZE * telling]), "chance": chance, "rounded": True}
+    return {"hashes": packed(lone[: _SKETCH_SIZE * telling]), "chance": chance, "rounded": rounded}
 
 
 def overlaps(sketched: dict[str, Any], numbers: np.ndarray, texts: np.ndarray) -> bool:
@@ -39,9 +46,12 @@ def packed(hashes: Any) -> str:
     return base64.b64encode(np.asarray(hashes, "<i8").tobytes()).decode()
 
 
-def _hashes(numbers: np.ndarray, texts: np.ndarray, rounded: bool) -> np.ndarray:
+def _hashes(numbers: np.ndarray, texts: np.ndarray, rounded: bool | str) -> np.ndarray:
     """48 bits. Unless `rounded`, of the numbers alone and as they are, as format 1 has them."""
     columns = numbers.T[:: 1 + numbers.shape[1] // _COLUMNS_HASHED]
     with np.errstate(over="ignore", under="ignore"):
-        parts = [*(own.astype(np.float32) + np.float32(0) for own in columns), *texts.T] if rounded else columns
+        short = [own.astype(np.float32) + np.float32(0) for own in columns]
+    if rounded == _COARSE:
+        short = [(own.view(np.uint32) & _COARSE_BITS).view(np.float32) for own in short]
+    parts = [*short, *texts.T] if rounded else columns
     return (row_hashes(parts, len(numbers)) >> np.uint64(16)).astype(np.int64)

@@ -1,6 +1,5 @@
 """`ny.reweight`: weights that make a source look like a target, in all columns together."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,6 +24,7 @@ from neyman.text import aligned
 
 _FOLDS = 5
 _VAGUE = 0.05  # an error of an AUC that could hide a shift of half a standard deviation
+_UNSEEN_ROWS = 3  # what a count of none may hide, at 95%
 _LEAST_IN_A_CELL = 10  # source rows, for a cell's own share to be matched
 
 
@@ -142,7 +142,7 @@ def reweight(
     include: Sequence[str | int] = (),
     missing: float | None = None,
 ) -> Reweighting:
-    """Multiply each source row's weight by the learned ratio of target to source, which `cap` may limit.
+    """Multiply each source row's weight by the learned ratio of target to source, by at most `cap`.
 
     The other keywords are those of `ny.fit`.
     """
@@ -163,28 +163,42 @@ def reweight(
         held_out = np.r_[_refitted_by_fold(learner, learned, options), model.log_ratio(theirs)]
     log_ratio, of_target = np.split(held_out, [len(ours)])
     h0, h1 = Scored(log_ratio, ours.weights), Scored(of_target, theirs.weights)
+    log_ratio = np.minimum(log_ratio, _most_of_a_category(learned))
     log_ratio = _matching_cells(learned, log_ratio) if described.counted[1] else log_ratio
-    factors = np.exp(np.minimum(log_ratio, 300 if cap is None else math.log(cap)))
-    uncapped, capped = ours.weights * np.exp(np.minimum(log_ratio, 300)), ours.weights * factors
+    ratios = np.exp(np.minimum(log_ratio, 300))
+    ceiling = None if cap is None else _ceiling(ratios, ours.weights / given.weights.sum(), cap)
+    factors = np.minimum(ratios, ceiling or np.inf)
+    uncapped, capped = ours.weights * ratios, ours.weights * factors
     if not capped.sum() > 0:
         raise NeymanError("The reweighted source has no positive total: its negative rows lie where the target does.")
     scale, capping = float(given.weights.sum() / capped.sum()), None
     if cap is not None:
         capping = {
             "cap": float(cap),
-            "rows": int(np.sum(log_ratio > math.log(cap))),
+            "rows": int(np.sum(ratios > factors)),
             "weight_moved": float(1 - capped.sum() / uncapped.sum()),
             "uncapped_effective_size": effective_size(uncapped),
         }
     if not _within_reach(unreached := out_of_reach(h0, h1), ours):
         warn(_reach_text(unreached, effective_size(capped)))
-    model = replace(model, summary=model.summary | {"reweighting": {"scale": scale, "cap": cap and float(cap)}})
+    model = replace(model, summary=model.summary | {"reweighting": {"scale": scale, "cap": ceiling}})
     model = damping.joined(model) if damping else model
     original = described.given[0].weights
     weights = original * (damped * factors)[described.stand_ins[: len(original)]]
     weights *= original.sum() / weights.sum() if weights.sum() > 0 else scale
     reweighted = described.with_weights(0, scale * capped)
     return Reweighting(weights, model, described, reweighted, area_under_roc(*h0, *h1)[0], unreached, capping)
+
+
+def _ceiling(ratios: np.ndarray, shares: np.ndarray, cap: float) -> float:
+    """The c for which min(r, c), scaled to keep the total, reaches the cap: c = cap · Σ share · min(r, c)."""
+    order, cap = np.argsort(ratios), cap * (1 - 1e-11)  # so that rounding cannot pass it
+    ratios, shares = ratios[order], shares[order]
+    below, above = np.cumsum(shares * ratios), shares.sum() - np.cumsum(shares)
+    last = np.flatnonzero(ratios <= cap * (below + ratios * above)).max(initial=0)
+    return float(
+        max(cap * below[last] / (1 - cap * above[last]), ratios[last]) if cap * above[last] < 1 else ratios[last]
+    )
 
 
 def _refitted_by_fold(learner: Any, described: Description, options: dict[str, Any]) -> np.ndarray:
@@ -199,6 +213,17 @@ def _refitted_by_fold(learner: Any, described: Description, options: dict[str, A
             model = learn_model(learner, described.take((fold != k) | always), **options)
             log_ratio[fold[~y] == k] = model.log_ratio(source.take(fold[~y] == k))
     return log_ratio
+
+
+def _most_of_a_category(described: Description) -> np.ndarray:
+    """For each source row, the log-ratio at which it alone outweighs the target's rows of its category, and a few."""
+    y, sizes, most = described.y, np.abs(described.weights), np.full(len(described.samples[0]), np.inf)
+    ours, theirs = (sizes * side / described.weights[side].sum() for side in (~y, y))
+    for name in described.schema.text:
+        code = np.unique([text.lower() for text in described.features()[name]], return_inverse=True)[1]
+        room = np.bincount(code, theirs)[code[~y]] + _UNSEEN_ROWS * max(theirs[y].mean(), ours[~y].mean())
+        most = np.minimum(most, np.log(room / np.maximum(ours[~y], 1e-300)))
+    return most
 
 
 def _matching_cells(described: Description, log_ratio: np.ndarray) -> np.ndarray:

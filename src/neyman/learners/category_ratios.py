@@ -19,22 +19,37 @@ _CATEGORIES_FOR_THE_LAW = 5000
 _REACH = 8  # of the largest number, in a feature that is clipped at 10
 
 
-def with_category_ratios(task: Task, texts: np.ndarray) -> Task:
-    """In training, a row's number comes from the other folds. A new row gets its category's mean of those."""
+def with_category_ratios(task: Task, texts: np.ndarray) -> tuple[Task, dict[int, np.ndarray]]:
+    """In training, a row's number comes from the other folds. A new row gets its category's mean of those.
+
+    Also some features as all rows would give them, with no category too rare. They would flatter a held-out figure, but
+    weights need them: a category's one source row must not be taken to stand for a category that the source lacks.
+    """
     assert task.encoder is not None
-    categories = list(task.encoder.categories)
+    categories, informed = list(task.encoder.categories), {}
     for k, (known, feature) in enumerate(zip(categories, task.encoder.number_features())):
         if known.numbers is not None:
             codes = known.coded(texts)[:, 0].astype(int) % (known.count + 1)
-            ratios = category_ratios(task, codes, known.count + 1)
+            every = _with_rare_ones(codes, known.count, texts[:, known.column])
+            ratios = category_ratios(task, every, every.max() + 1)
             # Beside an indicator, a number that differs from fold to fold would give away the fold's labels.
-            ratios[:, : len(known.names)] = ratios[:, -1] = 0
-            ratios /= max(ratios[-1, codes].std(), np.abs(ratios).max() / _REACH, 1e-6)
-            task.x[:, feature] = seen = ratios[task.fold, codes]
+            ratios[:, : len(known.names)] = 0
+            ratios /= max(ratios[-1, every].std(), np.abs(ratios).max() / _REACH, 1e-6)
+            seen, sizes = ratios[task.fold, every] * (codes < known.count), np.bincount(codes, None, known.count + 1)
             # The learner knows what to make of the numbers that it saw, and not of sharper ones.
-            means = np.bincount(codes, seen, len(ratios[-1])) / np.maximum(np.bincount(codes, None, len(ratios[-1])), 1)
-            categories[k] = known.with_numbers(means)
-    return replace(task, encoder=replace(task.encoder, categories=categories))
+            categories[k] = known.with_numbers(np.bincount(codes, seen, len(sizes)) / np.maximum(sizes, 1))
+            informed[feature] = np.clip(ratios[-1, every], seen.min(), seen.max())
+            task.x[:, feature] = seen
+            if known.marks_rare:
+                informed[feature - 1] = np.zeros(len(seen))
+    return replace(task, encoder=replace(task.encoder, categories=categories)), informed
+
+
+def _with_rare_ones(codes: np.ndarray, count: int, texts: np.ndarray) -> np.ndarray:
+    """Codes that go on from `count` for the values that are not stored."""
+    every, rare = codes.copy(), codes == count
+    every[rare] += np.unique([text.lower() for text in texts[rare]], return_inverse=True)[1]
+    return every
 
 
 def category_ratios(task: Task, codes: np.ndarray, count: int) -> np.ndarray:

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from neyman.data.describing.description import Description
-from neyman.data.describing.scaled import spaced
 from neyman.data.overlap import sketch
-from neyman.data.sample import Sample
 from neyman.errors import NeymanError, require_choice, require_count, require_seed, silenced, warn
 from neyman.learners.category_ratios import with_category_ratios
 from neyman.learners.encoding import fit_encoder
+from neyman.learners.figures import held_out_figures
 from neyman.learners.outputs import fit_outputs
 from neyman.learners.remarks import (
     dominating_weights,
@@ -21,16 +20,14 @@ from neyman.learners.remarks import (
     training_scores,
 )
 from neyman.learners.signed import made_positive
-from neyman.learners.task import Task, held_out_scores
-from neyman.model.graph import inputs_of, serialize
+from neyman.learners.task import Task
+from neyman.model.graph import evaluated, inputs_of, serialize
 from neyman.model.live import LiveModel
 from neyman.model.model import Model
 from neyman.parallel import serial_libraries
 
 EFFORTS = ("quick", "normal", "best")
 LEAST_UNITS = 3
-_ROWS_TO_FIND_TIES = 200
-_TIED = 0.05  # of the scores' spread, and of all pairs: normal scores have under a third as many pairs so close
 
 
 def learn_model(learner: Any, described: Description, **options: Any) -> Model:
@@ -53,7 +50,7 @@ def learn_with_held_out(
     if learner.random_state is not None:
         require_count("random_state", learner.random_state, least=0, most=2**63 - 1)
     schema, (h0, h1), y = described.schema, described.samples, described.y
-    task, trained, sketches = _task_of(learner, described, missing, effort, seed, every_fold)
+    (task, informed), trained, sketches = _task_of(learner, described, missing, effort, seed, every_fold)
     task, kept, signed_notes = made_positive(task)
     trained[trained] = kept
     for note in (later_notes := signed_notes + separating_columns(task) + dominating_weights(task)):
@@ -94,30 +91,24 @@ def learn_with_held_out(
         model = Model(serialize(outputs(*inputs_of(schema).values())), schema, settings, summary)
     every = np.full(len(trained), np.nan)
     every[trained] = held_out
+    if every_fold and informed:
+        x = task.x.copy()
+        x[:, list(informed)] = np.transpose(list(informed.values()))[kept]
+        before, after = (fit.forward(own) if fit.unsaveable else evaluated(fit.forward, own) for own in (task.x, x))
+        every[trained] = outputs.calibration(after + np.where(np.abs(after - before) < 1, fit.held_out - before, 0))
     with silenced():
         sides = zip(described.samples, (~y, y))
         summary["training_scores"] = [training_scores(model, own, described.units.take(side)) for own, side in sides]
-        cells = task.cells
-        if cells is None and (step := _step_of_ties(model, (h0, h1))):  # the fit all but ignores what is continuous
-            cells = np.rint(np.r_[model.log_ratio(h0), model.log_ratio(h1)][trained] / step)
-        summary["held_out"] = held_out_scores(task, fit, held_out, cells)
+        summary["held_out"] = held_out_figures(model, described, trained, task, fit, held_out)
         if every_fold and not trained.all():  # rows of zero or negative weight
             every[~trained] = np.r_[model.log_ratio(h0.take(~trained[~y])), model.log_ratio(h1.take(~trained[y]))]
     return model, every
 
 
-def _step_of_ties(model: Model, samples: tuple[Sample, Sample]) -> float:
-    """Where scores fall in a few clumps, a step far finer than the gaps between them; else 0."""
-    scores = np.concatenate([model.log_ratio(own.take(spaced(len(own), _ROWS_TO_FIND_TIES))) for own in samples])
-    step = _TIED * float(scores.std())
-    counts = np.unique(np.rint(scores / (step or 1)), return_counts=True)[1]
-    return step if counts @ (counts - 1) > _TIED * len(scores) ** 2 else 0
-
-
 def _task_of(
     learner: Any, described: Description, missing: float | None, effort: str, seed: int, every_fold: bool
-) -> tuple[Task, np.ndarray, list[dict[str, Any]]]:
-    """Also which rows are in it, and a sketch of each sample."""
+) -> tuple[tuple[Task, dict[int, np.ndarray]], np.ndarray, list[dict[str, Any]]]:
+    """With its informed features. Also which rows are in it, and a sketch of each sample."""
     schema, y, weights, units = described.schema, described.y, described.weights, described.units
     numbers, texts = described.matrices()
     first = len(described.samples[0])

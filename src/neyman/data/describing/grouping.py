@@ -8,13 +8,15 @@ import numpy as np
 
 from neyman.data.columns import from_columns
 from neyman.data.describing.choices import Choices
+from neyman.data.describing.clocks import as_clock
 from neyman.data.describing.keys import find_keys, is_one_subject
-from neyman.data.describing.order import HIDDEN, STRETCH, Order
+from neyman.data.describing.order import HIDDEN, RUNS, STRETCH, Order
 from neyman.data.describing.roles import GROUP, IDENTIFIER, TIME, UNUSED, Roles
 from neyman.data.describing.scaled import codes_of, is_coded
 from neyman.data.describing.stretches import orders_of, shared_stretches, units_of
 from neyman.data.joining import joined
 from neyman.data.sample import Sample
+from neyman.data.spellings import are_durations, are_times
 from neyman.data.table import Table
 from neyman.data.units import Units
 from neyman.errors import NeymanError
@@ -22,7 +24,7 @@ from neyman.text import listing
 
 _MOST_COLUMNS_JUDGED = 128
 _REMEDY = "If the rows are independent, give group=False (--no-group)."
-_DRIFT = "A slow drift along the rows is taken for a sort. If they are a log, keep its column of times in the table."
+_DRIFT = "A slow change along the rows is taken for a sort. If they are a log, keep its column of times in the table."
 
 
 @dataclass(frozen=True)
@@ -134,7 +136,7 @@ def _by_order(
     )
     notes = [_in_words(*own) for own in zip(orders, names, map(len, samples)) if own[0].dependent and block is None]
     notes += [_REMEDY] * bool(notes)
-    if block is None and any(own.pattern.endswith(HIDDEN) for own in orders):
+    if block is None and any(own.pattern.endswith(HIDDEN) or RUNS in own.pattern for own in orders):
         notes.append(_DRIFT)
     return Grouping(
         replace(units, pairs=shared_stretches(features, y, units) if block is None else None),
@@ -159,14 +161,18 @@ def _not_independent(order: Order, rows: int) -> str:
 
 
 def _holds_times(table: Table, name: str) -> bool:
-    return name in table.columns and table[name].dtype.kind == "M"
+    own = table.columns.get(name)
+    return own is not None and (
+        own.dtype.kind == "M" or (own.dtype == object and are_times(own) and not are_durations(own))
+    )
 
 
 def _first_ordinal(tables: Sequence[Table], names: Sequence[str], rising: np.ndarray | None = None) -> Any:
     """The first of these columns that is complete and can order rows; given the labels, that rises in each sample."""
-    for column in (_of_both(tables, name) for name in names if all(table.find(name) for table in tables)):
-        sides = () if rising is None else (column[~rising], column[rising])
-        if column.dtype != object and (column == column).all() and all((own[1:] > own[:-1]).all() for own in sides):
+    for name in names:
+        column = as_clock(_of_both(tables, name)) if all(table.find(name) for table in tables) else None
+        sides = () if rising is None or column is None else (column[~rising], column[rising])
+        if column is not None and all((own[1:] > own[:-1]).all() for own in sides):
             return column
     return None
 

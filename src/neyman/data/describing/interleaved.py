@@ -1,6 +1,6 @@
 """A log in long form, whose rows take turns among sensors. Their different levels would hide each one's memory."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 import numpy as np
@@ -9,6 +9,8 @@ from neyman.data.describing.scaled import codes_of, is_coded, spaced
 
 _MOST_SOURCES, _MOST_KEYS = 64, 4
 _LEAST_ROWS_EACH = 16
+_MOST_UNNAMED, _ROWS_FOR_TURNS = 16, 1024
+_STRICT = 0.9  # the share of rows that have the source of one round before
 _EXPLAINED = 0.5  # of a column's variance, past which the levels hide too much
 _UNSORTED = 0.01  # of its steps each way; a column that the rows are sorted by must stay as it is
 _TAKING_TURNS = 0.4  # the share of rows whose source is not that of the row before
@@ -26,6 +28,31 @@ def within_sources(features: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarra
             if explained and min(np.mean(column[1:] > column[:-1]), np.mean(column[1:] < column[:-1])) > _UNSORTED:
                 found[name] = _standardised(column, _numbered(features[key]))
     return found
+
+
+def sources_of(features: Mapping[str, np.ndarray], timed: bool) -> Iterator[tuple[str, np.ndarray]]:
+    """Each key that could name a row's sensor, with its codes. With no clock, they must come in strict turns.
+
+    Turns may also show in the levels alone, and then have no name.
+    """
+    count = len(next(iter(features.values()), ()))
+    for key in islice((name for name, own in features.items() if _could_name_sources(own, spaced(count))), _MOST_KEYS):
+        source = _numbered(features[key])
+        if timed or np.mean(source[source.max() + 1 :] == source[: -source.max() - 1]) > _STRICT:
+            yield key, source
+    first = [own[:_ROWS_FOR_TURNS] for own in islice(features.values(), _MOST_KEYS) if own.dtype.kind == "f"]
+    for period in range(2, min(_MOST_UNNAMED, count // _LEAST_ROWS_EACH) + 1) if timed else ():
+        if any(_explained(own, np.arange(len(own)) % period) > _EXPLAINED for own in first):
+            yield "", np.arange(count) % period
+            return
+
+
+def one_after_another(features: Mapping[str, np.ndarray], key: str, source: np.ndarray) -> dict[str, np.ndarray]:
+    """Each sensor's own series, standardised, end to end."""
+    rows = np.argsort(source, kind="stable")
+    return {
+        name: _standardised(own, source)[rows] for name, own in features.items() if name != key and own.dtype != object
+    }
 
 
 def _could_name_sources(column: np.ndarray, some: np.ndarray) -> bool:

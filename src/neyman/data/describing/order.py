@@ -12,7 +12,7 @@ from neyman.data.serial import scales_of
 from neyman.text import listing
 
 STRETCH = 6  # times T: with a quarter of each left out, neighbouring stretches have a correlation of 0.03
-_JOINED, HIDDEN = "joined from unlike parts", "sorted by something that is no column"
+_JOINED, HIDDEN, RUNS = "joined from unlike parts", "sorted by something that is no column", "in runs of"
 _LEAST_ROWS = 16
 _FALSE_ALARM = 0.01  # by Chernoff's bound, which is about ten times too high
 _LAX_DOUBT = 3.0  # in standard errors, where the other sample has shown what to expect
@@ -170,12 +170,14 @@ def _patterns(
     if len(known):
         yield taken_out(_JOINED, known)
     keys, ties, smooth = pieces.sort_keys(columns, cuts)
+    if timed and not smooth:  # along a clock, runs and steps are states that last
+        return
     others = {name: own for name, own in columns.items() if name not in keys or not smooth}
-    names, changes = pieces.strata({} if timed else others, texts)  # along a clock, runs and steps are states that last
+    names, changes = pieces.strata({} if timed else others, texts)
     if keys and not smooth:
         yield taken_out(f"sorted by {listing(keys)}", ties, keys)
     if names := [name for name in names if name not in keys]:
-        yield taken_out(f"in runs of {listing(names)}", changes, names)
+        yield taken_out(f"{RUNS} {listing(names)}", changes, names)
         keys, ties, smooth = pieces.sort_keys(columns, cuts)
     if keys and (smooth or names):
         yield taken_out(

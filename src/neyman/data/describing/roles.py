@@ -82,6 +82,11 @@ def choose_roles(h0: Sample, h1: Sample, choices: Choices) -> Roles:
         for name, role in found.items() if len(found) < len(roles.features) else ():
             roles.leave_out(name, role)
         _require_same(h0, h1, roles.others)
+        if first.jagged and (lists := sorted(first.jagged.names - first.definitions.keys())):
+            roles.notes.append(
+                f"A list in each row is no feature: {listing(lists, 4)}. To use an element, name {lists[0]}[0] in "
+                "`include` (--include)."
+            )
     else:
         roles.others = {**roles_beside(Schema(roles.features, [], None), h0, h1, choices).others, **others}
     if not roles.features:
@@ -162,6 +167,8 @@ def _role_of(name: str, h0: Sample, h1: Sample) -> str | None:
     durations = any(part.dtype.kind == "m" or (part.dtype == object and are_durations(part)) for part in parts)
     if not durations and any(p.dtype.kind == "M" or (p.dtype == object and are_times(p)) for p in parts):
         return TIME
+    if name in h0.table.index:
+        return IDENTIFIER
     if durations:
         parts = [side.table.numeric(name) for side, _ in sides]
     text = any(part.dtype == object for part in parts)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from neyman.data.describing.interleaved import within_sources
+from neyman.data.describing.interleaved import one_after_another, sources_of, within_sources
 from neyman.data.describing.order import STRETCH, Order, order_of
-from neyman.data.describing.scaled import codes_of, level_and_size, spaced
+from neyman.data.describing.scaled import codes_of, level_and_size, spaced, varies
 from neyman.data.sample import Sample
 from neyman.data.serial import scales_of
 from neyman.data.units import Units
@@ -19,6 +20,7 @@ _LEAST_TURNS = 20  # from one sample to the other along a common clock, for them
 _FEW_TURNS = 100  # up to this, a turn is so long that its steps would pass for memory
 _CELLS_TO_COMPARE, _ONE_PATH = 64, 0.6  # the correlation of their changes from cell to cell: 4.8 standard errors
 _ROWS_IN_A_CELL = 4
+_MUCH_LONGER = 2  # then the turns have hidden a memory; two estimates of the same one differ by less
 _STEPS_BACK = 0.02  # of a clock, where logs were joined or it was set
 
 
@@ -33,19 +35,17 @@ def orders_of(
 
     def judged(side: int, lax: bool = False) -> tuple[Order, np.ndarray]:
         sample, time = samples[side], times[side]
-        columns = within_sources({name: column[spans[side]] for name, column in features.items()})
+        columns = {name: column[spans[side]] for name, column in features.items()}
         along = (
             time is None
             or len(time) < 2
             or min(np.mean(time[1:] < time[:-1]), np.mean(time[1:] > time[:-1])) < _STEPS_BACK
         )
-        order = order_of(columns, sample.weights, sample.table.file_starts, bool(dated and along), lax)
+        order = _order(columns, sample.weights, sample.table.file_starts, bool(dated and along), lax)
         if order.dependent or time is None or along:
             return order, np.arange(len(sample))
         rows = np.argsort(time, kind="stable")
-        in_time = order_of(
-            {name: own[rows] for name, own in columns.items()}, sample.weights[rows], rows[:0], True, lax
-        )
+        in_time = _order({name: own[rows] for name, own in columns.items()}, sample.weights[rows], rows[:0], True, lax)
         return (in_time, rows) if in_time.dependent else (order, np.arange(len(sample)))
 
     found = [judged(0), judged(1)]
@@ -53,12 +53,28 @@ def orders_of(
         if other.dependent and not found[side][0].dependent:
             found[side] = judged(side, lax=True)
             too_short = len(samples[side]) < min(_SHORT_SAMPLE, STRETCH * other.memory * _LEAST_STRETCHES)
-            if too_short and other.memory > 2 and not found[side][0].dependent:
-                found[side] = Order(memory=other.memory, effect=other.effect, slowest=other.slowest), found[side][1]
+            # In a log, a state that is slow in the other sample may not have changed at all in this one.
+            still = dated and not all(varies(column[spans[side]]) for column in features.values())
+            if still and other.cuts is not None:
+                other = Order(memory=(size := len(samples[1 - side]) / (len(other.cuts) + 1)) / 2, effect=size)
+            if (too_short or still) and other.memory > 2 and not found[side][0].dependent:
+                found[side] = replace(other, pattern=""), found[side][1]
     for (order, rows), (other, _), side in zip(found, found[::-1], (0, 1)):
         if order.cuts is not None and (size := len(rows) / len(order.cuts)) < STRETCH * other.memory:
             found[side] = Order(memory=size / 2, effect=size), rows  # one likeness, whose borders show in one sample
     return [order for order, _ in found], [rows for _, rows in found]
+
+
+def _order(columns: Mapping[str, np.ndarray], weights: np.ndarray, files: np.ndarray, timed: bool, lax: bool) -> Order:
+    """Where rows take turns among sensors, each one's memory spans as many rounds."""
+    order = order_of(within_sources(columns), weights, files, timed, lax)
+    for key, source in () if order.pattern else sources_of(columns, timed):
+        own = order_of(one_after_another(columns, key, source), np.ones(len(weights)), files[:0], True, lax)
+        memory = own.memory if own.cuts is None else len(weights) / len(own.cuts) / 2
+        memory = min(max(memory * (source.max() + 1), order.memory), len(weights))
+        if own.dependent and (memory > _MUCH_LONGER * order.memory or own.effect > _MUCH_LONGER * order.effect):
+            order = Order(memory=memory, effect=max(own.effect, order.effect), slowest=own.slowest)
+    return order
 
 
 def units_of(orders: Sequence[Order], sequences: Sequence[np.ndarray], common: np.ndarray | None) -> Units:

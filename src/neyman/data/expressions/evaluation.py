@@ -1,8 +1,9 @@
 """The values of an expression in a table. They depend on the table's values alone, and not on their types."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from neyman.data.expressions.values import INT64_END, Unfit, Value
 from neyman.data.jagged import Lists
 from neyman.data.table import Table
 from neyman.errors import NeymanError
+
+_INTEGER = re.compile(r"-?\d{1,38}")
 
 
 def evaluate_expression(text: str, table: Table) -> np.ndarray:
@@ -103,13 +106,23 @@ class Evaluation:
             return Value.of(values, counts.astype(np.int64, copy=False))
         if node.kind == "name" and is_constant(name) and not own:
             return self._constant(CONSTANTS[name.lower()])
-        return Value.of(table[name])
+        return _of_column(table, name)
 
     def _constant(self, value: float | str) -> Value:
         kind = (
             float if isinstance(value, float) else np.int64 if isinstance(value, int) and value < INT64_END else object
         )
         return Value(np.broadcast_to(np.array(value, kind), len(self.table)), is_text=isinstance(value, str))
+
+
+def _of_column(table: Table, name: str) -> Value:
+    """Integers that no type of number can hold, such as large ones with gaps, are in a table as text."""
+    column = table[name]
+    if column.dtype == object and len(column) and all(_INTEGER.fullmatch(text) for text in column if text):
+        value = Value(np.array([int(text or 0) for text in column], object), gaps=column == "")
+    else:
+        value = Value.of(column)
+    return value._replace(as_text=partial(table.text, name))
 
 
 def _has_lists(table: Table, name: str) -> bool:

@@ -1,5 +1,6 @@
 """What a part of an expression stands for: a number, a text or a list of numbers in each row."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ class Value(NamedTuple):
     counts: np.ndarray | None = None  # each row's length, if `data` holds lists end to end
     gaps: np.ndarray | None = None  # which integers are missing, since they have no NaN
     is_text: bool = False
+    as_text: Callable[[], np.ndarray] | None = None  # a column as it was written, to compare with a text
 
     @classmethod
     def of(cls, column: np.ndarray, counts: np.ndarray | None = None) -> "Value":

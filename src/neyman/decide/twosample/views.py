@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse, special
 
 from neyman.learners.clusters import cluster
+from neyman.learners.encoding import LIMIT
 from neyman.learners.nystroem import Landmarks
 
 CODE_STEP = 2.0**-14  # x holds a category's code in these steps, as a float32 of the size of a feature
@@ -89,6 +90,7 @@ def make_views(x: np.ndarray, basis: Basis, rng: np.random.Generator, units: int
         *_low_order(basis.width),
         *_interactions(basis.width),
         _windows(basis.width, len(x) if units is None else units),
+        *_far_rows(x[:, : basis.width]),
         *_kernels(some, rng),
         *_clusters(some, rng),
         *(_categories(x, basis.width + k, count, len(basis.code_counts)) for k, count in enumerate(basis.code_counts)),
@@ -201,6 +203,16 @@ def _windows(width: int, count: int) -> View:
         return ((rank > low) & (rank <= high)).reshape(-1, rank.shape[2]).astype(np.float32)
 
     return View("a bump or a tail", 1.5, inside, _groups(columns * len(low), [1]), counts=True)
+
+
+def _far_rows(x: np.ndarray) -> Iterator[View]:
+    """Ranks hide a gap, so among the windows a few rows far from all others are only one chance in hundreds."""
+
+    def beyond(rows: Rows) -> np.ndarray:
+        return (np.abs(rows.x[columns]) >= LIMIT).any(axis=0, keepdims=True).astype(np.float32)
+
+    if len(columns := np.flatnonzero(np.count_nonzero(np.abs(x) >= LIMIT, axis=0))):
+        yield View("far outliers", 1, beyond, _groups(1, [1]), counts=True)
 
 
 def _categories(x: np.ndarray, column: int, count: int, columns: int) -> View:

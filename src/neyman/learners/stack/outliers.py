@@ -12,6 +12,7 @@ _FAR, _RAMP = 5.0, 1.0  # in a feature's standard deviations; a normal law has o
 _OFFSETS = np.linspace(-9, 9, 73)
 _PRIOR = special.softmax(-0.5 * (_OFFSETS / 3.5) ** 2)  # rows so far out may well be of one class alone
 _LEAST_EVIDENCE = 3.0  # in log-likelihood: seven rows, all of one class
+_STILL_MISSED = 0.5  # the same, where the region is plain against a flat ratio
 _MOST_REGIONS = 3
 
 
@@ -41,6 +42,10 @@ def with_outliers(task: Task, fit: Fit) -> Fit:
     for _ in range(_MOST_REGIONS if len(rows) else 0):
         gains = [_gains(far, scores + task.offset, region(far.x)) for region in regions]
         evidence = [special.logsumexp(own.sum(axis=0), b=_PRIOR) for own in gains] - prices
+        if not found:  # members that have half seen a region must not keep it from being seen whole
+            flat = [_gains(far, np.full(len(rows), task.offset), region(far.x)).sum(axis=0) for region in regions]
+            plain = np.array([special.logsumexp(own, b=_PRIOR) for own in flat]) - prices > _LEAST_EVIDENCE
+            evidence = evidence + (_LEAST_EVIDENCE - _STILL_MISSED) * plain
         if evidence.max() < _LEAST_EVIDENCE:
             break
         region, own = regions[evidence.argmax()], gains[evidence.argmax()]
