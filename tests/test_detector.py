@@ -229,7 +229,7 @@ def test_watch_prints_the_alarms_of_scan(watched, cli):
     Path("other.csv").write_text("A title\n\n" + Path("stream.csv").read_text().replace(",", ";").replace(".", ","))
     assert cli("watch", "d.onnx", "other.csv").splitlines() == watched
     Path("wrong.csv").write_text("a,b\n1,2\n")
-    assert "columns flow" in cli.error("watch", "d.onnx", "wrong.csv")
+    assert "column 'flow'" in cli.error("watch", "d.onnx", "wrong.csv")
 
 
 def test_a_killed_watch_resumes_with_no_alarm_lost(watched, cli):
@@ -240,8 +240,8 @@ def test_a_killed_watch_resumes_with_no_alarm_lost(watched, cli):
         process.stdin.write(b"".join(lines[:140]))
         process.stdin.flush()
         first = process.stdout.readline().decode().strip()  # it arrives while the pipe is still open
-        while not Path("state.onnx").exists():
+        while not Path("state.onnx").exists() and process.poll() is None:
             time.sleep(0.05)
         process.kill()
-        assert b"line 52 has 1 fields" in process.stderr.read()
+        assert b"Line 52 of standard input has 1 fields" in process.stderr.read()
     assert [first, *cli("watch", "d.onnx", "stream.csv", "--checkpoint", "state.onnx").splitlines()] == watched

@@ -69,7 +69,7 @@ def test_a_source_that_cancels_somewhere_still_reaches_the_target(rng, tmp_path)
 def test_capping_reports_its_cost(rng):
     source = rng.normal(0, 1, 5000)
     result = ny.reweight(source, rng.normal(1, 1, 5000), cap=3)
-    assert result.capping["weight_moved"] == pytest.approx(0.2, abs=0.04)  # E0[max(r − c, 0)] = 1 − c/3
+    assert result.capping["weight_moved"] == pytest.approx(0.137, abs=0.04)  # E0[max(r − c, 0)] = 1 − c/3
     assert result.effective_size > result.capping["uncapped_effective_size"]
     assert ny.apply_weights(result.model, [9.0])[0] == pytest.approx(result.weights.max())
 

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from neyman.data.arrow import strings, to_numpy
 from neyman.data.joining import EXACT_IN_FLOATS
 from neyman.data.spellings import (
-    DECIMAL_MARKS,
     MISSING_NUMBERS,
     NUMBER,
     TRUTHS,
     as_seconds,
     grouped_number,
+    proof_of,
     thousands_mark,
 )
 
@@ -56,7 +56,7 @@ def numbers_in(fields: pa.Array, decimal: str | None = None) -> tuple[np.ndarray
 
 def decimal_mark(fields: pa.Array) -> str | None:
     """The mark that some number proves, as 1,5 does and 1,500 does not."""
-    return next((mark for mark, proof in DECIMAL_MARKS.items() if pc.any(_matches(fields, proof)).as_py()), None)
+    return next((mark for mark in ",." if pc.any(_matches(fields, proof_of(mark))).as_py()), None)
 
 
 def is_respelled(fields: pa.Array, column: np.ndarray) -> bool:

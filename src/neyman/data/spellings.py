@@ -29,9 +29,7 @@ _FEW_NUMBERS = 10
 # For Python's expressions and Arrow's alike.
 NUMBER = r"(?i:[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan))"
 IN_DOUBT = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # a fraction, or thousands
-_PROOF = (
-    r"[-+−]?(\d*M(\d\d?|\d{4,})|(0|\d{4,})M\d+|\dM\d+[eE][-+]?\d+|[1-9]\d{0,2}(G\d{3})+M\d+|[1-9]\d{0,2}(O\d{3}){2,})"
-)
+_ONLY_A_FRACTION = r"\d*M(\d\d?|\d{4,})|(0|\d{4,})M\d+|\dM\d+[eE][-+]?\d+|[1-9]\d{0,2}(G\d{3})+M\d+"
 
 
 def thousands_mark(decimal: str) -> str:
@@ -43,11 +41,10 @@ def grouped_number(decimal: str) -> str:
     return rf"[-+]?[1-9]\d{{0,2}}({thousands_mark(decimal)}\d{{3}})+([{decimal or '.'}]\d*)?"
 
 
-# What only this decimal mark explains. Twice the other mark may also be an address, as in 192.168.100.200.
-DECIMAL_MARKS = {
-    mark: _PROOF.replace("M", f"[{mark}]").replace("G", thousands_mark(mark)).replace("O", "," if mark == "." else "$.")
-    for mark in ",."
-}
+def proof_of(decimal: str) -> str:
+    """Numbers that only this decimal mark explains. 1.234.567 proves nothing, since an address looks the same."""
+    fraction = _ONLY_A_FRACTION.replace("M", f"[{decimal}]").replace("G", thousands_mark(decimal))
+    return f"[-+−]?({fraction})" + r"|[-+−]?[1-9]\d{0,2}(,\d{3}){2,}" * (decimal == ".")
 
 
 _ANY_NUMBER = re.compile(rf"{NUMBER}|[-+−]?(\d+[.,]?\d*(e[-+]?\d+)?|{grouped_number('.')}|{grouped_number(',')})")

@@ -92,7 +92,10 @@ def comparing(function: OnArrays) -> Operation:
     """A missing value passes no comparison."""
 
     def apply(left: Value, right: Value) -> Value:
-        if left.is_text or right.is_text:  # so `ok == "yes"` and `code == "01"` hold whatever else the batch has
+        # So `ok == "yes"` and `code == "01"` hold whatever else the batch has.
+        if (left.is_text or right.is_text) and (
+            function in (operator.eq, operator.ne) or left.is_time or right.is_time
+        ):
             left, right = (Value(own.as_text(), is_text=True) if own.as_text else own for own in (left, right))
         a, b = aligned(left, right)
         if a.is_text != b.is_text and function not in (operator.eq, operator.ne):

@@ -25,12 +25,13 @@ class Value(NamedTuple):
     gaps: np.ndarray | None = None  # which integers are missing, since they have no NaN
     is_text: bool = False
     as_text: Callable[[], np.ndarray] | None = None  # a column as it was written, to compare with a text
+    is_time: bool = False  # whose text, unlike a number's, has its order
 
     @classmethod
     def of(cls, column: np.ndarray, counts: np.ndarray | None = None) -> "Value":
         kind = column.dtype.kind
         if kind in "mM":
-            return cls(column.astype(np.int64), counts, np.isnat(column))
+            return cls(column.astype(np.int64), counts, np.isnat(column), is_time=kind == "M")
         if kind in "iu":
             return cls(held_exactly(column, largest(column)), counts)
         return cls(column.astype(float, copy=False) if kind == "f" else column, counts, is_text=kind not in "fb")

@@ -37,7 +37,7 @@ def read_text(stream: Any, origin: str, dialect: Dialect, wanted: Wanted, watche
 
 
 def _decoded(stream: Any, origin: str, dialect: Dialect, live: bool) -> Iterator[str]:
-    """Once a live stream has begun as text, a damaged byte spoils only its field."""
+    """Past the first line of a live stream, a damaged byte spoils only its field."""
     codec, read = codecs.getincrementaldecoder(dialect.codec)(), stream.read1 if live else stream.read
     decoder = io.IncrementalNewlineDecoder(codec, translate=True)
     not_text = (
@@ -45,11 +45,11 @@ def _decoded(stream: Any, origin: str, dialect: Dialect, live: bool) -> Iterator
         "--encoding: cp1252 for a CSV from Excel on Windows, or utf-16 for its Unicode text."
     )
     try:
-        text = decoder.decode(read(_BLOCK)).removeprefix("\ufeff")
-        if "\0" in text.partition("\n")[0]:
+        first, ending, data = read(_BLOCK).partition(b"\n")
+        if "\0" in (text := decoder.decode(first + ending).removeprefix("\ufeff")):
             raise NeymanError(not_text)
-        yield text
         codec.errors = "replace" if live else "strict"
+        yield text + decoder.decode(data)
         while data := read(_BLOCK):
             yield decoder.decode(data)
         yield decoder.decode(b"", final=True) + "\n"
