@@ -204,6 +204,17 @@ def test_dates_are_never_features(spelling, rng, tmp_path):
         assert ny.fit(tmp_path / "a.csv", tmp_path / "b.csv", learner="fisher").columns == ["x"]
 
 
+def test_a_spreadsheets_serial_dates_are_no_feature(rng):
+    h0, h1 = ({"when": first + np.arange(60) // 2, "x": rng.normal(size=60)} for first in (46_000, 46_100))
+    assert ny.describe(h0, h1).schema.columns == ["x"]
+
+
+def test_accents_may_be_stored_apart(rng):
+    h0, h1 = ({"kind": rng.choice(["é", "u"], 600, p=p)} for p in ([0.8, 0.2], [0.2, 0.8]))
+    composed, apart = ny.fit(h0, h1, learner="fisher").log_ratio({"kind": ["é", "e\u0301"]})
+    assert composed == apart < -1
+
+
 def test_a_category_keeps_its_spelling_in_a_file_that_shows_no_other(rng, tmp_path):
     h0, h1 = ({"code": rng.choice(["01", "f", "m2"], 600, p=p)} for p in ([0.6, 0.3, 0.1], [0.1, 0.3, 0.6]))
     model = ny.fit(h0, h1, effort="quick")

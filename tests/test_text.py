@@ -154,6 +154,13 @@ def test_every_command_gives_the_clean_files_result(way, mixed, cli, monkeypatch
         ("region,n\nnorth,1\nsouth,2\nTotal,3\n", {"region": ["north", "south"], "n": [1, 2]}),
         ("a,x\nb,y\na,y\nb,x\n", {"x0": ["a", "b", "a", "b"], "x1": ["x", "y", "y", "x"]}),
         ("Rate,100\nt,x\n1,2.5\n2,3.5\n", {"t": [1, 2], "x": [2.5, 3.5]}),
+        ("A,M,2\nA,F,14\nN,M,7\nN,F,9\nN,F,4\n", {"x0": [*"AANNN"], "x1": [*"MFMFF"], "x2": [2, 14, 7, 9, 4]}),
+        ("Pump 7, hall B\n\nflow,temp\n1.5,2\n2.5,3\n", {"flow": [1.5, 2.5], "temp": [2, 3]}),
+        ("Device,Logger A\nSerial,12345\n\nt,T\ns,K\n1.5,2\n2.5,3\n", {"t": [1.5, 2.5], "T": [2, 3]}),
+        ("Report\n\nflow\n1.5\n2.5\n", {"flow": [1.5, 2.5]}),
+        ("a,b\nERR,ERR\n1.5,2\n2.5,3\n", {"a": ["ERR", "1.5", "2.5"], "b": ["ERR", "2", "3"]}),
+        (",a,b\n0,u,v\n1,w,x\n", {"column0": [0, 1], "a": ["u", "w"], "b": ["v", "x"]}),
+        ('"a" "b"\n"u v" "w"\n"x" "y"\n', {"a": ["u v", "x"], "b": ["w", "y"]}),
         ("a,b\n", {"a": [], "b": []}),
     ],
 )
@@ -178,6 +185,29 @@ def test_a_watch_sees_a_fault_in_true_and_false_as_a_scan_does(cli, monkeypatch,
     save("s.csv", text := text_of(pd.concat([log(100, 0.05), log(50, 1)])))
     expected = [alarm.index for alarm in ny.load("d.onnx").scan("s.csv")]
     assert 100 <= expected[-1] < 115 and watched(cli, monkeypatch, text, "d.onnx") == expected
+    assert watched(cli, monkeypatch, text + "0.5,ERR\n", "d.onnx") == expected
+
+
+def test_a_late_decimal_comma_cannot_change_what_a_point_means(cli, monkeypatch):
+    monkeypatch.setattr("neyman.io.text.reading._BLOCK", 500)
+    save("a.csv", "x;b\n" + "750;1\n" * 2000 + "1.250;1\n" * 500 + "2,5;2\n")
+    with pytest.raises(ny.NeymanError, match="--decimal"):
+        ny.read("a.csv")
+    assert set(ny.read("a.csv", decimal=",")["x"]) == {750, 1250, 2.5}
+
+
+def test_a_stream_of_json_may_be_joined_in_the_middle_of_a_line(cli, monkeypatch, rng):
+    ny.fit_detector({"v": rng.normal(size=500)}, order=0).save("d.onnx")
+    assert watched(cli, monkeypatch, ": 0.5}\n" + '{"v": 0.4}\n' * 3 + '{"v": 40}\n' * 20, "d.onnx")[0] >= 4
+
+
+def test_a_models_derived_column_can_be_kept(cli, rng):
+    save(
+        "a.csv", text_of(pd.DataFrame({"x": np.arange(1, 401) % 37 + rng.random(400), "y": rng.integers(2, size=400)}))
+    )
+    cli("fit", "a.csv", "--label", "y", "--define", "twice=2*x", "--learner", "fisher", "-o", "m.onnx")
+    kept = cli.json("score", "m.onnx", "a.csv", "--keep", "twice,x")["columns"]
+    np.testing.assert_allclose(kept["twice"], np.multiply(2, kept["x"]))
 
 
 @pytest.mark.parametrize("fault", ["1.5\n", "1.5,oops\n", '1.5,"2\n', "1,2,3\n"])
@@ -224,6 +254,9 @@ def test_kept_integers_stay_exact(numbers, output, shift_model, cli, monkeypatch
         ('x,y\n"1,500",2\n"2,250",3\n', {"--decimal .": [1500, 2250], "--decimal ,": [1.5, 2.25]}),
         ("x;y\n1.500;2,5\n2.250;1,25\n", {"--decimal ,": [1500, 2250]}),
         ("0,1\n0.5,0.25\n1.5,2.5\n", {"--header": [0.5, 1.5], "--no-header": [0, 0.5, 1.5]}),
+        ("id,400.5,401.0\n" + "s,0.1,0.2\nt,0.3,0.1\n" * 4, {"--header": None}),
+        ("land,2019,2020\nu,3000,15\nv,7,6000\n", {"--header": None}),
+        ("Month\n1960 Jan\n1960 Feb\n1961 Jan\n", {"--delimiter ,": None}),
         ("Pump 7\n1.5,2\n2.5,3\n3.5,4\n", {"--skip 1": [1.5, 2.5, 3.5]}),
         ("10,20,30\nx,y\n1.5,2\n2.5,3\n3.5,4\n", {"--skip 1": [1.5, 2.5, 3.5]}),
         ("x,µ\n1.5,2\n".encode("cp1252"), {"--encoding cp1252": [1.5]}),
@@ -231,8 +264,7 @@ def test_kept_integers_stay_exact(numbers, output, shift_model, cli, monkeypatch
         ('x,y\n1.5,a\n2.5,"b\n3.5,c\n', {"--quote none": [1.5, 2.5, 3.5]}),
     ],
 )  # fmt: skip
-def test_each_remedy_works_when_it_is_followed(contents, remedy, cli, rng):
-    ny.fit(*({"x": rng.normal(k, 1, 200)} for k in (0, 1)), learner="fisher").save("m.onnx")
+def test_each_remedy_works_when_it_is_followed(contents, remedy, cli):
     save("a.csv", contents)
     message = cli.error("glrt", "a.csv", "a.csv", "--columns", 0)
     for advice, values in remedy.items():
@@ -241,7 +273,7 @@ def test_each_remedy_works_when_it_is_followed(contents, remedy, cli, rng):
         name = option.removeprefix("--").removeprefix("no-")
         setting = (int(value[0]) if value[0].isdecimal() else value[0]) if value else "no-" not in option
         table = ny.read("a.csv", **{name: setting})
-        assert table.numeric(table.resolve(0)).tolist() == values
+        assert table.numeric(table.resolve(0)).tolist() == values if values else table.named and len(table) > 1
 
 
 TEXTS = st.text(st.sampled_from("ab'\",;\t|\n é#1"), max_size=6).map(lambda own: f"w{own}z")
@@ -264,7 +296,7 @@ def test_any_table_reads_back_or_is_refused(
 ):
     monkeypatch.setattr("neyman.io.text.reading._BLOCK", block)
     rows = data.draw(st.lists(st.tuples(*kinds), min_size=1, max_size=40))
-    assume(not (kinds == [TEXTS] and title == "Run 7\n"))  # nothing tells that title from the column's name
+    assume(len(kinds) > 1 or title != "Run 7\n")  # nothing tells that title from a lone column's name
     names = [f"c{k}" for k in range(len(kinds))]
     spelled = [[str(own).replace(".", decimal) if isinstance(own, float) else own for own in row] for row in rows]
     csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting, lineterminator="\n").writerows(

@@ -33,7 +33,7 @@ def converted(fields: pa.Array, decimal: str | None = None) -> np.ndarray:
         values = _typed(fields, decimal or decimal_mark(fields) or "")
     column = to_numpy(fields if values is None else values)
     rounded = column.dtype.kind == "f" and (np.abs(column) >= EXACT_IN_FLOATS).any()
-    return to_numpy(fields) if rounded and pc.all(_matches(_present(fields), r"[-+]?\d+(\.0)?")).as_py() else column
+    return to_numpy(fields) if rounded and pc.any(_matches(fields, r"[-+]?\d{16,}")).as_py() else column
 
 
 def numbers_in(fields: pa.Array, decimal: str | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -41,12 +41,9 @@ def numbers_in(fields: pa.Array, decimal: str | None = None) -> tuple[np.ndarray
     if decimal != "," and (plain := _cast(fields, [pa.float64()])) is not None:
         return to_numpy(plain), np.zeros(0, int)
     present = _present(fields)
-    digits = _digits_of_truths(present)
-    plain = (
-        digits
-        if digits.null_count == present.null_count
-        else _with_points(present, decimal or decimal_mark(fields) or "")
-    )
+    plain = _with_points(present, decimal or decimal_mark(fields) or "")
+    if not pc.any(pc.and_not(_matches(plain, NUMBER), _matches(plain, "[01]"))).as_py():  # else "no" is a stray word
+        plain = pc.coalesce(_digits_of_truths(present), plain)
     values = np.array(to_numpy(_only(plain, _matches(plain, NUMBER)).cast(pa.float64())))
     rest = np.flatnonzero(to_numpy(pc.invert(_matches(plain, NUMBER))) == 1)
     if len(rest):

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neyman.data.joining import as_type, common_type
+
 
 class Lists(NamedTuple):
     """Each row's length, and all the rows' values end to end."""
@@ -15,8 +17,10 @@ class Lists(NamedTuple):
     values: np.ndarray
 
     def element(self, position: int) -> np.ndarray:
-        present, column = self.counts > position, np.full(len(self.counts), np.nan)
-        column[present] = self.values[(np.cumsum(self.counts) - self.counts)[present] + position]
+        values = self.values[(np.cumsum(self.counts) - self.counts)[present := self.counts > position] + position]
+        kind = common_type([values, np.array([np.nan])])
+        column = as_type(np.full(len(self.counts), np.nan), kind)
+        column[present] = as_type(values, kind)
         return column
 
     def sums(self) -> np.ndarray:

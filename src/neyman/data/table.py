@@ -14,7 +14,7 @@ from neyman.errors import NeymanError
 from neyman.text import listing
 
 DECIMAL_ADVICE = "Give the decimal mark, as --decimal , or --decimal . (decimal= in ny.Files)."
-_ROWS_OF_A_FILE = 2**40
+_ROWS_OF_A_FILE, _TITLE_ROWS = 2**40, 5
 
 
 @dataclass(frozen=True)
@@ -157,6 +157,7 @@ class Table:
         if len(unread):
             text = column[unread[0]]
             advice = DECIMAL_ADVICE if re.fullmatch(IN_DOUBT, text) else "Clean the column, or exclude it."
+            advice += " If that row holds the names, give --skip." * bool(unread[0] < _TITLE_ROWS and not self.typed)
             raise NeymanError(
                 f"Column {name!r} of {self.origin} should hold numbers, but {self.row_name(unread[0])} has "
                 f"{text[:80]!r}. {advice}"

@@ -17,6 +17,7 @@ from neyman.decide.damping import fit_damping
 from neyman.decide.diagnostics import Verdict, closure, out_of_reach
 from neyman.errors import NeymanError, require_number, silenced, warn
 from neyman.io.described import Inputs, read_described
+from neyman.learners.categories import codes_by_spelling
 from neyman.model.model import Model
 from neyman.model.summary import stored_values
 from neyman.parallel import serial_libraries
@@ -219,8 +220,9 @@ def _most_of_a_category(described: Description) -> np.ndarray:
     """For each source row, the log-ratio at which it alone outweighs the target's rows of its category, and a few."""
     y, sizes, most = described.y, np.abs(described.weights), np.full(len(described.samples[0]), np.inf)
     ours, theirs = (sizes * side / described.weights[side].sum() for side in (~y, y))
+    features = described.features() if described.schema.text else {}
     for name in described.schema.text:
-        code = np.unique([text.lower() for text in described.features()[name]], return_inverse=True)[1]
+        code = codes_by_spelling(features[name])
         room = np.bincount(code, theirs)[code[~y]] + _UNSEEN_ROWS * max(theirs[y].mean(), ours[~y].mean())
         most = np.minimum(most, np.log(room / np.maximum(ours[~y], 1e-300)))
     return most

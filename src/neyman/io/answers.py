@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from neyman.cluster import has_cluster, spread
+from neyman.data.expressions import with_derivable
 from neyman.data.table import Table
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, silenced, warn
@@ -68,7 +69,8 @@ def kept_columns(table: Table, keep: Sequence[str]) -> Columns:
 def _pieces(
     answer: Callable[[Table], Columns], wanted: Wanted, keep: Sequence[str], files: Files
 ) -> Iterator[tuple[Answers, list[str]]]:
+    derived = files.fitted_definitions if keep else {}
     for table, selected in files.pieces(wanted):
         with silenced() as messages:
             results = answer(table.where(selected))
-        yield Answers(selected, results, kept_columns(table, keep)), messages
+        yield Answers(selected, results, kept_columns(with_derivable(table, derived), keep)), messages

@@ -62,6 +62,7 @@ class Files:
         self._first: Table | None = None  # whose order of columns all files follow
         self._held_whole = Holdout()
         self.fitted_cut: FittedCut | None = None
+        self.fitted_definitions: Mapping[str, str] = {}
         self._watched: Schema | None = None
 
     def __repr__(self) -> str:
@@ -80,6 +81,7 @@ class Files:
         """With a model's cut, unless there is one already, and with its way of holding rows out."""
         other = self.holding_out(known.holdout)
         other.fitted_cut = known.cut if self.cut is None else None
+        other.fitted_definitions = known.schema.definitions
         return other
 
     def live(self, watched: Schema) -> "Files":

@@ -81,6 +81,7 @@ def _write_text(file: IO[bytes], pieces: Iterable[Columns], delimiter: str) -> N
     from pyarrow.csv import WriteOptions, write_csv
 
     for number, columns in enumerate(map(_inert, pieces)):
+        columns = {k: own / np.timedelta64(1, "s") if own.dtype.kind == "m" else own for k, own in columns.items()}
         if not number:
             csv.writer(header := io.StringIO(), delimiter=delimiter, lineterminator="\n").writerow(columns)
             file.write(header.getvalue().encode())
@@ -159,6 +160,6 @@ def _inert(columns: Columns) -> dict[str, np.ndarray]:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def quoted(text: str) -> str:
-        return "'" + text if len(text) > 1 and text[0] in "=+-@" else text
+        return "'" + text if len(text) > 1 and text[0] in "=+-@" and not text[1:].isdecimal() else text
 
     return {quoted(k): np.array([quoted(t) for t in v], object) if v.dtype == object else v for k, v in columns.items()}

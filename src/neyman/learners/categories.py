@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -50,16 +51,29 @@ class Categories:
         return replace(self, numbers=values.astype(np.float32))
 
 
+def folded(text: str) -> str:
+    """What the spellings of one category share."""
+    return normalize("NFC", text.lower())
+
+
+def codes_by_spelling(texts: np.ndarray) -> np.ndarray:
+    """A number for each category, stored or not."""
+    numbers: dict[str, int] = {}
+    codes = {text: numbers.setdefault(folded(text), len(numbers)) for text in sorted(set(texts))}
+    return np.fromiter(map(codes.__getitem__, texts), int, len(texts))
+
+
 def fit_categories(texts: np.ndarray, column: int, least: int) -> Categories:
     """Values of under `least` rows get no code. A value's number is how rare it is, until a fit gives a better one."""
     spellings = Counter(texts[:, column].tolist())
     counts: Counter[str] = Counter()
     for text, count in sorted(spellings.items()):
-        counts[text.lower()] += count
+        counts[folded(text)] += count
     known = [name for name, count in counts.most_common() if count >= least] or [""]
     cases = (str.lower, str.upper, str.title, str.capitalize)
     codes = {case(name): code for code, name in enumerate(known) for case in cases}
-    codes |= {text: codes[text.lower()] for text in sorted(spellings) if text.lower() in codes}
+    codes |= {normalize("NFD", text): code for text, code in codes.items()}  # accents as macOS stores them
+    codes |= {text: codes[folded(text)] for text in sorted(spellings) if folded(text) in codes}
     rare = sum(count for name, count in counts.items() if name not in codes)
     shares = np.array([counts[name] / max(len(texts), 1) for name in known], np.float32)
     own = Categories(column, known, codes, not rare, rare >= least, shares, None)

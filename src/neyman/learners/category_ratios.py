@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from neyman.learners.categories import codes_by_spelling
 from neyman.learners.task import FOLDS, Task
 
 _HALF_GRID = np.r_[np.geomspace(1e-4, 0.15, 16), np.arange(0.3, 7, 0.15)]
@@ -48,7 +49,7 @@ def with_category_ratios(task: Task, texts: np.ndarray) -> tuple[Task, dict[int,
 def _with_rare_ones(codes: np.ndarray, count: int, texts: np.ndarray) -> np.ndarray:
     """Codes that go on from `count` for the values that are not stored."""
     every, rare = codes.copy(), codes == count
-    every[rare] += np.unique([text.lower() for text in texts[rare]], return_inverse=True)[1]
+    every[rare] += codes_by_spelling(texts[rare])
     return every
 
 

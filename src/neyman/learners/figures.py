@@ -1,12 +1,11 @@
 """The held-out AUC that a summary prints, with each row scored as a new one would be."""
 
-from collections import Counter
 
 import numpy as np
 
 from neyman.data.describing.description import Description
 from neyman.data.describing.scaled import spaced
-from neyman.learners.categories import LEAST_STORED
+from neyman.learners.categories import LEAST_STORED, codes_by_spelling
 from neyman.learners.task import Fit, Task, held_out_scores
 from neyman.model.model import Model
 
@@ -21,8 +20,8 @@ def held_out_figures(
     numbers, texts = (own if trained.all() else own[trained] for own in described.matrices())
     # A value with just enough rows to be stored owes that to each. Without that row, it would count as rare.
     for column in texts.T:
-        counts = Counter(folded := [text.lower() for text in column.tolist()])
-        column[[counts[text] == LEAST_STORED for text in folded]] = _UNSEEN
+        codes = codes_by_spelling(column)
+        column[np.bincount(codes)[codes] == LEAST_STORED] = _UNSEEN
 
     def scores(rows: np.ndarray) -> np.ndarray:
         return model.runtime.run("log_ratio", numbers[rows], texts[rows])

@@ -29,6 +29,7 @@ _LEAST_CHANGES = 10  # from row to row; fewer may be the seams of joined runs
 _SMALL_NUMBER = 10_000  # the numbers of real runs and events go past it
 _EVEN_PACE = 2.5  # a clock's pace varies by less than this along a file, and a sorted measurement's by more
 _MIDNIGHTS = 0.13  # the share of its steps that a time of day may take backward: one in eight rows
+_SERIAL_DAYS = 36_526, 54_789  # the years 2000 to 2050
 _EPOCH = 1e8  # seconds: three years
 
 
@@ -176,6 +177,8 @@ def _role_of(name: str, h0: Sample, h1: Sample) -> str | None:
         all(map(has_digits, map(as_text, parts))) if text else _is_clock(name, parts, h0 is h1, durations)
     ):
         return TIME
+    if not text and all(map(_are_serial_days, parts)):
+        return TIME
     if hint and "weight" in hint and not text and h0 is not h1 and _is_weight(name, hint, sides):
         return _OTHER_WEIGHT
     if hint == "margin" and all(part.dtype.kind == "f" and np.isnan(part).all() for part in parts):
@@ -213,6 +216,14 @@ def _is_clock(name: str, parts: list[np.ndarray], recording: bool, may_be_of_day
                     "sorted by. Name it in `exclude` (--exclude) or in `include` (--include)."
                 )
     return True
+
+
+def _are_serial_days(part: np.ndarray) -> bool:
+    """Dates as a spreadsheet counts them, in a log: they never fall, and mostly rise by days at most."""
+    if len(part) < _LEAST_CHANGES or not _SERIAL_DAYS[0] <= part[0] < part[-1] <= _SERIAL_DAYS[1]:
+        return False
+    steps = np.diff(part.astype(float))
+    return bool(steps.min() >= 0 and np.median(steps) <= 7)
 
 
 def _ticks(part: np.ndarray) -> bool:

@@ -17,6 +17,7 @@ from neyman.data.spellings import are_times
 from neyman.data.table import Table
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, warn
+from neyman.io.text.decimals import Decimals
 from neyman.io.text.dialect import Dialect
 from neyman.io.text.layout import Layout, layout_of
 from neyman.io.text.records import Block, Record, Splitter
@@ -54,7 +55,8 @@ def read_delimited(
         return _Fields(columns, block.above + 1 + np.arange(len(columns[0])))
 
     blocks = chain([Block(rest, layout.first_line - 1)], blocks)
-    yield from _tables(map(split, blocks) if watched else in_threads(split, blocks, 1), layout, origin, wanted, watched)
+    pieces = map(split, blocks) if watched else in_threads(split, blocks, ahead=1)
+    yield from _tables(pieces, layout, origin, dialect, wanted, watched)
 
 
 def tables_of_rows(rows: list[list[str]], origin: str, dialect: Dialect, wanted: Wanted) -> Iterator[Table]:
@@ -62,7 +64,7 @@ def tables_of_rows(rows: list[list[str]], origin: str, dialect: Dialect, wanted:
     records = [Record(k, row, ",".join(row), k) for k, row in enumerate(rows, 1) if row and k > (dialect.skip or 0)]
     layout = layout_of(records[:_HEAD_LINES], dialect, origin)
     fields = _of_records((own for own in records if own.line >= layout.first_line), len(layout.names))
-    return _tables([fields], layout, origin, wanted, None)
+    return _tables([fields], layout, origin, dialect, wanted, None)
 
 
 def _described(first: Block, origin: str, dialect: Dialect) -> tuple[Splitter, Layout]:
@@ -80,7 +82,9 @@ def _is_enough(first: Block, origin: str, dialect: Dialect, watched: Schema | No
         if watched:
             layout = _described(first, origin, dialect)[1]
             names = watched_among(watched, layout.names, layout.named, origin) or layout.names[:1]
-            read = [numbers_in(strings(layout.head[name][-1:]), layout.decimals[name]) for name in names]
+            decimals = Decimals(layout.head, dialect.decimal, origin)
+            decimals.learn({name: strings(own) for name, own in layout.head.items()})
+            read = [numbers_in(strings(layout.head[name][-1:]), decimals.marks[name]) for name in names]
             return any(np.isfinite(values).any() for values, _ in read) and not any(len(own) for _, own in read)
     return False
 
@@ -94,21 +98,23 @@ def _of_records(records: Iterable[Record], width: int) -> _Fields:
 
 
 def _tables(
-    pieces: Iterable[_Fields], layout: Layout, origin: str, wanted: Wanted, watched: Schema | None
+    pieces: Iterable[_Fields], layout: Layout, origin: str, dialect: Dialect, wanted: Wanted, watched: Schema | None
 ) -> Iterator[Table]:
     names = wanted.among(layout.names) if layout.named else layout.names
     numeric = watched_among(watched, layout.names, layout.named, origin) if watched else []
     # An alarm gives its time as it was written.
     clocks = {name for name in names if watched and are_times(layout.head[name])}
+    decimals = Decimals(layout.head, dialect.decimal, origin)
     if layout.units:
         warn(f"Line {layout.units.line} of {origin} is taken for units, not data: {layout.units.text[:80]!r}.")
     for fields in _data(pieces, layout, origin, watched is not None):
         columns: dict[str, Any] = dict(zip(layout.names, fields.columns))
+        decimals.learn(columns)
         for name in numeric:
-            columns[name] = readings(columns[name], layout.decimals[name], partial(_place, origin, fields.lines))
+            columns[name] = readings(columns[name], decimals.marks[name], partial(_place, origin, fields.lines))
         chosen = [columns[name] for name in names]
         yield from_columns(
-            names, chosen, origin, layout.named, lambda k: k in clocks or wanted.as_text(k), layout.decimals
+            names, chosen, origin, layout.named, lambda k: k in clocks or wanted.as_text(k), decimals.marks
         )
 
 

@@ -5,16 +5,20 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from neyman.data.arrow import strings
 from neyman.data.columns import positional_names, require_width
-from neyman.data.conversion import decimal_mark
-from neyman.data.spellings import IN_DOUBT, kind_of
-from neyman.data.table import DECIMAL_ADVICE
+from neyman.data.spellings import as_number, kind_of
 from neyman.errors import NeymanError
 from neyman.io.text.dialect import Dialect
 from neyman.io.text.records import Record
 
 LAST_ROWS = 20
+_YEARS = range(1800, 2200)
+_FAR = 3  # times the range of a column's other rows
+_UNIT = re.compile(
+    r"-|[(\[].*[^\d\s.,].*[)\]]|.*([%°µμΩ²³€$]|[^\W\d]\d?/\(?[^\W\d]|1/[^\W\d]).*"
+    r"|[pnumcdhkMGT]?(m[23]?|g|s|A|V|Wh?|J|N|Nm|Pa|bar|Hz|eV|[lL]|B|T|F|b|rad|mol|[Oo]hms?|VA|t|K|C)"
+    r"|(?i:h|min|sec|d|days?|y|yr|years?|deg ?[cf]?|rpm|pp[mb]|dB[am]?|psi|ft|in|lbs?|pcs|counts?|volts?|eur|usd|utc)"
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,6 @@ class Layout:
     first_line: int  # of the data
     units: Record | None
     head: dict[str, list[str]]  # each column's first fields
-    decimals: dict[str, str | None]
 
 
 class _Body:
@@ -43,8 +46,9 @@ class _Body:
                 self.kinds[k] = kind
 
     def strays(self, fields: list[str]) -> list[str]:
-        """The fields that stand where values of another kind belong."""
-        return [fields[k] for k, kind in self.kinds.items() if kind_of(fields[k]) not in (kind, "gap")]
+        """The fields that stand where values of another kind belong. Beside values, one that recurs is a category."""
+        odd = [k for k, kind in self.kinds.items() if kind_of(fields[k]) not in (kind, "gap")]
+        return [fields[k] for k in odd if not (self.values(fields) and self.recurs(k, fields[k]))]
 
     def values(self, fields: list[str]) -> int:
         return sum(kind_of(fields[k]) == kind for k, kind in self.kinds.items())
@@ -70,29 +74,35 @@ def layout_of(records: list[Record], given: Dialect, origin: str) -> Layout:
     title = [own for own in rows[:start] if not own.is_comment]
     # Above nothing but text, a title may be the name of a lone column.
     if any(not (named and body.kinds) or all(kind_of(field) == "number" for field in own.fields) for own in title):
-        lines = rows[start].line - 1
+        lines, lone = rows[start].line - 1, all(len(own.fields) == 1 for own in title)
         raise NeymanError(
             f"The first {lines} lines of {origin} do not have the fields of the rest. "
-            f"If they hold no data, give --skip {lines}."
+            f"If they hold no data, give --skip {lines}." + " If the table has one column, give --delimiter ,." * lone
         )
     names = _distinct(body.as_names(rows[start])) if named else positional_names(body.width, origin)
     data = start + named
-    while named and given.header is None and data < len(rows) - 1 and _are_units(rows[data].fields, body):
+    if named and given.header is None and data < len(rows) - 1 and _are_units(rows[data].fields, body):
         data += 1
+        while data < len(rows) - 1 and _is_wordy(rows[data].fields, body):  # some loggers add how each was sampled
+            data += 1
     first_line = rows[data - 1].end + 1 if named else rows[start].line
     full = [own.fields for own in rows[data:] if len(own.fields) == len(names)]
     head = {name: [row[k] for row in full] for k, name in enumerate(names)}
     units = rows[start + 1] if data > start + named else None
-    return Layout(names, named, first_line, units, head, _decimals(head, given, origin))
+    return Layout(names, named, first_line, units, head)
 
 
 def _first_row(rows: list[Record], body: _Body, given: Dialect, origin: str) -> tuple[int, bool]:
-    """And whether it holds names: the row above the data with the most strays, and then the most fields."""
-    merits = {}
+    """And whether it holds names: in the last paragraph above the data, the row with the most strays and fields."""
+    merits, paragraph = {}, 0
+    spacing = min((b.line - a.end for a, b in pairwise(rows[-LAST_ROWS:])), default=1)
     for k, row in enumerate(rows):
+        paragraph += k > 0 and row.line - rows[k - 1].end > spacing
         if len(fields := body.as_names(row)) == body.width:
-            strays, different = len(body.strays(fields)), len(set(fields) - {""})
-            merits[k] = strays, different, not row.is_comment
+            different = len(set(fields) - {""})
+            # pandas and R give their row numbers no name.
+            strays = len(body.strays(fields)) or (not fields[0] and all(fields[1:]) and not body.values(fields))
+            merits[k] = strays > 0, paragraph * (strays > 0), strays, different, not row.is_comment
             if body.values(fields) > strays if body.kinds else 2 * different > body.width and not row.is_comment:
                 break
         if given.skip is not None and not row.is_comment:
@@ -100,7 +110,7 @@ def _first_row(rows: list[Record], body: _Body, given: Dialect, origin: str) -> 
     if not merits:
         return 0, True
     best = max(merits, key=merits.__getitem__)
-    named = merits[best][0] > 0 if body.kinds else not all(map(body.recurs, range(body.width), rows[best].fields))
+    named = merits[best][0] if body.kinds else not all(map(body.recurs, range(body.width), rows[best].fields))
     first = best if named and given.header is not False else next((k for k in merits if not rows[k].is_comment), best)
     if given.header is None and _may_be_either(rows[first].fields, named, body):
         raise NeymanError(
@@ -110,27 +120,34 @@ def _first_row(rows: list[Record], body: _Body, given: Dialect, origin: str) -> 
 
 
 def _may_be_either(fields: list[str], has_strays: bool, body: _Body) -> bool:
-    """Fractions beside a word; or whole numbers in even steps above fractions, as pandas numbers columns."""
-    numbers = [field for field in fields if kind_of(field) == "number"]
-    whole = all(own.removeprefix("-").isdecimal() for own in numbers)
-    if has_strays or not whole:
-        return has_strays and not whole and 2 * len(numbers) >= len(fields)
-    steps = {int(b) - int(a) for a, b in pairwise(numbers)}
-    fractions = any(re.fullmatch(r"-?\d+[.,]\d+", own) for row in body.last for own in row)
-    return len(steps) == 1 and min(steps) > 0 and fractions and (len(numbers) > 2 or numbers == ["0", "1"])
+    """Fractions beside a word; or rising numbers unlike those below, as years, wavelengths and positions are."""
+    numbers = {k: float(field) for k, field in enumerate(fields) if re.fullmatch(r"-?\d+(\.\d+)?", field)}
+    if has_strays:
+        return any("." in fields[k] for k in numbers) and 2 * len(numbers) >= len(fields)
+    steps = {round(b - a, 9) for a, b in pairwise(numbers.values())}
+    if not steps or min(steps) <= 0 or len(body.rows) < 3:
+        return False
+    below = {
+        k: [own for row in body.rows[1:] if (own := as_number(row[k])) is not None and own == own] for k in numbers
+    }
+    values = list(numbers.values())
+    years = steps == {1} and values[0] in _YEARS and not any(value in below[k] for k, value in numbers.items())
+    counting = len(steps) == 1 and (len(values) > 2 or values == [0, 1]) and all(map(float.is_integer, values))
+    fractions = any(value % 1 for own in below.values() for value in own)
+    far = (len(own) > 4 and abs(numbers[k] - own[0]) > _FAR * (max(own) - min(own)) for k, own in below.items())
+    return years or (counting and fractions) or all(far)
 
 
 def _are_units(fields: list[str], body: _Body) -> bool:
-    """No value, and no word that the data use. Beside a text or a 1, one word may be a row's excuse for its value."""
-    if len(fields) != body.width:
-        return False
-    filled = {k: field for k, field in enumerate(fields) if field not in ("", "-", "1")}
-    if any(kind_of(field) in ("number", "time") or body.recurs(k, field) for k, field in filled.items()):
-        return False
-    if not filled:
-        return "1" not in fields and fields.count("-") > 1
-    words, bracketed = set(body.strays(fields)), all(re.fullmatch(r"[(\[].*[)\]]", own) for own in filled.values())
-    return len(words) > (0 if bracketed or ("1" not in fields and filled.keys() <= body.kinds.keys()) else 1)
+    known = [k for k in body.kinds if len(fields) == body.width and _UNIT.fullmatch(fields[k])]
+    return _is_wordy(fields, body) and (len(known) > 1 or any(fields[k] != "-" for k in known))
+
+
+def _is_wordy(fields: list[str], body: _Body) -> bool:
+    """It has no value, and no word that the data use."""
+    filled = {k: field for k, field in enumerate(fields) if field not in ("", "1") and len(fields) == body.width}
+    used = (kind_of(own) in ("number", "time") or (own != "-" and body.recurs(k, own)) for k, own in filled.items())
+    return not any(used) and any(own == "-" or kind_of(own) != "gap" for own in filled.values())
 
 
 def _distinct(fields: list[str]) -> list[str]:
@@ -139,18 +156,3 @@ def _distinct(fields: list[str]) -> list[str]:
         names.append(f"{field}_{seen[field]}" if field and seen[field] else field or f"column{k}")
         seen[field] += 1
     return names
-
-
-def _decimals(head: dict[str, list[str]], given: Dialect, origin: str) -> dict[str, str | None]:
-    """A column that does not show its mark has the commas of the others."""
-    commas = {name: decimal_mark(strings(own)) for name, own in head.items() if "," in "".join(own)}
-    if given.decimal or "," not in commas.values():
-        return {name: given.decimal or commas.get(name) for name in head}
-    marks = {name: commas.get(name) or decimal_mark(strings(own)) for name, own in head.items()}
-    for name in marks.keys() - commas.keys():
-        if not marks[name] and (doubt := next(filter(re.compile(IN_DOUBT).fullmatch, head[name]), None)):
-            raise NeymanError(
-                f"Column {name!r} of {origin} has {doubt!r}, in a file with decimal commas, so its point may group "
-                f"thousands. {DECIMAL_ADVICE}"
-            )
-    return {name: mark or "," for name, mark in marks.items()}

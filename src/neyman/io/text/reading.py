@@ -32,7 +32,8 @@ def read_text(stream: Any, origin: str, dialect: Dialect, wanted: Wanted, watche
             f"{origin} is one JSON document. Save it as JSON Lines, with one object on each line: in pandas, "
             "to_json(orient='records', lines=True)."
         )
-    read = read_json_lines if re.match(r'\s*\{\s*["}]', first.text) else read_delimited
+    joined_late = watched and first.text.partition("\n")[0].rstrip().endswith("}")
+    read = read_json_lines if joined_late or re.match(r'\s*\{\s*["}]', first.text) else read_delimited
     return read(chain([first], blocks), origin, dialect, wanted, watched)
 
 

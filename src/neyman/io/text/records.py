@@ -12,7 +12,7 @@ from pyarrow import csv as arrow_csv
 from neyman.data.arrow import in_one_piece
 
 ALIGNED, NO_SEPARATOR = " ", "\x1f"
-_WORDS = re.compile(r'(?:"[^"]*")+|\S+')
+_WORDS = re.compile(r'(?:"[^"]*")+(?!\S)|\S+')
 
 
 class Block(NamedTuple):

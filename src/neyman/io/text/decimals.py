@@ -1,0 +1,46 @@
+"""Each column's decimal mark, as the rows so far have shown it."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from neyman.data.conversion import decimal_mark
+from neyman.data.spellings import kind_of
+from neyman.data.table import DECIMAL_ADVICE
+from neyman.errors import NeymanError
+
+_FIELDS_TRIED_FIRST = 200  # most columns show their mark at once
+_DOTTED = r"^\s*[-+−]?[1-9]\d{0,2}(\.\d{3})+\s*$"
+
+
+class Decimals:
+    """A column that does not show its mark has the commas of the others. Then its 1.500 may have been misread."""
+
+    def __init__(self, head: Mapping[str, list[str]], given: str | None, origin: str) -> None:
+        self.marks: dict[str, str | None] = dict.fromkeys(head, given)
+        self._origin, self._doubts = origin, dict[str, str]()
+        self._open = [k for k, own in head.items() if not given and {*map(kind_of, own[-20:])} <= {"number", "gap"}]
+
+    def learn(self, columns: Mapping[str, pa.Array]) -> None:
+        for name in self._open:
+            if _has_marks(fields := columns[name]):
+                self.marks[name] = decimal_mark(fields[:_FIELDS_TRIED_FIRST]) or decimal_mark(fields)
+                if self.marks[name] == ".":
+                    self._doubts.pop(name, None)
+                elif not self.marks[name] and len(dotted := fields.filter(pc.match_substring_regex(fields, _DOTTED))):
+                    self._doubts.setdefault(name, dotted[0].as_py())
+        self._open = [name for name in self._open if not self.marks[name]]
+        if "," in self.marks.values():
+            for name, text in self._doubts.items():
+                raise NeymanError(
+                    f"Column {name!r} of {self._origin} has {text!r} beside decimal commas, so its point may group "
+                    f"thousands. {DECIMAL_ADVICE}"
+                )
+            self.marks |= dict.fromkeys(self._open, ",")
+            self._open = []
+
+
+def _has_marks(fields: pa.Array) -> bool:
+    text = (fields.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+    return b"." in text or b"," in text
