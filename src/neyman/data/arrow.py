@@ -47,6 +47,11 @@ def to_numpy(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return np.where(gaps, values.dtype.type("NaT") if values.dtype.kind in "mM" else np.nan, values)
 
 
+def bytes_of(texts: pa.Array) -> bytes:
+    """End to end, and for a slice with those around it."""
+    return (texts.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+
+
 def in_one_piece(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not isinstance(array, pa.ChunkedArray):
         return array

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neyman.data.arrow import strings, to_numpy
+from neyman.data.arrow import bytes_of, strings, to_numpy
 from neyman.data.joining import EXACT_IN_FLOATS
 from neyman.data.spellings import (
     MISSING_NUMBERS,
@@ -26,7 +26,11 @@ _FIELDS_TRIED_FIRST = 64  # a cast that fails is slow
 
 def converted(fields: pa.Array, decimal: str | None = None) -> np.ndarray:
     """Text, unless every field is missing or a value of one kind. With no `decimal` mark, the fields may show it."""
-    values = None if decimal == "," else _cast(fields, _NUMBERS)
+    values = _plain_numbers(fields, decimal, _NUMBERS)
+    if values is None and len(fields) > _FIELDS_TRIED_FIRST > 4 * len(fields[:_FIELDS_TRIED_FIRST].unique()):
+        codes = fields.dictionary_encode(null_encoding="encode")  # few values, each of which is judged once
+        if len(codes.dictionary) < len(fields):
+            return converted(codes.dictionary, decimal)[to_numpy(codes.indices)]
     if values is None and (
         len(fields) <= _FIELDS_TRIED_FIRST or _typed(fields[:_FIELDS_TRIED_FIRST], ".,") is not None
     ):
@@ -38,7 +42,7 @@ def converted(fields: pa.Array, decimal: str | None = None) -> np.ndarray:
 
 def numbers_in(fields: pa.Array, decimal: str | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Each field by itself as a number, with durations in seconds; and the rows that hold none, which get NaN."""
-    if decimal != "," and (plain := _cast(fields, [pa.float64()])) is not None:
+    if (plain := _plain_numbers(fields, decimal, [pa.float64()])) is not None:
         return to_numpy(plain), np.zeros(0, int)
     present = _present(fields)
     plain = _with_points(present, decimal or decimal_mark(fields) or "")
@@ -62,6 +66,16 @@ def is_respelled(fields: pa.Array, column: np.ndarray) -> bool:
         return bool(pc.any(_matches(fields.filter(pc.starts_with(fields, "0")), "0.+")).as_py())
     few = column.dtype.kind == "f" and len(np.unique(column[:4096])) <= 2048  # and else no code repeats
     return column.dtype.kind == "b" or (few and not (np.floor(column) < column).any())
+
+
+def _plain_numbers(fields: pa.Array, decimal: str | None, kinds: Sequence[pa.DataType]) -> pa.Array | None:
+    """The quick way, for a column with no gap, space or grouping."""
+    if decimal == ",":
+        if b"." in (text := bytes_of(fields)):
+            return None
+        buffers = [*fields.buffers()[:2], pa.py_buffer(text.replace(b",", b"."))]
+        fields = pa.Array.from_buffers(fields.type, len(fields), buffers, offset=fields.offset)
+    return _cast(fields, kinds)
 
 
 def _typed(fields: pa.Array, marks: str) -> pa.Array | None:

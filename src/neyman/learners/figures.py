@@ -1,6 +1,5 @@
 """The held-out AUC that a summary prints, with each row scored as a new one would be."""
 
-
 import numpy as np
 
 from neyman.data.describing.description import Description

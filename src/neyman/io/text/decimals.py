@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from neyman.data.arrow import bytes_of
 from neyman.data.conversion import decimal_mark
 from neyman.data.spellings import kind_of
 from neyman.data.table import DECIMAL_ADVICE
@@ -24,7 +25,7 @@ class Decimals:
 
     def learn(self, columns: Mapping[str, pa.Array]) -> None:
         for name in self._open:
-            if _has_marks(fields := columns[name]):
+            if b"." in (text := bytes_of(fields := columns[name])) or b"," in text:
                 self.marks[name] = decimal_mark(fields[:_FIELDS_TRIED_FIRST]) or decimal_mark(fields)
                 if self.marks[name] == ".":
                     self._doubts.pop(name, None)
@@ -32,15 +33,10 @@ class Decimals:
                     self._doubts.setdefault(name, dotted[0].as_py())
         self._open = [name for name in self._open if not self.marks[name]]
         if "," in self.marks.values():
-            for name, text in self._doubts.items():
+            for name, doubt in self._doubts.items():
                 raise NeymanError(
-                    f"Column {name!r} of {self._origin} has {text!r} beside decimal commas, so its point may group "
+                    f"Column {name!r} of {self._origin} has {doubt!r} beside decimal commas, so its point may group "
                     f"thousands. {DECIMAL_ADVICE}"
                 )
             self.marks |= dict.fromkeys(self._open, ",")
             self._open = []
-
-
-def _has_marks(fields: pa.Array) -> bool:
-    text = (fields.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-    return b"." in text or b"," in text

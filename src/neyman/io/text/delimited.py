@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -44,17 +43,17 @@ def read_delimited(
 ) -> Iterator[Table]:
     first = next(blocks)
     while not _is_enough(first, origin, dialect, watched) and (more := next(blocks, None)):
-        first = Block(first.text + more.text, first.above)
+        first = first.plus(more)
     splitter, layout = _described(first, origin, dialect)
     rest = first.text.split("\n", layout.first_line - 1 - first.above)[-1]
 
     def split(block: Block) -> _Fields:
-        columns, lines = splitter.columns(block, len(layout.names)), block.text.count("\n")
-        if columns is None or (watched and len(columns[0]) != lines):
+        columns = splitter.columns(block, len(layout.names))
+        if columns is None or (watched and len(columns[0]) != block.lines):
             return _of_records(splitter.records(block), len(layout.names))
         return _Fields(columns, block.above + 1 + np.arange(len(columns[0])))
 
-    blocks = chain([Block(rest, layout.first_line - 1)], blocks)
+    blocks = chain([Block.of(rest, layout.first_line - 1)], blocks)
     pieces = map(split, blocks) if watched else in_threads(split, blocks, ahead=1)
     yield from _tables(pieces, layout, origin, dialect, wanted, watched)
 
@@ -69,14 +68,14 @@ def tables_of_rows(rows: list[list[str]], origin: str, dialect: Dialect, wanted:
 
 def _described(first: Block, origin: str, dialect: Dialect) -> tuple[Splitter, Layout]:
     lines = min(max(first.text.count("\n", 0, _HEAD_CHARACTERS), _LEAST_HEAD_LINES), _HEAD_LINES)
-    head = Block("\n".join(first.text.split("\n", lines)[:-1]) + "\n", first.above)
+    head = Block.of("\n".join(first.text.split("\n", lines)[:-1]) + "\n", first.above)
     splitter = splitter_of(head, dialect)
     return splitter, layout_of(list(splitter.records(head)), dialect, origin)
 
 
 def _is_enough(first: Block, origin: str, dialect: Dialect, watched: Schema | None) -> bool:
     """A live stream need only show a row in which the watched columns hold numbers."""
-    if first.text.count("\n") > (MOST_LINES_BEFORE_A_ROW if watched else _LEAST_HEAD_LINES):
+    if first.lines > (MOST_LINES_BEFORE_A_ROW if watched else _LEAST_HEAD_LINES):
         return True
     with suppress(NeymanError):
         if watched:
@@ -111,7 +110,7 @@ def _tables(
         columns: dict[str, Any] = dict(zip(layout.names, fields.columns))
         decimals.learn(columns)
         for name in numeric:
-            columns[name] = readings(columns[name], decimals.marks[name], partial(_place, origin, fields.lines))
+            columns[name] = readings(columns[name], decimals.marks[name], origin, fields.lines)
         chosen = [columns[name] for name in names]
         yield from_columns(
             names, chosen, origin, layout.named, lambda k: k in clocks or wanted.as_text(k), decimals.marks
@@ -149,7 +148,3 @@ def _data(pieces: Iterable[_Fields], layout: Layout, origin: str, lenient: bool)
 
 def _warn_of_totals(fields: _Fields, origin: str) -> None:
     warn(f"A row of {origin} starts with {fields.columns[0][0].as_py()!r}, and is taken for totals, not data.")
-
-
-def _place(origin: str, lines: np.ndarray, row: int) -> str:
-    return f"Line {lines[row]:,} of {origin}"

@@ -1,11 +1,18 @@
-"""JSON Lines. Arrow's reader would round large whole numbers, and stop at a bad line or a change of type."""
+"""JSON Lines: by Arrow where the lines are flat and alike, and else one by one."""
 
 import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
-from neyman.data.arrow import strings
+import pyarrow as pa
+import pyarrow.json
+
+from neyman.data.arrow import strings, to_numpy
 from neyman.data.columns import from_columns
+from neyman.data.joining import EXACT_IN_FLOATS
 from neyman.data.nested import as_arrow
 from neyman.data.schema import Schema
 from neyman.data.spellings import spelled
@@ -15,61 +22,84 @@ from neyman.errors import NeymanError, warn
 from neyman.io.text.dialect import Dialect
 from neyman.io.text.records import Block
 from neyman.io.text.watched import MOST_LINES_BEFORE_A_ROW, readings, watched_among
+from neyman.parallel import in_threads
 from neyman.text import listing
-
-_ROWS_TO_SEE = 1000
 
 
 def read_json_lines(
     blocks: Iterator[Block], origin: str, dialect: Dialect, wanted: Wanted, watched: Schema | None
 ) -> Iterator[Table]:
     """The first lines give the columns. A key that a line lacks is missing."""
-    rows, keys, names, numeric = dict[int, dict[str, Any]](), dict[str, Any](), list[str](), list[str]()
-    lacking: NeymanError | None = None
-    lists: dict[str, list] = {}
-    for block in blocks:
-        for number, line in enumerate(block.text.split("\n"), block.above + 1):
-            if line.strip():
-                rows[number] = _row(line, f"Line {number:,} of {origin}", watched is not None)
-        new = {key: None for row in rows.values() for key in row if key not in keys}
-        keys |= new
-        if names and new and not (watched or wanted.needed):
+    first, lists = next(blocks), dict[str, list]()
+    while watched and not _shows(first, watched) and first.lines < MOST_LINES_BEFORE_A_ROW:
+        if (more := next(blocks, None)) is None:
+            break
+        first = first.plus(more)
+    keys, blocks = list[str](), chain([first], blocks)
+    for block, flat in ((own, None) for own in blocks) if watched else in_threads(_by_arrow, blocks, ahead=1):
+        rows = {} if flat else _rows(block, origin, watched is not None)
+        found = flat.column_names if flat else list(dict.fromkeys(chain.from_iterable(rows.values())))
+        if not keys:
+            keys, names = found, wanted.among(found)
+            numeric = watched_among(watched, keys, True, origin) if watched else []
+        elif (new := [key for key in found if key not in keys]) and not (watched or wanted.needed):
             warn(f"Left out of {origin}: {listing(new, 6)}, which its first lines lack.")
-        if not names:
-            try:
-                numeric = watched_among(watched, list(keys), True, origin) if watched else []
-            except NeymanError as error:
-                if len(rows) > MOST_LINES_BEFORE_A_ROW:
-                    raise
-                lacking = error
-                continue
-            names, lacking = wanted.among(list(keys)), None
-        columns: dict[str, Any] = {name: [row.get(name) for row in rows.values()] for name in names}
-        lines = list(rows)
-        for name, values in columns.items():  # empty lists do not show what they would hold
-            if example := lists.get(name) or next(
-                (own for own in values[:_ROWS_TO_SEE] if own and type(own) is list), None
-            ):
-                lists[name], both = example, as_arrow([example, *values])
-                columns[name] = values if both is None else both[1:]
-        for name in numeric:
-            fields = strings(map(spelled, columns[name]))
-            columns[name] = readings(fields, dialect.decimal, lambda row, at=lines: f"Line {at[row]:,} of {origin}")  # type: ignore[misc]
-        yield from_columns(names, list(columns.values()), origin, True, wanted.as_text)
-        rows = {}
-    if lacking:
-        raise lacking
+            keys = keys + new
+        columns = []
+        for name in names:
+            if flat:
+                columns.append(flat[name] if name in found else pa.nulls(len(flat)))
+            elif name in numeric:
+                fields = strings(spelled(row.get(name)) for row in rows.values())
+                columns.append(readings(fields, dialect.decimal, origin, list(rows)))
+            else:
+                columns.append(_column([row.get(name) for row in rows.values()], name, lists))
+        yield from_columns(names, columns, origin, True, wanted.as_text)
 
 
-def _row(line: str, place: str, lenient: bool) -> dict[str, Any]:
-    try:
+def _by_arrow(block: Block) -> tuple[Block, pa.Table | None]:
+    """None where Arrow would fail, round a whole number, or take text for a time."""
+    with suppress(pa.ArrowInvalid):
+        texts = re.findall(r'"([^"\\]*)":\s*"', line := block.text[: block.text.index("\n")])
+        if line.count("{") == 1 and "[" not in line:
+            data = pa.py_buffer(block.text.encode())
+            table = pa.json.read_json(
+                pa.BufferReader(data),
+                pa.json.ReadOptions(use_threads=False, block_size=data.size + 1),
+                pa.json.ParseOptions(pa.schema(dict.fromkeys(texts, pa.string()))),
+            )
+            fractions = (to_numpy(own) for own in table.columns if pa.types.is_floating(own.type))
+            plain = not any(pa.types.is_nested(own) or pa.types.is_temporal(own) for own in table.schema.types)
+            if plain and not any((abs(own) >= EXACT_IN_FLOATS).any() for own in fractions):
+                return block, table.select(list(dict.fromkeys([*_row(line), *table.column_names])))
+    return block, None
+
+
+def _rows(block: Block, origin: str, lenient: bool) -> dict[int, dict[str, Any]]:
+    """By line."""
+    rows = {}
+    for number, line in enumerate(block.text.split("\n"), block.above + 1):
+        if line.strip():
+            rows[number] = _row(line)
+            if not rows[number] and line.strip() != "{}":
+                if not lenient:
+                    raise NeymanError(f"Line {number:,} of {origin} is not a JSON object: {line[:80]!r}.")
+                warn(f"Line {number:,} of {origin} is not a JSON object; taken as missing.")
+    return rows
+
+
+def _shows(block: Block, watched: Schema) -> bool:
+    keys = {key: None for line in block.text.split("\n") for key in _row(line)}
+    with suppress(NeymanError):
+        return watched_among(watched, list(keys), True, "") is not None
+    return False
+
+
+def _row(line: str) -> dict[str, Any]:
+    """Empty if the line is no object."""
+    with suppress(ValueError, RecursionError):
         if isinstance(row := json.loads(line), dict):
             return _flat(row) if line.count("{") > 1 else row
-    except (ValueError, RecursionError):
-        pass
-    if not lenient:
-        raise NeymanError(f"{place} is not a JSON object: {line[:80]!r}.")
-    warn(f"{place} is not a JSON object; taken as missing.")
     return {}
 
 
@@ -78,3 +108,11 @@ def _flat(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in row.items():
         flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat
+
+
+def _column(values: list[Any], name: str, lists: dict[str, list]) -> Any:
+    """Empty lists do not show what they would hold, so they take the type of the first that does."""
+    if not (example := lists.get(name) or next((own for own in values if own and type(own) is list), None)):
+        return values
+    lists[name], both = example, as_arrow([example, *values])
+    return values if both is None else both[1:]

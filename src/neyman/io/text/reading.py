@@ -72,14 +72,18 @@ def _blocks(texts: Iterator[str], origin: str, dialect: Dialect, live: bool) -> 
         if len(rest) - end > _LONGEST_RECORD:
             raise NeymanError(f"{origin} has a line of over {_LONGEST_RECORD:,} characters, so it is no table.")
         closed = _closed(rest, end, dialect.quote_mark)
-        if end - closed <= _LONGEST_RECORD and not (live and rest.count("\n", closed) > _LIVE_LINES_IN_A_FIELD):
+        if closed < end <= closed + _LONGEST_RECORD and not (
+            live and rest.count("\n", closed) > _LIVE_LINES_IN_A_FIELD
+        ):
             end = closed
-        if filled := len(rest[:end].rstrip()):
-            end = rest.index("\n", filled) + 1
-            yield Block(rest[:end], above)
-            rest, above = rest[end:], above + rest.count("\n", 0, end)
+        while end and rest[end - 1].isspace():
+            end -= 1
+        if end:
+            end = rest.index("\n", end) + 1
+            yield (block := Block.of(rest[:end], above))
+            rest, above = rest[end:], above + block.lines
     if rest.strip():
-        yield Block(rest.rstrip("\n") + "\n", above)
+        yield Block.of(rest.rstrip("\n") + "\n", above)
 
 
 def _closed(text: str, end: int, quote: str | None) -> int:

@@ -18,6 +18,14 @@ _WORDS = re.compile(r'(?:"[^"]*")+(?!\S)|\S+')
 class Block(NamedTuple):
     text: str  # whole lines
     above: int  # the lines before it
+    lines: int
+
+    @classmethod
+    def of(cls, text: str, above: int) -> "Block":
+        return cls(text, above, text.count("\n"))
+
+    def plus(self, more: "Block") -> "Block":
+        return Block(self.text + more.text, self.above, self.lines + more.lines)
 
 
 class Record(NamedTuple):
@@ -78,7 +86,7 @@ class Splitter:
         except pa.ArrowInvalid:
             return None
         columns = list(map(in_one_piece, table.columns))
-        swallowed = quoted and (len(table) != text.count("\n") or columns[-1][-1].as_py().endswith("\n"))
+        swallowed = quoted and (len(table) != block.lines or columns[-1][-1].as_py().endswith("\n"))
         return None if swallowed else columns
 
     def _plain(self, text: str) -> tuple[str, str]:

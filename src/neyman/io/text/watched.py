@@ -1,7 +1,7 @@
 """The columns that a detector watches. A bad field in one is a missing value, so that the watch goes on."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -21,10 +21,11 @@ def watched_among(schema: Schema, names: Sequence[str], named: bool, origin: str
     return [name for name in matched if name not in derived]
 
 
-def readings(fields: pa.Array, decimal: str | None, place_of: Callable[[int], str]) -> np.ndarray:
+def readings(fields: pa.Array, decimal: str | None, origin: str, lines: Sequence[int] | np.ndarray) -> np.ndarray:
     values, unread = numbers_in(fields, decimal)
     for row in unread.tolist():
+        place = f"Line {lines[row]:,} of {origin}"
         if re.fullmatch(IN_DOUBT, text := fields[row].as_py().strip()):
-            raise NeymanError(f"{place_of(row)} has {text!r}, whose mark may group thousands. {DECIMAL_ADVICE}")
-        warn(f"{place_of(row)} has {text[:40]!r} for a number; taken as missing.")
+            raise NeymanError(f"{place} has {text!r}, whose mark may group thousands. {DECIMAL_ADVICE}")
+        warn(f"{place} has {text[:40]!r} for a number; taken as missing.")
     return values
