@@ -10,7 +10,7 @@ from benchmarks.samples.procedures import PROCEDURES, most_errors, trials
 
 
 def cell(procedure, kind, repeats):
-    null, power = trials(procedure.null, kind, repeats), trials(procedure.power, kind, min(repeats, 100))
+    null, power = trials(procedure.null, kind, repeats), trials(procedure.power, kind, repeats)
     answered = np.count_nonzero(~np.isnan(null))
     if not answered:
         return "refuses"
@@ -21,7 +21,7 @@ def cell(procedure, kind, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=300, help="for a level")
+    parser.add_argument("--repeats", type=int, default=300, help="for a level or a test's power")
     parser.add_argument("--fits", type=int, default=10, help="for a learned ratio")
     parser.add_argument("--procedures", nargs="+", choices=PROCEDURES, default=list(PROCEDURES))
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))

@@ -16,10 +16,7 @@ from neyman.learners.task import FOLDS, Fit, Forward, Task, jackknife_variance
 from neyman.model.trees import Nodes, sum_of_trees
 
 _LONGER_STEP = 1.5
-_CATEGORICAL, _MISSING_TYPE = (
-    0b0001,
-    0b1100,
-)  # bits of a split's decision_type
+_CATEGORICAL, _MISSING_TYPE = 0b0001, 0b1100  # bits of a split's decision_type
 _FIXED: dict[str, Any] = {
     "objective": "binary",
     "verbose": -1,

@@ -17,7 +17,8 @@ _FAR = 3  # times the range of a column's other rows
 _UNIT = re.compile(
     r"-|[(\[].*[^\d\s.,].*[)\]]|.*([%°µμΩ²³€$]|[^\W\d]\d?/\(?[^\W\d]|1/[^\W\d]).*"
     r"|[pnumcdhkMGT]?(m[23]?|g|s|A|V|Wh?|J|N|Nm|Pa|bar|Hz|eV|[lL]|B|T|F|b|rad|mol|[Oo]hms?|VA|t|K|C)"
-    r"|(?i:h|min|sec|d|days?|y|yr|years?|deg ?[cf]?|rpm|pp[mb]|dB[am]?|psi|ft|in|lbs?|pcs|counts?|volts?|eur|usd|utc)"
+    r"|(?i:h|min|sec|d|days?|y|yr|years?|deg ?[cf]?|rpm|pp[mb]|dB[am]?|psi|ft|in|lbs?|pcs|counts?|volts?|eur|usd|utc"
+    r"|(kilo|centi|milli)?(met(er|re)|lit(er|re)|gram|second|watt|amp)s?|hours?|minutes?|degrees?|percent|celsius|kelvin)"
 )
 
 
