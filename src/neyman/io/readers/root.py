@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from weakref import ref
 
 import awkward as ak
 import numpy as np
@@ -29,7 +28,7 @@ _LEAST_ROWS = 8192  # each piece costs a call for each branch
 
 def read_root(request: Request) -> Iterator[Table]:
     place, name, wanted = request.place, request.place.part, request.wanted
-    with _opened(place, request.path) as file:
+    with _opened(place, request.path) as file, ExitStack() as stack:
         if not (trees := file.keys(filter_classname=_TREE_CLASSES, cycle=False)):
             raise NeymanError(
                 f"{place} holds no tree, as a job that failed or passed no event leaves it. Leave it out."
@@ -47,7 +46,8 @@ def read_root(request: Request) -> Iterator[Table]:
         warn_of_unread([own for own in others if own in chosen], str(place))
         flat, entries = [own for own in flat if own in chosen], int(tree.num_entries)
         size = max(rows_in_a_piece(len(flat)), _LEAST_ROWS)
-        branches = _Nested(place.absolute(), request.path, name, nested, ref(tree))
+        branches = _Nested(place.absolute(), request.path, name, nested, [tree])
+        stack.callback(branches.open_tree.clear)
         pieces = (_of_tree if is_tree else _of_ntuple)(tree, set(flat), size)
         for start in range(0, max(entries, 1), size):
             stop, columns = min(start + size, entries), next(pieces) if flat else {}
@@ -62,16 +62,15 @@ class _Nested:
     path: Path | str
     tree_name: str
     keys: dict[str, str]
-    open_tree: Any = None  # a weak reference, which saves opening the file again while it is being read
+    open_tree: list[Any]  # emptied when the file is closed; until then it need not be opened again
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return _Nested, (self.place, self.path, self.tree_name, self.keys)
+        return _Nested, (self.place, self.path, self.tree_name, self.keys, [])
 
     def lists(self, start: int, stop: int, branch: str) -> Lists:
-        tree = self.open_tree and self.open_tree()
-        is_open = tree is not None and not tree.file.closed
+        tree = self.open_tree[0] if self.open_tree else None
         with _failing_clearly(self.place), ExitStack() as stack:
-            if not is_open:
+            if tree is None:
                 path = self.path if isinstance(self.path, str) else stack.enter_context(self.place.local())
                 tree = stack.enter_context(_opened(self.place, path))[self.tree_name]
             array = tree[self.keys[branch]].array(entry_start=start, entry_stop=stop)
