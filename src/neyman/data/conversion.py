@@ -48,8 +48,9 @@ def numbers_in(fields: pa.Array, decimal: str | None = None) -> tuple[np.ndarray
     plain = _with_points(present, decimal or decimal_mark(fields) or "")
     if not pc.any(pc.and_not(_matches(plain, NUMBER), _matches(plain, "[01]"))).as_py():  # else "no" is a stray word
         plain = pc.coalesce(_digits_of_truths(present), plain)
-    values = np.array(to_numpy(_only(plain, _matches(plain, NUMBER)).cast(pa.float64())))
-    rest = np.flatnonzero(to_numpy(pc.invert(_matches(plain, NUMBER))) == 1)
+    numeric = _matches(plain, NUMBER)
+    values = np.array(to_numpy(_only(plain, numeric).cast(pa.float64())))
+    rest = np.flatnonzero(to_numpy(pc.invert(numeric)) == 1)
     if len(rest):
         values[rest] = np.array([as_seconds(text) for text in to_numpy(present)[rest]], float)
     return values, rest[np.isnan(values[rest])]

@@ -55,9 +55,7 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column of this name, or else the only one that differs from it in letter case; or `branch[0]`."""
-        if name in self.columns or (
-            (element := re.fullmatch(r"(.+)\[\d{1,9}\]", name)) and self._has_lists(element[1])
-        ):
+        if name in self.columns or ((element := re.fullmatch(r"(.+)\[\d{1,9}\]", name)) and self.has_lists(element[1])):
             return name
         alike = self._by_folded_name.get(name.strip().casefold(), [])
         return alike[0] if len(alike) == 1 else None
@@ -66,7 +64,7 @@ class Table:
         """The name of a column given by name or by position."""
         if found := self.find(str(key)):
             return found
-        if self._has_lists(str(key)):
+        if self.has_lists(str(key)):
             raise NeymanError(f"{key} has a list in each row of {self.origin}. Choose an element, as in {key}[0].")
         names = list(self.columns)
         if str(key).removeprefix("-").isdecimal() and -len(names) <= int(key) < len(names):
@@ -164,7 +162,7 @@ class Table:
             )
         return values
 
-    def _has_lists(self, name: str) -> bool:
+    def has_lists(self, name: str) -> bool:
         return self.jagged is not None and name in self.jagged.names
 
     @cached_property

@@ -20,8 +20,7 @@ def within_sources(features: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarra
     """With each column that such a key mostly explains standardised within the key's values."""
     count, found = len(next(iter(features.values()), ())), dict(features)
     some = spaced(count)
-    keys = (name for name, own in features.items() if _could_name_sources(own, some))
-    for key in islice(keys, _MOST_KEYS):
+    for key in _keys(features, some):
         source = _numbered(features[key][some])
         for name, column in found.items():
             explained = name != key and column.dtype != object and _explained(column[some], source) > _EXPLAINED
@@ -36,7 +35,7 @@ def sources_of(features: Mapping[str, np.ndarray], timed: bool) -> Iterator[tupl
     Turns may also show in the levels alone, and then have no name.
     """
     count = len(next(iter(features.values()), ()))
-    for key in islice((name for name, own in features.items() if _could_name_sources(own, spaced(count))), _MOST_KEYS):
+    for key in _keys(features, spaced(count)):
         source = _numbered(features[key])
         if timed or np.mean(source[source.max() + 1 :] == source[: -source.max() - 1]) > _STRICT:
             yield key, source
@@ -53,6 +52,10 @@ def one_after_another(features: Mapping[str, np.ndarray], key: str, source: np.n
     return {
         name: _standardised(own, source)[rows] for name, own in features.items() if name != key and own.dtype != object
     }
+
+
+def _keys(features: Mapping[str, np.ndarray], some: np.ndarray) -> Iterator[str]:
+    return islice((name for name, own in features.items() if _could_name_sources(own, some)), _MOST_KEYS)
 
 
 def _could_name_sources(column: np.ndarray, some: np.ndarray) -> bool:

@@ -36,7 +36,7 @@ def passing(table: Table, cut: str) -> np.ndarray:
 def with_definitions(table: Table, definitions: Mapping[str, str]) -> Table:
     """The table with a column for each expression, of numbers or of lists. Each may use those before it."""
     for name, text in definitions.items():
-        if name in table.columns or _has_lists(table, name):
+        if name in table.columns or table.has_lists(name):
             raise NeymanError(f"Cannot define {name!r}: {table.origin} already has that column.")
         value = Evaluation(table).numbers(text)
         if value.counts is not None and table.jagged:
@@ -90,7 +90,7 @@ class Evaluation:
             return self._constant(node.value) if node.kind == "literal" else None
         if node.kind == "[" and operands[0] is None and isinstance(position := node.operands[1].value, int):
             name = node.operands[0].value
-            if not _has_lists(self.table, name) and (flat := self.table.find(f"{name}[{position}]")):
+            if not self.table.has_lists(name) and (flat := self.table.find(f"{name}[{position}]")):
                 return Value.of(self.table[flat])
         return self.apply(node, list(map(self._found, node.operands, operands)))
 
@@ -98,10 +98,10 @@ class Evaluation:
         table, name = self.table, node.value
         if value is not None:
             return value
-        own = name if _has_lists(table, name) else table.find(name)
+        own = name if table.has_lists(name) else table.find(name)
         if own in self.defined:
             return self.defined[own]
-        if _has_lists(table, name):
+        if table.has_lists(name):
             counts, values = table.lists(name)
             return Value.of(values, counts.astype(np.int64, copy=False))
         if node.kind == "name" and is_constant(name) and not own:
@@ -123,7 +123,3 @@ def _of_column(table: Table, name: str) -> Value:
     else:
         value = Value.of(column)
     return value._replace(as_text=partial(table.text, name))
-
-
-def _has_lists(table: Table, name: str) -> bool:
-    return table.jagged is not None and name in table.jagged.names
