@@ -9,8 +9,8 @@ from scipy import stats
 import neyman as ny
 from benchmarks.problems.known_changes import CHANGES
 from benchmarks.timing import timed
-from neyman.decide.sequential.run_lengths import simulate
-from neyman.decide.sequential.statistic import Statistic
+from neyman.monitoring.rule.run_lengths import simulate
+from neyman.monitoring.rule.statistic import Statistic
 
 PERIOD, LEAD = 1000, 20  # LEAD rows of normal operation give the first changed row its past
 CUSUM = Statistic(["exact"], np.zeros(1))

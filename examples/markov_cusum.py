@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import neyman as ny
-from neyman.decide.sequential.run_lengths import simulate
+from neyman.monitoring.rule.run_lengths import simulate
 from neyman.report import plots
 
 rng = np.random.default_rng(0)

@@ -14,9 +14,9 @@ from scipy import signal, stats
 
 import neyman as ny
 from benchmarks.problems.known_changes import CHANGES
-from neyman.decide.sequential.recordings import Windows
-from neyman.decide.sequential.run_lengths import simulate
-from neyman.decide.sequential.statistic import Statistic
+from neyman.monitoring.recordings import Windows
+from neyman.monitoring.rule.run_lengths import simulate
+from neyman.monitoring.rule.statistic import Statistic
 
 CUSUM = Statistic(["exact"], np.zeros(1))
 

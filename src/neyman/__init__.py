@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from neyman.decide.loading import load as load
     from neyman.decide.reweighting import Reweighting as Reweighting
     from neyman.decide.reweighting import reweight as reweight
-    from neyman.decide.sequential.alarms import Alarm as Alarm
-    from neyman.decide.sequential.detector import Detector as Detector
-    from neyman.decide.sequential.fitting import fit_detector as fit_detector
+    from neyman.monitoring.alarms import Alarm as Alarm
+    from neyman.monitoring.detector import Detector as Detector
+    from neyman.monitoring.fitting import fit_detector as fit_detector
     from neyman.decide.twosample.calibrated import CalibratedGlrt as CalibratedGlrt
     from neyman.decide.twosample.glrt import glrt as glrt
     from neyman.decide.twosample.result import GlrtResult as GlrtResult
@@ -80,9 +80,9 @@ _HOMES = {
     "Sklearn": "learners.classic.wrapped",
     "Convolutional": "learners.convolutional",
     "compare": "learners.comparison",
-    "Alarm": "decide.sequential.alarms",
-    "Detector": "decide.sequential.detector",
-    "fit_detector": "decide.sequential.fitting",
+    "Alarm": "monitoring.alarms",
+    "Detector": "monitoring.detector",
+    "fit_detector": "monitoring.fitting",
     "glrt": "decide.twosample.glrt",
     "CalibratedGlrt": "decide.twosample.calibrated",
     "GlrtResult": "decide.twosample.result",

@@ -60,7 +60,7 @@ def watch(
     plot
         A .png, .svg or .pdf of the statistic, written at the end.
     """
-    from neyman.decide.sequential.watching import Watch
+    from neyman.monitoring.watching import Watch
     from neyman.io.outputs import check_output
 
     faults = [_named(fault) for fault in after or ()]
@@ -131,7 +131,7 @@ def _loaded(path: Path) -> Any:
 
 
 def _batches(source: str, detector: Any, reading: Reading) -> Iterator[Any]:
-    from neyman.decide.sequential.watching import table_batches
+    from neyman.monitoring.watching import table_batches
 
     for table, chosen in reading.files([source]).live(detector.schema).pieces():
         yield from table_batches(detector.schema.completed(table.where(chosen)), detector)

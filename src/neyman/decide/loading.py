@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from neyman.decide.fixed_test import Test
-from neyman.decide.sequential.detector import Detector
+from neyman.monitoring.detector import Detector
 from neyman.errors import NeymanError
 from neyman.model.archive import read_archive
 from neyman.model.model import Model

@@ -13,7 +13,7 @@ from neyman.io.places import as_path
 from neyman.model.messages import onnx
 from neyman.model.migration import migrated
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _RECORD, _CHECKSUM = "neyman", "neyman_sha256"
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from neyman.data.roc import Scored
 from neyman.decide.diagnostics import Verdict, reliability
 from neyman.decide.reweighting import Reweighting
-from neyman.decide.sequential.watching import Watch
+from neyman.monitoring.watching import Watch
 from neyman.decide.twosample.result import GlrtResult
 from neyman.errors import NeymanError
 from neyman.report import column_plots, plots

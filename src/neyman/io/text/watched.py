@@ -18,7 +18,7 @@ MOST_LINES_BEFORE_A_ROW = 100  # then a stream that lacks the columns is refused
 def watched_among(schema: Schema, names: Sequence[str], named: bool, origin: str) -> list[str]:
     derived = [name for name in schema.definitions if named and name not in names]
     matched = schema.match(Table(dict.fromkeys([*names, *derived], np.zeros(0)), origin, named))
-    return [name for name in matched if name not in derived]
+    return [name for name, own in zip(matched, schema.columns) if name not in derived and own not in schema.text]
 
 
 def readings(fields: pa.Array, decimal: str | None, origin: str, lines: Sequence[int] | np.ndarray) -> np.ndarray:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from neyman.data.table import Table
-from neyman.decide.sequential.alarms import Alarm
-from neyman.decide.sequential.detector import Detector
-from neyman.decide.sequential.recordings import time_column
+from neyman.monitoring.alarms import Alarm
+from neyman.monitoring.detector import Detector
+from neyman.monitoring.recordings import time_column
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _MOST_POINTS = 4000

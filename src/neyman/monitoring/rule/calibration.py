@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from neyman.data.dependence import block_length
-from neyman.decide.sequential.run_lengths import Runs, Simulator, simulate
-from neyman.decide.sequential.statistic import Statistic
+from neyman.monitoring.rule.run_lengths import Runs, Simulator, simulate
+from neyman.monitoring.rule.statistic import Statistic
 
 # The true period is at least this share of the one asked for, in all but about 1% of recordings.
 _TOLERATED_SHARE, _STANDARD_ERRORS = 0.7, 2.3
@@ -23,7 +23,7 @@ class Calibration:
 
 def rows_needed(period: float) -> int:
     """Fewer leave the period uncertain by a large factor, and would miss rare events that decide a long one."""
-    return math.ceil(max(50, 5 * math.log(period) ** 2, period / 100))
+    return math.ceil(max(50, 2 * math.log(period) ** 2, period / 100))
 
 
 def calibrate(
@@ -34,17 +34,18 @@ def calibrate(
     period: float,
     persistence: float,
     seed: int,
+    recorded: int,
 ) -> Calibration:
-    """`increments` is (held-out row, CUSUM), in the order of time."""
+    """`increments` is (held-out row, CUSUM), in the order of time. Each machine has `recorded` rows or so."""
     steps = int(np.clip(period / 2, 50, 512))
     rows = int(np.clip(4e7 / len(statistic.start()), 120_000, 3_000_000))
     runs = simulate(statistic, simulator, steps, rows // steps, seed)
     plain = runs.threshold(period)
     # An error in the autoregression leaves slow memory in future innovations, which the held-out ones cannot show.
-    from_memory = 0.43 * math.log(period) * math.sqrt(persistence / len(increments))
+    from_memory = 0.43 * math.log(period) * math.sqrt(persistence / recorded)
     error = math.hypot(
         from_memory,
-        _sampling_error(statistic, runs, increments, block, plain, math.log(period)),
+        _sampling_error(statistic, runs, increments, block, plain, math.log(period), recorded),
         max(runs.alarms(plain), 20) ** -0.5,
     )
     aim = period * max(1.05, _TOLERATED_SHARE * math.exp(_STANDARD_ERRORS * min(error, _LARGEST_LOG_ERROR)))
@@ -67,7 +68,7 @@ def memory(increments: np.ndarray) -> int:
 
 
 def _sampling_error(
-    statistic: Statistic, runs: Runs, increments: np.ndarray, block: int, threshold: float, log_period: float
+    statistic: Statistic, runs: Runs, increments: np.ndarray, block: int, threshold: float, log_period: float, recorded: int
 ) -> float:
     """Of the log of the period, through each row's influence on the decay rate of the CUSUMs that raise alarms."""
     leaders = runs.leaders[runs.peaks[-1] >= min(threshold, np.quantile(runs.peaks[-1], 0.8))]
@@ -75,11 +76,11 @@ def _sampling_error(
     used = np.flatnonzero(shares)
     own = increments[:50_000, used]
     tilt = np.exp(np.minimum(decay_rates(own) * own, 50))
-    heights = np.maximum(threshold - statistic.offsets[used], 1)
+    heights = np.maximum(threshold - statistic.alternatives["offset"][used], 1)
     influence = (tilt - 1) @ (shares[used] * heights / np.maximum((own * tilt).mean(axis=0), 1e-3))
     batches = influence[: len(own) - len(own) % block].reshape(-1, block).sum(axis=1)
     # Pools have no such formula. These floors are the scatter measured over refits.
     return max(
-        float(batches.std() / np.sqrt(block * len(increments))),
-        (2.17 if len(statistic.fading) else 1.74) * log_period / np.sqrt(len(increments)),
+        float(batches.std() / np.sqrt(block * recorded)),
+        (2.17 if len(statistic.fading) else 1.74) * log_period / np.sqrt(recorded),
     )

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.spellings import TIME_NAMES, are_times
 from neyman.data.table import Table
 from neyman.errors import NeymanError
 from neyman.io.files import Files
@@ -70,11 +69,6 @@ def as_faults(after: Any, before: Table) -> dict[str, list[Table]]:
     if isinstance(after, Mapping) and not all(before.find(str(key)) for key in after):
         return {str(name): as_recordings(source, str(name)) for name, source in after.items()}
     return {"after": as_recordings(after, "after")}
-
-
-def time_column(table: Table) -> str | None:
-    timed = (n for n, own in table.columns.items() if own.dtype.kind == "M" or (own.dtype == object and are_times(own)))
-    return next(timed, next((name for name in table.columns if name.casefold() in TIME_NAMES), None))
 
 
 def _is_recording(item: Any, siblings: int) -> bool:

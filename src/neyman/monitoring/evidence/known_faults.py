@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from neyman.decide.sequential.autoregression import Autoregression, fit_autoregression
-from neyman.decide.sequential.calibration import decay_rates, memory
-from neyman.decide.sequential.recordings import Windows
+from neyman.monitoring.baseline.autoregression import Autoregression, fit_autoregression
+from neyman.monitoring.rule.calibration import decay_rates, memory
+from neyman.monitoring.recordings import Windows
 from neyman.learners.fitting import fit
 from neyman.model import symbolic
 from neyman.model.graph import outputs_of

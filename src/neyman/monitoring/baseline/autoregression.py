@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
-from typing import Any
 
 import numpy as np
 
-from neyman.decide.sequential.recordings import Windows
+from neyman.monitoring.recordings import Windows
 
 _MOST_AUTOMATIC_ORDER = 12
 _RIDGES = (1e-6, 0.1, 1.0, 10.0)  # on other columns' pasts, relative to the number of rows
@@ -36,10 +34,6 @@ class Autoregression:
     def refitted(self, windows: Windows) -> "Autoregression":
         return fit_autoregression(windows, self.order, self.ridge, self.decorrelated)
 
-    @cached_property
-    def _spread(self) -> np.ndarray:
-        return np.linalg.inv(self.whitening)
-
     def innovating(self, lag: int, lags: int) -> np.ndarray:
         """The matrix from a centred flat window of `lags` rows to the innovation of its row at `lag`."""
         width = len(self.mean)
@@ -51,29 +45,6 @@ class Autoregression:
 
     def white(self, windows: np.ndarray) -> np.ndarray:
         return self.innovations(windows) @ self.whitening
-
-    def filled(self, row: np.ndarray, past: np.ndarray, index: int) -> np.ndarray:
-        """Missing values drawn from normal operation, given the rest; the same draw for the same index."""
-        gaps, rng = ~np.isfinite(row), np.random.default_rng(index)
-        drawn = self.mean + (past[::-1][: self.order] - self.mean).ravel() @ self.coefficients
-        drawn += rng.normal(size=len(row)) @ self._spread
-        known = np.where(gaps, 0, row - drawn) @ self.whitening
-        return np.where(gaps, drawn + _solved_gaps(self.whitening, gaps, known), row)
-
-    def record(self) -> dict[str, Any]:
-        return {name: np.asarray(getattr(self, name)).tolist() for name in ("mean", "coefficients", "whitening")}
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Autoregression":
-        mean = np.array(record["mean"])
-        return cls(mean, np.reshape(record["coefficients"], (-1, len(mean))), np.array(record["whitening"]))
-
-
-def _solved_gaps(whitening: np.ndarray, gaps: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The shift of the missing columns that best explains the known ones' departure."""
-    shift = np.zeros(len(gaps))
-    shift[gaps] = np.linalg.lstsq(whitening[gaps].T, -known)[0]
-    return shift
 
 
 def fit_autoregression(windows: Windows, order: int, ridge: float = 1e-6, decorrelated: bool = False) -> Autoregression:

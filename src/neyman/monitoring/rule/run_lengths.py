@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from neyman.decide.sequential.statistic import Statistic
+from neyman.monitoring.rule.statistic import Statistic, paths_of
 from neyman.parallel import in_threads
 
-Simulator = Callable[[np.ndarray, int, np.random.Generator], np.ndarray]  # run numbers, steps -> (step, run, evidence)
-_CELLS_AT_ONCE = 2**17
+# From a run's number and its steps to its (step, feature), and the handicaps that go with them.
+Simulator = Callable[[int, int, np.random.Generator], tuple[np.ndarray, Any]]
+_RUNS_AT_ONCE = 32
 _LEAST_ALARMS = 60
 
 
@@ -50,34 +53,26 @@ class Runs:
 
 
 def simulate(statistic: Statistic, simulator: Simulator, steps: int, runs: int, seed: int) -> Runs:
-    size = int(np.clip(_CELLS_AT_ONCE // (steps * len(statistic.start())), 1, runs))
+    def some_runs(first: int) -> list[tuple[np.ndarray, int]]:
+        rng, results, tallies = np.random.default_rng([seed, first]), [], statistic.tallies()
+        for run in range(first, min(first + _RUNS_AT_ONCE, runs)):
+            features, tallies["handicap"][: statistic.cusums] = simulator(run, steps, rng)
+            state = statistic.start(), tallies, statistic.groups, np.zeros((0, 0))
+            path, leader = paths_of(np.ascontiguousarray(features), *statistic.arrays, *state)
+            results.append((np.maximum.accumulate(path).astype(np.float32), leader))
+        return results
 
-    def some_runs(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        evidence, size = simulator(numbers, steps, np.random.default_rng([seed, numbers[0]])), len(numbers)
-        state, paths, leaders = statistic.start(), [], []
-        for start in range(0, steps, statistic.most_steps):
-            path, parts, states = statistic.advance(state, evidence[start : start + statistic.most_steps])
-            paths.append(path)
-            leaders.append(parts[path.argmax(axis=0), np.arange(size)].argmax(axis=1))
-            state = states[-1]
-        best = np.argmax([path.max(axis=0) for path in paths], axis=0)
-        return np.maximum.accumulate(np.concatenate(paths), axis=0).astype(np.float32), np.array(leaders)[
-            best, np.arange(size)
-        ]
-
-    peaks, leaders = zip(*in_threads(some_runs, np.array_split(np.arange(runs), -(-runs // size))))
-    return Runs(np.concatenate(peaks, axis=1), np.concatenate(leaders))
+    peaks, leaders = zip(*chain.from_iterable(in_threads(some_runs, range(0, runs, _RUNS_AT_ONCE))))
+    return Runs(np.transpose(peaks), np.array(leaders))
 
 
-def resampled(
-    count: int, block: int, steps: int, runs: int, rng: np.random.Generator, twice: bool = False
-) -> np.ndarray:
-    """(step, run): positions among `count` rows, in blocks of consecutive ones that wrap around.
+def resampled(count: int, block: int, steps: int, rng: np.random.Generator, twice: bool = False) -> np.ndarray:
+    """Positions among `count` rows, in blocks of consecutive ones that wrap around.
 
     Drawing `twice`, from a resample, makes the runs differ from the rows as much as new data will. That matters
     where the statistic was standardised on these very rows.
     """
-    starts = rng.integers(count, size=(-(-steps // block), 1, runs))
+    starts = rng.integers(count, size=(-(-steps // block), 1))
     if twice and count < 50_000:
         starts = rng.integers(count, size=count)[starts]
-    return ((starts + np.arange(block)[:, None]) % count).reshape(-1, runs)[:steps]
+    return ((starts + np.arange(block)) % count).ravel()[:steps]

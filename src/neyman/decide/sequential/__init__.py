@@ -1,1 +1,0 @@
-"""Change detection in a stream."""

@@ -1,0 +1,1 @@
+"""Change detection. A baseline predicts each row, evidence weighs what is left, and a rule decides."""

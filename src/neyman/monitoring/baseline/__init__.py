@@ -1,0 +1,1 @@
+"""What a row should be, from the season, the given columns and its past."""

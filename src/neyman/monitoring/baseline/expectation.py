@@ -1,0 +1,60 @@
+"""A stream's readings, checked and set against what is expected of them. Nothing here depends on an alarm."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from neyman.monitoring.baseline.deviations import deviate, take_differences
+from neyman.monitoring.baseline.phase import slots_by_rows, start_costs
+from neyman.monitoring.channels import Rows
+from neyman.monitoring.rule.health import NEVER, check
+
+if TYPE_CHECKING:
+    from neyman.monitoring.normal import Normal
+
+_NOTHING_GIVEN = np.zeros((2, 0, 0))
+
+
+class Expected(NamedTuple):
+    table: np.ndarray  # (deviation | expected value | spread, row, column)
+    breaks: np.ndarray  # the rows that do not follow on from the last
+    changes: list[tuple[int, int, int, float, float]]  # of health
+
+
+class Expectation:
+    STATE = ("health", "clocks", "sensors", "profile", "given_past", "phase_costs", "counts")
+
+    def __init__(self, normal: "Normal", learns: bool = True) -> None:
+        self._normal, self._has_counters = normal, normal.sensors["is_counter"].any()
+        self.health, self.clocks, self.sensors = normal.health.copy(), normal.clocks.copy(), normal.sensors.copy()
+        self.profile = normal.profile.copy()
+        if not learns:  # a recorded fault is taken as it is
+            self.profile["rows"], self.health["most_equal"] = 0, NEVER
+        self.given_past = normal.given.start() if normal.given else np.zeros(0)
+        self.phase_costs = start_costs(normal.cycle, normal.next_slot)
+        self.counts = np.zeros(2, int)  # the rows seen, and the row at which the search for the phase began
+
+    def take(self, rows: Rows) -> Expected:
+        readings, seconds, breaks = rows.watched.copy(), rows.seconds.copy(), np.zeros(len(rows.seconds), bool)
+        changes = check(readings, seconds, self.health, self.clocks, breaks)
+        if self._has_counters:
+            take_differences(readings, breaks, self.sensors)
+        given = self._normal.given.effects(rows.given, self.given_past) if self._normal.given else _NOTHING_GIVEN
+        slots = self._slots(readings, given, seconds) if len(self.profile) > 1 else np.zeros(len(seconds), int)
+        return Expected(deviate(readings, given, slots, self.sensors, self.profile), breaks, changes)
+
+    def search_again(self) -> None:
+        self.phase_costs = np.where(self.phase_costs > self.phase_costs.min(), 1.0, 0.0)
+        self.counts[1] = self.counts[0]
+
+    def _slots(self, readings: np.ndarray, given: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        cycle, (first, since) = self._normal.cycle, self.counts.tolist()
+        self.counts[0] += len(seconds)
+        # Once a stream has shown a time, every row has one.
+        untimed = int(np.isnan(seconds).sum()) if cycle.timed else len(seconds)
+        if not untimed:
+            return cycle.slots_at(seconds)
+        values = ((readings - given[0]) / given[1] if given.size else readings)[:untimed]
+        turn = cycle.length / (self.clocks["step"][0] if cycle.timed else 1)
+        slots = slots_by_rows(values, first, since, turn, self._normal.profile, self.phase_costs)
+        return np.concatenate([slots, cycle.slots_at(seconds[untimed:])])

@@ -1,0 +1,116 @@
+"""What given columns, such as a load or a set-point, explain of the watched ones: their level and their spread."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from neyman.monitoring.compiled import compiled
+from neyman.monitoring.recordings import STRETCHES
+
+_RATES = np.array([1, 1, 1, 1 / 2, 1 / 5, 1 / 15, 1 / 50])  # the first three are the row and the two before it
+_DELAYS = 3
+_KNOTS = np.linspace(0, 1, 9)[1:-1]
+_MOST_PRODUCTS = 15
+_RIDGES = (1e-8, 1e-5, 1e-3, 1e-1)
+_WORTH = 0.98  # of the held-out error, which more terms must bring it to
+_MOST_ROWS = 100_000
+_SPREAD_RANGE = 1.5  # in its logarithm, to each side
+
+
+@dataclass(frozen=True)
+class Given:
+    """An additive spline with products of pairs, on the columns and their recent past. It goes on in a line."""
+
+    centre: np.ndarray
+    scale: np.ndarray
+    knots: np.ndarray  # (knot, given column)
+    level: np.ndarray  # (term, watched column)
+    spread: np.ndarray  # the same, for the logarithm of the spread
+
+    def start(self) -> np.ndarray:
+        return np.full((len(_RATES), len(self.centre)), np.nan)
+
+    def effects(self, given: np.ndarray, past: np.ndarray) -> np.ndarray:
+        """(effect | factor on the spread, row, watched column). Moves the past on."""
+        terms = _terms(_followed((given - self.centre) / self.scale, past), self.knots)[0]
+        return np.array([terms @ self.level, np.exp(np.clip(terms @ self.spread, -_SPREAD_RANGE, _SPREAD_RANGE))])
+
+
+def fit_given(given: list[np.ndarray], values: np.ndarray) -> tuple[Given, np.ndarray]:
+    """From each recording's given columns, and all their watched ones. Also the effects, on held-out stretches."""
+    every = np.ma.masked_invalid(np.concatenate(given))
+    centre, scale = every.mean(axis=0).filled(0), every.std(axis=0).filled(0)
+    scale[scale == 0] = 1
+    start = np.full((len(_RATES), len(centre)), np.nan)
+    followed = np.concatenate([_followed((own - centre) / scale, start.copy()) for own in given])
+    knots = np.quantile(np.nan_to_num(followed[:, 0]), _KNOTS, axis=0)
+    terms, families = _terms(followed, knots)
+    level, effects = zip(*(_regression(terms, families, column) for column in values.T))
+    left = np.abs(values - np.transpose(effects))
+    typical = np.ma.masked_invalid(left).mean(axis=0).filled(0)
+    sizes = np.log(left / np.maximum(typical, 1e-300) + 0.3)  # the constant tames the logarithm of a small error
+    spread = np.transpose([_regression(terms, np.where(families <= 1, families, -1), own)[0] for own in sizes.T])
+    spread[0] -= np.nanmean(terms @ spread, axis=0)
+    spread *= 1.5  # undoes what the constant takes off the slopes
+    factors = np.exp(np.clip(terms @ spread, -_SPREAD_RANGE, _SPREAD_RANGE))
+    return Given(centre, scale, knots, np.transpose(level), spread), np.array([np.transpose(effects), factors])
+
+
+@compiled
+def _followed(given: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """(row, delay or rate, column). A missing value is taken to be the last one, as a set-point is."""
+    result = np.empty((len(given), len(_RATES), given.shape[1]))
+    for row in range(len(given)):
+        for j in range(given.shape[1]):
+            value = given[row, j] if abs(given[row, j]) < 1e12 else past[0, j]
+            for k in range(len(_RATES) - 1, -1, -1):
+                aim = past[k - 1, j] if 0 < k < _DELAYS else value
+                past[k, j] = value if np.isnan(past[k, j]) else past[k, j] + _RATES[k] * (aim - past[k, j])
+                result[row, k, j] = past[k, j]
+    return result
+
+
+def _terms(followed: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(row, term), and each term's family: the constant, lines, bends, products, the past, and its bends."""
+    now, (count, _, width) = followed[:, 0], followed.shape
+    a, b = np.array(list(combinations(range(width), 2))[:_MOST_PRODUCTS], int).reshape(-1, 2).T
+    bends = np.maximum(now[:, None] - knots, 0).reshape(count, -1)
+    past = (followed[:, 1:] - now[:, None]).reshape(count, -1)
+    parts = [np.ones((count, 1)), now, bends, now[:, a] * now[:, b], past, np.square(followed[:, 1:]).reshape(count, -1)]
+    return np.hstack(parts), np.repeat(np.arange(len(parts)), [own.shape[1] for own in parts])
+
+
+def _regression(terms: np.ndarray, families: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights, and each row's prediction from the other stretches. A family of terms must earn its place."""
+    rows = np.flatnonzero(np.isfinite(column) & np.isfinite(terms).all(axis=1))
+    weights, predicted = np.zeros(terms.shape[1]), np.full(len(column), np.nan)
+    if len(rows) < STRETCHES:
+        return weights, predicted
+    centre, parts = column[rows].mean(), np.array_split(rows, STRETCHES)
+    some = [own[:: 1 + len(rows) // _MOST_ROWS] for own in parts]
+    grams = np.array([terms[own].T @ terms[own] for own in some])
+    crosses = np.array([terms[own].T @ (column[own] - centre) for own in some])
+
+    def solved(used: np.ndarray, ridge: float, gram: np.ndarray, cross: np.ndarray) -> np.ndarray:
+        penalty, own = np.diag(np.where(families[used] > 1, ridge, 1e-10) * len(rows)), np.zeros(len(used))
+        own[used] = np.linalg.solve(gram[np.ix_(used, used)] + penalty, cross[used])
+        return own
+
+    def held_out(used: np.ndarray, ridge: float, parts: list[np.ndarray]) -> np.ndarray:
+        fits = (solved(used, ridge, grams.sum(0) - gram, crosses.sum(0) - cross) for gram, cross in zip(grams, crosses))
+        return centre + np.concatenate([terms[own] @ fit for own, fit in zip(parts, fits)])
+
+    def error(used: np.ndarray, ridge: float) -> float:
+        return float(np.abs(held_out(used, ridge, some) - column[np.concatenate(some)]).mean())
+
+    used, ridge = families == 0, _RIDGES[0]
+    least = error(used, ridge)
+    for added in ([1], [1, 4], [1, 2], [1, 3], [1, 4], [1, 2, 4, 5]):
+        trial = used | np.isin(families, added)
+        loss, own = min((error(trial, own), own) for own in _RIDGES)
+        if loss < _WORTH * least:
+            least, used, ridge = loss, trial, own
+    weights, predicted[rows] = solved(used, ridge, grams.sum(0), crosses.sum(0)), held_out(used, ridge, parts)
+    weights[0] += centre
+    return weights, predicted

@@ -1,0 +1,129 @@
+"""The step from a row of deviations to its whitened innovations, with any of its values missing."""
+
+import math
+
+import numpy as np
+
+from neyman.monitoring.compiled import compiled, inlined, record_type
+
+# `variance` is its innovation's. A column with its `own_clock` has a past of its own readings, however far apart.
+# One that stays on a value is blurred by `dither`, and a `steady` one never moved. `wander` is a slow mean of its
+# whitened innovations, of which a share is taken off the next.
+COLUMN = record_type("variance dither wander wander_rate wander_share", "own_clock steady")
+VALUE, DOUBT = 0, 1  # a past is (value | variance of its error, lag × column)
+WHITENING, PRECISION = 0, 1
+_WANDER_STEP = 4.0  # no row moves the slow mean as if it lay further out
+
+
+def unknown_past(order: int, width: int) -> np.ndarray:
+    return np.stack([np.zeros(order * width), np.ones(order * width)])
+
+
+@inlined
+def dithered(deviations: np.ndarray, index: int, columns: np.ndarray, values: np.ndarray) -> None:
+    """Spreads ties evenly, as a randomised probability transform does. A row's noise depends on its index alone."""
+    for j in range(len(columns)):
+        values[j] = np.nan if columns[j].steady else deviations[j]
+        if columns[j].dither:
+            bits = np.uint64(index * 1009 + j + 1) * np.uint64(0x9E3779B97F4A7C15)  # the mixing is SplitMix64's
+            bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+            bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+            values[j] += columns[j].dither * (float(bits >> np.uint64(11)) / 2.0**53 - 0.5)
+
+
+@compiled
+def innovate(
+    values: np.ndarray,
+    columns: np.ndarray,
+    coefficients: np.ndarray,
+    matrices: np.ndarray,
+    past: np.ndarray,
+    work: np.ndarray,
+    white: np.ndarray,
+) -> None:
+    """Writes `white`, fills the gaps in `values`, and moves the past on. `coefficients` is (column, lag × column).
+
+    A gap gets its mean given the rest of the row. Its variance is remembered, and widens what is predicted from it:
+    a Kalman filter that keeps the diagonal of its covariance.
+    """
+    width, gaps, doubted = len(columns), 0, False
+    predicted, innovation, doubt = work[0], work[1], work[2]
+    for k in range(past.shape[1]):
+        doubted |= past[DOUBT, k] > 0
+    for j in range(width):
+        mean = variance = 0.0
+        for k in range(past.shape[1]):
+            mean += coefficients[j, k] * past[VALUE, k]
+        for k in range(past.shape[1] if doubted else 0):
+            variance += coefficients[j, k] ** 2 * past[DOUBT, k]
+        predicted[j], doubt[j], innovation[j] = mean, variance, values[j] - mean
+        if variance:
+            innovation[j] /= math.sqrt(1 + variance / columns[j].variance)
+        if math.isnan(values[j]):
+            innovation[j], gaps = 0.0, gaps + (not (columns[j].own_clock or columns[j].steady))
+    if 0 < gaps < width:
+        _condition(values, columns, matrices[PRECISION], innovation, gaps)
+    for j in range(width):
+        total = 0.0
+        for k in range(width):
+            total += matrices[WHITENING, j, k] * innovation[k]
+        white[j], absent = total, math.isnan(values[j])
+        if absent:
+            white[j], values[j] = np.nan, predicted[j] + innovation[j]
+        if past.shape[1] and not (absent and columns[j].own_clock):
+            for k in range(past.shape[1] - width + j, j, -width):
+                past[VALUE, k], past[DOUBT, k] = past[VALUE, k - width], past[DOUBT, k - width]
+            past[VALUE, j] = values[j]
+            past[DOUBT, j] = min(doubt[j] + columns[j].variance, 1.0) if absent and not columns[j].steady else 0.0
+
+
+@inlined
+def _condition(
+    values: np.ndarray, columns: np.ndarray, precision: np.ndarray, innovation: np.ndarray, gaps: int
+) -> None:
+    """Solves Q[gaps] · innovation = 0 for the gaps, by Gauss and Jordan; Q is positive definite, so needs no pivots."""
+    absent, system, count = np.empty(gaps, np.int64), np.empty((gaps, gaps + 1)), 0
+    for j in range(len(columns)):
+        if math.isnan(values[j]) and not (columns[j].own_clock or columns[j].steady):
+            absent[count], count = j, count + 1
+    for a in range(gaps):
+        system[a, gaps] = 0.0
+        for k in range(len(columns)):
+            system[a, gaps] -= precision[absent[a], k] * innovation[k]
+        for b in range(gaps):
+            system[a, b] = precision[absent[a], absent[b]]
+    for a in range(gaps):
+        for b in range(gaps):
+            factor = system[b, a] / system[a, a] if a != b else 0.0
+            for k in range(a, gaps + 1):
+                system[b, k] -= factor * system[a, k]
+    for a in range(gaps):
+        innovation[absent[a]] = system[a, gaps] / system[a, a]
+
+
+@inlined
+def less_wander(white: float, own: np.record) -> float:
+    """As the steady Kalman filter does for a slow level under noise."""
+    surprise = white - own.wander_share * own.wander
+    own.wander += own.wander_rate * min(max(white - own.wander, -_WANDER_STEP), _WANDER_STEP)
+    return surprise
+
+
+@compiled
+def innovations_of(
+    deviations: np.ndarray,
+    first: int,
+    columns: np.ndarray,
+    coefficients: np.ndarray,
+    matrices: np.ndarray,
+    past: np.ndarray,
+) -> np.ndarray:
+    """(whitened innovations | rows with their gaps filled, row, column)."""
+    result, work = np.empty((2, len(deviations), len(columns))), np.empty((3, len(columns)))
+    for row in range(len(deviations)):
+        dithered(deviations[row], first + row, columns, result[1, row])
+        innovate(result[1, row], columns, coefficients, matrices, past, work, result[0, row])
+        for j in range(len(columns)):
+            if not math.isnan(result[0, row, j]):
+                result[0, row, j] = less_wander(result[0, row, j], columns[j])
+    return result

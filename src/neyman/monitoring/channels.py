@@ -1,0 +1,101 @@
+"""A table's columns as the numbers that a detector works on. A column of text gives a flag for each status."""
+
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from neyman.data.schema import Schema
+from neyman.data.table import Table
+from neyman.monitoring.times import Times
+
+MOST_STATUSES = 12  # of a column; rarer ones share a flag
+_LEAST_SIGHTINGS = 3  # for a status to have its own
+
+
+class Rows(NamedTuple):
+    watched: np.ndarray  # (row, channel)
+    given: np.ndarray
+    seconds: np.ndarray
+    stamps: Any = None
+    texts: dict[str, np.ndarray] | None = None  # the watched statuses, as they were written
+
+    def take(self, rows: np.ndarray | slice) -> "Rows":
+        stamps, texts = self.stamps, self.texts and {name: own[rows] for name, own in self.texts.items()}
+        return Rows(*(own[rows] for own in self[:3]), None if stamps is None else stamps[rows], texts)
+
+
+@dataclass(frozen=True)
+class Channels:
+    schema: Schema  # of every column that is read: the watched ones, the given ones, and those that name a machine
+    given: Sequence[str] = ()
+    by: Sequence[str] = ()
+    # The commonest first, which has no flag. In its place stands one for all that are not listed.
+    statuses: dict[str, list[str]] = field(default_factory=dict)
+    closed: Sequence[str] = ()  # the columns whose recording had no status but those listed
+    missing: float | None = None
+    times: Times = field(default_factory=Times)
+
+    @cached_property
+    def watched(self) -> list[str]:
+        return [name for name in self.schema.columns if name not in (*self.given, *self.by)]
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The column of each watched channel."""
+        return [name for name in self.watched for _ in self.statuses.get(name, [name])]
+
+    @cached_property
+    def are_plain(self) -> bool:
+        return not (self.given or self.by or self.statuses)
+
+    def rows(self, table: Table) -> Rows:
+        own = dict(zip(self.schema.columns, self.schema.match(table)))
+        texts = {name: table.text(own[name]) for name in self.statuses}
+
+        def numbers(names: Sequence[str]) -> np.ndarray:
+            if not any(name in texts for name in names):
+                return self.readings(table.numbers([own[name] for name in names], finite=False))
+            return np.hstack([self._flags(k, texts[k]) if k in texts else numbers([k]) for k in names])
+
+        stamps, seconds = self.times.read(table)
+        return Rows(numbers(self.watched), numbers(self.given), seconds, stamps, texts)
+
+    def readings(self, numbers: np.ndarray) -> np.ndarray:
+        readings = np.array(numbers, float, order="C")
+        if self.missing is not None:
+            readings[numbers == self.missing] = np.nan
+        return readings
+
+    def machines(self, table: Table) -> dict[str, np.ndarray | slice]:
+        """Each one's rows, in their order."""
+        if not self.by:
+            return {"": slice(None)}
+        own = dict(zip(self.schema.columns, self.schema.match(table)))
+        keys = table.text(own[self.by[0]])
+        for name in self.by[1:]:
+            keys = keys + "/" + table.text(own[name])
+        codes = {key: code for code, key in enumerate(dict.fromkeys(keys.tolist()))}
+        coded = np.fromiter(map(codes.__getitem__, keys.tolist()), np.int32, len(keys))
+        return dict(zip(codes, np.split(np.argsort(coded, kind="stable"), np.bincount(coded).cumsum()[:-1])))
+
+    def _flags(self, name: str, texts: np.ndarray) -> np.ndarray:
+        listed = self.statuses[name]
+        flags = np.array([texts == status for status in listed], float).T
+        other = ~flags.any(axis=1)
+        flags[:, 0] = other
+        if name in self.closed and name not in self.given:  # each new status is a level of its own
+            flags[other, 0] += [zlib.crc32(text.encode()) / 2**32 for text in texts[other]]
+        flags[texts == ""] = np.nan
+        return flags
+
+
+def statuses_of(texts: np.ndarray) -> tuple[list[str], bool]:
+    """Those that get a flag, and whether there are no others."""
+    counts = Counter(texts[texts != ""].tolist())
+    listed = [text for text, count in counts.most_common(MOST_STATUSES) if count >= _LEAST_SIGHTINGS]
+    return listed, len(listed) == len(counts)

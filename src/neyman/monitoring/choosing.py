@@ -1,0 +1,67 @@
+"""Which of a recording's columns are watched, given, a machine's name or the time."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.roles import TIME, choose_roles, schema_of
+from neyman.data.table import Table
+from neyman.data.wanted import as_names
+from neyman.errors import NeymanError
+from neyman.io.sources import as_sample
+from neyman.monitoring.channels import Channels, statuses_of
+from neyman.monitoring.times import Times
+from neyman.text import listing
+
+MAX_COLUMNS = 200
+_LEAST_LISTED = 0.5  # the share of a column's rows that its commonest statuses must cover; else it is free text
+
+
+def choose_channels(
+    tables: list[Table], choices: Choices, given: Any, by: Any, missing: float | None
+) -> tuple[Channels, list[str]]:
+    table = tables[0]
+    given, by = (
+        list(dict.fromkeys(map(table.resolve, table.listed(list(map(str, as_names(role, own)))))))
+        for role, own in (("given", given), ("by", by))
+    )
+    if both := set(given) & set(by):
+        raise NeymanError(f"{listing(sorted(both))} is named both in `given` and in `by`.")
+    # Among interleaved machines a clock would seem to jump, so the columns are judged on one machine's rows.
+    schema = schema_of(by, table, table)
+    own_rows = max(Channels(schema, by=by).machines(table).values(), key=lambda own: len(np.arange(len(table))[own])) if len(by) else slice(None)
+    sample = as_sample(table.take(own_rows) if by else table, None, "before")
+    roles = choose_roles(sample, sample, replace(choices, exclude=[*as_names("exclude", choices.exclude), *given, *by]))
+    unnamed = choices.columns is not None
+    clocks = [name for name, role in roles.others.items() if role == TIME]
+    times = Times.of(sample.table, clocks if clocks and not unnamed else None)
+    if set(times.columns) & set(roles.features):
+        times = Times()
+    notes = [note for note in roles.notes if not any(note.startswith(f"Column {name!r} ") for name in times.columns)]
+    schema = schema_of([*roles.features, *given, *by], table, table)
+
+    statuses, closed, left_out = {}, [], {}
+    for name in (name for name in schema.columns if name not in by):
+        parts = [(own, own.find(name) or schema.match(own)[schema.columns.index(name)]) for own in map(schema.completed, tables)]
+        if name in schema.text:
+            texts = np.concatenate([own.text(found) for own, found in parts])
+            listed, whole = statuses_of(texts)
+            if listed and np.isin(texts[texts != ""][:10_000], listed).mean() >= _LEAST_LISTED:
+                statuses[name], closed = listed, closed + [name] * whole
+            else:
+                left_out[name] = "holds free text"
+        elif not any((np.isfinite(own.numeric(found)) & (own.numeric(found) != missing)).any() for own, found in parts):
+            left_out[name] = "has no values"
+    for name, why in left_out.items():
+        if name in given or name in roles.asked or left_out.keys() >= set(roles.features):
+            raise NeymanError(f"Column {name!r} {why}, so a detector cannot use it.")
+        notes.append(f"Column {name!r} {why} and is not watched.")
+    schema = replace(schema, columns=[name for name in schema.columns if name not in left_out], text=[*statuses, *by])
+    channels = Channels(schema, given, by, statuses, closed, missing, times)
+    if len(channels.names) > MAX_COLUMNS:
+        raise NeymanError(
+            f"A detector takes at most {MAX_COLUMNS} columns, not {len(channels.names)}. Is the table transposed?"
+        )
+    return channels, notes

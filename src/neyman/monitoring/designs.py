@@ -1,0 +1,125 @@
+"""The two kinds of evidence, each from held-out rows to a statistic and its threshold."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from neyman.data.dependence import block_length
+from neyman.errors import silenced
+from neyman.monitoring.baseline.autoregression import choose_autoregression
+from neyman.monitoring.evidence.bank import bank_of, handicaps, pairs_of, with_level_pools
+from neyman.monitoring.evidence.learned import Learned
+from neyman.monitoring.evidence.scores import LEVEL, SIZE, features_of
+from neyman.monitoring.normal import HeldOut, Normal
+from neyman.monitoring.recordings import Windows
+from neyman.monitoring.rule.calibration import Calibration, calibrate, memory
+from neyman.monitoring.rule.run_lengths import Simulator, resampled
+from neyman.monitoring.rule.statistic import Statistic, paths_of
+from neyman.progress import progress
+
+_MOST_ROWS = 20_000  # of one machine, on which the bank is judged
+_MOST_POOLED_ROWS = 50_000
+_PILOT_RUNS, _PILOT_STEPS, _SETTLED = 100, 256, 30
+
+
+@dataclass(frozen=True)
+class Design:
+    statistic: Statistic
+    calibration: Calibration
+    changes: dict[str, Simulator]  # for the expected delays
+    handicaps: list[np.ndarray]  # of each machine
+    learned: Learned | None = None
+
+
+def for_any_change(machines: list[tuple[Normal, HeldOut]], period: float, seed: int) -> Design:
+    width = len(machines[0][0].sensors)
+    statistic, pairs, rows = bank_of(width), pairs_of(width), min(_MOST_ROWS, max(4_000_000 // (30 * width), 2000))
+
+    def features(number: int, white: np.ndarray) -> np.ndarray:
+        return features_of(white, machines[number][0].scores.copy(), pairs)
+
+    blocks, own_handicaps, increments = [], [], []
+    for number, (_, held_out) in enumerate(machines):
+        own = features(number, held_out.white[:rows])
+        blocks.append(block_length(np.hstack([own[:, block * (width + 1) :][:, :width] for block in (LEVEL, SIZE)])))
+        own_handicaps.append(handicaps(statistic.increments(own), blocks[-1]))
+        if sum(map(len, increments)) < _MOST_POOLED_ROWS * 2 // width + 1:
+            increments.append(statistic.increments(own, handicaps=own_handicaps[-1]))
+    lengths = np.array([len(own.white) for _, own in machines])
+
+    def resampler(shift: np.ndarray | float) -> Simulator:
+        def simulated(_: int, steps: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+            number = int(rng.choice(len(lengths), p=lengths / lengths.sum())) if len(lengths) > 1 else 0
+            drawn = resampled(lengths[number], blocks[number], steps, rng, twice=True)
+            return features(number, machines[number][1].white[drawn] + shift), own_handicaps[number]
+
+        return simulated
+
+    rng, pooled = np.random.default_rng([seed, 3, 3]), []
+    for run in range(_PILOT_RUNS):
+        own, handicap = resampler(0.0)(run, _PILOT_STEPS, rng)
+        pooled.append(np.empty((_PILOT_STEPS, len(statistic.names) - statistic.cusums)))
+        paths_of(own, *statistic.arrays, statistic.start(), statistic.tallies(handicap), statistic.groups, pooled[-1])
+    offsets = statistic.alternatives["offset"][statistic.cusums :]
+    statistic = with_level_pools(statistic, np.concatenate([own[_SETTLED:] for own in pooled]) - offsets)
+    persistence = float(np.median([own.persistence for _, own in machines]))
+    calibration = calibrate(
+        statistic, resampler(0.0), np.concatenate(increments), int(np.median(blocks)), period, persistence, seed, int(np.median(lengths))
+    )
+    changes = {"a shift of one innovation's spread": resampler(np.eye(width)[np.argmin(machines[0][0].dynamics.columns["steady"])])}
+    return Design(statistic, calibration, changes, own_handicaps)
+
+
+def for_known_faults(
+    recordings: list[np.ndarray],
+    faults: dict[str, list[np.ndarray]],
+    order: int | None,
+    period: float,
+    options: dict[str, Any],
+) -> Design:
+    """From deviations with no gaps."""
+    from neyman.model import symbolic
+    from neyman.model.graph import argument, serialize
+    from neyman.monitoring.evidence.known_faults import best_depth, fit_increment  # only this needs the learners
+
+    normal, width = choose_autoregression(recordings, order), recordings[0].shape[1]
+    linear = {name: max(normal.order, choose_autoregression(own, order).order) for name, own in faults.items()}
+    depths = {name: list(range(1 + max(1, own))) if order is None else [order] for name, own in linear.items()}
+    longest = max(normal.order, *map(max, depths.values()))
+    before, held_out, increments = Windows.of(recordings, longest), {}, []
+    with silenced(), progress("Learning faults", len(faults), "faults") as bar:
+        for name, own in faults.items():
+            after = Windows.of(own, longest)
+            held_out[name] = best_depth(before, after, normal, depths[name], linear[name], options)
+            increments.append(fit_increment(before, after, held_out[name].normal, held_out[name].depth, options))
+            bar.update()
+    window = 1 + max(normal.order, *(increment.depth for increment in increments))
+    flat = argument("x", np.float64, window * width)
+    evidence = symbolic.concat([symbolic.reshape(increment(flat, window), (-1, 1)) for increment in increments], axis=1)
+
+    quiet, seed = np.transpose([own.before for own in held_out.values()]), options["seed"]
+    offsets = np.zeros(len(faults))
+    if len(faults) > 1:  # an equal share of the false alarms for each, however noisy its increments
+        lone, share = Statistic.of_increments([""], np.zeros(1)), period * len(faults)
+        offsets = -np.array([_calibrated(lone, own[:, None], share, normal.persistence, seed).threshold for own in quiet.T])
+    statistic = Statistic.of_increments(list(faults), offsets - np.logaddexp.reduce(offsets))
+    changes = {
+        name: _resampler(np.where(mask, own.after[:, None], -1.0), block_length(own.after[:, None]))
+        for mask, (name, own) in zip(np.eye(len(faults)) > 0, held_out.items())
+    }
+    learned = Learned(serialize({"evidence": evidence}, width=len(faults)), window, np.zeros(width), np.ones(width))
+    return Design(statistic, _calibrated(statistic, quiet, period, normal.persistence, seed), changes, [], learned)
+
+
+def _resampler(rows: np.ndarray, block: int) -> Simulator:
+    return lambda _, steps, rng: (rows[resampled(len(rows), block, steps, rng)], 0.0)
+
+
+def _calibrated(statistic: Statistic, increments: np.ndarray, period: float, persistence: float, seed: int) -> Calibration:
+    block = memory(increments)
+    simulator = _resampler(increments, block)
+    calibration = calibrate(statistic, simulator, increments, block, period, persistence, seed, len(increments))
+    # Rows far from a fault say little of how near others come. A true ratio would need about this much.
+    floor = np.log(period * np.clip(-increments.mean(axis=0), 1e-6, 1) / 10) + statistic.alternatives["offset"]
+    return replace(calibration, threshold=max(calibration.threshold, float(floor.max()), 0.1))

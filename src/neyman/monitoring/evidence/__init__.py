@@ -1,0 +1,1 @@
+"""What is left of a row, as increments for and against each alternative."""

@@ -1,0 +1,42 @@
+"""Features from a graph on windows of rows, as for known faults."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neyman.monitoring.baseline.dynamics import Dynamics
+from neyman.monitoring.baseline.innovations import COLUMN, innovations_of
+from neyman.monitoring.compiled import records
+from neyman.monitoring.recordings import lagged
+
+
+@dataclass(frozen=True)
+class Learned:
+    graph: bytes
+    window: int
+    centre: np.ndarray  # the graph takes centre + scale × deviation
+    scale: np.ndarray
+
+    @cached_property
+    def _runtime(self) -> Any:
+        from neyman.model.runtime import Runtime
+
+        return Runtime(self.graph)
+
+    def features(self, deviations: np.ndarray) -> np.ndarray:
+        """For each row that has a whole window before it. There are no gaps."""
+        x = self.centre + self.scale * deviations
+        windows = x[::-1] if len(x) == self.window else lagged(x, self.window - 1)
+        return self._runtime.matrix("evidence", windows.reshape(-1, self.window * x.shape[1]))
+
+
+def filled(deviations: np.ndarray, first: int, dynamics: Dynamics, past: np.ndarray) -> np.ndarray:
+    """Each gap drawn from normal operation, given its row and its past; the same draw for the same row."""
+    means = innovations_of(deviations, first, dynamics.columns, dynamics.coefficients, dynamics.matrices, past)[1]
+    if not (gaps := np.isnan(deviations)).any():
+        return deviations
+    widths = np.sqrt(12 / np.diag(dynamics.matrices[1])) * (dynamics.columns["steady"] == 0)
+    noise = Dynamics.of(records(COLUMN, len(widths), dither=widths), []).innovations(np.zeros_like(means), first)[0]
+    return np.where(gaps, means + noise, deviations)

@@ -1,0 +1,1 @@
+"""From increments and readings to decisions."""

@@ -1,0 +1,141 @@
+"""What the CUSUMs cannot see: a reading far outside all that has been, and a change on top of a lasting one."""
+
+import math
+
+import numpy as np
+
+from neyman.monitoring.compiled import compiled, inlined, record_type, records
+
+LEVEL, SMOOTHED, INNOVATION, READING = range(4)  # the signals of a column, each with an envelope
+# The recording spanned `usual`, and the stream has spanned `low` to `high`, in so many `rows`. What it has `reached`
+# counts only once the excursion is over, so that a creep is noticed. `calm` is where they stood before an episode.
+ENVELOPE = record_type(
+    "usual_low usual_high low high reached_low reached_high calm_low calm_high rows calm_rows "
+    "most_rows safe_rows independence margin"
+)
+# A step is a jump of more than `bar`, to three `recent` readings near each other, and away from both the last such
+# `plateau` and the value last `reported`. `unrest` is the usual jump of late. For `hush` rows an excursion may unfold.
+GUARD = record_type("smoothed bar plateau reported unrest", "hush", recent=3)
+
+SMOOTHING = 1 / 12
+MERGE_ROWS = 64
+PERIODS_REMEMBERED = 5  # then what the stream has taught has faded to 1/e
+_LEAST_MARGIN, _LEAST_EPISODE_MARGIN, _HUSHED_MARGIN = 0.05, 0.2, 2.0  # of the width
+import os
+_SHARE_OF_ALARMS = float(os.environ.get("share", 0.1))  # that all envelopes together may raise
+_STEP = 25.0  # standard deviations of the noise: far past any tail, and half of what must never be missed
+_ENDLESS = 1e300
+
+
+def fit_envelopes(signals: np.ndarray, independent: np.ndarray, columns: np.ndarray, period: float) -> np.ndarray:
+    """(column, signal), from (signal, row, column) and the number of independent values in each (column, signal).
+
+    A signal that is all NaN is never outside.
+    """
+    rows = np.count_nonzero(signals == signals, axis=1).T
+    low, high = np.fmin.reduce(signals, axis=1).T, np.fmax.reduce(signals, axis=1).T
+    low[rows == 0], high[rows == 0] = -_ENDLESS, _ENDLESS
+    low[columns["steady"] > 0, :INNOVATION], high[columns["steady"] > 0, :INNOVATION] = -1, 1
+    low[:, LEVEL], high[:, LEVEL] = low[:, LEVEL] - columns["dither"] / 2, high[:, LEVEL] + columns["dither"] / 2
+    ends = {name + end: own for name in ("usual_", "", "reached_") for end, own in (("low", low), ("high", high))}
+    safe, counted = 2 * period * np.count_nonzero(rows) / _SHARE_OF_ALARMS, np.maximum(rows, 1)
+    envelopes = records(ENVELOPE, low.shape, rows=counted, safe_rows=safe, independence=independent / counted, **ends)
+    envelopes["most_rows"] = np.maximum(rows, PERIODS_REMEMBERED * period * rows / signals.shape[1])
+    for own in envelopes.ravel():
+        set_margin(own, _LEAST_MARGIN)
+    return envelopes
+
+
+def fit_guards(deviations: np.ndarray) -> np.ndarray:
+    bars = []
+    for column in deviations.T:
+        jumps = np.abs(np.diff(column[column == column]))
+        bars.append(max(_STEP * np.sqrt(np.mean(jumps**2) / 2), 1.5 * jumps.max()) if jumps.any() else _STEP)
+    return records(GUARD, len(bars), bar=bars, reported=np.nan)
+
+
+@compiled
+def set_margin(own: np.record, least: float) -> None:
+    """A record among n rows comes once in n/2, which is rare enough from `safe_rows` on.
+
+    It passes the last by an exponential amount, whose mean is about width / (4 ln m) for m independent normal values.
+    Since m values show that mean only roughly, the tail is Lomax's, with m degrees of freedom.
+    """
+    independent = max(own.rows * own.independence, 2.0)
+    tail = math.expm1(math.log(own.safe_rows / max(own.rows, 1.0)) / independent) * independent
+    own.margin = max(tail / (4 * math.log(independent)), least)
+
+
+@inlined
+def is_outside(value: float, own: np.record, hush: int) -> bool:
+    own.reached_low, own.reached_high = min(own.reached_low, value), max(own.reached_high, value)
+    own.rows += 1
+    reach = (max(own.margin, _HUSHED_MARGIN) if hush else own.margin) * (own.high - own.low)
+    return value > own.high + reach or value < own.low - reach
+
+
+@inlined
+def is_near(value: float, own: np.record) -> bool:
+    return abs(value - (own.low + own.high) / 2) < own.high - own.low
+
+
+@inlined
+def is_usual(value: float, own: np.record) -> bool:
+    """Within what was known before the episode."""
+    reach = _LEAST_MARGIN * (own.calm_high - own.calm_low)
+    return own.calm_low - reach <= value <= own.calm_high + reach
+
+
+@inlined
+def merge(own: np.record, value: float, faulty: int, kept: float) -> None:
+    """Outside an episode, what lies past the recording's span fades."""
+    if faulty or not value < own.low:
+        own.low = min(own.usual_low + (1.0 if faulty else kept) * (own.low - own.usual_low), own.reached_low)
+        own.reached_low = own.usual_low
+    if faulty or not value > own.high:
+        own.high = max(own.usual_high + (1.0 if faulty else kept) * (own.high - own.usual_high), own.reached_high)
+        own.reached_high = own.usual_high
+    own.rows = min(own.rows, own.most_rows)
+    set_margin(own, _LEAST_EPISODE_MARGIN if faulty else _LEAST_MARGIN)
+
+
+@inlined
+def is_a_step(value: float, own: np.record, level: np.record) -> bool:
+    """Whether the column stepped two readings ago, to a level that has not been reported. Nothing blunts this."""
+    last, second, third = own.recent[0], own.recent[1], own.recent[2]
+    bar = max(own.bar, 5 * own.unrest)
+    own.recent[0], own.recent[1], own.recent[2] = value, last, second
+    own.unrest += (min(abs(value - last), bar / 2) - own.unrest) / 16
+    usual = level.usual_low - own.bar / 8 <= value <= level.usual_high + own.bar / 8
+    if not usual and max(value, last, second) - min(value, last, second) > bar / 3:
+        return False
+    known = abs(value - own.plateau) < bar or abs(value - own.reported) < bar
+    own.plateau, own.reported = value, math.nan
+    return not (usual or known) and abs(second - third) > bar
+
+
+def report(envelopes: np.ndarray, guards: np.ndarray, column: int, newly: bool, hush: int) -> None:
+    """The column's present state has been reported, and becomes the measure of the next change."""
+    own, guard = envelopes[column], guards[column]
+    if newly:
+        own["calm_low"], own["calm_high"], own["calm_rows"] = own["low"], own["high"], own["rows"]
+    own["low"], own["high"] = np.minimum(own["low"], own["reached_low"]), np.maximum(own["high"], own["reached_high"])
+    own["rows"] = 0
+    guard["reported"] = guard["recent"][0]
+    guard["hush"] = hush
+
+
+def release(envelopes: np.ndarray, guards: np.ndarray, column: int, credit: float) -> None:
+    """An episode that has passed may have been normal. It widens the envelope by a share, and at most doubles it."""
+    own = envelopes[column]
+    width = own["calm_high"] - own["calm_low"]
+    below = own["calm_low"] - np.minimum(own["low"], own["reached_low"])
+    above = np.maximum(own["high"], own["reached_high"]) - own["calm_high"]
+    own["low"], own["high"] = (
+        own["calm_low"] - credit * np.minimum(below, width),
+        own["calm_high"] + credit * np.minimum(above, width),
+    )
+    own["reached_low"], own["reached_high"], own["rows"] = own["usual_low"], own["usual_high"], own["calm_rows"]
+    for signal in own:
+        set_margin(signal, _LEAST_MARGIN)
+    guards["hush"][column], guards["smoothed"][column] = 0, np.clip(guards["smoothed"][column], *own[["low", "high"]][SMOOTHED])

@@ -1,0 +1,109 @@
+"""Faults of the log itself: a sensor that is dead, frozen or infinite, and a clock that jumps."""
+
+import math
+
+import numpy as np
+
+from neyman.monitoring.baseline.season import DAY
+from neyman.monitoring.compiled import compiled, inlined, record_type, records
+
+KINDS = ("", "dead", "frozen", "infinite", "gap", "backward")
+SOUND, DEAD, FROZEN, INFINITE, GAP, BACKWARD = range(len(KINDS))
+# A run of `missing` or of `equal` readings, or of `infinite` ones, is a fault once it reaches its limit.
+HEALTH = record_type("last missing equal infinite most_missing most_equal most_infinite", "state")
+CLOCK = record_type("last step longest furthest_back turn", "state guessed")  # in seconds. A time of day has a `turn`
+
+_SHARE_OF_ALARMS = 0.02  # that runs of one kind may raise, over all columns
+_LEAST_RUN = 5  # loggers do drop or repeat a few readings
+_BEYOND_THE_LONGEST = 3  # times the longest run or gap of the recording
+_LEAST_GAP = 10  # usual steps
+_STALE_GAP = 4  # usual steps, after which the last rows say little of the next
+_LEAST_PACE = 0.3  # a column that moves in fewer of its rows may stand still for any time
+NEVER = 1e300
+
+
+def fit_health(recordings: list[np.ndarray], period: float) -> np.ndarray:
+    width = recordings[0].shape[1]
+    health, chance = records(HEALTH, width, last=np.nan), _SHARE_OF_ALARMS / (period * width)
+    for j, own in enumerate(health):
+        columns = [rows[:, j] for rows in recordings]
+        own["most_missing"] = _limit([~np.isfinite(column) for column in columns], chance)
+        infinite = [np.isinf(column) for column in columns]
+        own["most_infinite"] = _limit(infinite, chance) if any(map(np.any, infinite)) else 1
+        ties = [np.diff(column[np.isfinite(column)]) == 0 for column in columns]
+        moves = sum(np.count_nonzero(~tied) for tied in ties) > _LEAST_PACE * sum(map(len, ties))
+        own["most_equal"] = _limit(ties, chance) if moves else NEVER
+    return health
+
+
+def _limit(flags: list[np.ndarray], chance: float) -> float:
+    """A length that a run of True reaches with less than this chance, if each goes on as those of the recording do."""
+    edges = np.flatnonzero(np.diff(np.concatenate([np.r_[False, own] for own in [*flags, flags[0][:0]]])))
+    lengths, rows = edges[1::2] - edges[::2], sum(map(len, flags))
+    going_on = max((lengths.sum() - len(lengths) + 1) / (lengths.sum() + 2), 1e-9) if len(lengths) else 1 / (rows + 2)
+    likely = 1 + math.log(min(chance * (rows + 1) / (len(lengths) + 1), 1)) / math.log(going_on)
+    return math.ceil(max(likely, _BEYOND_THE_LONGEST * lengths.max(initial=0), _LEAST_RUN))
+
+
+def fit_clock(times: list[np.ndarray], of_day: bool) -> np.ndarray:
+    steps = np.concatenate([np.diff(own[own == own]) for own in times])
+    steps = (steps + DAY / 8) % DAY - DAY / 8 if of_day else steps
+    if not (steps > 0).any():
+        return records(CLOCK, 1, last=np.nan, step=np.nan, longest=NEVER, furthest_back=NEVER)
+    step = np.median(steps[steps > 0])
+    longest = max(_BEYOND_THE_LONGEST * steps.max(), _LEAST_GAP * step)
+    return records(CLOCK, 1, last=np.nan, step=step, longest=longest, furthest_back=max(-2 * steps.min(), 0), turn=DAY * of_day)
+
+
+@inlined
+def _clock_state(now: float, clock: np.record) -> int:
+    step, clock.last = now - clock.last, now
+    if step > clock.longest:
+        return GAP
+    return BACKWARD if step < -clock.furthest_back else SOUND
+
+
+@compiled
+def check(
+    readings: np.ndarray, times: np.ndarray, health: np.ndarray, clocks: np.ndarray, breaks: np.ndarray
+) -> list[tuple[int, int, int, float, float]]:
+    """Each change of state: its row, its column or -1, the new state, the run or the step of time, and the reading.
+
+    Readings that cannot be believed become NaN, and `breaks` marks the rows that do not follow on from the last.
+    A missing time is taken to be one step after the last.
+    """
+    changes, clock = [(0, 0, 0, 0.0, 0.0)][:0], clocks[0]
+    for row in range(len(readings)):
+        if math.isnan(times[row]):
+            times[row] = clock.last + clock.step
+            clock.last, clock.guessed = times[row], True
+        else:
+            if clock.turn and times[row] < clock.last:
+                times[row] += clock.turn * math.ceil((clock.last - times[row]) / clock.turn - 1 / 8)
+            if clock.guessed:
+                clock.last, clock.guessed = min(clock.last, times[row]), False
+            step = times[row] - clock.last
+            breaks[row] = abs(step) > _STALE_GAP * clock.step
+            state = _clock_state(times[row], clock)
+            if state != clock.state:
+                changes.append((row, -1, state, step, 0.0))
+                clock.state = state
+        for j in range(len(health)):
+            own, value = health[j], readings[row, j]
+            state, run = own.state, 0.0
+            if math.isfinite(value):
+                own.equal = own.equal + 1 if value == own.last else 0
+                own.missing, own.infinite, own.last = 0, 0, value
+                state, run = (FROZEN, own.equal) if own.equal >= own.most_equal else (SOUND, 0.0)
+            else:
+                own.missing, own.infinite = own.missing + 1, own.infinite + math.isinf(value)
+                if own.infinite >= own.most_infinite:
+                    state, run = INFINITE, own.infinite
+                elif own.missing >= own.most_missing:
+                    state, run = DEAD, own.missing
+            if state != own.state:
+                changes.append((row, j, state, run, value))
+                own.state = state
+            if state or math.isinf(value):
+                readings[row, j] = np.nan
+    return changes

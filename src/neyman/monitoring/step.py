@@ -1,0 +1,152 @@
+"""The one step behind every scan, update and restart: baseline, evidence and rule, row after row."""
+
+import math
+
+import numpy as np
+
+from neyman.monitoring.baseline.innovations import DOUBT, VALUE, dithered, innovate, less_wander
+from neyman.monitoring.compiled import compiled, record_type
+from neyman.monitoring.evidence.scores import BLOCKS, PAIR_FEATURES, write_features
+from neyman.monitoring.rule.envelopes import (
+    INNOVATION,
+    LEVEL,
+    MERGE_ROWS,
+    READING,
+    SMOOTHED,
+    SMOOTHING,
+    is_a_step,
+    is_near,
+    is_outside,
+    is_usual,
+    merge,
+)
+from neyman.monitoring.rule.statistic import accumulate, restart
+
+# `kept` is the share of what episodes have taught that outlasts a merge. The statistic was last low after `calm_at`
+# rows. Where a run stops early, it leaves the muted group that crossed in `group`, and the column that left its
+# envelope in `column`, with the rows that this took in `age`.
+STREAM = record_type("threshold kept", "rows calm_at group column age crossed")
+# A muted group `stirred` last after so many rows, and has `signs` in all. Its first one is `awaited`.
+GROUP = record_type("", "stirred signs awaited")
+ALL, REST = 0, 1  # two pasts: one of every column, and one in which muted columns are missing
+DEVIATION, WHITE = 0, 1
+_CALM = 0.25  # of the threshold
+NONE = -1
+
+
+@compiled
+def run(
+    expected: np.ndarray,
+    breaks: np.ndarray,
+    learned: np.ndarray,
+    path: np.ndarray,
+    first: int,
+    end: int,
+    streams: np.ndarray,
+    columns: np.ndarray,
+    coefficients: np.ndarray,
+    matrices: np.ndarray,
+    pasts: np.ndarray,
+    scores: np.ndarray,
+    pairs: np.ndarray,
+    alternatives: np.ndarray,
+    fading: np.ndarray,
+    members: np.ndarray,
+    sums: np.ndarray,
+    tallies: np.ndarray,
+    envelopes: np.ndarray,
+    guards: np.ndarray,
+    faulty: np.ndarray,
+    muted: np.ndarray,
+    groups: np.ndarray,
+    memory: np.ndarray,
+) -> int:
+    """Takes rows until one needs a decision, and gives their number: negative if one does. The statistic at each goes into `path`.
+
+    `learned` holds each row's features, if a graph gives them; else they come from the bank. `faulty` marks the columns
+    that are in an episode, and `muted` the groups. `memory` is a ring of (deviation | white innovation, row, column).
+    """
+    deviations = expected[0]
+    stream, width, banked = streams[0], len(columns), not learned.shape[1]
+    features = np.empty(learned.shape[1] or BLOCKS * (width + 1) + PAIR_FEATURES * len(pairs))
+    work, ratios, limit = np.empty((6, width)), np.empty(len(muted)), math.exp(min(stream.threshold, 700.0))
+    values, rest, white = work[3], work[4], work[5]
+    any_faulty = False
+    for j in range(width):
+        any_faulty |= faulty[j] > 0
+    stream.group, stream.column, stream.crossed = NONE, NONE, False
+    for row in range(first, end):
+        if breaks[row]:
+            for k in range(pasts.shape[2]):
+                pasts[ALL, VALUE, k] = pasts[REST, VALUE, k] = 0.0
+                pasts[ALL, DOUBT, k] = pasts[REST, DOUBT, k] = 1.0
+        remembered = memory[WHITE, stream.rows % memory.shape[1]]
+        dithered(deviations[row], stream.rows, columns, values)
+        for j in range(width):
+            rest[j] = np.nan if faulty[j] else values[j]
+            memory[DEVIATION, stream.rows % memory.shape[1], j] = deviations[row, j]
+        innovate(values, columns, coefficients, matrices, pasts[ALL], work, remembered)
+        if any_faulty:
+            innovate(rest, columns, coefficients, matrices, pasts[REST], work, white)
+        stream.rows += 1
+
+        for j in range(width):
+            if any_faulty and not faulty[j]:
+                remembered[j] = white[j]
+            guard, value = guards[j], deviations[row, j]
+            if not math.isnan(remembered[j]):
+                remembered[j] = less_wander(remembered[j], columns[j])
+            reading, innovation = expected[1, row, j] + expected[2, row, j] * value, np.nan if faulty[j] else remembered[j]
+            if not math.isnan(value):
+                guard.smoothed += SMOOTHING * (value - guard.smoothed)
+                age = 3 if is_a_step(value, guard, envelopes[j, LEVEL]) else 0
+                following = guard.hush and is_near(guard.smoothed, envelopes[j, LEVEL])
+                if is_outside(guard.smoothed, envelopes[j, SMOOTHED], guard.hush) and not following:
+                    age = age or int(2 / SMOOTHING)
+                if is_outside(value, envelopes[j, LEVEL], guard.hush) | is_outside(reading, envelopes[j, READING], guard.hush):
+                    age = 1
+                if not math.isnan(innovation) and is_outside(innovation, envelopes[j, INNOVATION], 0):
+                    age = 1
+                if age and (banked or any_faulty) and (stream.column == NONE or faulty[stream.column]):
+                    stream.column, stream.age = j, age
+                if banked and faulty[j] and not is_usual(value, envelopes[j, LEVEL]):
+                    groups[j].stirred = stream.rows
+            if guard.hush == 1 or not (guard.hush or stream.rows % MERGE_ROWS):
+                for signal, now in enumerate((value, guard.smoothed, innovation, reading)):
+                    merge(envelopes[j, signal], now, faulty[j], stream.kept)
+            guard.hush = max(guard.hush - 1, 0)
+        if not stream.rows % MERGE_ROWS:
+            for k in range(len(tallies)):
+                tallies[k].trust = tallies[k].full_trust - stream.kept * (tallies[k].full_trust - tallies[k].trust)
+
+        if banked:
+            write_features(remembered, muted, scores, pairs, features)
+        else:
+            _against_open_faults(learned[row], muted, features)
+        ratio = total = accumulate(features, alternatives, fading, members, muted, sums, tallies, ratios)
+        for group in range(len(muted)):
+            total += ratios[group]
+            if ratios[group] >= limit:
+                restart(group, ratios[group], alternatives, fading, muted, sums, tallies)
+                groups[group].stirred, groups[group].signs = stream.rows, groups[group].signs + 1
+                if groups[group].awaited:
+                    stream.group = group
+        path[row] = math.log(total)
+        if ratio >= limit:
+            restart(NONE, ratio, alternatives, fading, muted, sums, tallies)
+            stream.crossed = True
+        if stream.crossed or stream.group != NONE or stream.column != NONE:
+            return -(row + 1 - first)
+        if path[row] < _CALM * stream.threshold:
+            stream.calm_at = stream.rows
+    return end - first
+
+
+@compiled
+def _against_open_faults(learned: np.ndarray, muted: np.ndarray, features: np.ndarray) -> None:
+    """While a known fault lasts, another must explain the rows better than that one does."""
+    best = 0.0
+    for k in range(len(muted) if len(muted) > 1 else 0):
+        best = max(best, learned[k] * muted[k])
+    for k in range(len(learned)):
+        features[k] = learned[k] - (best if best and not muted[k] else 0.0)
