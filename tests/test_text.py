@@ -14,6 +14,8 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 import neyman as ny
+from neyman.data.schema import Schema
+from neyman.io.sources import as_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 ROWS = 240
@@ -167,6 +169,32 @@ def test_every_command_gives_the_clean_files_result(way, mixed, cli, monkeypatch
 def test_what_the_rows_settle_needs_no_option(text, columns, cli):
     save("a.csv", text)
     assert {name: own.tolist() for name, own in ny.read("a.csv").columns.items()} == columns
+
+
+def test_a_title_as_wide_as_the_table_is_named_and_an_option_makes_it_the_names(cli):
+    save("a.csv", "Pump 7, hall B\nflow,temp\nl/s,K\n1.5,2\n2.5,3\n")
+    with pytest.warns(ny.NeymanWarning, match="Line 1 of a.csv is taken for a title"):
+        assert ny.read("a.csv")["flow"].tolist() == [1.5, 2.5]
+    assert ny.read("a.csv", header=True)["Pump 7"].tolist() == ["flow", "l/s", "1.5", "2.5"]
+
+
+class LineByLine(io.BytesIO):
+    def read1(self, size):
+        return self.readline()
+
+
+@pytest.mark.parametrize("columns", [["x", "machine", "ok"], ["machine", "ok"]])
+@pytest.mark.parametrize("way", ["semicolons and decimal commas", "a title", "JSON Lines"])
+def test_watched_categories_arrive_at_once_and_as_from_a_file(way, columns, cli, monkeypatch):
+    frame = pd.DataFrame({"x": [1.5, 2.5, 0.5], "machine": ["01", "1E5", "2A"], "ok": ["yes", None, "t"]})
+    save("a.txt", text := WAYS[way](frame))
+    schema = Schema(columns, ["machine", "ok"], None)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(LineByLine(text.encode())))
+    pieces = [table for table, _ in ny.Files("-").live(schema).pieces()]
+    assert list(map(len, pieces)) == [1, 1, 1]
+    for name in columns:
+        expected = as_table("a.txt", wanted=schema.wanted)[name].tolist()
+        assert [own[name][0] for own in pieces] == expected == frame[name].fillna("").tolist()
 
 
 def test_apostrophes_are_no_quotes_unless_an_option_says_so(cli):

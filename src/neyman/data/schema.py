@@ -35,7 +35,7 @@ class Schema:
     @property
     def wanted(self) -> Wanted:
         if self.unnamed_width is not None:
-            return Wanted(text=Wanted.only((), self.text).text)
+            return Wanted().with_text(self.text)
         return Wanted.only(self.columns, self.text).computing(self.definitions)
 
     def extract(self, table: Table) -> tuple[np.ndarray, np.ndarray]:

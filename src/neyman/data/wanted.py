@@ -26,7 +26,7 @@ class Wanted:
 
     @classmethod
     def only(cls, names: Iterable[object], text: Iterable[str] = ()) -> "Wanted":
-        return cls(frozenset(), text=frozenset(map(_folded, text))).plus(names)
+        return cls(frozenset()).with_text(text).plus(names)
 
     def plus(self, names: Iterable[object]) -> "Wanted":
         """Anything but a name or a position, such as None or an array of weights, adds nothing."""
@@ -36,6 +36,9 @@ class Wanted:
     def plus_listed(self, items: Iterable[str]) -> "Wanted":
         """Each item may be several names, separated by commas."""
         return self.plus(name for item in items for name in item.split(","))
+
+    def with_text(self, names: Iterable[str]) -> "Wanted":
+        return replace(self, text=self.text | set(map(_folded, names)))
 
     def perhaps(self, names: Iterable[str | None]) -> "Wanted":
         return replace(self, derived=self.derived | {_folded(name) for name in names if name})

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -21,21 +22,16 @@ from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, warn
 from neyman.io.text.dialect import Dialect
 from neyman.io.text.records import Block
-from neyman.io.text.watched import MOST_LINES_BEFORE_A_ROW, readings, watched_among
+from neyman.io.text.watched import readings, watched_among
 from neyman.parallel import in_threads
 from neyman.text import listing
 
 
 def read_json_lines(
-    blocks: Iterator[Block], origin: str, dialect: Dialect, wanted: Wanted, watched: Schema | None
+    first: Block, later: Iterable[Block], origin: str, dialect: Dialect, wanted: Wanted, watched: Schema | None
 ) -> Iterator[Table]:
     """The first lines give the columns. A key that a line lacks is missing."""
-    first, lists = next(blocks), dict[str, list]()
-    while watched and not _shows(first, watched) and first.lines < MOST_LINES_BEFORE_A_ROW:
-        if (more := next(blocks, None)) is None:
-            break
-        first = first.plus(more)
-    keys, blocks = list[str](), chain([first], blocks)
+    blocks, keys, lists = chain([first], later), list[str](), dict[str, list]()
     for block, flat in ((own, None) for own in blocks) if watched else in_threads(_by_arrow, blocks, ahead=1):
         rows = {} if flat else _rows(block, origin, watched is not None)
         found = flat.column_names if flat else list(dict.fromkeys(chain.from_iterable(rows.values())))
@@ -49,12 +45,14 @@ def read_json_lines(
         for name in names:
             if flat:
                 columns.append(flat[name] if name in found else pa.nulls(len(flat)))
-            elif name in numeric:
+            elif name in numeric and not wanted.as_text(name):
                 fields = strings(spelled(row.get(name)) for row in rows.values())
                 columns.append(readings(fields, dialect.decimal, origin, list(rows)))
             else:
                 columns.append(_column([row.get(name) for row in rows.values()], name, lists))
-        yield from_columns(names, columns, origin, True, wanted.as_text)
+        table = from_columns(names, columns, origin, True, wanted.as_text)
+        # A category is text even in lines that show only numbers or nulls.
+        yield replace(table, columns={k: table.text(k) if wanted.as_text(k) else table[k] for k in table.columns})
 
 
 def _by_arrow(block: Block) -> tuple[Block, pa.Table | None]:
@@ -86,13 +84,6 @@ def _rows(block: Block, origin: str, lenient: bool) -> dict[int, dict[str, Any]]
                     raise NeymanError(f"Line {number:,} of {origin} is not a JSON object: {line[:80]!r}.")
                 warn(f"Line {number:,} of {origin} is not a JSON object; taken as missing.")
     return rows
-
-
-def _shows(block: Block, watched: Schema) -> bool:
-    keys = {key: None for line in block.text.split("\n") for key in _row(line)}
-    with suppress(NeymanError):
-        return watched_among(watched, list(keys), True, "") is not None
-    return False
 
 
 def _row(line: str) -> dict[str, Any]:

@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from neyman.data.columns import positional_names, require_width
 from neyman.data.spellings import as_number, kind_of
-from neyman.errors import NeymanError
+from neyman.errors import NeymanError, warn
 from neyman.io.text.dialect import Dialect
 from neyman.io.text.records import Record
 
@@ -26,8 +26,7 @@ _UNIT = re.compile(
 class Layout:
     names: list[str]
     named: bool
-    first_line: int  # of the data
-    units: Record | None
+    above: int  # the lines before the data
     head: dict[str, list[str]]  # each column's first fields
 
 
@@ -57,6 +56,20 @@ class _Body:
     def recurs(self, k: int, field: str) -> bool:
         return sum(row[k] == field for row in self.rows) > 1
 
+    def is_wordy(self, row: Record) -> bool:
+        """It has no value, and no word that the data use."""
+        filled = {k: own for k, own in enumerate(row.fields) if own not in ("", "1") and len(row.fields) == self.width}
+        used = (kind_of(own) in ("number", "time") or (own != "-" and self.recurs(k, own)) for k, own in filled.items())
+        return not any(used) and any(own == "-" or kind_of(own) != "gap" for own in filled.values())
+
+    def are_units(self, fields: list[str]) -> bool:
+        known = [fields[k] for k in self.kinds if _UNIT.fullmatch(fields[k])]
+        return known not in ([], ["-"])
+
+    def are_names(self, fields: list[str]) -> bool:
+        """One word among values may be a fault of the data, and so may one word in several columns."""
+        return len(self.strays(fields)) == len(self.kinds) > 1 and len(set(fields)) == self.width
+
     def as_names(self, row: Record) -> list[str]:
         """R gives its row names no name, and a last separator may end only the names or only the rows."""
         if len(fields := row.fields) == self.width - 1 > 0:
@@ -72,6 +85,13 @@ def layout_of(records: list[Record], given: Dialect, origin: str) -> Layout:
         raise NeymanError(f"{origin} has no rows, or a quote that is never closed.")
     body = _Body(rows, origin)
     start, named = _first_row(rows, body, given, origin)
+    wordy = list(takewhile(body.is_wordy, rows[start + 1 : -1])) if named and given.header is None else []
+    while wordy and given.skip is None and body.are_names(wordy[0].fields) and not body.are_units(wordy[0].fields):
+        warn(f"Line {rows[start].line} of {origin} is taken for a title, not names: {rows[start].text[:80]!r}.")
+        start, wordy = start + 1, wordy[1:]
+    # Under the units, some loggers add how each column was sampled.
+    if units := wordy if wordy and body.are_units(wordy[0].fields) else []:
+        warn(f"Line {units[0].line} of {origin} is taken for units, not data: {units[0].text[:80]!r}.")
     title = [own for own in rows[:start] if not own.is_comment]
     # Above nothing but text, a title may be the name of a lone column.
     if any(not (named and body.kinds) or all(kind_of(field) == "number" for field in own.fields) for own in title):
@@ -81,16 +101,10 @@ def layout_of(records: list[Record], given: Dialect, origin: str) -> Layout:
             f"If they hold no data, give --skip {lines}." + " If the table has one column, give --delimiter ,." * lone
         )
     names = _distinct(body.as_names(rows[start])) if named else positional_names(body.width, origin)
-    data = start + named
-    if named and given.header is None and data < len(rows) - 1 and _are_units(rows[data].fields, body):
-        data += 1
-        while data < len(rows) - 1 and _is_wordy(rows[data].fields, body):  # some loggers add how each was sampled
-            data += 1
-    first_line = rows[data - 1].end + 1 if named else rows[start].line
+    data = start + named + len(units)
     full = [own.fields for own in rows[data:] if len(own.fields) == len(names)]
     head = {name: [row[k] for row in full] for k, name in enumerate(names)}
-    units = rows[start + 1] if data > start + named else None
-    return Layout(names, named, first_line, units, head)
+    return Layout(names, named, rows[data - 1].end if named else rows[start].line - 1, head)
 
 
 def _first_row(rows: list[Record], body: _Body, given: Dialect, origin: str) -> tuple[int, bool]:
@@ -137,18 +151,6 @@ def _may_be_either(fields: list[str], has_strays: bool, body: _Body) -> bool:
     fractions = any(value % 1 for own in below.values() for value in own)
     far = (len(own) > 4 and abs(numbers[k] - own[0]) > _FAR * (max(own) - min(own)) for k, own in below.items())
     return years or (counting and fractions) or all(far)
-
-
-def _are_units(fields: list[str], body: _Body) -> bool:
-    known = [k for k in body.kinds if len(fields) == body.width and _UNIT.fullmatch(fields[k])]
-    return _is_wordy(fields, body) and (len(known) > 1 or any(fields[k] != "-" for k in known))
-
-
-def _is_wordy(fields: list[str], body: _Body) -> bool:
-    """It has no value, and no word that the data use."""
-    filled = {k: field for k, field in enumerate(fields) if field not in ("", "1") and len(fields) == body.width}
-    used = (kind_of(own) in ("number", "time") or (own != "-" and body.recurs(k, own)) for k, own in filled.items())
-    return not any(used) and any(own == "-" or kind_of(own) != "gap" for own in filled.values())
 
 
 def _distinct(fields: list[str]) -> list[str]:

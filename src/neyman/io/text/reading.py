@@ -4,17 +4,20 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import suppress
 from typing import Any
+
+import numpy as np
 
 from neyman.data.schema import Schema
 from neyman.data.table import Table
 from neyman.data.wanted import Wanted
-from neyman.errors import NeymanError
-from neyman.io.text.delimited import read_delimited
+from neyman.errors import NeymanError, silenced
+from neyman.io.text.delimited import LEAST_HEAD_LINES, read_delimited
 from neyman.io.text.dialect import Dialect
 from neyman.io.text.json_lines import read_json_lines
 from neyman.io.text.records import Block
+from neyman.io.text.watched import MOST_LINES_BEFORE_A_ROW
 
 _BLOCK = 2**22  # bytes
 _LONGEST_RECORD = 2**22  # characters
@@ -34,7 +37,22 @@ def read_text(stream: Any, origin: str, dialect: Dialect, wanted: Wanted, watche
         )
     joined_late = watched and first.text.partition("\n")[0].rstrip().endswith("}")
     read = read_json_lines if joined_late or re.match(r'\s*\{\s*["}]', first.text) else read_delimited
-    return read(chain([first], blocks), origin, dialect, wanted, watched)
+    wanted = wanted.with_text(watched.text if watched else ())
+    while first.lines <= (MOST_LINES_BEFORE_A_ROW if watched else LEAST_HEAD_LINES):
+        shown = watched and _ends_in_data(read(first, (), origin, dialect, wanted, watched), first, watched)
+        if shown or (more := next(blocks, None)) is None:
+            break
+        first = Block.of(first.text + more.text, first.above)
+    return read(first, blocks, origin, dialect, wanted, watched)
+
+
+def _ends_in_data(trial: Iterator[Table], block: Block, watched: Schema) -> bool:
+    """Whether a trial reading finds watched values in the last line, and no fault. A live stream need show no more."""
+    with suppress(NeymanError), silenced() as faults:
+        numbers, texts = watched.extract(list(trial)[-1].take(slice(-1, None)))
+        sound = not any(own.startswith(f"Line {block.above + block.lines:,} ") for own in faults)
+        return sound and bool(np.isfinite(numbers).any() if watched.numeric else texts.any())
+    return False
 
 
 def _decoded(stream: Any, origin: str, dialect: Dialect, live: bool) -> Iterator[str]:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from neyman.data.arrow import in_one_piece
+from neyman.data.arrow import from_numpy, in_one_piece
 
 ALIGNED, NO_SEPARATOR = " ", "\x1f"
 _WORDS = re.compile(r'(?:"[^"]*")+(?!\S)|\S+')
@@ -23,9 +24,6 @@ class Block(NamedTuple):
     @classmethod
     def of(cls, text: str, above: int) -> "Block":
         return cls(text, above, text.count("\n"))
-
-    def plus(self, more: "Block") -> "Block":
-        return Block(self.text + more.text, self.above, self.lines + more.lines)
 
 
 class Record(NamedTuple):
@@ -42,6 +40,14 @@ class Record(NamedTuple):
     def is_blank(self) -> bool:
         """A spreadsheet pads an empty row with bare separators."""
         return not self.text.strip(" \t,;|") and not any(field.strip(" \t,;|") for field in self.fields)
+
+
+class Fields(NamedTuple):
+    columns: list[pa.Array]
+    lines: np.ndarray  # of each row, from 1
+
+    def where(self, kept: np.ndarray) -> "Fields":
+        return self if kept.all() else Fields([own.filter(from_numpy(kept)) for own in self.columns], self.lines[kept])
 
 
 @dataclass(frozen=True)
