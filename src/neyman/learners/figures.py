@@ -16,18 +16,22 @@ _UNSEEN = "\x1f"
 def held_out_figures(
     model: Model, described: Description, trained: np.ndarray, task: Task, fit: Fit, held_out: np.ndarray
 ) -> dict[str, float] | None:
-    numbers, texts = (own if trained.all() else own[trained] for own in described.matrices())
+    texts = described.matrices()[1][trained] if described.schema.text else np.empty((len(held_out), 0), object)
     # A value with just enough rows to be stored owes that to each. Without that row, it would count as rare.
     for column in texts.T:
         codes = codes_by_spelling(column)
         column[np.bincount(codes)[codes] == LEAST_STORED] = _UNSEEN
 
     def scores(rows: np.ndarray) -> np.ndarray:
-        return model.runtime.run("log_ratio", numbers[rows], texts[rows])
+        """Of rows in rising order. Most fits need only a few hundred, so no others are gathered."""
+        chosen = np.zeros(len(trained), bool)
+        chosen[np.flatnonzero(trained)[rows]] = True
+        return model.runtime.run("log_ratio", described.take(chosen).matrices()[0], texts[rows])
 
     owing = np.flatnonzero((texts == _UNSEEN).any(axis=1) & np.isfinite(held_out))
     held_out = held_out.copy()
-    held_out[owing] = scores(owing)
+    if len(owing):
+        held_out[owing] = scores(owing)
     assert task.encoder is not None
     # A category's number has seen the row's label, so the whole fit cannot say what such a row ties with.
     numbered = np.zeros(len(held_out), bool)
