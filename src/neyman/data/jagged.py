@@ -17,7 +17,8 @@ class Lists(NamedTuple):
     values: np.ndarray
 
     def element(self, position: int) -> np.ndarray:
-        values = self.values[(np.cumsum(self.counts) - self.counts)[present := self.counts > position] + position]
+        present, places = places_of(self.counts, np.arange(len(self.counts)), np.full(len(self.counts), position))
+        values = self.values[places]
         kind = common_type([values, np.array([np.nan])])
         column = as_type(np.full(len(self.counts), np.nan), kind)
         column[present] = as_type(values, kind)
@@ -27,8 +28,8 @@ class Lists(NamedTuple):
         return np.bincount(np.repeat(np.arange(len(self.counts)), self.counts), self.values, len(self.counts))
 
     def take(self, rows: np.ndarray) -> "Lists":
-        counts, starts = self.counts[rows], (np.cumsum(self.counts) - self.counts)[rows]
-        positions = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+        counts, starts = self.counts[rows], starts_of(self.counts)[rows]
+        positions = np.repeat(starts - starts_of(counts), counts) + np.arange(counts.sum())
         return Lists(counts, self.values[positions])
 
 
@@ -60,6 +61,16 @@ class Jagged:
 
     def _fresh(self, name: str) -> Lists:
         return self.load(name) if self.rows is None else self.load(name).take(self.rows)
+
+
+def starts_of(counts: np.ndarray) -> np.ndarray:
+    return np.cumsum(counts) - counts
+
+
+def places_of(counts: np.ndarray, rows: np.ndarray, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each row's list has that position, and where those elements lie among the values."""
+    present = (positions >= 0) & (positions < counts[rows])
+    return present, starts_of(counts)[rows[present]] + positions[present].astype(np.int64)
 
 
 def _joined(parts: Sequence[Jagged], name: str) -> Lists:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.expressions import has_column, with_definitions
+from neyman.data.expressions import has_column, with_derivable
 from neyman.data.table import Table
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError
@@ -54,9 +54,11 @@ class Schema:
         return {name: every[name] for name in self.columns}
 
     def completed(self, table: Table) -> Table:
-        absent = {name: text for name, text in self.definitions.items() if not has_column(table, name)}
-        needed = any(name in absent or name.rpartition("[")[0] in absent for name in self.columns if absent)
-        return with_definitions(table, absent) if table.named and needed else table
+        """With the derived columns, if the table lacks one that is a feature."""
+        branches = {name.rpartition("[")[0] for name in self.columns if self.definitions}
+        derived = (name for name in self.definitions if name in self.columns or name in branches)
+        needed = table.named and not all(has_column(table, name) for name in derived)
+        return with_derivable(table, self.definitions, strict=True) if needed else table
 
     def match(self, table: Table) -> list[str]:
         """By name where both sides have names, and by position otherwise."""

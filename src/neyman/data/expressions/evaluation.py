@@ -47,10 +47,10 @@ def with_definitions(table: Table, definitions: Mapping[str, str]) -> Table:
     return table
 
 
-def with_derivable(table: Table, definitions: Mapping[str, str]) -> Table:
-    """With those of the definitions that the table lacks, and has the columns for."""
+def with_derivable(table: Table, definitions: Mapping[str, str], strict: bool = False) -> Table:
+    """With those of the definitions that the table lacks. One that it has no columns for is an error if `strict`."""
     for name, text in definitions.items():
-        if not (has_column(table, name) or lacking(table, text)):
+        if not has_column(table, name) and (strict or not lacking(table, text)):
             table = with_definitions(table, {name: text})
     return table
 

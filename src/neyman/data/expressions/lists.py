@@ -4,7 +4,7 @@ import numpy as np
 
 from neyman.data.expressions.arithmetic import choose, whole
 from neyman.data.expressions.values import Unfit, Value, aligned, held_exactly, largest, rows_of
-from neyman.data.jagged import Lists
+from neyman.data.jagged import Lists, places_of, starts_of
 
 
 def size(lists: Value) -> Value:
@@ -23,12 +23,11 @@ def take(lists: Value, positions: Value) -> Value:
     """The element at a position, or at each of a list of them. It is missing if there is none."""
     counts, positions = _counts(lists), whole(positions)
     rows = np.arange(len(counts)) if positions.counts is None else rows_of(positions.counts)
-    present = (positions.data >= 0) & (positions.data < counts[rows]) & ~positions.missing
-    places = _starts(counts)[rows[present]] + positions.data[present].astype(np.int64)
+    present, places = places_of(counts, rows, positions.data)
     found = lists.at(places, None)
     data, gaps = np.zeros(len(rows), found.data.dtype), ~present
     data[present], gaps[present] = found.data, found.missing
-    return Value(data, positions.counts, is_text=lists.is_text).without(gaps)
+    return Value(data, positions.counts, is_text=lists.is_text).without(gaps | positions.missing)
 
 
 def take_each(lists: Value, positions: Value) -> Value:
@@ -61,7 +60,7 @@ def place_of_extreme(function: np.ufunc, lists: Value) -> Value:
     """The first one; and 0 for an empty list, as in ROOT."""
     counts, best = _counts(lists), extreme(function, lists)
     rows = rows_of(counts)
-    places = np.where(lists.data == best.data[rows], np.arange(len(rows)) - _starts(counts)[rows], len(rows))
+    places = np.where(lists.data == best.data[rows], np.arange(len(rows)) - starts_of(counts)[rows], len(rows))
     return _reduced(np.minimum, Value(places, counts), len(rows)).without(best.missing & (counts > 0))
 
 
@@ -73,7 +72,7 @@ def _reduced(function: np.ufunc, lists: Value, bound: int) -> Value:
     """0 for an empty list, and missing for one with a missing element."""
     counts = _counts(lists)
     data, filled = held_exactly(lists.data, bound) if lists.is_integer else lists.reals(), counts > 0
-    result, gaps, starts = np.zeros(len(counts), data.dtype), np.zeros(len(counts), bool), _starts(counts)[filled]
+    result, gaps, starts = np.zeros(len(counts), data.dtype), np.zeros(len(counts), bool), starts_of(counts)[filled]
     result[filled], gaps[filled] = function.reduceat(data, starts), np.logical_or.reduceat(lists.missing, starts)
     return Value(result).without(gaps)
 
@@ -82,7 +81,3 @@ def _counts(lists: Value) -> np.ndarray:
     if lists.counts is None:
         raise Unfit("it needs a list in each row, and has a single value")
     return lists.counts
-
-
-def _starts(counts: np.ndarray) -> np.ndarray:
-    return np.cumsum(counts) - counts
