@@ -1,9 +1,9 @@
 """Which format a file has, by its first bytes. Each reader is imported when its format is met, for a quick start."""
 
+import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext
-from importlib import import_module
 from io import BufferedReader
 from pathlib import Path
 from typing import IO
@@ -18,12 +18,12 @@ from neyman.io.text.dialect import Dialect
 
 # Long enough that no header of a text file starts alike. The name's ending only tells what a damaged file was.
 _FORMATS = {
-    "root.read_root": ((b"root\0",), (".root",)),
-    "columnar.read_parquet": ((b"PAR1\x15",), (".parquet", ".pq")),
-    "columnar.read_feather": ((b"ARROW1\0", b"\xff\xff\xff\xff"), (".feather", ".arrow", ".arrows")),
-    "arrays.read_hdf5": ((b"\x89HDF",), (".h5", ".hdf5", ".hdf")),
-    "arrays.read_numpy": ((b"\x93NUMPY",), (".npy", ".npz")),
-    "sheets.read_workbook": ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), (".xlsx", ".ods")),
+    "root:read_root": ((b"root\0",), (".root",)),
+    "columnar:read_parquet": ((b"PAR1\x15",), (".parquet", ".pq")),
+    "columnar:read_feather": ((b"ARROW1\0", b"\xff\xff\xff\xff"), (".feather", ".arrow", ".arrows")),
+    "arrays:read_hdf5": ((b"\x89HDF",), (".h5", ".hdf5", ".hdf")),
+    "arrays:read_numpy": ((b"\x93NUMPY",), (".npy", ".npz")),
+    "sheets:read_workbook": ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), (".xlsx", ".ods")),
 }
 _PACKINGS = {"gzip": (b"\x1f\x8b",), "zstd": (b"\x28\xb5\x2f\xfd",), "bz2": tuple(b"BZh%d1AY" % k for k in range(10))}
 _FIRST_BYTES = 512  # a zip archive names its first member within these
@@ -31,11 +31,12 @@ _FIRST_BYTES = 512  # a zip archive names its first member within these
 
 def read_pieces(place: Place, dialect: Dialect, wanted: Wanted, watched: Schema | None = None) -> Iterator[Table]:
     """Text that is `watched` is given as it arrives."""
+    wanted = wanted.with_text(watched.text if watched else ())
     if place.is_pipe:
         with place.path.open("rb") if place.path else nullcontext(sys.stdin.buffer) as stream:
             yield from _of_text(stream, Request(place, "", dialect, wanted), watched)
     elif _is_served_in_parts(place):
-        yield from _read("root.read_root", Request(place, place.address, dialect, wanted))
+        yield from _read("root:read_root", Request(place, place.address, dialect, wanted))
     else:
         with place.local() as path:
             yield from _of_file(Request(place, path, dialect, wanted), watched)
@@ -55,7 +56,7 @@ def _of_file(request: Request, watched: Schema | None) -> Iterator[Table]:
     by_bytes = (name for name, (starts, _) in _FORMATS.items() if start.startswith(starts))
     by_name = (name for name, (_, endings) in _FORMATS.items() if str(place).lower().endswith(endings))
     is_npz = start.startswith(b"PK") and b".npy" in start
-    if reader := "arrays.read_numpy" if is_npz else next(by_bytes, None) or next(by_name, None):
+    if reader := "arrays:read_numpy" if is_npz else next(by_bytes, None) or next(by_name, None):
         yield from _read(reader, request)
         return
     import pyarrow as pa
@@ -66,8 +67,7 @@ def _of_file(request: Request, watched: Schema | None) -> Iterator[Table]:
 
 
 def _read(reader: str, request: Request) -> Iterator[Table]:
-    module, function = reader.split(".")
-    return getattr(import_module(f"neyman.io.readers.{module}"), function)(request)
+    return pkgutil.resolve_name(f"neyman.io.readers.{reader}")(request)
 
 
 def _of_text(stream: IO[bytes], request: Request, watched: Schema | None) -> Iterator[Table]:

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -37,10 +37,14 @@ class Place:
     def absolute(self) -> "Place":
         return replace(self, address=str(self.path.absolute())) if self.path else self
 
-    def partitions(self, depth: int) -> dict[str, str]:
-        """Columns in the names of so many folders, as Hive, Spark and Arrow write them."""
-        pairs = (folder.partition("=") for folder in Path(str(self)).parts[-depth - 1 : -1] if "=" in folder)
-        return {unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for key, _, value in pairs}
+    def partitions(self, needed: Container[str]) -> dict[str, str]:
+        """Columns in folders' names, as Hive, Spark and Arrow write them; in one that the user named, if `needed`."""
+        folders = Path(str(self)).parts[:-1]
+        return {
+            unquote(key): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "")
+            for k, (key, equals, value) in enumerate(own.partition("=") for own in folders)
+            if equals and (k >= len(folders) - self.depth or unquote(key).casefold() in needed)
+        }
 
     @contextmanager
     def local(self) -> Iterator[Path]:

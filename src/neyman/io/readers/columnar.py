@@ -1,6 +1,6 @@
 """Parquet and Feather, with the columns that a folder's name holds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -21,25 +21,22 @@ def read_parquet(request: Request) -> Iterator[Table]:
 
     # With a buffer, a row group of any size is read a page at a time.
     with _opened(request, "Parquet") as source, pq.ParquetFile(source, buffer_size=2**16, pre_buffer=False) as file:
-        names, partitions = _chosen(file.schema_arrow, request)
-        batches = file.iter_batches(rows_in_a_piece(len(names)), columns=names)
-        yield from _tables(batches, file.schema_arrow, names, partitions, request)
+        yield from _tables(file.schema_arrow, lambda names, size: file.iter_batches(size, columns=names), request)
 
 
 def read_feather(request: Request) -> Iterator[Table]:
     """Arrow's file format, or its stream format."""
+
+    def batches(names: list[str], size: int) -> Iterator[pa.RecordBatch]:
+        for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
+            batch.validate(full=True)  # Arrow trusts the offsets in a file
+            yield from (batch.slice(start, size) for start in range(0, len(batch), size))
+
     with _opened(request, "Feather") as source:
-        start = source.read(5)
+        is_file = source.read_at(5, 0) == b"ARROW"
         source.seek(0)
-        if start == b"ARROW":
-            reader = pa.ipc.open_file(source)
-            whole = map(reader.get_batch, range(reader.num_record_batches))
-        else:
-            whole = reader = pa.ipc.open_stream(source)
-        names, partitions = _chosen(reader.schema, request)
-        size = rows_in_a_piece(len(names))
-        batches = (batch.slice(start, size) for batch in whole for start in range(0, len(batch), size))
-        yield from _tables(map(_validated, batches), reader.schema, names, partitions, request)
+        reader = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(source)
+        yield from _tables(reader.schema, batches, request)
 
 
 @contextmanager
@@ -51,32 +48,17 @@ def _opened(request: Request, kind: str) -> Iterator[pa.NativeFile]:
         raise NeymanError(f"Cannot read {request.place} as {kind}: {error}") from None
 
 
-def _validated(batch: pa.RecordBatch) -> pa.RecordBatch:
-    batch.validate(full=True)  # Arrow trusts the offsets in a file
-    return batch
-
-
-def _chosen(schema: pa.Schema, request: Request) -> tuple[list[str], dict[str, str]]:
-    """A folder that the user has named gives a column only if a job needs it."""
+def _tables(schema: pa.Schema, read: Callable[[list[str], int], Iterator], request: Request) -> Iterator[Table]:
+    """`read` gives batches of the named columns, with so many rows at most."""
     place, wanted = request.place, request.wanted
-    needed = {
-        k: own for k, own in place.partitions(len(place.address)).items() if k.casefold() in (wanted.needed or ())
-    }
-    partitions = {k: own for k, own in (needed | place.partitions(place.depth)).items() if k not in schema.names}
+    partitions = {k: own for k, own in place.partitions(wanted.needed or ()).items() if k not in schema.names}
     chosen = wanted.among([*schema.names, *partitions])
     require_width(len(chosen), str(place))
     names = [name for name in chosen if name not in partitions] or schema.names[:1]
-    return names, {name: own for name, own in partitions.items() if name in chosen}
-
-
-def _tables(
-    batches: Iterable[pa.RecordBatch], schema: pa.Schema, names: list[str], partitions: dict[str, str], request: Request
-) -> Iterator[Table]:
-    origin, is_text, batches = str(request.place), request.wanted.as_text, iter(batches)
-    values = [strings([own]) for own in partitions.values()]
-    one = from_columns(list(partitions), values, origin, True, is_text, decimals={})
-    first = next(batches, None) or pa.Table.from_batches([], schema)
-    for batch in chain([first], batches):
-        table = from_arrow(batch.select(names).replace_schema_metadata(schema.metadata), origin, is_text)
-        same = one.take(np.zeros(len(batch), int)) if partitions else one
+    folders = {name: strings([own]) for name, own in partitions.items() if name in chosen}
+    one = from_columns(list(folders), list(folders.values()), str(place), True, wanted.as_text, decimals={})
+    batches = read(names, rows_in_a_piece(len(names)))
+    for batch in chain([next(batches, None) or pa.Table.from_batches([], schema)], batches):
+        table = from_arrow(batch.select(names).replace_schema_metadata(schema.metadata), str(place), wanted.as_text)
+        same = one.take(np.zeros(len(batch), int)) if folders else one
         yield replace(table, columns={**table.columns, **same.columns}, written={**table.written, **same.written})
