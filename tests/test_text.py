@@ -236,6 +236,8 @@ def test_a_models_derived_column_can_be_kept(cli, rng):
     cli("fit", "a.csv", "--label", "y", "--define", "twice=2*x", "--learner", "fisher", "-o", "m.onnx")
     kept = cli.json("score", "m.onnx", "a.csv", "--keep", "twice,x")["columns"]
     np.testing.assert_allclose(kept["twice"], np.multiply(2, kept["x"]))
+    with pytest.raises(ny.NeymanError, match="no column 'x'"):
+        ny.load("m.onnx").log_ratio({"y": [1]})
 
 
 @pytest.mark.parametrize("fault", ["1.5\n", "1.5,oops\n", '1.5,"2\n', "1,2,3\n"])
@@ -274,6 +276,30 @@ def test_kept_integers_stay_exact(numbers, output, shift_model, cli, monkeypatch
     save("a.csv", "event,x0\n" + "".join(f"{own},0.5\n" * 200 for own in numbers))
     ny.score_files(shift_model, ny.Files("a.csv"), output, keep="event")
     assert ny.read(output).text("event")[::200].tolist() == list(map(str, numbers))
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [["1E5", "2e3", "12"], ["+44", "49", ""], ["007", ""], ["F", "F"], [f"+44{k}" for k in range(5000)]],
+    ids=lambda own: own[0],
+)
+def test_kept_codes_come_out_as_written(codes, shift_model, cli):
+    shift_model.save("m.onnx")
+    save("a.csv", "code,x0,n\n" + "".join(f"{own},0.5,2.0\n" for own in codes))
+    arguments = "score", "m.onnx", "a.csv", "--keep", "code,n"
+    cli(*arguments, "-o", "o.csv"), cli(*arguments, "-o", "o.parquet")
+    for text in (cli(*arguments), Path("o.csv").read_text()):
+        assert [row["code"] for row in csv.DictReader(io.StringIO(text))] == codes
+    kept = pd.read_parquet("o.parquet")
+    assert kept["code"].tolist() == codes and (kept["n"] == 2).all()
+
+
+def test_durations_are_seconds_in_a_file_and_on_standard_output(shift_model, cli):
+    shift_model.save("m.onnx")
+    pd.DataFrame({"x0": [0.5, 1], "wait": pd.to_timedelta([90.5, None], "s")}).to_parquet("a.parquet")
+    cli("score", "m.onnx", "a.parquet", "--keep", "wait", "-o", "o.csv")
+    for source in ("o.csv", io.StringIO(cli("score", "m.onnx", "a.parquet", "--keep", "wait"))):
+        np.testing.assert_array_equal(pd.read_csv(source)["wait"], [90.5, np.nan])
 
 
 @pytest.mark.parametrize(

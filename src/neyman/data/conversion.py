@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from neyman.data.arrow import bytes_of, strings, to_numpy
 from neyman.data.joining import EXACT_IN_FLOATS
 from neyman.data.spellings import (
+    CODE,
     MISSING_NUMBERS,
     NUMBER,
     TRUTHS,
@@ -62,11 +63,13 @@ def decimal_mark(fields: pa.Array) -> str | None:
 
 
 def is_respelled(fields: pa.Array, column: np.ndarray) -> bool:
-    """Whether values that could be codes, such as 01, 2.0, f or -, would not be written as they were read."""
+    """Whether values that could be codes, such as 01, +44, 2.0, f or -, would not be written as they were read."""
     if column.dtype.kind in "iu":
-        return bool(pc.any(_matches(fields.filter(pc.starts_with(fields, "0")), "0.+")).as_py())
-    few = column.dtype.kind == "f" and len(np.unique(column[:4096])) <= 2048  # and else no code repeats
-    return column.dtype.kind == "b" or (few and not (np.floor(column) < column).any())
+        return bool(pc.any(_matches(fields.filter(pc.starts_with(fields, "0")), CODE)).as_py())
+    if column.dtype.kind != "f" or any((np.floor(own) < own).any() for own in (column[:_FIELDS_TRIED_FIRST], column)):
+        return column.dtype.kind == "b"
+    repeating = len(np.unique(column[:4096])) <= 2048
+    return repeating or bool(pc.any(_matches(fields, CODE)).as_py())
 
 
 def _plain_numbers(fields: pa.Array, decimal: str | None, kinds: Sequence[pa.DataType]) -> pa.Array | None:

@@ -28,6 +28,7 @@ _FEW_NUMBERS = 10
 
 # For Python's expressions and Arrow's alike.
 NUMBER = r"(?i:[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan))"
+CODE = r"[-+]?0\w+|\+\d+|\d+[eE]\d+|(?i:t|f|yes|no)"  # it reads as a value, but no program writes a value so
 IN_DOUBT = r"[-+−]?[1-9]\d{0,2}[.,]\d{3}"  # a fraction, or thousands
 _ONLY_A_FRACTION = r"\d*M(\d\d?|\d{4,})|(0|\d{4,})M\d+|\dM\d+[eE][-+]?\d+|[1-9]\d{0,2}(G\d{3})+M\d+"
 

@@ -1,5 +1,6 @@
 """Giving each row of some files an answer, a piece at a time."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 
 from neyman.cluster import has_cluster, spread
 from neyman.data.expressions import with_derivable
+from neyman.data.spellings import CODE
 from neyman.data.table import Table
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, silenced, warn
@@ -59,10 +61,11 @@ def answered(
 
 
 def kept_columns(table: Table, keep: Sequence[str]) -> Columns:
-    """Text stays text where the source says that it is, and so does a number such as 007."""
+    """Text stays text where the source says that it is, and so does a column with codes such as 007, +44 or 1E5."""
     columns = {table.resolve(name): table[name] for name in table.listed(keep)}
-    return {
-        k: table.written.get(k, own) if table.typed or own.dtype.kind in "iu" else own for k, own in columns.items()
+    written = {name: table.written[name] for name in columns if name in table.written}
+    return columns | {
+        name: own for name, own in written.items() if table.typed or any(map(re.compile(CODE).fullmatch, set(own)))
     }
 
 

@@ -36,7 +36,7 @@ def write_table(path: PathLike, pieces: Iterable[Columns]) -> None:
 
 def print_table(pieces: Iterable[Columns], stream: TextIO) -> None:
     writer = csv.writer(stream, lineterminator="\n")
-    for number, columns in enumerate(map(_inert, pieces)):
+    for number, columns in enumerate(map(_for_csv, pieces)):
         writer.writerows([columns] * (number == 0))
         writer.writerows(zip(*(_times_as_text(column).tolist() for column in columns.values())))
 
@@ -80,8 +80,7 @@ class _Spooled:
 def _write_text(file: IO[bytes], pieces: Iterable[Columns], delimiter: str) -> None:
     from pyarrow.csv import WriteOptions, write_csv
 
-    for number, columns in enumerate(map(_inert, pieces)):
-        columns = {k: own / np.timedelta64(1, "s") if own.dtype.kind == "m" else own for k, own in columns.items()}
+    for number, columns in enumerate(map(_for_csv, pieces)):
         if not number:
             csv.writer(header := io.StringIO(), delimiter=delimiter, lineterminator="\n").writerow(columns)
             file.write(header.getvalue().encode())
@@ -156,10 +155,15 @@ def _times_as_text(column: np.ndarray) -> np.ndarray:
     return column.astype(str) if column.dtype.kind in "mM" else column
 
 
-def _inert(columns: Columns) -> dict[str, np.ndarray]:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+def _for_csv(columns: Columns) -> dict[str, np.ndarray]:
+    """Durations are in seconds, and text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
-    def quoted(text: str) -> str:
+    def inert(text: str) -> str:
         return "'" + text if len(text) > 1 and text[0] in "=+-@" and not text[1:].isdecimal() else text
 
-    return {quoted(k): np.array([quoted(t) for t in v], object) if v.dtype == object else v for k, v in columns.items()}
+    def plain(column: np.ndarray) -> np.ndarray:
+        if column.dtype.kind == "m":
+            return column / np.timedelta64(1, "s")
+        return np.array([inert(text) for text in column], object) if column.dtype == object else column
+
+    return {inert(name): plain(column) for name, column in columns.items()}
