@@ -28,8 +28,7 @@ class Reading:
     holdout: int | None = None
     """N: every Nth row or group of each input is held out. Learning skips them, and other commands use only them."""
     cut: str | None = None
-    """Use only rows that pass this expression, such as 'Jet_pt[0] > 30 && abs(eta) < 2.5'. A model remembers the cut
-    of its fit, and --cut 1 lifts that."""
+    """Use only rows that pass, as in 'Jet_pt[0] > 30 && abs(eta) < 2.5'. A model remembers it; --cut 1 lifts that."""
     define: list[str] | None = None
     """NAME=EXPRESSION: a derived column; may be repeated. A model remembers those that it was fitted with."""
     delimiter: str | None = None
