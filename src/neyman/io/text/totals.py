@@ -29,12 +29,13 @@ def without_empty_rows(pieces: Iterable[Fields], origin: str) -> Iterator[Fields
 def without_totals(pieces: Iterable[Fields], first_column: list[str], origin: str) -> Iterator[Fields]:
     """Known by their first field. Among numbers or dates that is proof; among words, only in the very last row."""
     certain = 2 * sum(kind_of(own) != "word" for own in first_column) > len(first_column)
-    words = strings(own + end for own in _TOTALS + _OTHERS * certain for end in ("", ":"))
+    words = [own + end for own in _TOTALS + _OTHERS * certain for end in ("", ":")]
+    spellings = strings({spell(own) for own in words for spell in (str.lower, str.upper, str.title, str.capitalize)})
     seen, waiting = 0, list[Fields]()  # a row that is one of totals unless another follows
     for fields in pieces:
         if waiting and len(fields.lines):
             yield waiting.pop()
-        found = to_numpy(pc.is_in(pc.ascii_lower(fields.columns[0]), words))
+        found = to_numpy(pc.is_in(fields.columns[0], spellings.cast(fields.columns[0].type)))
         seen += int(found.sum())
         if certain and found.any():
             _warn_of_totals(fields.where(found), origin)
