@@ -45,10 +45,12 @@ class _Body:
             if kinds[kind := max(("number", "time", "truth"), key=kinds.__getitem__)] >= max(kinds["word"], 1):
                 self.kinds[k] = kind
 
-    def strays(self, fields: list[str]) -> list[str]:
+    def strays(self, fields: list[str]) -> int:
         """The fields that stand where values of another kind belong. Beside values, one that recurs is a category."""
         odd = [k for k, kind in self.kinds.items() if kind_of(fields[k]) not in (kind, "gap")]
-        return [fields[k] for k in odd if not (self.values(fields) and self.recurs(k, fields[k]))]
+        if self.values(fields):
+            return sum(not self.recurs(k, fields[k]) for k in odd)
+        return len(odd) or int(not fields[0] and all(fields[1:]))  # pandas and R give their row numbers no name
 
     def values(self, fields: list[str]) -> int:
         return sum(kind_of(fields[k]) == kind for k, kind in self.kinds.items())
@@ -68,7 +70,7 @@ class _Body:
 
     def are_names(self, fields: list[str]) -> bool:
         """One word among values may be a fault of the data, and so may one word in several columns."""
-        return len(self.strays(fields)) == len(self.kinds) > 1 and len(set(fields)) == self.width
+        return self.strays(fields) == len(self.kinds) > 1 and len(set(fields)) == self.width
 
     def as_names(self, row: Record) -> list[str]:
         """R gives its row names no name, and a last separator may end only the names or only the rows."""
@@ -108,30 +110,36 @@ def layout_of(records: list[Record], given: Dialect, origin: str) -> Layout:
 
 
 def _first_row(rows: list[Record], body: _Body, given: Dialect, origin: str) -> tuple[int, bool]:
-    """And whether it holds names: in the last paragraph above the data, the row with the most strays and fields."""
-    merits, paragraph = {}, 0
-    spacing = min((b.line - a.end for a, b in pairwise(rows[-LAST_ROWS:])), default=1)
-    for k, row in enumerate(rows):
-        paragraph += k > 0 and row.line - rows[k - 1].end > spacing
-        if len(fields := body.as_names(row)) == body.width:
-            different = len(set(fields) - {""})
-            # pandas and R give their row numbers no name.
-            strays = len(body.strays(fields)) or (not fields[0] and all(fields[1:]) and not body.values(fields))
-            merits[k] = strays > 0, paragraph * (strays > 0), strays, different, not row.is_comment
-            if body.values(fields) > strays if body.kinds else 2 * different > body.width and not row.is_comment:
-                break
-        if given.skip is not None and not row.is_comment:
-            break
-    if not merits:
+    """And whether it holds names. Those are in the candidate with the most strays, and then the most fields."""
+    if not (top := _candidates(rows, body, given)):
         return 0, True
-    best = max(merits, key=merits.__getitem__)
-    named = merits[best][0] if body.kinds else not all(map(body.recurs, range(body.width), rows[best].fields))
-    first = best if named and given.header is not False else next((k for k in merits if not rows[k].is_comment), best)
+    best = max(top, key=lambda k: (body.strays(top[k]), len(set(top[k]) - {""}), not rows[k].is_comment))
+    named = body.strays(top[best]) > 0 if body.kinds else not all(map(body.recurs, range(body.width), top[best]))
+    first = best if named and given.header is not False else next((k for k in top if not rows[k].is_comment), best)
     if given.header is None and _may_be_either(rows[first].fields, named, body):
         raise NeymanError(
             f"Line {rows[first].line} of {origin} may be names or data. Give --header, or else --no-header."
         )
     return first, named if given.header is None else given.header
+
+
+def _candidates(rows: list[Record], body: _Body, given: Dialect) -> dict[int, list[str]]:
+    """The rows of the table's width, down to the first of data. An empty line between words ends a title."""
+    top: dict[int, list[str]] = {}
+    spacing = min((b.line - a.end for a, b in pairwise(rows[-LAST_ROWS:])), default=1)
+    for k, row in enumerate(rows):
+        if len(fields := body.as_names(row)) == body.width:
+            if body.strays(fields) and any(
+                b.line - a.end > spacing for a, b in pairwise(rows[max(top or [k]) : k + 1])
+            ):
+                top.clear()
+            top[k] = fields
+            filled = 2 * len(set(fields) - {""}) > body.width and not row.is_comment
+            if body.values(fields) > body.strays(fields) if body.kinds else filled:
+                break
+        if given.skip is not None and not row.is_comment:
+            break
+    return top
 
 
 def _may_be_either(fields: list[str], has_strays: bool, body: _Body) -> bool:
