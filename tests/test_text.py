@@ -14,6 +14,8 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 import neyman as ny
+from neyman.data.schema import Schema
+from neyman.io.sources import as_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 ROWS = 240
@@ -169,6 +171,32 @@ def test_what_the_rows_settle_needs_no_option(text, columns, cli):
     assert {name: own.tolist() for name, own in ny.read("a.csv").columns.items()} == columns
 
 
+def test_a_title_as_wide_as_the_table_is_named_and_an_option_makes_it_the_names(cli):
+    save("a.csv", "Pump 7, hall B\nflow,temp\nl/s,K\n1.5,2\n2.5,3\n")
+    with pytest.warns(ny.NeymanWarning, match="Line 1 of a.csv is taken for a title"):
+        assert ny.read("a.csv")["flow"].tolist() == [1.5, 2.5]
+    assert ny.read("a.csv", header=True)["Pump 7"].tolist() == ["flow", "l/s", "1.5", "2.5"]
+
+
+class LineByLine(io.BytesIO):
+    def read1(self, size):
+        return self.readline()
+
+
+@pytest.mark.parametrize("columns", [["x", "machine", "ok"], ["machine", "ok"]])
+@pytest.mark.parametrize("way", ["semicolons and decimal commas", "a title", "JSON Lines"])
+def test_watched_categories_arrive_at_once_and_as_from_a_file(way, columns, cli, monkeypatch):
+    frame = pd.DataFrame({"x": [1.5, 2.5, 0.5], "machine": ["01", "1E5", "2A"], "ok": ["yes", None, "t"]})
+    save("a.txt", text := WAYS[way](frame))
+    schema = Schema(columns, ["machine", "ok"], None)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(LineByLine(text.encode())))
+    pieces = [table for table, _ in ny.Files("-").live(schema).pieces()]
+    assert list(map(len, pieces)) == [1, 1, 1]
+    for name in columns:
+        expected = as_table("a.txt", wanted=schema.wanted)[name].tolist()
+        assert [own[name][0] for own in pieces] == expected == frame[name].fillna("").tolist()
+
+
 def test_apostrophes_are_no_quotes_unless_an_option_says_so(cli):
     names = ["'t Hooft" if k == 100 else "Jones'" if k == 300 else "Wu" for k in range(500)]
     pd.DataFrame({"name": names, "x": range(500)}).to_csv("a.csv", index=False)
@@ -208,6 +236,8 @@ def test_a_models_derived_column_can_be_kept(cli, rng):
     cli("fit", "a.csv", "--label", "y", "--define", "twice=2*x", "--learner", "fisher", "-o", "m.onnx")
     kept = cli.json("score", "m.onnx", "a.csv", "--keep", "twice,x")["columns"]
     np.testing.assert_allclose(kept["twice"], np.multiply(2, kept["x"]))
+    with pytest.raises(ny.NeymanError, match="no column 'x'"):
+        ny.load("m.onnx").log_ratio({"y": [1]})
 
 
 @pytest.mark.parametrize("fault", ["1.5\n", "1.5,oops\n", '1.5,"2\n', "1,2,3\n"])
@@ -246,6 +276,30 @@ def test_kept_integers_stay_exact(numbers, output, shift_model, cli, monkeypatch
     save("a.csv", "event,x0\n" + "".join(f"{own},0.5\n" * 200 for own in numbers))
     ny.score_files(shift_model, ny.Files("a.csv"), output, keep="event")
     assert ny.read(output).text("event")[::200].tolist() == list(map(str, numbers))
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [["1E5", "2e3", "12"], ["+44", "49", ""], ["007", ""], ["F", "F"], [f"+44{k}" for k in range(5000)]],
+    ids=lambda own: own[0],
+)
+def test_kept_codes_come_out_as_written(codes, shift_model, cli):
+    shift_model.save("m.onnx")
+    save("a.csv", "code,x0,n\n" + "".join(f"{own},0.5,2.0\n" for own in codes))
+    arguments = "score", "m.onnx", "a.csv", "--keep", "code,n"
+    cli(*arguments, "-o", "o.csv"), cli(*arguments, "-o", "o.parquet")
+    for text in (cli(*arguments), Path("o.csv").read_text()):
+        assert [row["code"] for row in csv.DictReader(io.StringIO(text))] == codes
+    kept = pd.read_parquet("o.parquet")
+    assert kept["code"].tolist() == codes and (kept["n"] == 2).all()
+
+
+def test_durations_are_seconds_in_a_file_and_on_standard_output(shift_model, cli):
+    shift_model.save("m.onnx")
+    pd.DataFrame({"x0": [0.5, 1], "wait": pd.to_timedelta([90.5, None], "s")}).to_parquet("a.parquet")
+    cli("score", "m.onnx", "a.parquet", "--keep", "wait", "-o", "o.csv")
+    for source in ("o.csv", io.StringIO(cli("score", "m.onnx", "a.parquet", "--keep", "wait"))):
+        np.testing.assert_array_equal(pd.read_csv(source)["wait"], [90.5, np.nan])
 
 
 @pytest.mark.parametrize(
