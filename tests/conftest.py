@@ -1,5 +1,7 @@
+import hashlib
 import json
 import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,9 @@ import neyman as ny
 from neyman.cli import main
 
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # two workers' spinning threads would starve each other
+# Numba would keep a step whose own file is unchanged, though a part that it calls has been edited.
+_STEPS = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(ny.__file__).parent.glob("monitoring/**/*.py")))))
+os.environ["NUMBA_CACHE_DIR"] = str(Path(tempfile.gettempdir(), f"neyman-steps-{_STEPS.hexdigest()[:16]}"))
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

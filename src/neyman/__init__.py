@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from neyman.decide.applying import score_files as score_files
     from neyman.decide.fixed_test import Test as Test
     from neyman.decide.fixed_test import fit_test as fit_test
-    from neyman.decide.loading import load as load
+    from neyman.loading import load as load
     from neyman.decide.reweighting import Reweighting as Reweighting
     from neyman.decide.reweighting import reweight as reweight
     from neyman.monitoring.alarms import Alarm as Alarm
@@ -50,7 +50,7 @@ if TYPE_CHECKING:
     from neyman.report.evaluation import evaluate as evaluate
     from neyman.report.saving import save_report as save_report
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Each name is imported on first use, so that scoring never pays for JAX or scikit-learn.
 _HOMES = {
@@ -61,7 +61,7 @@ _HOMES = {
     "read": "io.sources",
     "Test": "decide.fixed_test",
     "fit_test": "decide.fixed_test",
-    "load": "decide.loading",
+    "load": "loading",
     "NeymanError": "errors",
     "NeymanWarning": "errors",
     "fit": "learners.fitting",

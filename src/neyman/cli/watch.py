@@ -3,8 +3,7 @@
 import json
 import sys
 import warnings
-from collections.abc import Iterator
-from dataclasses import asdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +13,7 @@ import neyman as ny
 from neyman.cli.options import Json, Learning, Reading, ReportFile, show
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
+from neyman.text import listing
 
 Fitting = Parameter(group="Fitting a detector")
 
@@ -22,11 +22,17 @@ def watch(
     *files: Annotated[str, Parameter(allow_leading_hyphen=True)],
     before: Annotated[list[str] | None, Fitting] = None,
     after: Annotated[list[str] | None, Fitting] = None,
-    period: Annotated[float | None, Fitting] = None,
+    period: Annotated[str | None, Fitting] = None,
     order: Annotated[int | Literal["auto"], Fitting] = "auto",
+    season: Annotated[str | None, Fitting] = None,
+    given: Annotated[list[str] | None, Fitting] = None,
+    by: Annotated[list[str] | None, Fitting] = None,
     output: Annotated[Path | None, Fitting, Parameter(alias="-o")] = None,
     checkpoint: Path | None = None,
     replayed: bool = False,
+    follow: bool = False,
+    events: bool = False,
+    accept: bool = False,
     plot: Path | None = None,
     report: ReportFile = None,
     as_json: Json = False,
@@ -48,15 +54,27 @@ def watch(
     after
         A recording of a fault, as FILE or NAME=FILE; may be repeated. Without it, any change is watched for.
     period
-        The mean number of rows between false alarms. [default: 1000]
+        The mean number of rows between false alarms, or a time such as 30d. [default: 1000]
     order
         The number of earlier rows that a row depends on.
+    season
+        The length of a cycle, in rows or as a time such as 1d; or none. By default it is looked for.
+    given
+        Columns such as a load, which are conditioned on and not watched; separated by commas.
+    by
+        The column that names each row's machine. Each machine has its own normal.
     output
         The .onnx file to save the fitted detector in.
     checkpoint
         An .onnx file that keeps the state. If it exists, the watch resumes from it.
     replayed
         On resuming, standard input starts again from its first row, as a file does.
+    follow
+        At the end of the file, wait for more rows. A file that takes its name is read next.
+    events
+        Also print a line where a fault has cleared.
+    accept
+        On resuming, take the changes that last as the new normal.
     plot
         A .png, .svg or .pdf of the statistic, written at the end.
     """
@@ -72,9 +90,11 @@ def watch(
     if plot:
         check_output(plot, inputs, (".png", ".svg", ".pdf"))
     if before:
-        detector, streams = _fitted(before, faults, order, 1000 if period is None else period, learning, reading), files
-    elif after or output or period is not None or not files:
-        raise NeymanError("Give a saved detector, or fit one with --before; --after, --period and --output need that.")
+        options = {"order": order, "season": _rows_or_time(season or "auto"), "given": given or (), "by": by}
+        options["false_alarm_period"] = _rows_or_time(period or "1000")
+        detector, streams = _fitted(before, faults, options, learning, reading), files
+    elif after or output or period or season or given or by or learning.missing is not None or not files:
+        raise NeymanError("Give a saved detector, or fit one with --before; the options of a fit need that.")
     else:
         detector, streams = _loaded(Path(files[0])), files[1:]
     if output:
@@ -89,22 +109,39 @@ def watch(
         if (resumed := _loaded(checkpoint)).summary != detector.summary:
             raise NeymanError(f"The checkpoint {checkpoint} belongs to another detector.")
         detector = resumed
+    elif accept:
+        raise NeymanError("--accept needs the --checkpoint of a watch that has seen the change.")
     else:
         detector.reset()
-    source, session = streams[0] if streams else "-", Watch(detector, checkpoint)
+    if accept:
+        print(f"Taken as normal: {listing(detector.accept()) or 'nothing, since no change lasts'}.", file=sys.stderr)
+    source, session = reading.files(streams or ["-"]), Watch(detector, checkpoint, bool(report or plot))
+    if follow and not (len(source.paths) == 1 and source.paths[0].path):
+        raise NeymanError("--follow takes one file of text.")
     try:
         warnings.simplefilter("always", ny.NeymanWarning)  # else each would be remembered, to show it only once
-        seen = detector.rows_seen if replayed or source != "-" else 0
-        for alarm in session.events(_batches(source, detector, reading), seen):
-            print(json.dumps(asdict(alarm)), flush=True)
+        for event in session.events(source, replayed, follow):
+            if events or event.event == "alarm":
+                print(json.dumps(vars(event), default=_plain), flush=True)
     finally:
-        if report:
-            ny.save_report(session, report)
-        if plot and detector.rows_seen > session.first_row:
-            from neyman.report import plots
+        if session.history:
+            from neyman.report import plots, watch_page
 
-            plots.save(plots.watched(session), plot)
+            if report:
+                watch_page.page_of_watch(session.history).save(report)
+            if plot and session.history.extremes:
+                plots.save(watch_page.statistic(session.history), plot)
     return None
+
+
+def _rows_or_time(text: str) -> float | str:
+    with suppress(ValueError):
+        return float(text)
+    return text
+
+
+def _plain(stamp: Any) -> Any:
+    return stamp.item() if stamp.dtype.kind in "iuf" else None if stamp != stamp else str(stamp)
 
 
 def _named(fault: str) -> tuple[str, str]:
@@ -113,25 +150,16 @@ def _named(fault: str) -> tuple[str, str]:
 
 
 def _fitted(
-    before: list[str], faults: list[tuple[str, str]], order: Any, period: float, learning: Learning, reading: Reading
+    before: list[str], faults: list[tuple[str, str]], given: dict[str, Any], learning: Learning, reading: Reading
 ) -> Any:
     normal, recorded = [file.table() for file in reading.files(before, learning=True).each()], dict[str, list]()
     for name, path in faults:
         recorded.setdefault(name, []).extend(file.table() for file in reading.files([path], learning=True).each())
     options = learning.options(normal[0], fits_trees=bool(faults))
-    if "missing" in options:
-        raise NeymanError("A detector takes no --missing. Leave a missing value's field empty.")
-    return ny.fit_detector(normal, recorded or None, order, period, **options, **learning.keywords())
+    return ny.fit_detector(normal, recorded or None, **given, **options, **learning.keywords())
 
 
 def _loaded(path: Path) -> Any:
     if not isinstance(saved := ny.load(path), ny.Detector):
         raise NeymanError(f"{path} is not a detector. Fit one with `neyman watch --before`.")
     return saved
-
-
-def _batches(source: str, detector: Any, reading: Reading) -> Iterator[Any]:
-    from neyman.monitoring.watching import table_batches
-
-    for table, chosen in reading.files([source]).live(detector.schema).pieces():
-        yield from table_batches(detector.schema.completed(table.where(chosen)), detector)

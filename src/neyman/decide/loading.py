@@ -1,32 +1,39 @@
-"""`ny.load`."""
+"""Models and tests from their files."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from neyman.decide.fixed_test import Test
-from neyman.monitoring.detector import Detector
 from neyman.errors import NeymanError
 from neyman.model.archive import read_archive
 from neyman.model.model import Model
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The Model, Test or Detector that was saved at `path`. No code from the file is run."""
-    graph, record = read_archive(path)
+@contextmanager
+def understood(path: object) -> Iterator[None]:
     try:
-        if record["kind"] == "detector":
-            return Detector.from_record(graph, record)
-        model = Model.from_record(graph, record)
-        return model if record["kind"] == "model" else Test.from_record(model, record["test"])
+        yield
     except KeyError as error:
         raise NeymanError(
             f"{path} holds something that this release does not know ({error}). Upgrade neyman."
         ) from None
 
 
+def restored(graph: bytes, record: dict[str, Any]) -> Model | Test:
+    model = Model.from_record(graph, record)
+    return model if record["kind"] == "model" else Test.from_record(model, record["test"])
+
+
 def model_of(saved: Any) -> Model:
     """The model in a Model, a Test, or a file of either."""
-    saved = load(saved) if isinstance(saved, str | os.PathLike) else saved
+    if isinstance(saved, str | os.PathLike):
+        graph, record = read_archive(saved)
+        with understood(saved):
+            if record["kind"] == "detector":
+                raise NeymanError("Expected a model from ny.fit or ny.load, not a Detector.")
+            saved = restored(graph, record)
     model = getattr(saved, "model", saved)
     if not isinstance(model, Model):
         raise NeymanError(f"Expected a model from ny.fit or ny.load, not a {type(saved).__name__}.")

@@ -84,10 +84,11 @@ class Files:
         other.fitted_definitions = known.schema.definitions
         return other
 
-    def live(self, watched: Schema) -> "Files":
+    def live(self, watched: Schema, follow: bool = False) -> "Files":
         """Lines are given as they arrive, and a bad one is a row of missing values."""
         other = copy(self)
         other._watched = watched
+        other._groups = [[replace(place, growing=follow) for place in group] for group in self._groups]
         return other
 
     def table(self, wanted: Wanted = ALL) -> Table:

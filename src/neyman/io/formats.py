@@ -12,6 +12,7 @@ from neyman.data.schema import Schema
 from neyman.data.table import Table
 from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError
+from neyman.io.growing import Growing
 from neyman.io.places import Place, reaching
 from neyman.io.readers import Request
 from neyman.io.text.dialect import Dialect
@@ -34,6 +35,9 @@ def read_pieces(place: Place, dialect: Dialect, wanted: Wanted, watched: Schema 
     wanted = wanted.with_text(watched.text if watched else ())
     if place.is_pipe:
         with place.path.open("rb") if place.path else nullcontext(sys.stdin.buffer) as stream:
+            yield from _of_text(stream, Request(place, "", dialect, wanted), watched)
+    elif place.growing:
+        with BufferedReader(Growing(place.address)) as stream:
             yield from _of_text(stream, Request(place, "", dialect, wanted), watched)
     elif _is_served_in_parts(place):
         yield from _read("root:read_root", Request(place, place.address, dialect, wanted))

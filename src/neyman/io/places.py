@@ -22,6 +22,7 @@ class Place:
     address: str
     part: str | None = None  # the tree, array or sheet
     depth: int = 0  # the folders above it that the user did not name, whose names may be partitions
+    growing: bool = False  # whether to wait at its end for more
 
     def __str__(self) -> str:
         return shown(self.address)

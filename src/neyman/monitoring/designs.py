@@ -108,7 +108,7 @@ def for_known_faults(
         name: _resampler(np.where(mask, own.after[:, None], -1.0), block_length(own.after[:, None]))
         for mask, (name, own) in zip(np.eye(len(faults)) > 0, held_out.items())
     }
-    learned = Learned(serialize({"evidence": evidence}, width=len(faults)), window, np.zeros(width), np.ones(width))
+    learned = Learned(serialize({"evidence": evidence}, width=len(faults)), window, len(faults), np.zeros(width), np.ones(width))
     return Design(statistic, _calibrated(statistic, quiet, period, normal.persistence, seed), changes, [], learned)
 
 

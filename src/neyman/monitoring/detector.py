@@ -2,19 +2,21 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from neyman.data.sample import real_numbers
+from neyman.data.spellings import spelled
 from neyman.data.table import Table
 from neyman.errors import NeymanError, require_number
 from neyman.io.sources import as_table
 from neyman.monitoring.alarms import Alarm
-from neyman.monitoring.baseline.expectation import Expected
+from neyman.monitoring.baseline.expectation import Expectation
 from neyman.monitoring.channels import Channels, Rows
+from neyman.monitoring.history import History
 from neyman.monitoring.machine import Rule
 from neyman.monitoring.normal import Normal
 from neyman.monitoring.stream import Stream
@@ -24,7 +26,6 @@ from neyman.text import aligned, listing, printable
 
 _CELLS_AT_ONCE = 2**20
 _NOTHING_GIVEN, _NO_TIME = np.zeros((1, 0)), np.full(1, np.nan)
-Onlooker = Callable[[str, np.ndarray, Rows, Expected], None]  # is shown each machine's rows, with their indices
 
 
 class Detector:
@@ -57,7 +58,7 @@ class Detector:
         self.rows_seen, self.statistic = 0, 0.0
         self.streams: dict[str, Stream] = {}
         self.strangers: set[str] = set()  # machines that have no normal
-        self.source: dict[str, Any] = {}  # where in which file a watch has come to
+        self.sources: list[list] = []  # the files that `neyman watch` has read: their rows, and a checksum
 
     def update(self, row: Any, timestamp: Any = None) -> Alarm | None:
         """Take one row: a number, a sequence in the order of the columns, or a mapping by name."""
@@ -82,7 +83,7 @@ class Detector:
         if stamps and math.isnan((seconds := np.array([channels.times.second(timestamp)]))[0]):
             seconds = channels.times.seconds(given_stamps(stamps, 1))
         rows, path = Rows(channels.readings(values.reshape(1, -1)), _NOTHING_GIVEN, seconds, stamps), np.empty(1)
-        events = self._stream("").take(rows, (self.rows_seen,), path)[0]
+        events = self.stream("").take(rows, (self.rows_seen,), path)[0]
         self.rows_seen, self.statistic = self.rows_seen + 1, path.item()
         return events[-1] if events and events[-1].event == "alarm" else None
 
@@ -92,24 +93,16 @@ class Detector:
 
     def events(self, rows: Any, timestamps: Sequence[Any] | None = None) -> list[Alarm]:
         """As `scan`, and also an event "cleared" where a fault has ended."""
-        return self.take(as_table(rows, "the stream"), timestamps)[0]
+        return self._of(rows, timestamps)[0]
 
     def trace(self, rows: Any, timestamps: Any = None) -> tuple[list[Alarm], np.ndarray]:
         """As `scan`, and also the statistic at each row."""
-        events, path = self.take(as_table(rows, "the stream"), timestamps)
+        events, path = self._of(rows, timestamps)
         return [own for own in events if own.event == "alarm"], path
 
-    def take(
-        self, table: Table, timestamps: Any = None, onlooker: Onlooker | None = None
-    ) -> tuple[list[Alarm], np.ndarray]:
-        """The events and the statistic. Rows that cannot be read leave the stream as it was."""
-        table, events, path = self.schema.completed(table), list[Alarm](), np.zeros(len(table))
-        if not len(table):
-            return events, path
-        every = self.channels.rows(table)
-        if timestamps is not None:
-            stamps = given_stamps(timestamps, len(table))
-            every = every._replace(stamps=stamps, seconds=self.channels.times.seconds(stamps))
+    def take(self, table: Table, every: Rows, history: History | None = None) -> tuple[list[Alarm], np.ndarray]:
+        """The events and the statistic, for a table whose rows have been read already."""
+        events, path = list[Alarm](), np.zeros(len(table))
         size, indices = _CELLS_AT_ONCE // max(len(self.channels.names), 16), self.rows_seen + np.arange(len(table))
         with progress("Scanning", len(table), "rows") as bar:
             for name, own in self.channels.machines(table).items():
@@ -119,23 +112,27 @@ class Detector:
                     continue
                 for part in np.split(own, range(size, len(own), size)) if len(own) > size else [own]:
                     rows, piece = every.take(part), np.empty(len(part))
-                    found, expected = self._stream(name).take(rows, indices[part].tolist(), piece)
+                    found, expected = self.stream(name).take(rows, indices[part].tolist(), piece)
                     events, path[part] = events + found, piece
-                    if onlooker:
-                        onlooker(name, indices[part], rows, expected)
+                    if history:
+                        history.add(name, indices[part], expected, piece, found)
                     bar.update(len(part))
         self.rows_seen, self.statistic = self.rows_seen + len(table), float(path[-1])
         return sorted(events, key=lambda own: own.index), path
 
     def accept(self, machine: Any = None) -> list[str]:
         """Take each change that lasts as the new normal, or only one machine's. Gives the columns concerned."""
-        from neyman.data.spellings import spelled
-        from neyman.monitoring.accepting import accept
-
         if machine is not None and spelled(machine) not in self.normals:
             raise NeymanError(f"The detector has no machine {machine!r:.80}.")
         streams = [own for name, own in self.streams.items() if machine is None or name == spelled(machine)]
-        return list(dict.fromkeys(self.channels.names[j] for own in streams for j in accept(own)))
+        return list(dict.fromkeys(self.channels.names[j] for own in streams for j in own.accept()))
+
+    def evidence(self, rows: np.ndarray) -> np.ndarray:
+        """Each known fault's increments, for the rows of an array that have a full past. The stream is not touched."""
+        if not self.rule.learned or not self.channels.are_plain:
+            raise NeymanError("Only a detector of known faults in plain numeric columns has such increments.")
+        plain = Rows(self.channels.readings(rows), np.zeros((len(rows), 0)), np.full(len(rows), np.nan))
+        return self.rule.learned.features(Expectation(self.normals[""], learns=False).take(plain).table[0])
 
     def false_alarm_chance(self, horizon: float) -> float:
         """The chance of a false alarm within so many rows."""
@@ -169,7 +166,17 @@ class Detector:
         notes = (f"Note: {printable(note)}" for note in summary["notes"])
         return "\n".join(["Change detector", aligned([row for row in rows if row[1] != ""]), *notes])
 
-    def _stream(self, name: str) -> Stream:
+    def _of(self, source: Any, timestamps: Any) -> tuple[list[Alarm], np.ndarray]:
+        """Rows that cannot be read leave the stream as it was."""
+        if not len(table := self.schema.completed(as_table(source, "the stream"))):
+            return [], np.empty(0)
+        rows = self.channels.rows(table)
+        if timestamps is not None:
+            stamps = given_stamps(timestamps, len(table))
+            rows = rows._replace(stamps=stamps, seconds=self.channels.times.seconds(stamps))
+        return self.take(table, rows)
+
+    def stream(self, name: str) -> Stream:
         if name not in self.streams:
             self.streams[name] = Stream(name if self.channels.by else None, self.normals[name], self.rule, self.channels)
         return self.streams[name]

@@ -1,22 +1,45 @@
-"""An episode lasts from an alarm until its columns are normal again."""
+"""Whether a crossing is a new change or more of one that has been reported, and when a change is over."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from neyman.monitoring.diagnosis import is_a_shift, responsible
+from neyman.monitoring.machine import REMEMBERED_ROWS, Machine
+from neyman.monitoring.step import DEVIATION, NONE, STEP_AGE, WHITE
+
+_PROOF_OF_A_NEW_ONSET = 3.0  # a log Bayes factor
+_CALM_AFTER_A_FALSE_ALARM = 8  # rows, at the least
 _LEAST_CALM = 20  # readings
 _CALM_OVER_LENGTH = 3  # a short episode ends after a calm of so many times its length
 _CALM_OVER_SPACING = 6  # signs that come at random leave such a gap once in 400
+_LONGEST_CALM = 10  # times the quiet rows
+_FLOOD = 3  # alarms in quick succession, after which an upset may spread through a plant without more
+_MOST_NAMED = 3
+_OF_ITS_GROUPS = "correlation", "dynamics", "shape"  # kinds that levels and spreads do not show
+
+
+class Finding(NamedTuple):
+    row: int  # counted within the machine, as is the onset
+    onset: int
+    fault: str
+    channels: list[int]
+    cleared: bool = False
 
 
 @dataclass
 class Episode:
+    """It lasts from an alarm until its columns are normal again."""
+
     fault: str
     named: list[int]  # the channels that its alarm named
-    onset: int  # rows are counted within the machine
+    onset: int
     reported: int
     columns: list[int] = field(default_factory=list)  # all channels that are in it
     groups: list[int] = field(default_factory=list)  # of the statistic's alternatives
+    accepted: bool = False  # it becomes normal once it has shown enough rows
 
     def stirred(self, groups: np.ndarray) -> int:
         """The rows up to its last sign."""
@@ -27,5 +50,124 @@ class Episode:
         stirred = self.stirred(groups)
         length, signs = stirred - self.onset, 1 + groups["signs"][self.groups].sum()
         spacing = length / signs if signs > 1 else 0
-        longest = max(quiet_rows, min(_CALM_OVER_SPACING * spacing, 10 * quiet_rows), _LEAST_CALM * (pace - 1))
+        longest = max(quiet_rows, min(_CALM_OVER_SPACING * spacing, _LONGEST_CALM * quiet_rows), _LEAST_CALM * (pace - 1))
         return stirred + int(min(_LEAST_CALM * pace + _CALM_OVER_LENGTH * length, longest))
+
+
+class Episodes:
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self.open = machine, list[Episode]()
+        self.upsets: list[int] = []  # the rows of the last few alarms, and of what a flood has kept silent
+
+    def findings(self, expected: np.ndarray, breaks: np.ndarray, path: np.ndarray) -> Iterator[Finding]:
+        """The machine's state is that of a finding's row while it is handed out."""
+        for crossed in self._machine.stops(expected, breaks, path):
+            if crossed:
+                yield from self._decided()
+            yield from self._cleared()
+
+    def end(self, episode: Episode, credit: float) -> None:
+        self._machine.release(episode.columns, episode.groups, credit)
+        self.open.remove(episode)
+        self.upsets = self.upsets if self.open else []
+
+    def _decided(self) -> Iterator[Finding]:
+        machine, stream = self._machine, self._machine.streams[0]
+        row, ages = machine.rows - 1, machine.guards["age"]
+        outside = np.flatnonzero(ages).tolist()
+        flooded = len(self.upsets) >= _FLOOD and row - self.upsets[-_FLOOD] < _FLOOD * machine.rule.quiet_rows
+        flooded = flooded and row - self.upsets[-1] < machine.rule.quiet_rows and STEP_AGE not in ages
+        if worse := [j for j in outside if machine.faulty[j]]:
+            machine.mute(worse, [], reported=not flooded)
+            self.upsets = [*self.upsets, row][-_FLOOD:]
+            if not flooded:
+                yield Finding(row, row + 1 - min(int(ages[worse].min()), STEP_AGE), "level", worse)
+        if stream["crossed"] or len(worse) < len(outside):
+            yield from self._of_other_columns([j for j in outside if j not in worse], flooded)
+        elif stream["group"] != NONE and not worse:
+            yield from self._after_a_first_sign(int(stream["group"]))
+
+    def _of_other_columns(self, outside: list[int], flooded: bool) -> Iterator[Finding]:
+        machine, stream, row = self._machine, self._machine.streams[0], self._machine.rows - 1
+        leader = machine.leader(NONE) if stream["crossed"] else NONE
+        ages = machine.guards["age"][outside]
+        span = max(2 * (machine.rows - int(stream["calm_at"])) + 8, 2 * ages.max(initial=0))
+        latest = max(self.open, key=lambda own: own.reported, default=None)
+        since = row - latest.reported if latest else REMEMBERED_ROWS
+        support = machine.supports(span, leader, machine.faulty == 0)
+        onset = row - int(support.argmax())
+        columns, groups = self._involved(leader, onset, outside)
+        if latest and since < REMEMBERED_ROWS and not (machine.rule.learned and leader != NONE):
+            support = machine.supports(row + 1 - latest.onset, leader, np.isin(np.arange(len(machine.faulty)), columns))
+            if support[since:].max() > support.max() - _PROOF_OF_A_NEW_ONSET:
+                return self._join(latest, columns, groups, reported=True)
+        self.upsets = [*self.upsets, row][-_FLOOD:]
+        if latest and flooded:
+            return self._join(latest, columns, groups, reported=False)
+        yield self._opened(leader, onset, columns, groups)
+        return None
+
+    def _after_a_first_sign(self, group: int) -> Iterator[Finding]:
+        """If the stream calmed straight after an alarm, that was probably false, and must not hide this."""
+        machine, row = self._machine, self._machine.rows - 1
+        episode, leader = next(own for own in self.open if group in own.groups), machine.leader(group)
+        machine.groups["awaited"][episode.groups] = 0
+        columns = (machine.faulty == 0) | np.isin(np.arange(len(machine.faulty)), episode.columns)
+        support = machine.supports(row - episode.reported, leader, columns)
+        onset = row - int(support.argmax())
+        if support.max() > support[-1] + _PROOF_OF_A_NEW_ONSET and onset > episode.reported + _CALM_AFTER_A_FALSE_ALARM:
+            self.end(episode, 0.0)
+            yield Finding(row, episode.reported + 1, episode.fault, episode.named, cleared=True)
+            yield self._opened(leader, onset, *self._involved(leader, onset, []))
+
+    def _involved(self, leader: int, onset: int, outside: list[int]) -> tuple[list[int], list[int]]:
+        """The columns, the most responsible first, and the groups of alternatives."""
+        machine, statistic = self._machine, self._machine.rule.statistic
+        white, width = machine.remembered(WHITE, machine.rows - onset), len(machine.faulty)
+        own = statistic.alternatives[leader]
+        groups = list(dict.fromkeys([int(own["group"]), int(own["other"])])) if leader != NONE else []
+        if machine.rule.learned:
+            return outside or responsible(white, machine.normal.dynamics.matrices[0]), groups
+        white[:, machine.faulty > 0] = np.nan
+        columns = responsible(white, machine.normal.dynamics.matrices[0], machine.remembered(DEVIATION, len(white)))
+        if leader != NONE and statistic.names[leader] in _OF_ITS_GROUPS and not outside:
+            columns = [j for j in groups if j < width] or columns
+        # An innovation may be outside for another column's sake, but a reading is so for its own.
+        if by_reading := [j for j in outside if machine.guards["by_reading"][j]]:
+            columns = [j for j in columns if j in by_reading or leader != NONE]
+            columns = list(dict.fromkeys([*(j for j in by_reading if machine.columns["steady"][j]), *columns, *by_reading]))
+        columns = columns or outside or [j for j in groups if j < width]
+        return columns, columns + [group for group in groups if group == width]
+
+    def _opened(self, leader: int, onset: int, columns: list[int], groups: list[int]) -> Finding:
+        machine = self._machine
+        fault = "level" if leader == NONE else machine.rule.statistic.names[leader]
+        if columns and not machine.rule.learned:  # a shift also looks like memory, and like a wider spread
+            shifted = is_a_shift(machine.remembered(WHITE, machine.rows - onset)[:, columns[0]])
+            fault = "level" if shifted or machine.guards["by_reading"][columns[0]] else fault
+        self.open.append(episode := Episode(fault, columns[:_MOST_NAMED], onset, machine.rows - 1))
+        self._join(episode, columns, groups, reported=True)
+        machine.groups["awaited"][episode.groups] = 1
+        return Finding(episode.reported, onset, fault, episode.named)
+
+    def _join(self, episode: Episode, columns: list[int], groups: list[int], reported: bool) -> None:
+        machine = self._machine
+        columns, groups = [j for j in columns if not machine.faulty[j]], [k for k in groups if not machine.muted[k]]
+        machine.mute(columns, groups, reported)
+        episode.columns += columns
+        episode.groups += groups
+
+    def _cleared(self) -> Iterator[Finding]:
+        machine, dues = self._machine, []
+        for episode in list(self.open):
+            pace = machine.normal.paces[episode.columns].max(initial=1)
+            if machine.rows < (due := episode.due(machine.groups, pace, machine.rule.quiet_rows)):
+                dues.append(due)
+            elif episode.groups and np.isnan(machine.remembered(DEVIATION, int(5 * pace))[:, episode.named]).all():
+                machine.groups["stirred"][episode.groups] = machine.rows  # a dead sensor shows no recovery
+                dues.append(episode.due(machine.groups, pace, machine.rule.quiet_rows))
+            else:
+                ended = min(episode.stirred(machine.groups), machine.rows - 1)
+                self.end(episode, 0.0 if machine.rule.learned else machine.normal.credit)
+                yield Finding(machine.rows - 1, ended, episode.fault, episode.named, cleared=True)
+        machine.due = min(dues, default=None)

@@ -32,6 +32,7 @@ MAX_ORDER = 50
 MAX_MACHINES = 20_000
 _LEAST_FAULT_ROWS = 25
 _LARGEST_VALUE = 1e100
+_OUTAGE = 10  # times a long step between rows
 Log = dict[str, list[Rows]]  # each machine's recordings
 
 
@@ -171,7 +172,7 @@ def _seconds_a_row(log: Log) -> float | None:
     for recordings in log.values():
         steps = np.concatenate([np.diff(own.seconds[own.seconds == own.seconds]) for own in recordings])
         if (steps > 0).any():
-            rate += 1 / np.clip(steps, 0, np.quantile(steps[steps > 0], 0.99)).mean()
+            rate += 1 / float(steps[(steps >= 0) & (steps <= _OUTAGE * np.quantile(steps[steps > 0], 0.9))].mean())
     return 1 / rate if rate else None
 
 

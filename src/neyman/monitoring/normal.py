@@ -23,8 +23,9 @@ from neyman.monitoring.rule.envelopes import SMOOTHING, fit_envelopes, fit_guard
 from neyman.monitoring.rule.health import NEVER, check, fit_clock, fit_health
 from neyman.monitoring.times import spoken
 
-import os
-T=lambda k,v: float(os.environ.get(k,v))
+# A recording of a real plant shows less than its rows suggest. So the alternatives count in full only after so many
+# rows, and only in columns that have swung so often.
+_TRUSTED_ROWS, _TRUSTED_SWINGS, _LEAST_TRUST = 1000, 40, 0.3
 _LEAST_RISES = 10  # that a counter must make
 _MOST_RESETS = 0.02  # of its rises, each of which falls by more than half
 
@@ -57,7 +58,7 @@ class Normal:
     guards: np.ndarray
     trusts: np.ndarray  # in each column's alternatives, from 0 to 1
     paces: np.ndarray  # each column's rows for one reading
-    first_trust: float
+    first_trust: float  # the share of that with which a stream starts
     credit: float  # how far an episode that has passed counts as normal operation, from 0 to 1
 
 
@@ -97,14 +98,18 @@ def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, Held
     signals = np.array([deviations, smoothed(deviations, SMOOTHING), white, cyclic])
     independent = np.array([[independent_values(column) for column in own.T] for own in signals]).T
     envelopes = fit_envelopes(signals, independent, columns, settings.period)
-    trusts = np.clip(independent[:, 0] / T('neff',40), T('floor',.3), 1)
+    trusts = np.clip(independent[:, 0] / _TRUSTED_SWINGS, _LEAST_TRUST, 1)
     trusts[columns["steady"] > 0] = 1
     paces = len(values) / np.maximum(np.count_nonzero(deviations == deviations, axis=0), 1)
     normal = Normal(
         *(health, clocks, sensors, given, season.cycle, season.profile, next_slot, dynamics, fit_scores(white)),
-        *(np.zeros(0), envelopes, fit_guards(deviations), trusts, paces, min(1, len(values) / 1000) ** T("short",.5), min(1.0, settings.period / len(values))),
+        *(np.zeros(0), envelopes, fit_guards(deviations), trusts, paces, trust_after(len(values)), min(1.0, settings.period / len(values))),
     )
     return normal, HeldOut(parts, white, persistence)
+
+
+def trust_after(rows: int) -> float:
+    return float(np.clip(rows / _TRUSTED_ROWS, _LEAST_TRUST, 1))
 
 
 def _is_counter(parts: list[np.ndarray]) -> bool:

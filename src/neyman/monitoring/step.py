@@ -6,7 +6,7 @@ import numpy as np
 
 from neyman.monitoring.baseline.innovations import DOUBT, VALUE, dithered, innovate, less_wander
 from neyman.monitoring.compiled import compiled, record_type
-from neyman.monitoring.evidence.scores import BLOCKS, PAIR_FEATURES, write_features
+from neyman.monitoring.evidence.scores import feature_count, write_features
 from neyman.monitoring.rule.envelopes import (
     INNOVATION,
     LEVEL,
@@ -23,15 +23,15 @@ from neyman.monitoring.rule.envelopes import (
 from neyman.monitoring.rule.statistic import accumulate, restart
 
 # `kept` is the share of what episodes have taught that outlasts a merge. The statistic was last low after `calm_at`
-# rows. Where a run stops early, it leaves the muted group that crossed in `group`, and the column that left its
-# envelope in `column`, with the rows that this took in `age`.
-STREAM = record_type("threshold kept", "rows calm_at group column age crossed")
+# rows. Where a run stops early, it leaves the muted group that crossed in `group`, and whether the others `crossed`.
+STREAM = record_type("threshold kept", "rows calm_at group crossed")
 # A muted group `stirred` last after so many rows, and has `signs` in all. Its first one is `awaited`.
 GROUP = record_type("", "stirred signs awaited")
 ALL, REST = 0, 1  # two pasts: one of every column, and one in which muted columns are missing
 DEVIATION, WHITE = 0, 1
 _CALM = 0.25  # of the threshold
 NONE = -1
+STEP_AGE, _SMOOTHED_AGE = 3, int(2 / SMOOTHING)
 
 
 @compiled
@@ -68,13 +68,13 @@ def run(
     """
     deviations = expected[0]
     stream, width, banked = streams[0], len(columns), not learned.shape[1]
-    features = np.empty(learned.shape[1] or BLOCKS * (width + 1) + PAIR_FEATURES * len(pairs))
+    features = np.empty(learned.shape[1] or feature_count(width, len(pairs)))
     work, ratios, limit = np.empty((6, width)), np.empty(len(muted)), math.exp(min(stream.threshold, 700.0))
     values, rest, white = work[3], work[4], work[5]
     any_faulty = False
     for j in range(width):
         any_faulty |= faulty[j] > 0
-    stream.group, stream.column, stream.crossed = NONE, NONE, False
+    stream.group, stream.crossed, outside = NONE, False, False
     for row in range(first, end):
         if breaks[row]:
             for k in range(pasts.shape[2]):
@@ -96,19 +96,24 @@ def run(
             guard, value = guards[j], deviations[row, j]
             if not math.isnan(remembered[j]):
                 remembered[j] = less_wander(remembered[j], columns[j])
-            reading, innovation = expected[1, row, j] + expected[2, row, j] * value, np.nan if faulty[j] else remembered[j]
+            guard.age, guard.by_reading, reading = 0, False, expected[3, row, j]
+            innovation = np.nan if faulty[j] else remembered[j]
             if not math.isnan(value):
                 guard.smoothed += SMOOTHING * (value - guard.smoothed)
-                age = 3 if is_a_step(value, guard, envelopes[j, LEVEL]) else 0
-                following = guard.hush and is_near(guard.smoothed, envelopes[j, LEVEL])
+                age, following = 0, guard.hush and is_near(guard.smoothed, envelopes[j, LEVEL])
                 if is_outside(guard.smoothed, envelopes[j, SMOOTHED], guard.hush) and not following:
-                    age = age or int(2 / SMOOTHING)
-                if is_outside(value, envelopes[j, LEVEL], guard.hush) | is_outside(reading, envelopes[j, READING], guard.hush):
+                    age = _SMOOTHED_AGE
+                if is_outside(value, envelopes[j, LEVEL], guard.hush):
                     age = 1
+                if is_outside(reading, envelopes[j, READING], guard.hush):
+                    age = 1
+                if is_a_step(value, guard, envelopes[j, LEVEL]):
+                    age = STEP_AGE
+                guard.by_reading = age > 0
                 if not math.isnan(innovation) and is_outside(innovation, envelopes[j, INNOVATION], 0):
-                    age = 1
-                if age and (banked or any_faulty) and (stream.column == NONE or faulty[stream.column]):
-                    stream.column, stream.age = j, age
+                    age = age or 1
+                if age and (banked or any_faulty):
+                    guard.age, outside = age, True
                 if banked and faulty[j] and not is_usual(value, envelopes[j, LEVEL]):
                     groups[j].stirred = stream.rows
             if guard.hush == 1 or not (guard.hush or stream.rows % MERGE_ROWS):
@@ -135,7 +140,7 @@ def run(
         if ratio >= limit:
             restart(NONE, ratio, alternatives, fading, muted, sums, tallies)
             stream.crossed = True
-        if stream.crossed or stream.group != NONE or stream.column != NONE:
+        if stream.crossed or stream.group != NONE or outside:
             return -(row + 1 - first)
         if path[row] < _CALM * stream.threshold:
             stream.calm_at = stream.rows

@@ -1,98 +1,103 @@
 """One machine's rows in, and its alarms out, in the terms of the log: rows, times, columns and values."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from neyman.monitoring import ailments
+from neyman.monitoring.accepting import make_normal, ripe_at
 from neyman.monitoring.alarms import Alarm
 from neyman.monitoring.baseline.expectation import Expectation, Expected
 from neyman.monitoring.channels import Channels, Rows
-from neyman.monitoring.machine import REMEMBERED_ROWS, Finding, Machine, Rule
+from neyman.monitoring.episodes import Episodes, Finding
+from neyman.monitoring.machine import REMEMBERED_ROWS, Machine, Rule
 from neyman.monitoring.normal import Normal
-from neyman.monitoring.rule.health import FROZEN, KINDS, SOUND
 from neyman.monitoring.step import DEVIATION
 
-_SHIFTS = 1.0  # standard errors, that a mean must have moved for a direction to be given
+_STANDARD_ERRORS = 2.0  # that a mean must have moved, for a direction to be given
 
 
 class Stream:
     def __init__(self, name: str | None, normal: Normal, rule: Rule, channels: Channels) -> None:
         self.name, self._channels = name, channels
         self.expectation, self.machine = Expectation(normal), Machine(normal, rule)
+        self.episodes = Episodes(self.machine)
         self.places: deque[tuple[int, Any]] = deque(maxlen=REMEMBERED_ROWS)  # the last rows' indices and stamps
-        self.ailments: dict[int, tuple[int, int]] = {}  # each ill channel's state, and the row at which that began
+        self.ailments: ailments.Ailments = {}
 
-    def take(self, rows: Rows, indices: Any, path: np.ndarray) -> tuple[list[Alarm], Expected]:
-        """Alarms and their ends, in order. `indices` are the rows' places in the whole log."""
+    def take(self, rows: Rows, indices: Sequence[int], path: np.ndarray) -> tuple[list[Alarm], np.ndarray]:
+        """Alarms and their ends, in order, and the table of what was expected. `indices` count the log's rows."""
+        if self.episodes.open and (wait := self._rows_before_accepting()) and wait < len(path):
+            parts = [self.take(rows.take(own), indices[own], path[own]) for own in (slice(wait), slice(wait, None))]
+            return parts[0][0] + parts[1][0], np.concatenate([own[1] for own in parts], axis=1)
         first, expected = self.machine.rows, self.expectation.take(rows)
         stamps = [None] * len(path) if rows.stamps is None else rows.stamps
-
-        def placed(finding: Finding, **more: Any) -> Alarm:
-            row, onset = finding.row - first, finding.onset - first
-            index, stamp = (indices[onset], stamps[onset]) if onset >= 0 else self.places[max(onset, -len(self.places))]
-            if self.name is None:
-                index = indices[row] - (row - onset)
-            elif onset < -REMEMBERED_ROWS + row + 1:
-                return placed(finding._replace(onset=finding.row + 1 - REMEMBERED_ROWS), **more)
-            names = list(dict.fromkeys(self._channels.names[j] for j in finding.channels))
-            return Alarm(
-                *(int(indices[row]), int(index), stamps[row], finding.fault, names, float(path[row])),
-                *("cleared" if finding.cleared else "alarm", self.name, stamp if row - onset < REMEMBERED_ROWS else None),
-                **more,
-            )
-
-        events = [
-            placed(own, **({} if own.cleared else self._measured(own, own.row - first, rows, expected)))
-            for own in self.machine.take(expected.table, expected.breaks, path)
+        found = [
+            (own, {} if own.cleared else self._measured(own, own.row - first, rows, expected))
+            for own in self.episodes.findings(expected.table, expected.breaks, path)
         ]
         if expected.changes:
-            ill = [placed(own, **more) for own, more in self._ailing(expected, first)]
-            events = sorted(ill + events, key=lambda own: own.index)
+            step = float(self.expectation.clocks["step"][0])
+            found = sorted([*ailments.findings(expected.changes, first, step, self.ailments), *found], key=_row)
+        events = [self._placed(own, first, indices, stamps, path, values) for own, values in found]
         self.places.extend(zip(indices[-REMEMBERED_ROWS:], stamps[-REMEMBERED_ROWS:]))
-        return (_one_alarm_a_row(events) if len(events) > 1 else events), expected
+        return (_one_alarm_a_row(events) if len(events) > 1 else events), expected.table
+
+    def accept(self) -> list[int]:
+        """The channels concerned."""
+        for episode in self.episodes.open:
+            episode.accepted = True
+        channels = [j for episode in self.episodes.open for j in episode.columns]
+        self._rows_before_accepting()
+        return channels
+
+    def _rows_before_accepting(self) -> int:
+        """Of the next episode that waits for that, or 0. Those that need wait no longer become normal."""
+        waits = []
+        for episode in [own for own in self.episodes.open if own.accepted]:
+            if (wait := ripe_at(episode, self.machine) - self.machine.rows) > 0:
+                waits.append(wait)
+            else:
+                make_normal(episode, self.machine, self.expectation)
+                self.episodes.end(episode, 0.0)
+        return min(waits, default=0)
+
+    def _placed(
+        self, finding: Finding, first: int, indices: Sequence[int], stamps: Any, path: np.ndarray, values: dict
+    ) -> Alarm:
+        row, onset = finding.row - first, max(finding.onset, finding.row + 1 - REMEMBERED_ROWS) - first
+        index, stamp = (indices[onset], stamps[onset]) if onset >= 0 else self.places[max(onset, -len(self.places))]
+        names = list(dict.fromkeys(self._channels.names[j] for j in finding.channels))
+        event = "cleared" if finding.cleared else "alarm"
+        return Alarm(
+            indices[row], index, stamps[row], finding.fault, names, float(path[row]), event, self.name, stamp, **values
+        )
 
     def _measured(self, finding: Finding, row: int, rows: Rows, expected: Expected) -> dict[str, Any]:
-        """Of the first column: its mean since the onset, beside what is expected at this row."""
+        """Of the first column: what is expected at this row, and that plus the mean deviation since the onset."""
         if not finding.channels:
             return {}
-        j, count = finding.channels[0], min(finding.row + 1 - finding.onset, REMEMBERED_ROWS)
-        if (name := self._channels.names[j]) in self._channels.statuses and rows.texts:
+        if (name := self._channels.names[j := finding.channels[0]]) in self._channels.statuses and rows.texts:
             return {"expected": self._channels.statuses[name][0], "observed": rows.texts[name][row]}
-        deviations = self.machine.remembered(DEVIATION, count)[:, j]
+        deviations = self.machine.remembered(DEVIATION, finding.row + 1 - finding.onset)[:, j]
         if not len(deviations := deviations[deviations == deviations]):
             return {}
-        _, centre, spread = expected.table[:, row, j].tolist()
-        if self.machine.columns["steady"][j]:
-            size, observed = None, centre + spread * float(deviations[-1])
-            observed = float(rows.watched[row, j]) if not self.expectation.sensors["is_counter"][j] else observed
-        else:
-            size = float(deviations.mean())
-            observed = centre + spread * size
-        moved = size is None or finding.fault == "level" or abs(size) > _SHIFTS * deviations.std() / len(deviations) ** 0.5 * 2
-        direction = ("up" if observed > centre else "down") if moved else None
-        return {"direction": direction, "size": size and abs(size), "expected": centre, "observed": observed}
+        centre, spread = expected.table[1:3, row, j].tolist()
+        if self.machine.columns["steady"][j]:  # it has no spread to measure by
+            observed = float(expected.table[3, row, j])
+            return {"direction": "up" if observed > centre else "down", "expected": centre, "observed": observed}
+        size = float(deviations.mean())
+        moved = finding.fault == "level" or abs(size) > _STANDARD_ERRORS * deviations.std() / len(deviations) ** 0.5
+        direction = ("up" if size > 0 else "down") if moved else None
+        return {"direction": direction, "size": abs(size), "expected": centre, "observed": centre + spread * size}
 
-    def _ailing(self, expected: Expected, first: int) -> Iterator[tuple[Finding, dict[str, Any]]]:
-        """Sensors that fail together give one alarm, and one end."""
-        for (row, state), changes in groupby(sorted(expected.changes, key=lambda own: (own[0], own[2])), lambda own: (own[0], own[2])):
-            begun, more = list[int](), dict[str, Any]()
-            onset = first + row
-            for _, j, _, run, value in changes:
-                if (earlier := self.ailments.pop(j, None)) and earlier not in self.ailments.values() and state == SOUND:
-                    yield Finding(first + row, first + row, KINDS[earlier[0]], [j] * (j >= 0), cleared=True), {}
-                if state != SOUND:
-                    own = (state, first + row + 1 - (int(run) if j >= 0 else 1))
-                    if not (earlier or own in self.ailments.values()) or (begun and not earlier):
-                        begun, onset = [*begun, j], min(onset, own[1])
-                        step = float(self.expectation.clocks["step"][0])
-                        more = more or ({"expected": step, "observed": run} if j < 0 else {"observed": value} if state == FROZEN else {})
-                    self.ailments[j] = own
-            if begun:
-                yield Finding(first + row, onset, KINDS[state], [j for j in begun if j >= 0]), more
+
+def _row(found: tuple[Finding, Any]) -> int:
+    return found[0].row
 
 
 def _one_alarm_a_row(events: list[Alarm]) -> list[Alarm]:
@@ -102,5 +107,6 @@ def _one_alarm_a_row(events: list[Alarm]) -> list[Alarm]:
         same = list(group)
         merged += [own for own in same if own.event != "alarm"]
         if alarms := [own for own in same if own.event == "alarm"]:
-            merged.append(replace(alarms[0], columns=list(dict.fromkeys(name for own in alarms for name in own.columns))))
+            columns = list(dict.fromkeys(name for own in alarms for name in own.columns))
+            merged.append(replace(alarms[0], columns=columns))
     return merged

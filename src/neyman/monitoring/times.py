@@ -33,7 +33,7 @@ def duration(text: str) -> float | None:
 
 def spoken(seconds: float) -> str:
     unit = next((name for name in ("day", "hour", "minute") if seconds >= _UNITS[name]), "second")
-    return f"{(count := seconds / _UNITS[unit]):.4g} {unit}" + "s" * (count != 1)
+    return f"{(count := seconds / _UNITS[unit]):.4g} {unit}" + "s" * bool(count != 1)
 
 
 @dataclass(frozen=True)

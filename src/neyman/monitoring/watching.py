@@ -1,66 +1,107 @@
-"""Feeding a file or a pipe to a detector, with checkpoints."""
+"""Feeding a file or a pipe to a detector, with checkpoints that know how far which file has been read."""
 
 import time
+import zlib
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from neyman.data.table import Table
+from neyman.errors import silenced
+from neyman.io.files import Files
 from neyman.monitoring.alarms import Alarm
+from neyman.monitoring.channels import Rows
 from neyman.monitoring.detector import Detector
-from neyman.monitoring.recordings import time_column
+from neyman.monitoring.history import History
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
-_MOST_POINTS = 4000
-_ROWS_IN_A_BATCH = 4096
-
-
-class Batch(NamedTuple):
-    values: np.ndarray  # (row, column)
-    timestamps: list[str | None]
+_WORK_OVER_SAVING = 10  # a large state is saved less often
+_REMEMBERED_FILES = 100
 
 
 class Watch:
-    """Keeps, in constant memory, the statistic's peaks over equal stretches of the stream."""
+    """A file is known by its rows, and not by its name: by their number, and a checksum of all but the last.
 
-    def __init__(self, detector: Detector, checkpoint: Path | None) -> None:
-        self.detector, self._checkpoint, self._saved_at = detector, checkpoint, time.monotonic()
-        self.first_row, self.stride, self.peaks = detector.rows_seen, 1, np.full(_MOST_POINTS, np.nan)
-        self.alarm_rows: list[int] = []
+    The last may have been only half written.
+    """
 
-    def events(self, batches: Iterator[Batch], skip: int) -> Iterator[Alarm]:
+    def __init__(self, detector: Detector, checkpoint: Path | None, keeps_history: bool) -> None:
+        self.detector, self._checkpoint = detector, checkpoint
+        self.history = History(detector) if keeps_history else None
+        self._saved_at, self._saving_took = time.monotonic(), 0.0
+
+    def events(self, files: Files, replayed: bool = False, follow: bool = False) -> Iterator[Alarm]:
         """A checkpoint is written only after its alarms have been taken."""
-        for batch in batches:
-            seen, skip = min(skip, len(batch.values)), max(skip - len(batch.values), 0)
-            if seen < len(batch.values):
-                alarms, path = self.detector.take(batch.values[seen:], batch.timestamps[seen:])
-                self._remember(np.concatenate(path), alarms)
-                yield from alarms
-                if alarms or time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
+        if files.paths[0].is_pipe:
+            yield from self._of(files.live(self.detector.schema), self.detector.rows_seen if replayed else 0, None)
+            return
+        while True:
+            source = self._source(files)
+            yield from self._of(files.live(self.detector.schema, follow), source[0], source)
+            if not follow:
+                return
+
+    def _of(self, files: Files, skip: int, source: list | None) -> Iterator[Alarm]:
+        fingerprint = _Fingerprint()
+        for table, rows in self._pieces(files):
+            seen = max(skip - fingerprint.rows, 0)
+            fingerprint.add(rows)
+            if seen < len(table):
+                table, rows = (table.take(slice(seen, None)), rows.take(slice(seen, None))) if seen else (table, rows)
+                events = self.detector.take(table, rows, self.history)[0]
+                if source is not None:
+                    source[:] = fingerprint.rows, fingerprint.checksum
+                yield from events
+                waited = time.monotonic() - self._saved_at - _WORK_OVER_SAVING * self._saving_took
+                if waited > (0 if events else _SECONDS_BETWEEN_CHECKPOINTS):
                     self._save()
         self._save()
 
+    def _source(self, files: Files) -> list:
+        """The longest of the files read so far with which this one starts, or else a new entry."""
+        sources, fingerprint, found = self.detector.sources, _Fingerprint(), [0, 0]
+        waiting = sorted((own for own in sources if own[0]), key=lambda own: own[0])
+        if waiting and self._checkpoint and not (len(files.paths) == 1 and _is_empty(files)):
+            with silenced(), closing(self._pieces(files.live(self.detector.schema))) as pieces:  # type: ignore[type-var]
+                for _, rows in pieces:
+                    while waiting and (count := waiting[0][0] - fingerprint.rows) <= len(rows.seconds):
+                        fingerprint.add(rows.take(slice(count)))
+                        rows, own = rows.take(slice(count, None)), waiting.pop(0)
+                        found = own if own[1] in (None, fingerprint.checksum) else found
+                    if not waiting:
+                        break
+                    fingerprint.add(rows)
+        sources[:] = [*(own for own in sources if own is not found and own[0] and own[1] is not None), found]
+        del sources[:-_REMEMBERED_FILES]
+        return found
+
+    def _pieces(self, files: Files) -> Iterator[tuple[Table, Rows]]:
+        for piece, chosen in files.pieces():
+            if len(table := self.detector.schema.completed(piece.where(chosen))):
+                yield table, self.detector.channels.rows(table)
+
     def _save(self) -> None:
         if self._checkpoint:
+            started = time.monotonic()
             self.detector.save(self._checkpoint)
             self._saved_at = time.monotonic()
-
-    def _remember(self, path: np.ndarray, alarms: list[Alarm]) -> None:
-        end = self.detector.rows_seen - self.first_row
-        while end > self.stride * _MOST_POINTS:
-            self.peaks = np.r_[np.fmax(self.peaks[::2], self.peaks[1::2]), np.full(_MOST_POINTS // 2, np.nan)]
-            self.stride *= 2
-        np.fmax.at(self.peaks, np.arange(end - len(path), end) // self.stride, path)
-        self.alarm_rows = [*self.alarm_rows, *(alarm.index for alarm in alarms)][-_MOST_POINTS:]
+            self._saving_took = self._saved_at - started
 
 
-def table_batches(table: Table, detector: Detector) -> Iterator[Batch]:
-    values, clock = table.numbers(detector.schema.match(table), finite=False), time_column(table)
-    for start in range(0, len(values), _ROWS_IN_A_BATCH):
-        rows = slice(start, start + _ROWS_IN_A_BATCH)
-        stamps = (
-            table.written.get(clock, table[clock])[rows].astype(str).tolist() if clock else [""] * len(values[rows])
-        )
-        yield Batch(values[rows].astype(float), [stamp or None for stamp in stamps])
+class _Fingerprint:
+    def __init__(self) -> None:
+        self.rows, self.checksum, self._last = 0, 0, b""
+
+    def add(self, rows: Rows) -> None:
+        numbers = np.nan_to_num(np.column_stack([rows.watched, rows.given, rows.seconds]), nan=-np.pi).astype("<f8", "C")
+        if len(numbers):
+            self.checksum = zlib.crc32(numbers[:-1].tobytes(), zlib.crc32(self._last, self.checksum if self.rows > 1 else 0))
+            self.rows, self._last = self.rows + len(numbers), numbers[-1].tobytes()
+            if self.rows == 1:  # a lone row must tell its file
+                self.checksum = zlib.crc32(self._last)
+
+
+def _is_empty(files: Files) -> bool:
+    return bool((path := files.paths[0].path) and not path.stat().st_size)

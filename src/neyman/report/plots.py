@@ -75,21 +75,6 @@ def learning_curves(curves: Mapping[str, list], ax: Axes | None = None) -> Axes:
     return ax
 
 
-def watched(watch: Any, ax: Axes | None = None) -> Axes:
-    """A detector's statistic over a stream, with its threshold and alarms."""
-    ax, threshold = ax or new_axes(), watch.detector.threshold
-    ax.plot(
-        watch.first_row + watch.stride * np.arange(len(watch.peaks)),
-        np.clip(watch.peaks, -3, 2 * threshold),
-        linewidth=0.8,
-    )
-    ax.axhline(threshold, color="0.3", linestyle="--", label="threshold")
-    ax.plot(watch.alarm_rows, np.full(len(watch.alarm_rows), threshold), "v", color="C3", label="alarm")
-    ax.set(xlabel="row", ylabel="statistic", title="Watch")
-    ax.legend(loc="upper left")
-    return ax
-
-
 def null_distribution(result: Any, ax: Axes | None = None) -> Axes:
     """A GLRT's statistic among those of its permutations."""
     ax = ax or new_axes()

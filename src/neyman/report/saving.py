@@ -9,7 +9,6 @@ import numpy as np
 from neyman.data.roc import Scored
 from neyman.decide.diagnostics import Verdict, reliability
 from neyman.decide.reweighting import Reweighting
-from neyman.monitoring.watching import Watch
 from neyman.decide.twosample.result import GlrtResult
 from neyman.errors import NeymanError
 from neyman.report import column_plots, plots
@@ -31,19 +30,6 @@ def page_of(result: Any) -> Page:
         verdict = Verdict("test", not result.rejects, repr(result).splitlines()[0] + ".")
         return Page(
             "Comparison with the reference", [verdict, *_noted(result.notes)], result.figures(), _of_glrt(result), ""
-        )
-    if isinstance(result, Watch):
-        figures = [
-            ("rows", f"{result.detector.rows_seen:,}"),
-            ("alarms at rows", ", ".join(map(str, result.alarm_rows[-50:]))),
-        ]
-        verdict = Verdict("stream", not result.alarm_rows, f"Alarms: {len(result.alarm_rows):,}.")
-        return Page(
-            "Watch",
-            [verdict, *_noted(result.detector.summary["notes"])],
-            figures,
-            [plots.watched(result)],
-            repr(result.detector),
         )
     raise NeymanError(
         f"There is no report for a {type(result).__name__}. Give the result of evaluate, glrt or reweight."

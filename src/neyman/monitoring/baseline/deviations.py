@@ -6,15 +6,14 @@ import numpy as np
 
 from neyman.monitoring.compiled import compiled, record_type
 
-# `shift` and `gain` hold an accepted change. They are means over `accepted` rows, which go on up to `settled`.
-SENSOR = record_type("last_count shift gain slow_mean accepted settled", "is_counter rows_since_count")
+# `shift` and `gain` hold the changes of level and of spread that the user has accepted.
+SENSOR = record_type("last_count shift gain slow_mean", "is_counter rows_since_count")
 SLOT = record_type("mean spread rows")  # of one column, at one point of the cycle. With no rows it never learns
 
 LARGEST_DEVIATION = 1e12
 _LEARNED_DEVIATION = 3.0  # no row teaches more than one this far out
 _MOST_SLOT_ROWS = 200  # then older cycles fade, so that the profile can follow the year
 _SLOW_RATE = 1 / 256
-_MEAN_SIZE = math.sqrt(2 / math.pi)  # of a standard normal value
 
 
 @compiled
@@ -37,12 +36,12 @@ def take_differences(readings: np.ndarray, breaks: np.ndarray, sensors: np.ndarr
 def deviate(
     readings: np.ndarray, given: np.ndarray, slots: np.ndarray, sensors: np.ndarray, profile: np.ndarray
 ) -> np.ndarray:
-    """(deviation | expected value | spread, row, column). `given` is (effect | factor on the spread, row, column).
+    """(deviation | expected value | spread | reading, row, column). `given` is (effect | factor on the spread, row, column).
 
     Each row refines its slot of the cycle, but only by how it differs from the slow mean of all slots. So the level
     stays where the recording had it, and a drift is still found.
     """
-    result = np.empty((3, len(readings), len(sensors)))
+    result = np.empty((4, len(readings), len(sensors)))
     for row in range(len(readings)):
         for j in range(len(sensors)):
             own, slot = sensors[j], profile[slots[row], j]
@@ -50,16 +49,12 @@ def deviate(
             spread = factor * slot.spread * (math.sqrt(1 + 1 / slot.rows) if slot.rows else 1.0)  # with the mean's error
             expected, spread = effect + factor * slot.mean + spread * own.shift, spread * own.gain
             deviation = (readings[row, j] - expected) / spread
-            result[1, row, j], result[2, row, j] = expected, spread
+            result[1, row, j], result[2, row, j], result[3, row, j] = expected, spread, readings[row, j]
             if math.isnan(deviation):
                 result[0, row, j] = np.nan
                 continue
             result[0, row, j] = min(max(deviation, -LARGEST_DEVIATION), LARGEST_DEVIATION)
             lesson = min(max(deviation, -_LEARNED_DEVIATION), _LEARNED_DEVIATION)
-            if own.accepted < own.settled:
-                own.accepted += 1
-                own.shift += own.gain * lesson / own.accepted
-                own.gain *= 1 + (abs(lesson) / _MEAN_SIZE - 1) / own.accepted
             if slot.rows:
                 own.slow_mean += _SLOW_RATE * (lesson - own.slow_mean)
                 slot.rows = min(slot.rows + 1, _MOST_SLOT_ROWS)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from neyman.monitoring.baseline.autoregression import Autoregression, choose_autoregression
-from neyman.monitoring.baseline.innovations import COLUMN, innovations_of, unknown_past
+from neyman.monitoring.baseline.innovations import COLUMN, STEADY, innovations_of, unknown_past
 from neyman.monitoring.compiled import records
 from neyman.monitoring.recordings import STRETCHES, Windows
 
 _OWN_CLOCK = 0.75  # a column with a value in fewer of its rows is modelled on its own readings
 _TIES = 0.1  # the share of readings equal to the last, past which a column is dithered
+_NO_STEP = 0.02  # of the mean step
 _WIDEST_DITHER = 3.5  # standard deviations
-_STEADY = 0.5  # the largest deviation of a column that never moved, whose spread is only a floor
 _WANDER_RATES, _WANDER_SHARES = 2.0 ** -np.arange(3, 9), np.array([0.5, 0.75, 1.0])
 _WANDER_PROOF = 9.0  # twice the log-likelihood that it must gain
 _FEW_SWINGS = 20  # a recording with fewer independent values has not shown where the level belongs
@@ -51,7 +51,7 @@ class Dynamics:
 
 def plain_columns(deviations: np.ndarray) -> np.ndarray:
     present = deviations == deviations
-    steady = np.abs(np.nan_to_num(deviations)).max(axis=0) < _STEADY
+    steady = np.abs(np.nan_to_num(deviations)).max(axis=0) < STEADY
     return records(COLUMN, deviations.shape[1], own_clock=present.mean(axis=0) < _OWN_CLOCK, steady=steady, variance=1)
 
 
@@ -60,7 +60,7 @@ def dithers(readings: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     widths = np.zeros(readings.shape[1])
     for j, present in enumerate((deviations == deviations).T):
         steps, moves = np.abs(np.diff(readings[present, j])), np.abs(np.diff(deviations[present, j]))
-        if (moved := steps > 0.02 * readings[present, j].std() if len(steps) else steps > 0).any() and moved.mean() < 1 - _TIES:
+        if steps.any() and (moved := steps > _NO_STEP * steps[steps > 0].mean()).mean() < 1 - _TIES:
             widths[j] = min(np.quantile(moves[moved], 0.25), _WIDEST_DITHER)
     return widths
 

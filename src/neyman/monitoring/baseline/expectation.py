@@ -7,7 +7,7 @@ import numpy as np
 from neyman.monitoring.baseline.deviations import deviate, take_differences
 from neyman.monitoring.baseline.phase import slots_by_rows, start_costs
 from neyman.monitoring.channels import Rows
-from neyman.monitoring.rule.health import NEVER, check
+from neyman.monitoring.rule.health import NEVER, Change, check
 
 if TYPE_CHECKING:
     from neyman.monitoring.normal import Normal
@@ -16,9 +16,9 @@ _NOTHING_GIVEN = np.zeros((2, 0, 0))
 
 
 class Expected(NamedTuple):
-    table: np.ndarray  # (deviation | expected value | spread, row, column)
+    table: np.ndarray  # (deviation | expected value | spread | reading, row, column)
     breaks: np.ndarray  # the rows that do not follow on from the last
-    changes: list[tuple[int, int, int, float, float]]  # of health
+    changes: list[Change]  # of health
 
 
 class Expectation:

@@ -12,6 +12,7 @@ from neyman.monitoring.compiled import compiled, inlined, record_type
 COLUMN = record_type("variance dither wander wander_rate wander_share", "own_clock steady")
 VALUE, DOUBT = 0, 1  # a past is (value | variance of its error, lag × column)
 WHITENING, PRECISION = 0, 1
+STEADY = 0.5  # the largest deviation of a column that never moved, whose spread is only a floor
 _WANDER_STEP = 4.0  # no row moves the slow mean as if it lay further out
 
 

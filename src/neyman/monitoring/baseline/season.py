@@ -58,14 +58,13 @@ def fit_season(values: np.ndarray, clock: np.ndarray, cycle: Cycle, stated: bool
         floor = 1e-6 * np.abs(x).max(initial=0) or 1e-100  # so that any movement of a constant column is a change
         own["mean"], own["spread"], left = centre, max(x.std() if len(x) else 0, floor), x - centre
         if cycle.slots > 1 and own["spread"][0] > floor:
-            means, rows, held_out = _profile(left, slots[present], turns[present], cycle)
+            means, rows, held_out, others = _profile(left, slots[present], turns[present], cycle)
             gain = _gain(left, held_out)
             if gain > (0 if stated else _least_gain(len(x), np.ptp(clock) / cycle.length)):
-                own["mean"], own["rows"], left, gains = centre + means, np.maximum(rows, 1), held_out, gains + gain
+                own["mean"], own["rows"], gains = centre + means, np.maximum(rows, 1), gains + gain
+                left = held_out / np.sqrt(1 + 1 / np.maximum(others, 1))  # less the error of the others' mean
                 own["spread"] = np.maximum(_spreads(left, means, slots[present]), floor)
         deviations[present, j] = left / own["spread"][slots[present]]
-        if own["rows"].any():  # less the error of the other cycles' mean
-            own["spread"] /= np.sqrt(1 + 1 / np.maximum(own["rows"] * (1 - cycle.length / max(np.ptp(clock), cycle.length)), 1))
     return Season(cycle, profile, deviations, gains)
 
 
@@ -107,7 +106,7 @@ def _gain(before: np.ndarray, after: np.ndarray) -> float:
 
 
 def _profile(x: np.ndarray, slots: np.ndarray, turns: np.ndarray, cycle: Cycle) -> tuple[np.ndarray, ...]:
-    """Each slot's mean and the rows behind it, and each row less the mean that the other cycles give."""
+    """Each slot's mean and the rows behind it; and each row less the other cycles' mean, and the rows behind that."""
     best: tuple[float, tuple[np.ndarray, ...]] = (np.inf, ())
     for alike, own_turns in _sharings(x, slots, turns, cycle):
         size, cells = alike.max() + 1, own_turns * (alike.max() + 1) + alike[slots]
@@ -116,10 +115,12 @@ def _profile(x: np.ndarray, slots: np.ndarray, turns: np.ndarray, cycle: Cycle) 
         for width in (own for own in _WIDTHS if 8 * own < size):
             sums, counts = _smoothed(_smoothed(table, width // 2), width - width // 2)
             total, rows = sums.sum(axis=0), counts.sum(axis=0)
-            held_out = x - ((total - sums) / np.maximum(rows - counts, 1e-9)).ravel()[cells] * (rows - counts > 1e-6).ravel()[cells]
+            others = (rows - counts).ravel()[cells]
+            held_out = x - (total - sums).ravel()[cells] / np.where(others > 1e-6, others, np.inf)
             # Absolute errors, so that one wild row does not choose.
             if (loss := np.abs(held_out).mean()) < best[0]:
-                best = loss, ((total / np.maximum(rows, 1e-9))[alike], rows[alike] * (width + 1), held_out)
+                means, behind = total / np.maximum(rows, 1e-9), 1.5 * width + 1
+                best = loss, (means[alike], behind * rows[alike], held_out, behind * others)
     return best[1]
 
 

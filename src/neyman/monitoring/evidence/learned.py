@@ -16,6 +16,7 @@ from neyman.monitoring.recordings import lagged
 class Learned:
     graph: bytes
     window: int
+    width: int  # of the features
     centre: np.ndarray  # the graph takes centre + scale × deviation
     scale: np.ndarray
 
@@ -29,7 +30,8 @@ class Learned:
         """For each row that has a whole window before it. There are no gaps."""
         x = self.centre + self.scale * deviations
         windows = x[::-1] if len(x) == self.window else lagged(x, self.window - 1)
-        return self._runtime.matrix("evidence", windows.reshape(-1, self.window * x.shape[1]))
+        flat = windows.reshape(-1, self.window * x.shape[1])
+        return self._runtime.matrix("evidence", flat).reshape(len(flat), self.width)
 
 
 def filled(deviations: np.ndarray, first: int, dynamics: Dynamics, past: np.ndarray) -> np.ndarray:

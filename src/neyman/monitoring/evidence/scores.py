@@ -55,6 +55,11 @@ def fit_scores(white: np.ndarray) -> np.ndarray:
     return scores
 
 
+@compiled
+def feature_count(width: int, pairs: int) -> int:
+    return BLOCKS * (width + 1) + PAIR_FEATURES * pairs
+
+
 @inlined
 def normal_score(white: float, own: np.record) -> float:
     below = 0
@@ -84,7 +89,7 @@ def write_features(
         features[PRESENT * stride + j], features[LEVEL * stride + j], features[SQUARE * stride + j] = 1.0, z, z * z
         features[LAG1 * stride + j], features[PAST1 * stride + j] = z * own.last, own.last**2
         features[LAG2 * stride + j], features[PAST2 * stride + j] = z * own.second_last, own.second_last**2
-        cell = int((z + LARGEST_SCORE) * ((_CELLS - 1) / (2 * LARGEST_SCORE)) + 0.5)
+        cell = int((z + LARGEST_SCORE) * ((_CELLS - 1) / (2 * LARGEST_SCORE)) + 0.5) % _CELLS
         for function in range(BLOCKS - SIZE):
             features[(SIZE + function) * stride + j] = _SHAPE_TABLE[cell, function]
         own.last, own.second_last = z, own.last
@@ -101,7 +106,7 @@ def write_features(
 @compiled
 def features_of(white: np.ndarray, scores: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """(row, feature)."""
-    features = np.empty((len(white), BLOCKS * (len(scores) + 1) + PAIR_FEATURES * len(pairs)))
+    features = np.empty((len(white), feature_count(len(scores), len(pairs))))
     muted = np.zeros(len(scores) + 1, np.int64)
     for row in range(len(white)):
         write_features(white[row], muted, scores, pairs, features[row])

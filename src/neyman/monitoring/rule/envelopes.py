@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
+from neyman.monitoring.baseline.innovations import STEADY
 from neyman.monitoring.compiled import compiled, inlined, record_type, records
 
-LEVEL, SMOOTHED, INNOVATION, READING = range(4)  # the signals of a column, each with an envelope
+SIGNALS = 4  # of a column, each with an envelope
+LEVEL, SMOOTHED, INNOVATION, READING = range(SIGNALS)
 # The recording spanned `usual`, and the stream has spanned `low` to `high`, in so many `rows`. What it has `reached`
 # counts only once the excursion is over, so that a creep is noticed. `calm` is where they stood before an episode.
 ENVELOPE = record_type(
@@ -15,16 +17,17 @@ ENVELOPE = record_type(
 )
 # A step is a jump of more than `bar`, to three `recent` readings near each other, and away from both the last such
 # `plateau` and the value last `reported`. `unrest` is the usual jump of late. For `hush` rows an excursion may unfold.
-GUARD = record_type("smoothed bar plateau reported unrest", "hush", recent=3)
+# In the last row, the column left an envelope in `age` rows, or did not; `by_reading` unless its innovation alone did.
+GUARD = record_type("smoothed jump bar plateau reported unrest", "hush age by_reading", recent=3)
 
 SMOOTHING = 1 / 12
 MERGE_ROWS = 64
 PERIODS_REMEMBERED = 5  # then what the stream has taught has faded to 1/e
 _LEAST_MARGIN, _LEAST_EPISODE_MARGIN, _HUSHED_MARGIN = 0.05, 0.2, 2.0  # of the width
-import os
-_SHARE_OF_ALARMS = float(os.environ.get("share", 0.1))  # that all envelopes together may raise
+_SHARE_OF_ALARMS = 0.3  # that all envelopes together may raise, if the tails are as heavy as is feared
+_MOST_FREEDOM = 4.0  # a plant's tails are heavier than its recording shows
 _STEP = 25.0  # standard deviations of the noise: far past any tail, and half of what must never be missed
-_ENDLESS = 1e300
+ENDLESS = 1e300
 
 
 def fit_envelopes(signals: np.ndarray, independent: np.ndarray, columns: np.ndarray, period: float) -> np.ndarray:
@@ -34,7 +37,7 @@ def fit_envelopes(signals: np.ndarray, independent: np.ndarray, columns: np.ndar
     """
     rows = np.count_nonzero(signals == signals, axis=1).T
     low, high = np.fmin.reduce(signals, axis=1).T, np.fmax.reduce(signals, axis=1).T
-    low[rows == 0], high[rows == 0] = -_ENDLESS, _ENDLESS
+    low[rows == 0], high[rows == 0] = -ENDLESS, ENDLESS
     low[columns["steady"] > 0, :INNOVATION], high[columns["steady"] > 0, :INNOVATION] = -1, 1
     low[:, LEVEL], high[:, LEVEL] = low[:, LEVEL] - columns["dither"] / 2, high[:, LEVEL] + columns["dither"] / 2
     ends = {name + end: own for name in ("usual_", "", "reached_") for end, own in (("low", low), ("high", high))}
@@ -47,11 +50,12 @@ def fit_envelopes(signals: np.ndarray, independent: np.ndarray, columns: np.ndar
 
 
 def fit_guards(deviations: np.ndarray) -> np.ndarray:
-    bars = []
-    for column in deviations.T:
-        jumps = np.abs(np.diff(column[column == column]))
-        bars.append(max(_STEP * np.sqrt(np.mean(jumps**2) / 2), 1.5 * jumps.max()) if jumps.any() else _STEP)
-    return records(GUARD, len(bars), bar=bars, reported=np.nan)
+    guards = records(GUARD, deviations.shape[1], jump=1, bar=_STEP, reported=np.nan)
+    for own, column in zip(guards, deviations.T):
+        if len(jumps := np.abs(np.diff(column[column == column]))) and np.abs(column[column == column]).max() > STEADY:
+            own["jump"] = np.sqrt(np.mean(jumps**2))
+            own["bar"] = max(_STEP * own["jump"] / np.sqrt(2), 1.5 * jumps.max())
+    return guards
 
 
 @compiled
@@ -59,10 +63,11 @@ def set_margin(own: np.record, least: float) -> None:
     """A record among n rows comes once in n/2, which is rare enough from `safe_rows` on.
 
     It passes the last by an exponential amount, whose mean is about width / (4 ln m) for m independent normal values.
-    Since m values show that mean only roughly, the tail is Lomax's, with m degrees of freedom.
+    Since m values show that mean only roughly, the tail is Lomax's, with few degrees of freedom.
     """
     independent = max(own.rows * own.independence, 2.0)
-    tail = math.expm1(math.log(own.safe_rows / max(own.rows, 1.0)) / independent) * independent
+    freedom = min(independent / 2, _MOST_FREEDOM)
+    tail = math.expm1(math.log(own.safe_rows / max(own.rows, 1.0)) / freedom) * freedom
     own.margin = max(tail / (4 * math.log(independent)), least)
 
 
@@ -114,20 +119,16 @@ def is_a_step(value: float, own: np.record, level: np.record) -> bool:
     return not (usual or known) and abs(second - third) > bar
 
 
-def report(envelopes: np.ndarray, guards: np.ndarray, column: int, newly: bool, hush: int) -> None:
-    """The column's present state has been reported, and becomes the measure of the next change."""
-    own, guard = envelopes[column], guards[column]
+def widen(own: np.ndarray, newly: bool) -> None:
+    """A column's present state becomes the measure of its next change."""
     if newly:
         own["calm_low"], own["calm_high"], own["calm_rows"] = own["low"], own["high"], own["rows"]
     own["low"], own["high"] = np.minimum(own["low"], own["reached_low"]), np.maximum(own["high"], own["reached_high"])
     own["rows"] = 0
-    guard["reported"] = guard["recent"][0]
-    guard["hush"] = hush
 
 
-def release(envelopes: np.ndarray, guards: np.ndarray, column: int, credit: float) -> None:
-    """An episode that has passed may have been normal. It widens the envelope by a share, and at most doubles it."""
-    own = envelopes[column]
+def release(own: np.ndarray, guard: np.void, credit: float) -> None:
+    """An episode that has passed widens a column's envelopes by a share of its reach, and at most doubles them."""
     width = own["calm_high"] - own["calm_low"]
     below = own["calm_low"] - np.minimum(own["low"], own["reached_low"])
     above = np.maximum(own["high"], own["reached_high"]) - own["calm_high"]
@@ -138,4 +139,4 @@ def release(envelopes: np.ndarray, guards: np.ndarray, column: int, credit: floa
     own["reached_low"], own["reached_high"], own["rows"] = own["usual_low"], own["usual_high"], own["calm_rows"]
     for signal in own:
         set_margin(signal, _LEAST_MARGIN)
-    guards["hush"][column], guards["smoothed"][column] = 0, np.clip(guards["smoothed"][column], *own[["low", "high"]][SMOOTHED])
+    guard["hush"], guard["smoothed"] = 0, min(max(guard["smoothed"], own["low"][SMOOTHED]), own["high"][SMOOTHED])

@@ -20,6 +20,7 @@ _LEAST_GAP = 10  # usual steps
 _STALE_GAP = 4  # usual steps, after which the last rows say little of the next
 _LEAST_PACE = 0.3  # a column that moves in fewer of its rows may stand still for any time
 NEVER = 1e300
+Change = tuple[int, int, int, float, float]
 
 
 def fit_health(recordings: list[np.ndarray], period: float) -> np.ndarray:
@@ -66,7 +67,7 @@ def _clock_state(now: float, clock: np.record) -> int:
 @compiled
 def check(
     readings: np.ndarray, times: np.ndarray, health: np.ndarray, clocks: np.ndarray, breaks: np.ndarray
-) -> list[tuple[int, int, int, float, float]]:
+) -> list[Change]:
     """Each change of state: its row, its column or -1, the new state, the run or the step of time, and the reading.
 
     Readings that cannot be believed become NaN, and `breaks` marks the rows that do not follow on from the last.

@@ -70,7 +70,7 @@ def group_of(own: np.record, muted: np.ndarray) -> int:
 @inlined
 def _exponential(part: float) -> float:
     """From a table, to one part in 30,000. Hundreds for each row would otherwise take most of its time."""
-    place = (max(part, _SMALLEST_PART) - _SMALLEST_PART) * _CELLS_IN_ONE
+    place = (part - _SMALLEST_PART) * _CELLS_IN_ONE if part > _SMALLEST_PART else 0.0
     if part >= _LARGEST_PART:
         return math.exp(min(part, 600.0))
     cell = np.uint32(place + 0.5)

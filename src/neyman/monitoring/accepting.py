@@ -1,0 +1,67 @@
+"""A lasting change, taken as the new normal."""
+
+import numpy as np
+
+from neyman.monitoring.baseline.expectation import Expectation
+from neyman.monitoring.baseline.innovations import DOUBT, VALUE
+from neyman.monitoring.episodes import Episode
+from neyman.monitoring.machine import REMEMBERED_ROWS, Machine
+from neyman.monitoring.normal import trust_after
+from neyman.monitoring.rule.envelopes import ENDLESS, READING
+from neyman.monitoring.step import DEVIATION
+
+_LEAST_READINGS = 50  # they give the level to a seventh of the spread
+_SMALL_SHIFT = 0.5  # spreads
+_SAME_SPREAD = 0.3  # in its logarithm
+_SPREADS_OF_A_STEADY_COLUMN = 6  # its envelope reaches one of its own
+
+
+def ripe_at(episode: Episode, machine: Machine) -> int:
+    """The rows after which it has shown enough of itself."""
+    moving = [j for j in episode.columns if not machine.columns["steady"][j]]
+    return episode.onset + int(min(_LEAST_READINGS * machine.normal.paces[moving].max(initial=0), REMEMBERED_ROWS))
+
+
+def make_normal(episode: Episode, machine: Machine, expectation: Expectation) -> None:
+    """Moves each column's level and spread. A change that these do not explain is of a kind no longer watched for."""
+    rows, explained, width = machine.remembered(DEVIATION, machine.rows - episode.onset), False, len(machine.faulty)
+    for j in episode.columns:
+        if not len(own := _settled(rows[rows[:, j] == rows[:, j], j], machine.guards["bar"][j])):
+            continue
+        shift, gain = own.mean(), _gain(own, machine, j)
+        explained |= abs(shift) > _SMALL_SHIFT or gain != 1
+        sensor, guard = expectation.sensors[j], machine.guards[j]
+        sensor["shift"], sensor["gain"] = sensor["shift"] + sensor["gain"] * shift, sensor["gain"] * gain
+        guard["recent"], guard["smoothed"], guard["plateau"], guard["unrest"] = 0, 0, 0, 0
+        machine.pasts[:, VALUE, j::width], machine.pasts[:, DOUBT, j::width], machine.columns["wander"][j] = 0, 1, 0
+        machine.memory[:, :, j] = np.nan
+        for state in ("usual", "calm"):
+            machine.envelopes[f"{state}_low"][j, READING], machine.envelopes[f"{state}_high"][j, READING] = -ENDLESS, ENDLESS
+    tallies, names = machine.tallies, np.array(machine.rule.statistic.names)
+    own = machine.alternatives_of(episode.groups if machine.rule.learned else [*episode.groups, width])
+    if not machine.rule.learned:
+        tallies["trust"][own] = np.minimum(tallies["trust"], trust_after(len(rows)) * tallies["full_trust"])[own]
+    if not explained:
+        strain = {kind: tallies["strain"][own & (names == kind)].sum() for kind in set(names.tolist()) - {"level"}}
+        kinds = [kind for kind, own in strain.items() if own > 0.2 * max(strain.values())]
+        off = own & np.isin(names, [*kinds, "distribution"])
+        tallies["trust"][off] = tallies["full_trust"][off] = 0
+    machine.sums[:] = 0
+    if not explained or len(expectation.profile) > 1:
+        expectation.search_again()
+
+
+def _settled(deviations: np.ndarray, bar: float) -> np.ndarray:
+    """Less the first few, and all before the last great step."""
+    steps = np.flatnonzero(np.abs(np.diff(deviations)) > max(bar, 8 * np.median(np.abs(np.diff(deviations, prepend=0)))))
+    return deviations[max(len(deviations) // 10, steps[-1] + 1 if len(steps) else 0) :] if len(deviations) else deviations
+
+
+def _gain(deviations: np.ndarray, machine: Machine, column: int) -> float:
+    """From the steps between rows, which a slow wander leaves alone."""
+    if machine.columns["steady"][column]:
+        return max(_SPREADS_OF_A_STEADY_COLUMN * deviations.std(), 1.0)
+    if len(deviations) < _LEAST_READINGS / 2 or not (steps := np.diff(deviations).std()):
+        return 1.0
+    ratio = steps / machine.guards["jump"][column]
+    return ratio if abs(np.log(ratio)) > _SAME_SPREAD else 1.0

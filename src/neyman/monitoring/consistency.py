@@ -1,0 +1,57 @@
+"""Whether a loaded detector's arrays fit each other. The compiled steps check no index."""
+
+import numpy as np
+
+from neyman.monitoring.baseline.deviations import SENSOR, SLOT
+from neyman.monitoring.baseline.innovations import COLUMN
+from neyman.monitoring.channels import Channels
+from neyman.monitoring.evidence.scores import SCORE, feature_count
+from neyman.monitoring.machine import Rule
+from neyman.monitoring.normal import Normal
+from neyman.monitoring.rule.envelopes import ENVELOPE, GUARD, SIGNALS
+from neyman.monitoring.rule.health import CLOCK, HEALTH
+from neyman.monitoring.rule.statistic import ALTERNATIVE, FADING, MEMBER
+
+
+def is_consistent(channels: Channels, normals: dict[str, Normal], rule: Rule) -> bool:
+    width, statistic = len(channels.names), rule.statistic
+    alternatives, fading, members = statistic.arrays
+    features = rule.learned.width if rule.learned else feature_count(width, len(rule.pairs))
+    ranges = [
+        *((alternatives[name], 0, features) for name in ("at_x", "at_y", "at_present")),
+        *((own[name], 0, statistic.groups) for own in (alternatives, fading) for name in ("group", "other")),
+        *((members[name], 0, len(fading) + 1) for name in ("first", "end")),
+        (fading["at"], 0, features),
+        (fading["at_present"], -1, features),
+        (members["pool"], 0, len(alternatives)),
+        (rule.pairs, 0, width),
+    ]
+    return (
+        (alternatives.dtype, fading.dtype, members.dtype, rule.pairs.dtype) == (ALTERNATIVE, FADING, MEMBER, np.int64)
+        and rule.pairs.shape[1:] == (2,)
+        and 0 < statistic.cusums <= len(alternatives) == len(statistic.names)
+        and (0 < statistic.groups <= features if rule.learned else statistic.groups == width + 1)
+        and all(((least <= own) & (own < end)).all() for own, least, end in ranges)
+        and all(_fits(normal, width, channels) for normal in normals.values())
+    )
+
+
+def _fits(normal: Normal, width: int, channels: Channels) -> bool:
+    dynamics, each = normal.dynamics, (width,)
+    given = sum(len(channels.statuses.get(name, [name])) for name in channels.given)
+    forms = [
+        (normal.health, HEALTH, each),
+        (normal.clocks, CLOCK, (1,)),
+        (normal.sensors, SENSOR, each),
+        (normal.profile, SLOT, (max(normal.cycle.slots, 1), width)),
+        (normal.scores, SCORE, each),
+        (normal.envelopes, ENVELOPE, (width, SIGNALS)),
+        (normal.guards, GUARD, each),
+        (dynamics.columns, COLUMN, each),
+        (dynamics.coefficients, float, (width, dynamics.order * width)),
+        (dynamics.matrices, float, (2, width, width)),
+    ]
+    if own := normal.given:
+        forms += [(own.centre, float, (given,)), (own.scale, float, (given,))]
+        forms += [(weights, float, (len(own.level), width)) for weights in (own.level, own.spread)]
+    return all(array.dtype == kind and array.shape == shape for array, kind, shape in forms)

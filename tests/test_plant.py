@@ -1,0 +1,347 @@
+"""What real plants do to a detector: cycles, counters, holes, broken sensors, and one fault on top of another."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import signal, stats
+
+import neyman as ny
+
+pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
+RARE = 100_000  # a period at which a test's few thousand rows hold no false alarm
+
+
+def sensors(rng, rows, start=None, step="min", names="abc"):
+    frame = pd.DataFrame(rng.normal(size=(rows, len(names))), columns=list(names))
+    return frame if start is None else frame.assign(time=pd.date_range(start, periods=rows, freq=step))
+
+
+def told(alarms):
+    return [(alarm.index, alarm.fault, alarm.columns) for alarm in alarms]
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    with warnings.catch_warnings(action="ignore"):
+        return ny.fit_detector(sensors(np.random.default_rng(1), 4000, "2024"), false_alarm_period=RARE)
+
+
+@pytest.fixture
+def detector(fitted):
+    fitted.reset()
+    return fitted
+
+
+def test_a_constant_column_changes_nothing_until_it_moves(rng):
+    detector = ny.fit_detector(sensors(rng, 3000, names="ab").assign(k=7.3), false_alarm_period=RARE)
+    stream = sensors(rng, 1500, names="ab").assign(k=7.3)
+    stream.loc[500:, "a"] += 10
+    stream.loc[1000:, "k"] = 7.4
+    alarms = detector.scan(stream)
+    assert told(alarms) == [(500, "level", ["a"]), (1000, "level", ["k"])]
+    assert (alarms[1].expected, alarms[1].observed) == pytest.approx((7.3, 7.4))
+
+
+@pytest.mark.parametrize("earlier, size, step", [(slice(100, 102), 8, 152), (slice(100, None), 1, 20_000)])
+def test_an_earlier_fault_does_not_hide_a_step_in_another_column(earlier, size, step, detector, rng):
+    stream = sensors(rng, step + 500)
+    stream.loc[earlier, "a"] += size
+    stream.loc[step:, "c"] += 50
+    first, second = detector.scan(stream)
+    assert first.columns[0] == "a" and (second.index, second.onset, second.columns) == (step, step, ["c"])
+    assert (second.direction, second.size, second.expected) == ("up", pytest.approx(50, abs=4), pytest.approx(0, abs=0.1))
+
+
+def test_a_lasting_fault_is_reported_once_then_when_much_larger_and_then_cleared(detector, rng):
+    stream = sensors(rng, 9000, "2025")
+    stream["b"] -= np.repeat([0, 2, 12, 0], [200, 4000, 4000, 800])
+    events = detector.events(stream)
+    assert [(own.event, own.columns, own.direction) for own in events] == [
+        *[("alarm", ["b"], "down")] * 2,
+        ("cleared", ["b"], None),
+    ]
+    assert [own.onset for own in events] == pytest.approx([200, 4200, 8200], abs=6)
+    assert events[0].onset_timestamp == stream["time"][events[0].onset]
+
+
+@pytest.mark.parametrize("shift, scale", [(1, 1), (0.7, 1), (0, 3), (0, 0.3)])
+@pytest.mark.parametrize("names", ["a", "abc"])
+def test_a_lasting_fault_gives_one_alarm(shift, scale, names, detector, rng):
+    counts = []
+    for _ in range(10):
+        detector.reset()
+        stream = sensors(rng, 3000)
+        stream.loc[100:, list(names)] = shift + scale * stream.loc[100:, list(names)]
+        counts.append(len(detector.scan(stream)))
+    assert min(counts) == 1 and sum(counts) <= 13
+
+
+def test_of_two_sensors_that_agree_the_one_that_fails_is_named_once(rng):
+    def twins(rows):
+        level = signal.lfilter([1], [1, -0.95], rng.normal(size=rows))
+        return pd.DataFrame({name: level + 0.1 * rng.normal(size=rows) for name in "ab"}).assign(c=rng.normal(size=rows))
+
+    detector, stream = ny.fit_detector(twins(4000), false_alarm_period=RARE), twins(3000)
+    stream.loc[500:, "b"] += 20
+    stream.loc[2000:, "c"] += 3
+    assert [alarm.columns for alarm in detector.scan(stream)] == [["b"], ["c"]]
+
+
+@pytest.mark.parametrize("when", [101, 600])
+@pytest.mark.parametrize("shift, scale", [(6, 1), (0, 5)])
+def test_an_accepted_change_is_the_new_normal(when, shift, scale, detector, rng):
+    stream = sensors(rng, 4000)
+    stream.loc[90:2999, "a"] = shift + scale * stream.loc[90:2999, "a"]
+    assert len(detector.scan(stream[:when])) == 1 and detector.accept() == ["a"] and len(detector.scan(stream[when:3000])) == 0
+    (back,) = detector.scan(stream[3000:])
+    assert back.columns == ["a"] and back.index < 3100
+
+
+@pytest.mark.parametrize("names", ["b", "abc"])
+@pytest.mark.parametrize("value, kind, delay", [(np.nan, "dead", 4), (np.inf, "infinite", 0), (0.25, "frozen", 5)])
+def test_a_broken_sensor_is_an_alarm_of_its_own_kind(names, value, kind, delay, detector, rng):
+    stream = sensors(rng, 3500)
+    stream.loc[100:2999, list(names)] = value
+    alarm, cleared = detector.events(stream)
+    assert (alarm.index, alarm.fault, alarm.columns) == (100 + delay, kind, list(names)) and abs(alarm.onset - 100) <= 1
+    assert (cleared.event, cleared.index, cleared.columns) == ("cleared", 3000, list(names))
+
+
+@pytest.mark.parametrize("jump, kind", [("60D", "gap"), ("-1h", "backward")])
+def test_a_clock_that_jumps(jump, kind, detector, rng):
+    stream = sensors(rng, 600, "2025")
+    stream.loc[300:, "time"] += pd.Timedelta(jump)
+    (alarm,) = detector.scan(stream)
+    assert (alarm.index, alarm.fault, alarm.expected) == (300, kind, 60)
+    assert alarm.observed == pd.Timedelta(jump).total_seconds() + 60
+
+
+def test_holes_and_gaps_at_the_usual_rate_are_normal(rng):
+    def log(rows):
+        frame = sensors(rng, rows, "2024", names=[f"s{k}" for k in range(20)])
+        values = frame.columns[:20]
+        frame[values] = (frame[values] + rng.normal(size=(rows, 1))).mask(rng.random((rows, 20)) < 0.03)
+        frame["slow"] = np.where(np.arange(rows) % 10, np.nan, rng.normal(size=rows))
+        return frame[(rng.random(rows) > 0.05) | (np.arange(rows) % 10 == 0)].reset_index(drop=True)
+
+    detector, stream = ny.fit_detector(log(6000), false_alarm_period=RARE), log(6000)
+    stream.loc[3000:, "s7"] += 3
+    stream.loc[4000:, "slow"] += 3
+    first, second = detector.scan(stream)
+    assert first.columns == ["s7"] and 3000 <= first.index < 3015
+    assert second.columns == ["slow"] and 4000 <= second.index < 4100
+
+
+def test_a_number_may_stand_for_a_missing_value(rng):
+    def log(rows):
+        return np.where(rng.random(rows) < 0.02, -999, rng.normal(size=rows))
+
+    detector = ny.fit_detector(log(3000), missing=-999, false_alarm_period=RARE)
+    assert [alarm.fault for alarm in detector.scan(np.r_[log(1000), [-999] * 50, rng.normal(3, 1, 100)])] == ["dead", "level"]
+
+
+def test_one_wild_row(detector, rng):
+    stream = sensors(rng, 1000)
+    stream.loc[400, "b"] = 1e6
+    assert told(detector.scan(stream)) == [(400, "level", ["b"])]
+
+
+def days(rng, peaks, timed, first=0):
+    """288 rows a day: 20 by night, and each day's peak from 8 to 18 o'clock."""
+    working = (np.arange(288) >= 96) & (np.arange(288) < 216)
+    load = np.concatenate([np.where(working, peak, 20) for peak in peaks])
+    frame = pd.DataFrame({"load": load + 2 * rng.normal(size=len(load))})
+    return (frame.assign(time=pd.date_range("2024-01-01", periods=len(load), freq="5min")) if timed else frame)[first:]
+
+
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("week, weeks", [([80] * 7, 2), ([80] * 5 + [20] * 2, 2), ([80] * 5 + [30] * 2, 4)])
+def test_a_day_that_peaks_low_or_never_rises(timed, week, weeks, rng):
+    detector = ny.fit_detector(days(rng, week * weeks, timed), false_alarm_period=20_000)
+    for peak, first in ((40, 0), (20, 0), (20, 150)):
+        detector.reset()
+        (alarm,) = detector.scan(days(rng, [*week, 80, 80, peak, *week[3:]], timed, first))
+        assert 0 <= alarm.index + first - (9 * 288 + 96) < 5 and alarm.expected == pytest.approx(80, abs=3)
+
+
+def test_a_season_may_be_stated_or_refused(rng):
+    recording = days(rng, [80] * 3, True)
+    assert [ny.fit_detector(recording, season=own).summary["seasons"] for own in ("1d", 288, None)] == [
+        ["1 day"],
+        ["288 rows"],
+        [],
+    ]
+    with pytest.raises(ny.NeymanError, match="7 days needs a recording of two such cycles"):
+        ny.fit_detector(recording, season="week")
+    with pytest.raises(ny.NeymanError, match="needs a column of times"):
+        ny.fit_detector(recording[["load"]], season="1d")
+
+
+def test_noise_and_wander_have_no_season(rng):
+    for memory in np.repeat([0, 0.9, 0.99, 1], 5):
+        frame = sensors(rng, 1000, "2024", "15min", "a")
+        frame["a"] = signal.lfilter([1], [1, -memory], frame["a"])
+        assert not ny.fit_detector(frame).summary["seasons"]
+
+
+PROCESSES = {
+    **{f"counts of {mean}": lambda rng, rows, mean=mean: rng.poisson(mean, rows) for mean in (0.05, 1, 20)},
+    "wander": lambda rng, rows: (
+        rng.normal(size=rows) + 0.5 * signal.lfilter([(1 - 0.998**2) ** 0.5], [1, -0.998], rng.normal(size=rows + 2000))[2000:]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PROCESSES)
+def test_the_period_holds_on_counts_and_with_wander(name, rng):
+    periods = []
+    for seed in range(20):
+        detector = ny.fit_detector(PROCESSES[name](rng, 2500), seed=seed)
+        periods.append(100 / max(len(detector.scan(PROCESSES[name](rng, 100_000))), 1))
+    assert stats.binom.sf(np.sum(np.array(periods) < 0.7) - 1, 20, 0.05) > 0.05 and np.median(periods) < 2.5
+
+
+def test_counters_are_watched_by_their_increase_and_statuses_as_they_are(rng):
+    def log(speeds, start):
+        frame = sensors(rng, len(speeds), names="a").assign(status=rng.choice(["RUN", "IDLE"], len(speeds), p=[0.9, 0.1]))
+        return frame.assign(tick=start + np.arange(len(speeds)), odometer=start + rng.gamma(20, speeds / 20).cumsum())
+
+    detector = ny.fit_detector(log(np.ones(3000), 0), false_alarm_period=RARE)
+    stream = log(np.repeat([1.0, 2.0], [1000, 2000]), 50_000)
+    stream.loc[2000:, "status"] = "FAULT"
+    faster, fault = detector.scan(stream)
+    assert faster.columns == ["odometer"] and 1000 <= faster.index < 1010 and faster.expected == pytest.approx(1, abs=0.05)
+    assert (fault.index, fault.columns, fault.observed) == (2000, ["status"], "FAULT")
+
+
+def test_a_slow_ramp_is_not_absorbed(rng):
+    found = []
+    for seed in range(8):
+        detector = ny.fit_detector(rng.normal(size=5000), false_alarm_period=RARE, seed=seed)
+        found.append(detector.scan(rng.normal(size=2000) + np.arange(2000) / 2000)[0].index)
+    assert 600 < np.median(found) < 950 and max(found) < 1300
+
+
+def test_a_given_load_is_conditioned_on_and_not_watched(rng):
+    def log(rows, highest):
+        load = np.repeat(rng.uniform(0, highest, rows // 100), 100)
+        heat = signal.lfilter([0.2], [1, -0.8], 10 * load, zi=[8 * load[0]])[0]
+        return pd.DataFrame({"load": load, "heat": heat + rng.normal(size=rows), "power": load**2 + rng.normal(size=rows)})
+
+    detector, stream = ny.fit_detector(log(8000, 5), given="load", false_alarm_period=RARE), log(3000, 3)
+    stream.loc[2050:, "power"] += 3
+    (alarm,) = detector.scan(stream)
+    assert alarm.columns == ["power"] and 2050 <= alarm.index < 2060
+    assert alarm.expected == pytest.approx(stream["load"][alarm.index] ** 2, abs=0.4)
+
+
+def fleet(rng, rows, machines):
+    number = rng.integers(machines, size=rows)
+    frame = pd.DataFrame({"unit": [f"m{k}" for k in number], "heat": 10 * number + (1 + number) * rng.normal(size=rows)})
+    return frame.assign(time=pd.date_range("2024", periods=rows, freq="s"))
+
+
+def test_each_machine_has_its_own_normal(rng):
+    detector, stream = ny.fit_detector(fleet(rng, 20_000, 10), by="unit", false_alarm_period=RARE), fleet(rng, 5000, 10)
+    stream.loc[(stream.index >= 1000) & (stream["unit"] == "m0"), "heat"] += 10  # which is normal for m1
+    stream.loc[4000:4002, "unit"] = "new"
+    fault, stranger = detector.scan(stream)
+    assert (fault.machine, fault.index) == ("m0", stream[1000:].query("unit == 'm0'").index[0])
+    assert (stranger.index, stranger.fault, stranger.machine) == (4000, "unknown machine", "new")
+
+
+def test_one_period_holds_for_the_whole_log(rng):
+    detector = ny.fit_detector(fleet(rng, 30_000, 30), by="unit", false_alarm_period="10min")
+    assert detector.summary["false_alarm_period"] == pytest.approx(600, rel=0.1)
+    assert 0.7 * 600 < 200_000 / len(detector.scan(fleet(rng, 200_000, 30))) < 3 * 600
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        lambda at: {"Date": at.strftime("%d/%m/%Y"), "Time": at.strftime("%H:%M:%S")},
+        lambda at: {"when": at.strftime("%m/%d/%Y %I:%M %p")},
+        lambda at: {"when": at.strftime("%Y-%m-%dT%H:%M:%S+02:00")},
+        lambda at: {"timestamp": (at - pd.Timestamp(0)) // pd.Timedelta("1ms")},
+        lambda at: {"time": at.strftime("%H:%M:%S")},
+    ],
+)
+def test_times_as_loggers_write_them(spelled, rng):
+    def log(start, rows):
+        return sensors(rng, rows, names="a").assign(**spelled(pd.date_range(start, periods=rows, freq="10min")))
+
+    detector, stream = ny.fit_detector(log("2024-01-02", 1200), false_alarm_period="300d"), log("2024-02-01", 3000)
+    stream.loc[2500:, "a"] += 20
+    (alarm,) = [alarm for part in range(0, 3000, 100) for alarm in detector.scan(stream[part : part + 100])]
+    assert detector.summary["false_alarm_period"] == pytest.approx(300 * 144)
+    if "Date" in stream:
+        assert alarm.onset_timestamp == "18/02/2024 08:40:00"
+
+
+def test_tennessee_eastman(data):
+    def plant(name):
+        return np.loadtxt(data / f"tennessee_eastman/d{name}.dat")
+
+    detector = ny.fit_detector(plant("00").T)
+    assert len(detector.scan(plant("00_te"))) <= 2
+    for fault in ("01", "04", "05", "07", "10", "11", "14", "16", "19"):
+        detector.reset()
+        first = next(alarm for alarm in detector.scan(plant(f"{fault}_te")) if alarm.index >= 160)
+        assert first.index < 190 and (fault > "04" or abs(first.onset - 160) <= 5)
+
+
+EVENTS = st.lists(
+    st.tuples(
+        st.integers(0, 2),
+        st.sampled_from(["shift", "noise", "spike", "dead", "infinite", "frozen", "ramp"]),
+        st.integers(0, 550),
+        st.sampled_from([1, 3, 20, 200, 1000]),
+        st.sampled_from([-300.0, -4.0, 1.0, 8.0, 30.0, 100.0]),
+    ),
+    max_size=6,
+)
+
+
+def eventful(events, seed):
+    rows = np.random.default_rng(seed).normal(size=(700, 3))
+    for column, kind, start, length, size in events:
+        own = rows[start : start + (1 if kind == "spike" else length), column]
+        if kind in ("shift", "spike", "ramp"):
+            own += size * {"shift": 1, "spike": 1e4, "ramp": np.arange(len(own)) / 300}[kind]
+        elif kind == "noise":
+            own += min(abs(size), 2) * np.random.default_rng(start).normal(size=len(own))
+        else:
+            rows[start : min(start + length, 590), column] = {"dead": np.nan, "infinite": np.inf, "frozen": own[0]}[kind]
+    return rows
+
+
+@settings(max_examples=300)
+@given(EVENTS, st.integers(0, 2), st.integers(0, 99))
+def test_no_earlier_events_hide_a_great_step(fitted, events, column, seed):
+    rows = eventful([(c, kind, start, length, size) for c, kind, start, length, size in events], seed)
+    rows[600:, column] += np.copysign(50, rows[600, column])  # away from normal, since a way back is no fault
+    fitted.reset()
+    assert any(600 <= own.index < 603 and "abc"[column] in own.columns for own in fitted.scan(rows))
+
+
+@given(EVENTS, st.lists(st.integers(0, 700), max_size=4), st.integers(0, 99))
+def test_whole_in_chunks_or_resumed_the_events_are_the_same(fitted, tmp_path_factory, events, cuts, seed):
+    rows, path = eventful(events, seed), tmp_path_factory.mktemp("state") / "d.onnx"
+    times = np.datetime64("2025-01-01T00:00", "us") + np.arange(700) * np.timedelta64(1, "m")
+    fitted.reset()
+    whole = fitted.events(rows, times)
+    fitted.reset()
+    assert [own for row, at in zip(rows, times) if (own := fitted.update(row, at))] == [
+        own for own in whole if own.event == "alarm"
+    ]
+    fitted.reset()
+    detector, found = fitted, []
+    for part in np.split(np.arange(700), sorted(cuts)):
+        found += detector.events(rows[part], times[part])
+        detector.save(path)
+        detector = ny.load(path)
+    assert found == whole
