@@ -7,13 +7,14 @@ import numpy as np
 from scipy import stats
 
 import neyman as ny
-from benchmarks.problems.known_changes import CHANGES
+from benchmarks.problems.known_changes import CHANGES, SEVERAL_MODES
 from benchmarks.timing import timed
-from neyman.monitoring.rule.run_lengths import simulate
+from neyman.monitoring.rule.run_lengths import Runs, simulate
 from neyman.monitoring.rule.statistic import Statistic
 
 PERIOD, LEAD = 1000, 20  # LEAD rows of normal operation give the first changed row its past
-CUSUM = Statistic(["exact"], np.zeros(1))
+PROCESSES = CHANGES | SEVERAL_MODES
+CUSUM = Statistic.of_increments(["exact"], np.zeros(1))
 
 
 def recordings(process, rows, rng):
@@ -21,14 +22,21 @@ def recordings(process, rows, rng):
 
 
 def of_detector(detector, paths):
-    """A simulator that replays these paths' evidence, from the row after the lead."""
-    evidence = np.stack([detector.evidence(path)[LEAD - detector.summary["window"] + 1 :] for path in paths], axis=1)
-    return replay(detector.recursion, evidence)
+    """Its statistic with no restart, from the row after the lead. An alarm of an envelope passes any threshold."""
+    threshold, detector.threshold, peaks = detector.threshold, 500.0, []
+    for rows in paths:
+        detector.reset()
+        detector.scan(rows[:LEAD])
+        detector.stream("").machine.sums[:] = 0
+        alarms, path = detector.trace(rows[LEAD:])
+        path[alarms[0].index - LEAD if alarms else len(path) :] = 500
+        peaks.append(np.maximum.accumulate(path))
+    detector.threshold = threshold
+    return Runs(np.transpose(peaks), np.zeros(0))
 
 
-def replay(statistic, evidence):
-    steps, runs, _ = evidence.shape
-    return simulate(statistic, lambda numbers, _steps, _rng: evidence[:, numbers], steps, runs, seed=0)
+def replay(increments):
+    return simulate(CUSUM, lambda run, _steps, _rng: (increments[run, :, None], 0), *increments.shape[::-1], seed=0)
 
 
 class Streams:
@@ -37,7 +45,7 @@ class Streams:
     def __init__(self, process, rng, runs):
         self.quiet, quiet_exact = process.paths(runs, LEAD + 500, LEAD + 500, rng)
         self.changed, changed_exact = process.paths(runs, LEAD + 150, LEAD, rng)
-        quiet, changed = (replay(CUSUM, exact.T[LEAD:, :, None]) for exact in (quiet_exact, changed_exact))
+        quiet, changed = (replay(exact[:, LEAD:]) for exact in (quiet_exact, changed_exact))
         self.optimum = changed.mean_length(quiet.threshold(PERIOD))
 
     def measure(self, detector, runs=None):
@@ -49,9 +57,7 @@ class Streams:
 
 def reference_values(rng):
     def shifted(mean, steps, runs):
-        return simulate(
-            CUSUM, lambda numbers, steps, rng: rng.normal(mean - 0.5, 1, (steps, len(numbers), 1)), steps, runs, 0
-        )
+        return simulate(CUSUM, lambda _, steps, rng: (rng.normal(mean - 0.5, 1, (steps, 1)), 0), steps, runs, 0)
 
     known = {0: (335.368, 930.887), 0.5: (26.679, 38.010), 1: (8.383, 10.376), 2: (3.343, 4.009)}
     for mean, lengths in known.items():
@@ -70,7 +76,7 @@ def reference_values(rng):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--refits", type=int, default=20)
-    parser.add_argument("--processes", nargs="+", default=list(CHANGES))
+    parser.add_argument("--processes", nargs="+", default=list(CHANGES), choices=list(PROCESSES))
     parser.add_argument("--cases", nargs="+", default=["reference", "2500", "500", "unknown"])
     options, rng = parser.parse_args(), np.random.default_rng(0)
     warnings.simplefilter("ignore")
@@ -78,11 +84,11 @@ def main():
         reference_values(rng)
     unknown = []
     for name in options.processes:
-        streams = Streams(CHANGES[name], rng, 1000)
+        streams = Streams(PROCESSES[name], rng, 1000)
         for case in (case for case in options.cases if case != "reference"):
             results = []
             for seed in range(options.refits if case != "500" else max(2, options.refits // 2)):
-                before, after = recordings(CHANGES[name], 500 if case == "500" else 2500, rng)
+                before, after = recordings(PROCESSES[name], 500 if case == "500" else 2500, rng)
                 detector, seconds = timed(
                     lambda s=seed, b=before, a=None if case == "unknown" else after: ny.fit_detector(b, a, seed=s)
                 )

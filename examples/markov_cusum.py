@@ -9,6 +9,7 @@ import numpy as np
 
 import neyman as ny
 from neyman.monitoring.rule.run_lengths import simulate
+from neyman.monitoring.rule.statistic import Statistic
 from neyman.report import plots
 
 rng = np.random.default_rng(0)
@@ -30,10 +31,11 @@ def exact(x):
     return mean * x[1:] - mean**2 / 2
 
 
-def curve(increments_of, recursion):
+def curve(increments_of):
     def runs(streams):
-        evidence = np.stack([increments_of(stream[:, None]) for stream in streams], axis=1)
-        return simulate(recursion, lambda numbers, *_: evidence[:, numbers], len(evidence), len(streams), seed=0)
+        increments = [increments_of(stream[:, None]) for stream in streams]
+        cusum = Statistic.of_increments(["after"], np.zeros(1))
+        return simulate(cusum, lambda run, *_: (increments[run], 0), len(increments[0]), len(streams), seed=0)
 
     false_alarms, detections = runs(quiet), runs(faulty)
     return [detections.mean_length(false_alarms.threshold(period)) for period in periods]
@@ -44,8 +46,8 @@ ax = plots.new_axes()
 for rows in (500, 2500):
     learner = ny.Network((20,), activation="relu", loss="exponential")
     detector = ny.fit_detector(rng.normal(size=rows), changed(1, rows)[0], 1, 500, learner=learner)
-    ax.semilogx(periods, curve(detector.evidence, detector.recursion), label=f"20 units, {rows} rows a class")
-ax.semilogx(periods, curve(exact, detector.recursion), "k--", label="exact")
+    ax.semilogx(periods, curve(detector.evidence), label=f"20 units, {rows} rows a class")
+ax.semilogx(periods, curve(exact), "k--", label="exact")
 ax.set(xlabel="false-alarm period", ylabel="mean delay", title="CUSUM on a Markov change")
 ax.legend()
 (Path(__file__).parent / "output").mkdir(exist_ok=True)

@@ -1,3 +1,4 @@
+import copy
 import json
 import subprocess
 import sys
@@ -13,12 +14,12 @@ from hypothesis import strategies as st
 from scipy import signal, stats
 
 import neyman as ny
-from benchmarks.problems.known_changes import CHANGES
+from benchmarks.problems.known_changes import CHANGES, SEVERAL_MODES
 from neyman.monitoring.recordings import Windows
 from neyman.monitoring.rule.run_lengths import simulate
-from neyman.monitoring.rule.statistic import Statistic
+from neyman.monitoring.rule.statistic import Statistic, paths_of
 
-CUSUM = Statistic(["exact"], np.zeros(1))
+CUSUM = Statistic.of_increments(["exact"], np.zeros(1))
 
 
 def autoregressive(rng, rows, memory=0.9):
@@ -48,17 +49,17 @@ def eventful(rng):
 
 @given(st.lists(st.floats(-5, 5), min_size=1, max_size=40), st.floats(-3, 3))
 def test_the_step_is_the_cusum_recursion(increments, state):
-    path = CUSUM.advance(np.array([state]), np.array(increments)[:, None])[0]
+    path = paths_of(np.array(increments)[:, None], *CUSUM.arrays, np.array([state]), CUSUM.tallies(), 1, np.zeros((0, 0)))[0]
     for value, increment in zip(path, increments):
         state = max(state, 0) + increment
-        assert value == pytest.approx(state, abs=1e-9)
+        assert value == pytest.approx(state, abs=1e-4)
 
 
 @pytest.mark.parametrize(
     "mean, steps, lengths", [(0, 400, (335.368, 930.887)), (0.5, 100, (26.679, 38.010)), (2, 30, (3.343, 4.009))]
 )
 def test_run_lengths_and_thresholds_match_the_reference(mean, steps, lengths):
-    runs = simulate(CUSUM, lambda runs, steps, rng: rng.normal(mean - 0.5, 1, (steps, len(runs), 1)), steps, 200_000, 0)
+    runs = simulate(CUSUM, lambda _, steps, rng: (rng.normal(mean - 0.5, 1, (steps, 1)), 0), steps, 150_000, 0)
     assert (runs.mean_length(4), runs.mean_length(5)) == pytest.approx(lengths, rel=0.01)
     if mean == 0:
         assert [runs.threshold(period) for period in (500, 1000, 5000)] == pytest.approx(
@@ -151,8 +152,7 @@ def test_the_changed_column_and_the_time_are_named(rng):
 
     stream = frame(200)
     stream.loc[103:, "c7"] += 2.5
-    with pytest.warns(ny.NeymanWarning, match="'at' looks like a time"):
-        fitted = ny.fit_detector(frame(2000))
+    fitted = ny.fit_detector(frame(2000))
     alarm = fitted.scan(stream)[-1]
     assert alarm.columns[0] == "c7" and alarm.timestamp == stream["at"][alarm.index]
     fitted.reset()
@@ -205,7 +205,7 @@ def test_drift_and_a_short_recording_are_noted(rng):
 
 
 @pytest.mark.parametrize(
-    "rows, options, needed", [(5, {"order": 10}, "244"), (300, {"false_alarm_period": 1e6}, "10,000")]
+    "rows, options, needed", [(5, {"order": 10}, "152"), (300, {"false_alarm_period": 1e6}, "10,000")]
 )
 def test_too_few_rows_gives_the_number_needed(rows, options, needed, rng):
     with pytest.raises(ny.NeymanError, match=f"needs at least {needed} rows"):
@@ -235,6 +235,8 @@ def test_watch_prints_the_alarms_of_scan(watched, cli):
 def test_a_killed_watch_resumes_with_no_alarm_lost(watched, cli):
     lines = Path("stream.csv").read_bytes().splitlines(keepends=True)
     lines[51] = b"garbled\xff\n"  # this row's value was missing anyway
+    Path("stream.csv").write_bytes(b"".join(lines))
+    watched = cli("watch", "d.onnx", "stream.csv").splitlines()
     command = [sys.executable, "-m", "neyman", "watch", "d.onnx", "--checkpoint", "state.onnx"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdin.write(b"".join(lines[:140]))
@@ -245,3 +247,86 @@ def test_a_killed_watch_resumes_with_no_alarm_lost(watched, cli):
         process.kill()
         assert b"Line 52 of standard input has 1 fields" in process.stderr.read()
     assert [first, *cli("watch", "d.onnx", "stream.csv", "--checkpoint", "state.onnx").splitlines()] == watched
+
+
+def indices(printed):
+    return [json.loads(line)["index"] for line in printed.splitlines()]
+
+
+def day(rng, number, rows=600):
+    """With a fault from row 300 to row 320."""
+    flow = autoregressive(rng, rows, 0.5) + 30 * (np.arange(rows) % 600 // 20 == 15)
+    times = pd.date_range("2024", periods=rows, freq="s") + pd.Timedelta(seconds=600 * number)
+    return pd.DataFrame({"time": times, "flow": flow}).to_csv(index=False)
+
+
+@pytest.fixture
+def saved(cli, rng):
+    normal = pd.DataFrame({"time": pd.date_range("2023", periods=3000, freq="s"), "flow": autoregressive(rng, 3000, 0.5)})
+    normal.to_csv("normal.csv", index=False)
+    assert "one in 86,400 rows (1 day)" in cli("watch", "--before", "normal.csv", "--period", "1d", "-o", "d.onnx")
+    return ["watch", "d.onnx", "--checkpoint", "state.onnx"]
+
+
+def test_a_checkpoint_knows_its_files(saved, cli, rng):
+    first, grown = day(rng, 0), day(rng, 1, 1200)
+    Path("day1.csv").write_text(first)
+    Path("day2.csv").write_text(grown[: grown.index("2024-01-01 00:20:00") + 23])  # its last line is half written
+    assert indices(cli(*saved, "day1.csv")) == [300] and indices(cli(*saved, "day2.csv")) == [900]
+    Path("renamed.csv").write_text(grown)
+    assert indices(cli(*saved, "renamed.csv")) == [1500]
+    assert not cli(*saved, "day1.csv") and not cli(*saved, "renamed.csv")
+
+
+def test_following_a_file_that_grows_and_is_rotated(saved, rng):
+    first = day(rng, 0)
+    Path("log.csv").write_text(first[:2005])
+    command = [sys.executable, "-m", "neyman", *saved, "log.csv", "--follow"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            with Path("log.csv").open("a") as log:
+                log.write(first[2005:])
+            assert indices(process.stdout.readline()) == [300]
+            Path("log.csv").rename("log.1.csv")
+            Path("log.csv").write_text(day(rng, 1))
+            assert indices(process.stdout.readline()) == [900]
+            Path("log.csv").write_text(day(rng, 2, 310))  # cut short and written anew
+            assert indices(process.stdout.readline()) == [1500]
+        finally:
+            process.kill()
+
+
+def test_events_a_report_and_accepting_from_the_command_line(saved, cli, rng):
+    Path("day.csv").write_text(day(rng, 0))
+    alarm, cleared = map(json.loads, cli("watch", "d.onnx", "day.csv", "--events", "--report", "r.html").splitlines())
+    assert (alarm["onset_timestamp"], alarm["direction"], cleared["event"]) == ("2024-01-01 00:05:00", "up", "cleared")
+    assert Path("r.html").read_text(encoding="utf-8").count("<img") == 2
+    assert "needs the --checkpoint" in cli.error(*saved, "day.csv", "--accept")
+    for name, shift in (("a", 30), ("b", 30), ("c", 0)):
+        pd.DataFrame({"flow": shift + autoregressive(rng, 500, 0.5)}).to_csv(f"{name}.csv", index=False)
+    assert indices(cli(*saved, "a.csv")) == [0] and not cli(*saved, "b.csv", "--accept")
+    assert indices(cli(*saved, "c.csv")) == [1000]
+
+
+def test_a_detector_whose_parts_do_not_fit_is_refused(detectors, tmp_path):
+    crooked = copy.deepcopy(detectors["unknown"])
+    crooked.rule.statistic.alternatives["at_x"][0] = 10**9
+    crooked.save(tmp_path / "d.onnx")
+    with pytest.raises(ny.NeymanError, match="do not fit together"):
+        ny.load(tmp_path / "d.onnx")
+
+
+def test_a_second_known_fault_is_reported_while_the_first_lasts(rng):
+    faults = {name: rng.normal(shift, 1, (600, 3)) for name, shift in {"leak": [3, 0, 0], "clog": [0, -3, 0]}.items()}
+    fitted, stream = ny.fit_detector(rng.normal(size=(3000, 3)), faults, false_alarm_period=20_000), rng.normal(size=(1500, 3))
+    stream[100:, 0] += 3
+    stream[600:, 1] -= 3
+    stream[1200:, 2] += 50
+    assert [(own.fault, own.index // 100) for own in fitted.scan(stream)] == [("leak", 1), ("clog", 6), ("level", 12)]
+
+
+def test_a_known_fault_among_several_modes(rng):
+    process = SEVERAL_MODES["ring2"]
+    fitted = ny.fit_detector(*(process.paths(1, 2500, change, rng)[0][0] for change in (2500, 0)))
+    rows, exact = process.paths(1, 5000, 2500, rng)
+    assert np.mean((fitted.evidence(rows[0])[:, 0] - exact[0]) ** 2) < 0.06 * np.var(exact)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from benchmarks.problems.known_ratios import PROBLEMS, Array, Problem, scalar
+from benchmarks.problems.known_ratios import PROBLEMS, Array, Law, Problem, mixture, normal, scalar
 
 
 @dataclass(frozen=True)
@@ -58,4 +58,18 @@ CHANGES = {
     "ar_memory": Markov(lambda p: (0.9 * p[:, -1], 0.19**0.5), lambda p: (0.6 * p[:, -1], 0.8), 1),
     # A resonance moves in frequency.
     "ar2_tone": Markov(lambda p: (p @ [-0.6, 1.2], 1.0), lambda p: (p @ [-0.6, 0.8], 1.0), 2),
+}
+
+
+def _modes(centres: Array, shares: list[float], spread: float = 1.0) -> Law:
+    return mixture(shares, [normal(centre, spread) for centre in centres])
+
+
+_THREE = np.array([[0, 0, 0, 0], [6, 3, 0, -3], [-2, 7, 4, 0]], float)
+_FOUR = np.array([[0, 0, 0], [5, 0, 1], [0, 5, -1], [5, 5, 4]], float)
+# A plant that runs in one of several modes, drawn anew for each row.
+SEVERAL_MODES = {
+    "ring2": Independent(PROBLEMS["ring2"]),
+    "modes_move": Independent(Problem(_modes(_THREE, [0.5, 0.3, 0.2]), _modes(_THREE + np.eye(4)[:3], [0.5, 0.3, 0.2]))),
+    "modes_widen": Independent(Problem(_modes(_FOUR, [0.25] * 4), _modes(_FOUR, [0.4, 0.3, 0.2, 0.1], 1.4))),
 }

@@ -47,7 +47,7 @@ def named_learner(name: str, settings: dict[str, Any]) -> Any:
 def as_learner(learner: Any) -> Any:
     """Only a learner that is asked for needs scikit-learn."""
     if learner is None or isinstance(learner, Stack):
-        return Stack()
+        return learner or Stack()
     from sklearn.base import BaseEstimator
 
     from neyman.learners.base import Learner

@@ -10,7 +10,7 @@ from neyman.errors import silenced
 from neyman.monitoring.baseline.autoregression import choose_autoregression
 from neyman.monitoring.evidence.bank import bank_of, handicaps, pairs_of, with_level_pools
 from neyman.monitoring.evidence.learned import Learned
-from neyman.monitoring.evidence.scores import LEVEL, SIZE, features_of
+from neyman.monitoring.evidence.scores import LEVEL, SIZE, features_of, is_normal
 from neyman.monitoring.normal import HeldOut, Normal
 from neyman.monitoring.recordings import Windows
 from neyman.monitoring.rule.calibration import Calibration, calibrate, memory
@@ -79,11 +79,15 @@ def for_known_faults(
     options: dict[str, Any],
 ) -> Design:
     """From deviations with no gaps."""
+    from neyman.learners.stack.default import Stack
     from neyman.model import symbolic
     from neyman.model.graph import argument, serialize
     from neyman.monitoring.evidence.known_faults import best_depth, fit_increment  # only this needs the learners
 
     normal, width = choose_autoregression(recordings, order), recordings[0].shape[1]
+    white = normal.white(Windows.of(recordings, normal.order).rows)
+    if options["learner"] is None and not all(map(is_normal, white.T)):  # the plant may run in several modes
+        options = options | {"learner": Stack(with_mixtures=True)}
     linear = {name: max(normal.order, choose_autoregression(own, order).order) for name, own in faults.items()}
     depths = {name: list(range(1 + max(1, own))) if order is None else [order] for name, own in linear.items()}
     longest = max(normal.order, *map(max, depths.values()))

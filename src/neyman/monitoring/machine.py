@@ -11,13 +11,13 @@ from neyman.monitoring.diagnosis import supports
 from neyman.monitoring.evidence.bank import pairs_of
 from neyman.monitoring.evidence.learned import Learned, filled
 from neyman.monitoring.evidence.scores import features_of
-from neyman.monitoring.normal import Normal
+from neyman.monitoring.normal import LEAST_TRUST, Normal
 from neyman.monitoring.rule import envelopes
 from neyman.monitoring.rule.statistic import Statistic, restart
 from neyman.monitoring.step import ALL, DEVIATION, GROUP, NONE, REST, STREAM, WHITE, run
 
 REMEMBERED_ROWS = 256  # an onset is looked for among these
-_MOST_STRAIN = 2.0  # so one episode leaves an alternative at least a third of its weight
+_MOST_SIGNS_OF_A_FLUKE = 8  # an episode with more was a real change, and would be found at any threshold
 _LEAST_HUSH = 50  # readings
 _NO_FEATURES = np.zeros((0, 0))
 
@@ -124,7 +124,10 @@ class Machine:
     def release(self, columns: list[int], groups: list[int], credit: float) -> None:
         """What has passed by itself may have been normal. It counts as such by its `credit`, from 0 to 1."""
         own = self.alternatives_of(groups)
-        self.tallies["trust"][own] /= 1 + credit * np.minimum(self.tallies["strain"][own], _MOST_STRAIN)
+        trust, full = self.tallies["trust"], self.tallies["full_trust"]
+        if self.groups["signs"][groups].sum() <= _MOST_SIGNS_OF_A_FLUKE:
+            lowered = trust / (1 + credit * np.minimum(self.tallies["strain"], 1))
+            trust[own] = np.maximum(lowered, np.minimum(LEAST_TRUST * full, trust))[own]
         self.tallies["strain"][own] = 0
         for j in columns:
             envelopes.release(self.envelopes[j], self.guards[j], credit)

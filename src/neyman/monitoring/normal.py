@@ -25,7 +25,7 @@ from neyman.monitoring.times import spoken
 
 # A recording of a real plant shows less than its rows suggest. So the alternatives count in full only after so many
 # rows, and only in columns that have swung so often.
-_TRUSTED_ROWS, _TRUSTED_SWINGS, _LEAST_TRUST = 1000, 40, 0.3
+_TRUSTED_ROWS, _TRUSTED_SWINGS, LEAST_TRUST = 1000, 40, 0.3
 _LEAST_RISES = 10  # that a counter must make
 _MOST_RESETS = 0.02  # of its rises, each of which falls by more than half
 
@@ -98,18 +98,18 @@ def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, Held
     signals = np.array([deviations, smoothed(deviations, SMOOTHING), white, cyclic])
     independent = np.array([[independent_values(column) for column in own.T] for own in signals]).T
     envelopes = fit_envelopes(signals, independent, columns, settings.period)
-    trusts = np.clip(independent[:, 0] / _TRUSTED_SWINGS, _LEAST_TRUST, 1)
+    trusts = np.clip(independent[:, 0] / _TRUSTED_SWINGS, LEAST_TRUST, 1)
     trusts[columns["steady"] > 0] = 1
     paces = len(values) / np.maximum(np.count_nonzero(deviations == deviations, axis=0), 1)
     normal = Normal(
         *(health, clocks, sensors, given, season.cycle, season.profile, next_slot, dynamics, fit_scores(white)),
-        *(np.zeros(0), envelopes, fit_guards(deviations), trusts, paces, trust_after(len(values)), min(1.0, settings.period / len(values))),
+        *(np.zeros(0), envelopes, fit_guards(deviations), trusts, paces, trust_after(len(values)), min(1.0, _TRUSTED_ROWS / len(values)) ** 2),
     )
     return normal, HeldOut(parts, white, persistence)
 
 
 def trust_after(rows: int) -> float:
-    return float(np.clip(rows / _TRUSTED_ROWS, _LEAST_TRUST, 1))
+    return float(np.clip(rows / _TRUSTED_ROWS, LEAST_TRUST, 1))
 
 
 def _is_counter(parts: list[np.ndarray]) -> bool:

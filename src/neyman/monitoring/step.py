@@ -15,10 +15,10 @@ from neyman.monitoring.rule.envelopes import (
     SMOOTHED,
     SMOOTHING,
     is_a_step,
-    is_near,
     is_outside,
     is_usual,
     merge,
+    stays_far,
 )
 from neyman.monitoring.rule.statistic import accumulate, restart
 
@@ -100,8 +100,8 @@ def run(
             innovation = np.nan if faulty[j] else remembered[j]
             if not math.isnan(value):
                 guard.smoothed += SMOOTHING * (value - guard.smoothed)
-                age, following = 0, guard.hush and is_near(guard.smoothed, envelopes[j, LEVEL])
-                if is_outside(guard.smoothed, envelopes[j, SMOOTHED], guard.hush) and not following:
+                age = 0
+                if is_outside(guard.smoothed, envelopes[j, SMOOTHED], 0) and not guard.hush:
                     age = _SMOOTHED_AGE
                 if is_outside(value, envelopes[j, LEVEL], guard.hush):
                     age = 1
@@ -109,6 +109,8 @@ def run(
                     age = 1
                 if is_a_step(value, guard, envelopes[j, LEVEL]):
                     age = STEP_AGE
+                elif guard.hush and stays_far(guard, envelopes[j, LEVEL]):
+                    age = age or STEP_AGE + 1
                 guard.by_reading = age > 0
                 if not math.isnan(innovation) and is_outside(innovation, envelopes[j, INNOVATION], 0):
                     age = age or 1

@@ -35,7 +35,8 @@ class Watch:
     def events(self, files: Files, replayed: bool = False, follow: bool = False) -> Iterator[Alarm]:
         """A checkpoint is written only after its alarms have been taken."""
         if files.paths[0].is_pipe:
-            yield from self._of(files.live(self.detector.schema), self.detector.rows_seen if replayed else 0, None)
+            skip = self.detector.rows_seen if replayed else 0
+            yield from self._of(files.live(self.detector.schema), skip, self._last([0, 0]))
             return
         while True:
             source = self._source(files)
@@ -43,7 +44,7 @@ class Watch:
             if not follow:
                 return
 
-    def _of(self, files: Files, skip: int, source: list | None) -> Iterator[Alarm]:
+    def _of(self, files: Files, skip: int, source: list) -> Iterator[Alarm]:
         fingerprint = _Fingerprint()
         for table, rows in self._pieces(files):
             seen = max(skip - fingerprint.rows, 0)
@@ -51,8 +52,7 @@ class Watch:
             if seen < len(table):
                 table, rows = (table.take(slice(seen, None)), rows.take(slice(seen, None))) if seen else (table, rows)
                 events = self.detector.take(table, rows, self.history)[0]
-                if source is not None:
-                    source[:] = fingerprint.rows, fingerprint.checksum
+                source[:] = fingerprint.rows, fingerprint.checksum
                 yield from events
                 waited = time.monotonic() - self._saved_at - _WORK_OVER_SAVING * self._saving_took
                 if waited > (0 if events else _SECONDS_BETWEEN_CHECKPOINTS):
@@ -73,9 +73,12 @@ class Watch:
                     if not waiting:
                         break
                     fingerprint.add(rows)
-        sources[:] = [*(own for own in sources if own is not found and own[0] and own[1] is not None), found]
-        del sources[:-_REMEMBERED_FILES]
-        return found
+        return self._last(found)
+
+    def _last(self, source: list) -> list:
+        others = (own for own in self.detector.sources if own is not source and own[0] and own[1] is not None)
+        self.detector.sources = [*others, source][-_REMEMBERED_FILES:]
+        return source
 
     def _pieces(self, files: Files) -> Iterator[tuple[Table, Rows]]:
         for piece, chosen in files.pieces():

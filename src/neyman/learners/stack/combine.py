@@ -12,8 +12,8 @@ from neyman.learners.task import Fit, Task, held_out_scores
 _SURE_TOTAL = 0.85  # of the weights. Their prior keeps them above it, so a smaller total is a share of log r = 0
 
 
-def fit_stack(task: Task) -> Fit:
-    members = fit_members(task)
+def fit_stack(task: Task, with_mixtures: bool = False) -> Fit:
+    members = fit_members(task, with_mixtures)
     fits = {name: fit for name, fit in members.items() if fit}
     weights = dict(zip(fits, member_weights(task, list(fits.values()))))
     used = [(float(weights[name]), fit) for name, fit in fits.items() if weights[name]] or [(0.0, fits["additive"])]

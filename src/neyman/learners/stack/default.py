@@ -12,17 +12,20 @@ class Stack:
 
     random_state, reshapes_columns, reorders_columns = 0, True, True
 
+    def __init__(self, with_mixtures: bool = False) -> None:
+        self._with_mixtures = with_mixtures  # at quick effort too
+
     def get_params(self, deep: bool) -> dict[str, Any]:
         return {"effort": None, "random_state": self.random_state}
 
     def learn(self, task: Task) -> Fit:
-        return learn_by_default(task, task.effort)
+        return learn_by_default(task, task.effort, self._with_mixtures)
 
 
-def learn_by_default(task: Task, effort: str) -> Fit:
+def learn_by_default(task: Task, effort: str, with_mixtures: bool = False) -> Fit:
     task = replace(task, effort=effort)
     if not task.pixels:
-        return fit_stack(task)
+        return fit_stack(task, with_mixtures)
     from neyman.learners.convolutional import Convolutional
     from neyman.learners.network import Network
 

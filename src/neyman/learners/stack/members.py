@@ -27,7 +27,7 @@ _MOST_ROWS_FOR_KERNEL = 16_000
 _PRICE_OF_LUCK = 2.0
 
 
-def fit_members(task: Task) -> dict[str, Fit | None]:
+def fit_members(task: Task, with_mixtures: bool = False) -> dict[str, Fit | None]:
     """None stands for a member that was given up after a first look."""
     with progress("Fitting the stack", None, "jobs") as bar:
 
@@ -50,6 +50,8 @@ def fit_members(task: Task) -> dict[str, Fit | None]:
         members["additive"], relevance = members["additive"]
         if task.effort != "quick":
             members |= _later_members(task, members["additive"], relevance, together)
+        elif with_mixtures:
+            members["mixture"] = _mixture(task, relevance, members["additive"])
         trees = members.pop("trees")
         members["trees"] = trees.finish(task.sharpened) if trees and _trees_help(task, trees, members) else None
         return members

@@ -17,6 +17,7 @@ BLOCKS = 12
 PAIR_FEATURES = 3  # present, the product, and the sum of the squares
 
 LARGEST_SCORE = 4.5  # so that no single row decides; the envelopes see to those
+_BEYOND = 2 * LARGEST_SCORE
 _CELLS = 1024
 _NORMAL_JARQUE_BERA = 14  # passed by 999 normal samples in 1,000
 
@@ -33,25 +34,28 @@ def _shape_table() -> np.ndarray:
 _SHAPE_TABLE = _shape_table()
 
 
+def is_normal(values: np.ndarray) -> bool:
+    """By Jarque and Bera's test."""
+    standard = (values - values.mean()) / (values.std() or 1)
+    return bool(len(values) * (np.mean(standard**3) ** 2 / 6 + (np.mean(standard**4) - 3) ** 2 / 24) < _NORMAL_JARQUE_BERA)
+
+
 def fit_scores(white: np.ndarray) -> np.ndarray:
-    """From held-out whitened innovations, with gaps."""
+    """From held-out whitened innovations, with gaps. Past the outer quantiles the map goes on in a line."""
     scores, levels = records(SCORE, white.shape[1]), np.linspace(-1, 1, KNOTS)
     for own, column in zip(scores, white.T):
-        knots = heights = levels
-        if len(values := column[~np.isnan(column)]) > 4 and values.std():
-            standard, reach = (values - values.mean()) / values.std(), special.ndtri(1 - 2 / len(values))
-            knots = values.mean() + values.std() * (heights := levels * reach)
-            if len(values) * (np.mean(standard**3) ** 2 / 6 + (np.mean(standard**4) - 3) ** 2 / 24) > _NORMAL_JARQUE_BERA:
-                knots = np.quantile(values, special.ndtr(heights)) + 1e-9 * levels
-                mapped = np.interp(values, knots, heights)
-                heights = (heights - mapped.mean()) / mapped.std()
-                beyond = max(np.ptp(values) / 3, 1)
-            else:
-                beyond = values.std()
+        values = column[column == column]
+        if len(values) < 5 or not values.std():
+            knots, heights, slope = levels, levels, 1.0
+        elif is_normal(values):
+            knots, heights, slope = values.mean() + values.std() * levels, levels, 1 / values.std()
         else:
-            beyond = 1.0
-        own["knots"] = np.r_[knots[0] - 10 * beyond, knots, knots[-1] + 10 * beyond]
-        own["heights"] = np.r_[heights[0] - 10, heights, heights[-1] + 10]
+            heights = levels * special.ndtri(1 - 2 / len(values))
+            knots, slope = np.quantile(values, special.ndtr(heights)) + 1e-9 * levels, min(3 / np.ptp(values), 1)
+            mapped = np.interp(values, knots, heights)
+            heights = (heights - mapped.mean()) / mapped.std()
+        own["knots"] = np.r_[knots[0] - _BEYOND / slope, knots, knots[-1] + _BEYOND / slope]
+        own["heights"] = np.r_[heights[0] - _BEYOND, heights, heights[-1] + _BEYOND]
     return scores
 
 

@@ -26,6 +26,7 @@ PERIODS_REMEMBERED = 5  # then what the stream has taught has faded to 1/e
 _LEAST_MARGIN, _LEAST_EPISODE_MARGIN, _HUSHED_MARGIN = 0.05, 0.2, 2.0  # of the width
 _SHARE_OF_ALARMS = 0.3  # that all envelopes together may raise, if the tails are as heavy as is feared
 _MOST_FREEDOM = 4.0  # a plant's tails are heavier than its recording shows
+_MOST_LEARNED = 2.0  # widths, by which episodes may widen an envelope
 _STEP = 25.0  # standard deviations of the noise: far past any tail, and half of what must never be missed
 ENDLESS = 1e300
 
@@ -80,8 +81,10 @@ def is_outside(value: float, own: np.record, hush: int) -> bool:
 
 
 @inlined
-def is_near(value: float, own: np.record) -> bool:
-    return abs(value - (own.low + own.high) / 2) < own.high - own.low
+def stays_far(guard: np.record, own: np.record) -> bool:
+    """Whether the recent readings all lie half a width beyond one end."""
+    a, b, c, half = guard.recent[0], guard.recent[1], guard.recent[2], (own.high - own.low) / 2
+    return min(a, b, c) > own.high + half or max(a, b, c) < own.low - half
 
 
 @inlined
@@ -128,14 +131,12 @@ def widen(own: np.ndarray, newly: bool) -> None:
 
 
 def release(own: np.ndarray, guard: np.void, credit: float) -> None:
-    """An episode that has passed widens a column's envelopes by a share of its reach, and at most doubles them."""
-    width = own["calm_high"] - own["calm_low"]
-    below = own["calm_low"] - np.minimum(own["low"], own["reached_low"])
-    above = np.maximum(own["high"], own["reached_high"]) - own["calm_high"]
-    own["low"], own["high"] = (
-        own["calm_low"] - credit * np.minimum(below, width),
-        own["calm_high"] + credit * np.minimum(above, width),
-    )
+    """An episode that has passed widens a column's envelopes by a share of its reach."""
+    width = own["usual_high"] - own["usual_low"]
+    low = np.maximum(np.minimum(own["low"], own["reached_low"]), own["usual_low"] - _MOST_LEARNED * width)
+    high = np.minimum(np.maximum(own["high"], own["reached_high"]), own["usual_high"] + _MOST_LEARNED * width)
+    own["low"] = own["calm_low"] - credit * np.maximum(own["calm_low"] - low, 0)
+    own["high"] = own["calm_high"] + credit * np.maximum(high - own["calm_high"], 0)
     own["reached_low"], own["reached_high"], own["rows"] = own["usual_low"], own["usual_high"], own["calm_rows"]
     for signal in own:
         set_margin(signal, _LEAST_MARGIN)
