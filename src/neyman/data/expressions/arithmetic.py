@@ -1,6 +1,5 @@
 """Operations on single values, which apply to lists element by element. Integers are exact, and never wrap around."""
 
-import operator
 from collections.abc import Callable
 from functools import reduce
 
@@ -84,25 +83,6 @@ def shifting(operation: Operation) -> Operation:
         valid = (places.data >= 0) & (places.data < _BITS)
         factor = np.uint64(1) << np.where(valid, places.data, 0).astype(np.uint64)
         return operation(whole(value), Value.of(factor, places.counts).without(places.missing | ~valid))
-
-    return apply
-
-
-def comparing(function: OnArrays) -> Operation:
-    """A missing value passes no comparison."""
-
-    def apply(left: Value, right: Value) -> Value:
-        # So `ok == "yes"` and `code == "01"` hold whatever else the batch has.
-        if (left.is_text or right.is_text) and (
-            function in (operator.eq, operator.ne) or left.is_time or right.is_time
-        ):
-            left, right = (Value(own.as_text(), is_text=True) if own.as_text else own for own in (left, right))
-        a, b = aligned(left, right)
-        if a.is_text != b.is_text and function not in (operator.eq, operator.ne):
-            raise Unfit("it orders text against numbers")
-        as_they_are = a.is_text or b.is_text or (a.is_integer and b.is_integer)
-        passed = function(a.data, b.data) if as_they_are else function(a.reals(), b.reals())
-        return Value(passed & ~(a.missing | b.missing), a.counts)
 
     return apply
 

@@ -1,6 +1,5 @@
 """The values of an expression in a table. They depend on the table's values alone, and not on their types."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
@@ -10,12 +9,11 @@ import numpy as np
 from neyman.data.expressions.columns import has_column, is_constant, lacking
 from neyman.data.expressions.operations import CONSTANTS, OPERATIONS
 from neyman.data.expressions.syntax import Node, parse
-from neyman.data.expressions.values import INT64_END, Unfit, Value
+from neyman.data.expressions.values import INT64_END, INTEGER, Unfit, Value
 from neyman.data.jagged import Lists
+from neyman.data.spellings import MISSING
 from neyman.data.table import Table
 from neyman.errors import NeymanError
-
-_INTEGER = re.compile(r"-?\d{1,38}")
 
 
 def evaluate_expression(text: str, table: Table) -> np.ndarray:
@@ -109,6 +107,7 @@ class Evaluation:
         return _of_column(table, name)
 
     def _constant(self, value: float | str) -> Value:
+        value = "" if value in MISSING else value
         kind = (
             float if isinstance(value, float) else np.int64 if isinstance(value, int) and value < INT64_END else object
         )
@@ -118,7 +117,7 @@ class Evaluation:
 def _of_column(table: Table, name: str) -> Value:
     """Integers that no type of number can hold, such as large ones with gaps, are in a table as text."""
     column = table[name]
-    if column.dtype == object and len(column) and all(_INTEGER.fullmatch(text) for text in column if text):
+    if column.dtype == object and len(column) and all(INTEGER.fullmatch(text) for text in column if text):
         value = Value(np.array([int(text or 0) for text in column], object), gaps=column == "")
     else:
         value = Value.of(column)

@@ -9,6 +9,7 @@ import numpy as np
 
 from neyman.data.expressions import arithmetic, lists
 from neyman.data.expressions.arithmetic import Operation, bitwise, dividing, exact, logical, quotient, real, shifting
+from neyman.data.expressions.comparisons import comparing
 from neyman.data.expressions.values import Value
 
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
@@ -57,7 +58,7 @@ OPERATIONS: dict[tuple[str, int], Operation] = {
     ("||", 2): logical(np.logical_or),
     ("?", 3): arithmetic.choose,
     ("[", 2): lists.subscript,
-    **{(sign, 2): arithmetic.comparing(getattr(operator, name)) for sign, name in COMPARISONS.items()},
+    **{(sign, 2): comparing(getattr(operator, name)) for sign, name in COMPARISONS.items()},
     # Conversions
     ("int", 1): Value.truncated,
     ("float", 1): real(lambda x: x.astype(np.float32).astype(float)),

@@ -9,7 +9,7 @@ from neyman.data.expressions.operations import OPERATIONS
 from neyman.data.expressions.syntax import Node, parse
 from neyman.data.expressions.values import Value
 from neyman.data.table import Table
-from neyman.errors import warn
+from neyman.errors import NeymanError, warn
 
 
 class Typed(str):
@@ -25,6 +25,7 @@ def as_typed(text: str, table: Table, definitions: Mapping[str, str] | None = No
     """
     if isinstance(text, Typed):
         return text
+    _require_masked_complements(text)
     nodes, table = list(parse(text).walk()), with_definitions(table, definitions or {})
     shadowing = [node for node in nodes if node.kind == "name" and is_constant(node.value) and table.find(node.value)]
     divisions = _integer_divisions(text, table) if table.from_root and any(n.kind == "/" for n in nodes) else []
@@ -54,6 +55,19 @@ def all_as_typed(table: Table, definitions: Mapping[str, str], cut: str | None) 
     for name, text in definitions.items():
         table = with_definitions(table, {name: as_typed(text, table)})
     return {name: table.definitions[name] for name in definitions}, cut and as_typed(cut, table)
+
+
+def _require_masked_complements(text: str) -> None:
+    """~1 is -2, which is true. Once `&` has masked it, it means the same for bits and for truths."""
+    tree, unmasked = parse(text), set[Node]()
+    for node in tree.walk():
+        if node.kind == "~" or (all if node.kind == "&" else any)(own in unmasked for own in node.operands):
+            unmasked.add(node)
+            if node is tree or node.kind not in ("~", "&", "|", "^", "<<", ">>"):
+                raise NeymanError(
+                    f"Cannot read the expression {text!r:.200}: ~ flips bits, so ~true is true as well. "
+                    "For a logical not write !x; for bits, mask them, as in ~x & 0xFF."
+                )
 
 
 @dataclass

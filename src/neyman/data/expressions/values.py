@@ -1,10 +1,12 @@
 """What a part of an expression stands for: a number, a text or a list of numbers in each row."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+INTEGER = re.compile(r"-?\d{1,38}")
 INT64_END = 2**63
 EXACT_END = 2**128  # holds the product of two 64-bit integers, and keeps Python's integers small and quick
 
@@ -25,13 +27,13 @@ class Value(NamedTuple):
     gaps: np.ndarray | None = None  # which integers are missing, since they have no NaN
     is_text: bool = False
     as_text: Callable[[], np.ndarray] | None = None  # a column as it was written, to compare with a text
-    is_time: bool = False  # whose text, unlike a number's, has its order
+    times: np.ndarray | None = None  # a column of times with their unit, which `data` lacks
 
     @classmethod
     def of(cls, column: np.ndarray, counts: np.ndarray | None = None) -> "Value":
         kind = column.dtype.kind
         if kind in "mM":
-            return cls(column.astype(np.int64), counts, np.isnat(column), is_time=kind == "M")
+            return cls(column.astype(np.int64), counts, np.isnat(column), times=column if kind == "M" else None)
         if kind in "iu":
             return cls(held_exactly(column, largest(column)), counts)
         return cls(column.astype(float, copy=False) if kind == "f" else column, counts, is_text=kind not in "fb")
