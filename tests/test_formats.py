@@ -2,7 +2,9 @@
 
 import bz2
 import gzip
+import io
 import json
+import lzma
 import re
 import threading
 from functools import partial
@@ -21,6 +23,7 @@ import uproot
 from pyarrow import feather
 
 import neyman as ny
+from neyman.data.wanted import Wanted
 from neyman.io.places import split_part
 from neyman.io.sources import as_table
 
@@ -111,6 +114,8 @@ def test_urls(server, rng):
     InParts.sent = 0
     assert as_table([f"{url}/b.root:dir/t"])["jet[0]"].tolist()[::2] == [40, 35]
     assert handler is not InParts or 0 < InParts.sent < Path("b.root").stat().st_size / 10
+    with pytest.raises(ny.NeymanError, match="a web page"):
+        ny.read(f"{url}/")
     with pytest.raises(ny.NeymanError, match=r"no file at http://127.0.0.1:\d+/absent.csv\.$"):
         ny.read(url.replace("//", "//me:secret@") + "/absent.csv?token=secret")
 
@@ -248,3 +253,25 @@ def test_a_comparison_means_the_same_in_every_batch(cli):
         Path("a.csv").write_text("code,ok,event\n" + rows)
         for cut in ('code == "01"', 'ok == "yes"', "event % 2 == 1"):
             assert ny.read("a.csv", cut=cut).text("code").tolist() == ["01"]
+
+
+@pytest.mark.parametrize("name", ["a.gz", "a.bz2", "a.xlsx", "a.parquet.gzip", "a.feather", "a.root.1", "a.csv.xz"])
+def test_no_encoding_is_advised_for_what_is_no_text(name, cli, monkeypatch):
+    WRITERS.get(name, lambda own: Path(own).write_bytes(lzma.compress(b"a,b\n1,2\n")))(name)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(Path(name).read_bytes())))
+    with pytest.raises(ny.NeymanError, match="unpack it; give any other format as a file"):
+        ny.read("-")
+
+
+def test_the_records_of_an_ntuple_become_columns(cli):
+    rows = [{"n": 1, "pump": {"flow": 1.5}, "jet": [{"pt": 4.0, "id": 1}]}, {"n": 2, "pump": {"flow": 2.5}, "jet": []}]
+    with uproot.recreate("a.root") as file:
+        file.mkrntuple("t", ak.Array(rows))
+    table = ny.read("a.root", define={"ht": "Sum(jet.pt[jet.id == 1])"})
+    assert {k: own.tolist() for k, own in table.columns.items()} == {"n": [1, 2], "pump.flow": [1.5, 2.5], "ht": [4, 0]}
+
+
+def test_a_batch_of_empty_lists_has_their_fields(cli):
+    Path("a.jsonl").write_text('{"n": 1, "jet": []}\n' * 2)
+    table = as_table(ny.Files("a.jsonl", define={"k": "Sum(jet.id == 1)"}), wanted=Wanted.only(["k", "jet.pt[0]"]))
+    assert table["k"].tolist() == [0, 0] and np.isnan(table["jet.pt[0]"]).all()

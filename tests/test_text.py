@@ -164,6 +164,14 @@ def test_every_command_gives_the_clean_files_result(way, mixed, cli, monkeypatch
         (",a,b\n0,u,v\n1,w,x\n", {"column0": [0, 1], "a": ["u", "w"], "b": ["v", "x"]}),
         ('"a" "b"\n"u v" "w"\n"x" "y"\n', {"a": ["u v", "x"], "b": ["w", "y"]}),
         ("a,b\n", {"a": [], "b": []}),
+        ("a;b\n1.500;0.125\n2.250;3.125\n", {"a": [1.5, 2.25], "b": [0.125, 3.125]}),
+        ("x,sex\n1,m\n2,f\n3,f\n", {"x": [1, 2, 3], "sex": [*"mff"]}),
+        ("ok,x\nT,1\nF,2\nF,3\n", {"ok": [True, False, False], "x": [1, 2, 3]}),
+        ("k,x\nT,1\nF,1\nX,1\ntrue,1\n", {"k": [*"TFX", "true"], "x": [1] * 4}),
+        ("name,x\n,kg\nBob,1\nAl,2\nCy,3\n", {"name": ["Bob", "Al", "Cy"], "x": [1, 2, 3]}),
+        ("n,x\n1,kg\nSmp,Avg\n4,2\n5,3\n6,4\n", {"n": [4, 5, 6], "x": [2, 3, 4]}),
+        ("# a,b\n1.5,2\n2.5,3\n", {"a": [1.5, 2.5], "b": [2, 3]}),
+        ("# signal events\n1.5 2\n2.5 3\n", {"x0": [1.5, 2.5], "x1": [2, 3]}),
     ],
 )
 def test_what_the_rows_settle_needs_no_option(text, columns, cli):
@@ -171,11 +179,52 @@ def test_what_the_rows_settle_needs_no_option(text, columns, cli):
     assert {name: own.tolist() for name, own in ny.read("a.csv").columns.items()} == columns
 
 
-def test_a_title_as_wide_as_the_table_is_named_and_an_option_makes_it_the_names(cli):
-    save("a.csv", "Pump 7, hall B\nflow,temp\nl/s,K\n1.5,2\n2.5,3\n")
-    with pytest.warns(ny.NeymanWarning, match="Line 1 of a.csv is taken for a title"):
-        assert ny.read("a.csv")["flow"].tolist() == [1.5, 2.5]
-    assert ny.read("a.csv", header=True)["Pump 7"].tolist() == ["flow", "l/s", "1.5", "2.5"]
+@pytest.mark.parametrize("block", [4, 2**22])
+@pytest.mark.parametrize(
+    "ending, kept",
+    [
+        ("Total,,6\nAverage,,2\n", 0),
+        (",Total,6\n", 0),
+        ("Summe,,6\n", 0),
+        ("Mean,,2\nGesamt:,,6\n", 0),
+        ("sum,u,6\nmean,u,2\n", 2),
+        ("total,u,6\ntotal,v,6\n", 2),
+        ("Total,u,6\nShell,u,2\n", 2),
+    ],
+)
+def test_only_the_last_rows_are_totals_among_words(ending, kept, block, cli, monkeypatch):
+    monkeypatch.setattr("neyman.io.text.reading._BLOCK", block)
+    save("a.csv", text := "name,kind,v\n" + "A,u,1\nB,v,2\n" * 20 + ending)
+    assert ny.read("a.csv")["name"].tolist() == [own.partition(",")[0] for own in text.split()[1 : 41 + kept]]
+
+
+@pytest.mark.parametrize(
+    "text, names",
+    [
+        ("a\tb\nGene1\t0.5\t2\nGene2\t1.5\t3\nGene3\t2.5\t4\n", ["column0", "a", "b"]),
+        ("a b\nGene1 0.5 2\nGene2 1.5 3\nGene3 2.5 4\n", ["column0", "a", "b"]),
+        ("Report, 2027\nland,2019,2020\nu,0.5,2\nv,1.5,3\nw,2.5,4\n", ["land", "2019", "2020"]),
+    ],
+)
+def test_the_header_option_finds_names_that_lack_the_first(text, names, cli):
+    save("a.txt", text)
+    table = ny.read("a.txt", header=True)
+    assert list(table.columns) == names and table[1].tolist() == [0.5, 1.5, 2.5]
+
+
+def test_a_model_still_finds_a_column_that_it_knows_with_a_comment_mark(cli):
+    save("a.csv", "# a,b\n1.5,2\n2.5,3\n")
+    schema = Schema(["# a"], [], None)
+    assert schema.raw(as_table("a.csv", wanted=schema.wanted))["# a"].tolist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize("codes", [["NA", "None", "?", "EU", ""], ["NA", "01"]], ids=str)
+def test_kept_text_keeps_its_spellings_of_missing(codes, shift_model, cli):
+    frame = pd.DataFrame({"x0": 0.5, "code": codes})
+    frame.to_parquet("a.parquet"), frame.to_csv("a.csv", index=False)
+    for source in ("a.parquet", "a.csv"):
+        ny.score_files(shift_model, source, "o.parquet", keep="code")
+        assert pd.read_parquet("o.parquet")["code"].tolist() == codes and ny.read(source).text("code")[0] == ""
 
 
 class LineByLine(io.BytesIO):
@@ -307,6 +356,15 @@ def test_durations_are_seconds_in_a_file_and_on_standard_output(shift_model, cli
     [
         ('x,y\n"1,500",2\n"2,250",3\n', {"--decimal .": [1500, 2250], "--decimal ,": [1.5, 2.25]}),
         ("x;y\n1.500;2,5\n2.250;1,25\n", {"--decimal ,": [1500, 2250]}),
+        ("n;Ort\n1.500;A\n12.300;B\n950;C\n", {"--decimal ,": [1500, 12300, 950], "--decimal .": [1.5, 12.3, 950]}),
+        ("pop;age\n4.040;50\n", {"--decimal ,": [4040]}),
+        ("Pump 7, hall B\nflow,temp\nl/s,K\n1.5,2\n2.5,3\n", {"--skip 1": [1.5, 2.5]}),
+        ("Pump 7, hall B\nWeek one, day two\nflow,temp\n1.5,2\n2.5,3\n3.5,4\n", {"--skip 2": [1.5, 2.5, 3.5]}),
+        ("age,income\nunknown,refused\n30,2000\n40,3000\n", {"--header": None}),
+        ("1940,1945\n22.2,44.5\n10.5,15.5\n3.53,5.76\n", {"--header": [22.2, 10.5, 3.53]}),
+        ("1940;1945;1950\n22,2;44,5;59,6\n10,5;15,5;29,0\n", {"--header": [22.2, 10.5]}),
+        ("0;1\n0,5;0,25\n1,5;2,5\n", {"--header": [0.5, 1.5]}),
+        ("a\tb\nGene1\t0.5\t2\nGene2\t1.5\t3\nGene3\t2.5\t4\n", {"--header": None}),
         ("0,1\n0.5,0.25\n1.5,2.5\n", {"--header": [0.5, 1.5], "--no-header": [0, 0.5, 1.5]}),
         ("id,400.5,401.0\n" + "s,0.1,0.2\nt,0.3,0.1\n" * 4, {"--header": None}),
         ("land,2019,2020\nu,3000,15\nv,7,6000\n", {"--header": None}),

@@ -1,6 +1,7 @@
 """Between Arrow's arrays and NumPy's. By their buffers, since Arrow's own ways import pandas, for half a second."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +28,7 @@ def from_numpy(column: np.ndarray, nan_is_null: bool = True) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), buffers)
 
 
-def to_numpy(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
+def to_numpy(array: pa.Array | pa.ChunkedArray, spell: Callable[[Any], str] = spelled) -> np.ndarray:
     """A flat array, as a column of a Table. Whole numbers with gaps become floats, if floats can hold them."""
     array, kind = in_one_piece(array), array.type
     if pa.types.is_boolean(kind):
@@ -37,7 +38,7 @@ def to_numpy(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
         return np.full(len(array), np.nan)
     if not pa.types.is_primitive(kind) or pa.types.is_time(kind) or pa.types.is_interval(kind):
         codes = array.dictionary_encode(null_encoding="encode")  # each distinct text is spelled once
-        return np.array([spelled(text) for text in codes.dictionary.to_pylist()], object)[to_numpy(codes.indices)]
+        return np.array([spell(text) for text in codes.dictionary.to_pylist()], object)[to_numpy(codes.indices)]
     values = _values(array)
     if not array.null_count:
         return values

@@ -46,8 +46,8 @@ def from_columns(
         from neyman.data.conversion import converted, is_respelled
 
         values = to_numpy(flat[name]) if is_text(name) else converted(flat[name], (decimals or {}).get(name))
-        if values.dtype != object and (decimals is None or is_respelled(flat[name], values)):
-            written[name] = to_numpy(flat[name])
+        if (values == "").any() if values.dtype == object else decimals is None or is_respelled(flat[name], values):
+            written[name] = to_numpy(flat[name], lambda text: (text or "").strip())
         return values
 
     heavy = rows > _ROWS_FOR_THREADS and not all(isinstance(own, np.ndarray) for own in flat.values())

@@ -9,7 +9,7 @@ import numpy as np
 
 from neyman.data.jagged import Jagged, Lists
 from neyman.data.joining import as_text, joined
-from neyman.data.spellings import IN_DOUBT, are_categories, are_durations
+from neyman.data.spellings import IN_DOUBT, MISSING, are_categories, are_durations
 from neyman.errors import NeymanError
 from neyman.text import listing
 
@@ -32,7 +32,7 @@ class Table:
     definitions: Mapping[str, str] = field(default_factory=dict)  # the expressions of derived columns
     cut: str | None = None  # the expression that chose the rows
     from_root: bool = False  # whether its integers were declared so in C++
-    written: Mapping[str, np.ndarray] = field(default_factory=dict)  # the text of converted columns that could be codes
+    written: Mapping[str, np.ndarray] = field(default_factory=dict)  # the text of columns that could be codes, NA too
     typed: bool = True  # False for a source that has only text, where quotes tell nothing
     index: frozenset[str] = frozenset()  # columns that label the rows, as pandas saves them
 
@@ -57,7 +57,7 @@ class Table:
         """The column of this name, or else the only one that differs from it in letter case; or `branch[0]`."""
         if name in self.columns or ((element := re.fullmatch(r"(.+)\[\d{1,9}\]", name)) and self.has_lists(element[1])):
             return name
-        alike = self._by_folded_name.get(name.strip().casefold(), [])
+        alike = self._by_folded_name.get(name.strip().removeprefix("# ").casefold(), [])
         return alike[0] if len(alike) == 1 else None
 
     def resolve(self, key: str | int) -> str:
@@ -76,9 +76,9 @@ class Table:
         return [name.strip() for item in items for name in ([item] if self.find(item) else item.split(","))]
 
     def lists(self, branch: str) -> Lists:
-        if not (self.jagged and branch in self.jagged.names):
+        if not (self.jagged and self.has_lists(branch)):
             raise NeymanError(f"{self.origin} has no column {branch!r} with a list in each row.")
-        return self.jagged[branch]
+        return self.jagged[branch if branch in self.jagged.names else branch.partition(".")[0]]
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         chosen = np.arange(len(self))[rows]
@@ -133,7 +133,9 @@ class Table:
     def text(self, name: str) -> np.ndarray:
         """As categories. So 01 is 01, whether or not its column held anything but numbers."""
         own = self.written.get(self.resolve(name))
-        return as_text(self[name]) if own is None else own
+        if own is None or self[name].dtype == object:
+            return as_text(self[name])
+        return np.array(["" if text in MISSING else text for text in own], object)
 
     def is_text(self, name: str) -> bool:
         """Whether a column holds categories. Numbers with stray text among them are not categories."""
@@ -163,7 +165,11 @@ class Table:
         return values
 
     def has_lists(self, name: str) -> bool:
-        return self.jagged is not None and name in self.jagged.names
+        """Lists that are all empty do not show their fields, so they have any."""
+        if self.jagged is None or name in self.jagged.names:
+            return self.jagged is not None
+        parent = name.partition(".")[0]
+        return name not in self.columns and parent in self.jagged.names and not self.jagged[parent].counts.any()
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[str]]:
@@ -182,7 +188,7 @@ def in_order_of(first: Table, table: Table, strict: bool = True) -> Table:
         raise NeymanError(f"{first.origin} and {table.origin} differ in the columns {listing(sorted(odd))}.")
     if odd:
         return table
-    written = {name: table.text(name) for name in first.columns if table.resolve(name) in table.written}
+    written = {name: table.written[own] for name in first.columns if (own := table.resolve(name)) in table.written}
     return replace(table, columns={name: table[name] for name in first.columns}, written=written, matrix=None)
 
 

@@ -64,8 +64,9 @@ def kept_columns(table: Table, keep: Sequence[str]) -> Columns:
     """Text stays text where the source says that it is, and so does a column with codes such as 007, +44 or 1E5."""
     columns = {table.resolve(name): table[name] for name in table.listed(keep)}
     written = {name: table.written[name] for name in columns if name in table.written}
+    texts = {name for name in written if table.typed or columns[name].dtype == object}
     return columns | {
-        name: own for name, own in written.items() if table.typed or any(map(re.compile(CODE).fullmatch, set(own)))
+        k: own for k, own in written.items() if k in texts or any(map(re.compile(CODE).fullmatch, set(own)))
     }
 
 

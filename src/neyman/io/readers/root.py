@@ -48,7 +48,7 @@ def read_root(request: Request) -> Iterator[Table]:
         size = max(rows_in_a_piece(len(flat)), _LEAST_ROWS)
         branches = _Nested(place.absolute(), request.path, name, nested, [tree])
         stack.callback(branches.open_tree.clear)
-        pieces = (_of_tree if is_tree else _of_ntuple)(tree, set(flat), size)
+        pieces = _of_tree(tree, set(flat), size) if is_tree else _of_ntuple(tree, flat, size)
         for start in range(0, max(entries, 1), size):
             stop, columns = min(start + size, entries), next(pieces) if flat else {}
             table = from_columns(list(columns), list(columns.values()), str(place), True, wanted.as_text)
@@ -111,10 +111,15 @@ def _branches(tree: Any) -> tuple[list[str], dict[str, str], list[str]]:
 
 
 def _fields(ntuple: Any) -> tuple[list[str], dict[str, str], list[str]]:
-    layout = ntuple.arrays(entry_stop=1)
-    depths = {name: 0 if layout[name].fields else layout[name].ndim for name in layout.fields}
+    depths = dict(_depths(ntuple.arrays(entry_stop=1)))
     flat, nested = ([name for name in depths if depths[name] == own] for own in (1, 2))
     return flat, dict(zip(nested, nested)), [name for name in depths if depths[name] not in (1, 2)]
+
+
+def _depths(array: Any, prefix: str = "") -> Iterator[tuple[str, int]]:
+    """A record's fields are named as `jet.pt`."""
+    for name in array.fields:
+        yield from _depths(own, f"{prefix}{name}.") if (own := array[name]).fields else [(prefix + name, own.ndim)]
 
 
 def _of_tree(tree: Any, names: set[str], size: int) -> Iterator[dict[str, np.ndarray]]:
@@ -127,7 +132,6 @@ def _of_tree(tree: Any, names: set[str], size: int) -> Iterator[dict[str, np.nda
         yield columns
 
 
-def _of_ntuple(ntuple: Any, names: set[str], size: int) -> Iterator[dict[str, np.ndarray]]:
+def _of_ntuple(ntuple: Any, names: list[str], size: int) -> Iterator[dict[str, np.ndarray]]:
     for start in range(0, max(ntuple.num_entries, 1), size):
-        arrays = ntuple.arrays(filter_name=names.__contains__, entry_start=start, entry_stop=start + size)
-        yield {name: ak.to_numpy(arrays[name]) for name in arrays.fields if name in names}
+        yield {name: ak.to_numpy(ntuple[name].array(entry_start=start, entry_stop=start + size)) for name in names}

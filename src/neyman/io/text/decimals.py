@@ -16,11 +16,11 @@ _DOTTED = r"^\s*[-+−]?[1-9]\d{0,2}(\.\d{3})+\s*$"
 
 
 class Decimals:
-    """A column that does not show its mark has the commas of the others. Then its 1.500 may have been misread."""
+    """A column that does not show its mark has that of the others. Semicolons go with decimal commas as a rule."""
 
-    def __init__(self, head: Mapping[str, list[str]], given: str | None, origin: str) -> None:
+    def __init__(self, head: Mapping[str, list[str]], given: str | None, separator: str, origin: str) -> None:
         self.marks: dict[str, str | None] = dict.fromkeys(head, given)
-        self._origin, self._doubts = origin, dict[str, str]()
+        self._origin, self._separator, self._doubts = origin, separator, dict[str, str]()
         self._open = [k for k, own in head.items() if not given and {*map(kind_of, own[-20:])} <= {"number", "gap"}]
 
     def learn(self, columns: Mapping[str, pa.Array]) -> None:
@@ -32,11 +32,11 @@ class Decimals:
                 elif not self.marks[name] and len(dotted := fields.filter(pc.match_substring_regex(fields, _DOTTED))):
                     self._doubts.setdefault(name, dotted[0].as_py())
         self._open = [name for name in self._open if not self.marks[name]]
-        if "," in self.marks.values():
+        commas = "," in self.marks.values()
+        if commas or (self._separator == ";" and "." not in self.marks.values()):
             for name, doubt in self._doubts.items():
-                raise NeymanError(
-                    f"Column {name!r} of {self._origin} has {doubt!r} beside decimal commas, so its point may group "
-                    f"thousands. {DECIMAL_ADVICE}"
-                )
+                place = f"Column {name!r} of {self._origin}"
+                raise NeymanError(f"{place} has {doubt!r}, whose point may group thousands. {DECIMAL_ADVICE}")
+        if commas:
             self.marks |= dict.fromkeys(self._open, ",")
             self._open = []

@@ -34,7 +34,7 @@ def read_delimited(
     head = Block.of("\n".join(first.text.split("\n", lines)[:-1]) + "\n", first.above)
     splitter = splitter_of(head, dialect)
     layout = layout_of(list(splitter.records(head)), dialect, origin)
-    decimals = Decimals(layout.head, dialect.decimal, origin)
+    decimals = Decimals(layout.head, dialect.decimal, splitter.separator, origin)
     names = wanted.among(layout.names) if layout.named else layout.names
     numeric = watched_among(watched, layout.names, layout.named, origin) if watched else []
     # An alarm gives its time as it was written.

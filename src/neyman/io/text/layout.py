@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise, product, takewhile
 
 from neyman.data.columns import positional_names, require_width
 from neyman.data.spellings import as_number, kind_of
@@ -33,7 +33,7 @@ class Layout:
 class _Body:
     """What a row of data looks like."""
 
-    def __init__(self, rows: list[Record], origin: str) -> None:
+    def __init__(self, rows: list[Record], header: bool | None, origin: str) -> None:
         last = [own.fields for own in rows[-min(LAST_ROWS, (len(rows) + 1) // 2) :]]
         self.width = Counter(len(own) for own in last if own).most_common(1)[0][0] if any(last) else len(rows[0].fields)
         require_width(self.width, origin)
@@ -44,6 +44,8 @@ class _Body:
             kinds = Counter(map(kind_of, column))
             if kinds[kind := max(("number", "time", "truth"), key=kinds.__getitem__)] >= max(kinds["word"], 1):
                 self.kinds[k] = kind
+        # Then --header can only mean a line that lacks the first name.
+        self.short_header = header and self.width > 2 and not _may_be_either(self.rows[0], False, self)
 
     def strays(self, fields: list[str]) -> int:
         """The fields that stand where values of another kind belong. Beside values, one that recurs is a category."""
@@ -65,7 +67,7 @@ class _Body:
         return not any(used) and any(own == "-" or kind_of(own) != "gap" for own in filled.values())
 
     def are_units(self, fields: list[str]) -> bool:
-        known = [fields[k] for k in self.kinds if _UNIT.fullmatch(fields[k])]
+        known = [fields[k] for k, kind in self.kinds.items() if kind != "truth" and _UNIT.fullmatch(fields[k])]
         return known not in ([], ["-"])
 
     def are_names(self, fields: list[str]) -> bool:
@@ -77,7 +79,7 @@ class _Body:
         if len(fields := row.fields) == self.width - 1 > 0:
             if not any(own[-1] for own in self.last):
                 return [*fields, ""]
-            return ["", *fields] if row.text.count('"') == 2 * len(fields) else fields
+            return ["", *fields] if self.short_header or row.text.count('"') == 2 * len(fields) else fields
         return fields if any(fields[self.width :]) else fields[: self.width]
 
 
@@ -85,24 +87,33 @@ def layout_of(records: list[Record], given: Dialect, origin: str) -> Layout:
     rows = [own._replace(fields=[field.strip() for field in own.fields]) for own in records if not own.is_blank]
     if not any(own.fields for own in rows):
         raise NeymanError(f"{origin} has no rows, or a quote that is never closed.")
-    body = _Body(rows, origin)
+    body = _Body(rows, given.header, origin)
     start, named = _first_row(rows, body, given, origin)
     wordy = list(takewhile(body.is_wordy, rows[start + 1 : -1])) if named and given.header is None else []
-    while wordy and given.skip is None and body.are_names(wordy[0].fields) and not body.are_units(wordy[0].fields):
-        warn(f"Line {rows[start].line} of {origin} is taken for a title, not names: {rows[start].text[:80]!r}.")
-        start, wordy = start + 1, wordy[1:]
+    others = list(takewhile(lambda own: body.are_names(own.fields) and not body.are_units(own.fields), wordy))
+    if others and given.skip is None:
+        raise NeymanError(
+            f"Line {rows[start].line} of {origin} may be a title or the names. "
+            f"If it is a title, give --skip {others[-1].line - 1}, or else --header."
+        )
+    units = wordy[:1] if wordy and body.are_units(wordy[0].fields) else []
     # Under the units, some loggers add how each column was sampled.
-    if units := wordy if wordy and body.are_units(wordy[0].fields) else []:
-        warn(f"Line {units[0].line} of {origin} is taken for units, not data: {units[0].text[:80]!r}.")
+    units += takewhile(lambda own: body.strays(own.fields) and not body.values(own.fields), wordy[1:] if units else ())
+    for row in units:
+        warn(f"Line {row.line} of {origin} is taken for units, not data: {row.text[:80]!r}.")
     title = [own for own in rows[:start] if not own.is_comment]
     # Above nothing but text, a title may be the name of a lone column.
     if any(not (named and body.kinds) or all(kind_of(field) == "number" for field in own.fields) for own in title):
         lines, lone = rows[start].line - 1, all(len(own.fields) == 1 for own in title)
+        short = len(title[-1].fields) == body.width - 1 > 1 and not given.header
         raise NeymanError(
             f"The first {lines} lines of {origin} do not have the fields of the rest. "
-            f"If they hold no data, give --skip {lines}." + " If the table has one column, give --delimiter ,." * lone
+            f"If they hold no data, give --skip {lines}."
+            + " If the last names all columns but the first, as R writes it, give --header." * short
+            + " If the table has one column, give --delimiter ,." * lone
         )
     names = _distinct(body.as_names(rows[start])) if named else positional_names(body.width, origin)
+    names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes names
     data = start + named + len(units)
     full = [own.fields for own in rows[data:] if len(own.fields) == len(names)]
     head = {name: [row[k] for row in full] for k, name in enumerate(names)}
@@ -144,17 +155,17 @@ def _candidates(rows: list[Record], body: _Body, given: Dialect) -> dict[int, li
 
 def _may_be_either(fields: list[str], has_strays: bool, body: _Body) -> bool:
     """Fractions beside a word; or rising numbers unlike those below, as years, wavelengths and positions are."""
+    fields, *rows = ([own.replace(",", ".") for own in row] for row in (fields, *body.rows[1:]))
     numbers = {k: float(field) for k, field in enumerate(fields) if re.fullmatch(r"-?\d+(\.\d+)?", field)}
     if has_strays:
         return any("." in fields[k] for k in numbers) and 2 * len(numbers) >= len(fields)
     steps = {round(b - a, 9) for a, b in pairwise(numbers.values())}
     if not steps or min(steps) <= 0 or len(body.rows) < 3:
         return False
-    below = {
-        k: [own for row in body.rows[1:] if (own := as_number(row[k])) is not None and own == own] for k in numbers
-    }
+    below = {k: [own for row in rows if (own := as_number(row[k])) is not None and own == own] for k in numbers}
     values = list(numbers.values())
-    years = steps == {1} and values[0] in _YEARS and not any(value in below[k] for k, value in numbers.items())
+    alike = numbers.items() if steps == {1} else product(numbers, _YEARS)
+    years = all(value in _YEARS for value in values) and not any(value in below[k] for k, value in alike)
     counting = len(steps) == 1 and (len(values) > 2 or values == [0, 1]) and all(map(float.is_integer, values))
     fractions = any(value % 1 for own in below.values() for value in own)
     far = (len(own) > 4 and abs(numbers[k] - own[0]) > _FAR * (max(own) - min(own)) for k, own in below.items())

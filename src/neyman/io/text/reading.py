@@ -35,6 +35,8 @@ def read_text(stream: Any, origin: str, dialect: Dialect, wanted: Wanted, watche
             f"{origin} is one JSON document. Save it as JSON Lines, with one object on each line: in pandas, "
             "to_json(orient='records', lines=True)."
         )
+    if re.match(r"(?i)\s*<(!doctype|html|\?xml)", first.text):
+        raise NeymanError(f"{origin} is a web page or other markup, not a table. Name the file of data itself.")
     joined_late = watched and first.text.partition("\n")[0].rstrip().endswith("}")
     read = read_json_lines if joined_late or re.match(r'\s*\{\s*["}]', first.text) else read_delimited
     wanted = wanted.with_text(watched.text if watched else ())
@@ -65,6 +67,8 @@ def _decoded(stream: Any, origin: str, dialect: Dialect, live: bool) -> Iterator
     )
     try:
         first, ending, data = read(_BLOCK).partition(b"\n")
+        if re.match(rb"(?s)(?!\xff\xfe|\xfe\xff).{0,500}[\x01-\x08\x15]", first + data[:500]):
+            not_text = f"{origin} is not text. If it is packed, unpack it; give any other format as a file, not a pipe."
         if "\0" in (text := decoder.decode(first + ending).removeprefix("\ufeff")):
             raise NeymanError(not_text)
         codec.errors = "replace" if live else "strict"
