@@ -53,7 +53,11 @@ def test_an_earlier_fault_does_not_hide_a_step_in_another_column(earlier, size, 
     stream.loc[step:, "c"] += 50
     first, second = detector.scan(stream)
     assert first.columns[0] == "a" and (second.index, second.onset, second.columns) == (step, step, ["c"])
-    assert (second.direction, second.size, second.expected) == ("up", pytest.approx(50, abs=4), pytest.approx(0, abs=0.1))
+    assert (second.direction, second.size, second.expected) == (
+        "up",
+        pytest.approx(50, abs=4),
+        pytest.approx(0, abs=0.1),
+    )
 
 
 def test_a_lasting_fault_is_reported_once_then_when_much_larger_and_then_cleared(detector, rng):
@@ -83,7 +87,9 @@ def test_a_lasting_fault_gives_one_alarm(shift, scale, names, detector, rng):
 def test_of_two_sensors_that_agree_the_one_that_fails_is_named_once(rng):
     def twins(rows):
         level = signal.lfilter([1], [1, -0.95], rng.normal(size=rows))
-        return pd.DataFrame({name: level + 0.1 * rng.normal(size=rows) for name in "ab"}).assign(c=rng.normal(size=rows))
+        return pd.DataFrame({name: level + 0.1 * rng.normal(size=rows) for name in "ab"}).assign(
+            c=rng.normal(size=rows)
+        )
 
     detector, stream = ny.fit_detector(twins(4000), false_alarm_period=RARE), twins(3000)
     stream.loc[500:, "b"] += 20
@@ -96,7 +102,11 @@ def test_of_two_sensors_that_agree_the_one_that_fails_is_named_once(rng):
 def test_an_accepted_change_is_the_new_normal(when, shift, scale, detector, rng):
     stream = sensors(rng, 4000)
     stream.loc[90:2999, "a"] = shift + scale * stream.loc[90:2999, "a"]
-    assert len(detector.scan(stream[:when])) == 1 and detector.accept() == ["a"] and len(detector.scan(stream[when:3000])) == 0
+    assert (
+        len(detector.scan(stream[:when])) == 1
+        and detector.accept() == ["a"]
+        and len(detector.scan(stream[when:3000])) == 0
+    )
     (back,) = detector.scan(stream[3000:])
     assert back.columns == ["a"] and back.index < 3100
 
@@ -141,7 +151,10 @@ def test_a_number_may_stand_for_a_missing_value(rng):
         return np.where(rng.random(rows) < 0.02, -999, rng.normal(size=rows))
 
     detector = ny.fit_detector(log(3000), missing=-999, false_alarm_period=RARE)
-    assert [alarm.fault for alarm in detector.scan(np.r_[log(1000), [-999] * 50, rng.normal(3, 1, 100)])] == ["dead", "level"]
+    assert [alarm.fault for alarm in detector.scan(np.r_[log(1000), [-999] * 50, rng.normal(3, 1, 100)])] == [
+        "dead",
+        "level",
+    ]
 
 
 def test_one_wild_row(detector, rng):
@@ -191,7 +204,8 @@ def test_noise_and_wander_have_no_season(rng):
 PROCESSES = {
     **{f"counts of {mean}": lambda rng, rows, mean=mean: rng.poisson(mean, rows) for mean in (0.05, 1, 20)},
     "wander": lambda rng, rows: (
-        rng.normal(size=rows) + 0.5 * signal.lfilter([(1 - 0.998**2) ** 0.5], [1, -0.998], rng.normal(size=rows + 2000))[2000:]
+        rng.normal(size=rows)
+        + 0.5 * signal.lfilter([(1 - 0.998**2) ** 0.5], [1, -0.998], rng.normal(size=rows + 2000))[2000:]
     ),
 }
 
@@ -207,14 +221,18 @@ def test_the_period_holds_on_counts_and_with_wander(name, rng):
 
 def test_counters_are_watched_by_their_increase_and_statuses_as_they_are(rng):
     def log(speeds, start):
-        frame = sensors(rng, len(speeds), names="a").assign(status=rng.choice(["RUN", "IDLE"], len(speeds), p=[0.9, 0.1]))
+        frame = sensors(rng, len(speeds), names="a").assign(
+            status=rng.choice(["RUN", "IDLE"], len(speeds), p=[0.9, 0.1])
+        )
         return frame.assign(tick=start + np.arange(len(speeds)), odometer=start + rng.gamma(20, speeds / 20).cumsum())
 
     detector = ny.fit_detector(log(np.ones(3000), 0), false_alarm_period=RARE)
     stream = log(np.repeat([1.0, 2.0], [1000, 2000]), 50_000)
     stream.loc[2000:, "status"] = "FAULT"
     faster, fault = detector.scan(stream)
-    assert faster.columns == ["odometer"] and 1000 <= faster.index < 1010 and faster.expected == pytest.approx(1, abs=0.05)
+    assert (
+        faster.columns == ["odometer"] and 1000 <= faster.index < 1010 and faster.expected == pytest.approx(1, abs=0.05)
+    )
     assert (fault.index, fault.columns, fault.observed) == (2000, ["status"], "FAULT")
 
 
@@ -230,7 +248,9 @@ def test_a_given_load_is_conditioned_on_and_not_watched(rng):
     def log(rows, highest):
         load = np.repeat(rng.uniform(0, highest, rows // 100), 100)
         heat = signal.lfilter([0.2], [1, -0.8], 10 * load, zi=[8 * load[0]])[0]
-        return pd.DataFrame({"load": load, "heat": heat + rng.normal(size=rows), "power": load**2 + rng.normal(size=rows)})
+        return pd.DataFrame(
+            {"load": load, "heat": heat + rng.normal(size=rows), "power": load**2 + rng.normal(size=rows)}
+        )
 
     detector, stream = ny.fit_detector(log(8000, 5), given="load", false_alarm_period=RARE), log(3000, 3)
     stream.loc[2050:, "power"] += 3
@@ -241,7 +261,9 @@ def test_a_given_load_is_conditioned_on_and_not_watched(rng):
 
 def fleet(rng, rows, machines):
     number = rng.integers(machines, size=rows)
-    frame = pd.DataFrame({"unit": [f"m{k}" for k in number], "heat": 10 * number + (1 + number) * rng.normal(size=rows)})
+    frame = pd.DataFrame(
+        {"unit": [f"m{k}" for k in number], "heat": 10 * number + (1 + number) * rng.normal(size=rows)}
+    )
     return frame.assign(time=pd.date_range("2024", periods=rows, freq="s"))
 
 
@@ -252,6 +274,27 @@ def test_each_machine_has_its_own_normal(rng):
     fault, stranger = detector.scan(stream)
     assert (fault.machine, fault.index) == ("m0", stream[1000:].query("unit == 'm0'").index[0])
     assert (stranger.index, stranger.fault, stranger.machine) == (4000, "unknown machine", "new")
+
+
+@pytest.mark.parametrize("pieces", [1, 50])
+def test_a_machine_that_falls_silent_is_noticed_while_it_is(pieces, rng):
+    detector, stream = ny.fit_detector(fleet(rng, 20_000, 10), by="unit", false_alarm_period=RARE), fleet(rng, 5000, 10)
+    stream.loc[1000:2999, "unit"], stream.loc[1000:2999, "heat"] = np.resize([f"m{k}" for k in range(9)], 2000), np.nan
+    stream.loc[1000:2999, "heat"] = (own := np.resize(np.arange(9), 2000)) * 10 + (1 + own) * rng.normal(size=2000)
+    stream.loc[4000:, "time"] += pd.Timedelta("60D")
+    events = [own for rows in np.split(np.arange(5000), pieces) for own in detector.events(stream.iloc[rows])]
+    silent, stopped = (own for own in events if own.event == "alarm")
+    assert (silent.fault, silent.machine, stopped.fault, stopped.machine, stopped.index) == (
+        "gap",
+        "m9",
+        "gap",
+        None,
+        4000,
+    )
+    assert 1000 < silent.index < 1500 and (events[1].event, events[1].index) == (
+        "cleared",
+        stream[3000:].query("unit == 'm9'").index[0],
+    )
 
 
 def test_one_period_holds_for_the_whole_log(rng):
@@ -315,14 +358,16 @@ def eventful(events, seed):
         elif kind == "noise":
             own += min(abs(size), 2) * np.random.default_rng(start).normal(size=len(own))
         else:
-            rows[start : min(start + length, 590), column] = {"dead": np.nan, "infinite": np.inf, "frozen": own[0]}[kind]
+            rows[start : min(start + length, 590), column] = {"dead": np.nan, "infinite": np.inf, "frozen": own[0]}[
+                kind
+            ]
     return rows
 
 
 @settings(max_examples=300)
 @given(EVENTS, st.integers(0, 2), st.integers(0, 99))
 def test_no_earlier_events_hide_a_great_step(fitted, events, column, seed):
-    rows = eventful([(c, kind, start, length, size) for c, kind, start, length, size in events], seed)
+    rows = eventful(events, seed)
     rows[600:, column] += np.copysign(50, rows[600, column])  # away from normal, since a way back is no fault
     fitted.reset()
     assert any(600 <= own.index < 603 and "abc"[column] in own.columns for own in fitted.scan(rows))

@@ -70,6 +70,8 @@ _FOUR = np.array([[0, 0, 0], [5, 0, 1], [0, 5, -1], [5, 5, 4]], float)
 # A plant that runs in one of several modes, drawn anew for each row.
 SEVERAL_MODES = {
     "ring2": Independent(PROBLEMS["ring2"]),
-    "modes_move": Independent(Problem(_modes(_THREE, [0.5, 0.3, 0.2]), _modes(_THREE + np.eye(4)[:3], [0.5, 0.3, 0.2]))),
+    "modes_move": Independent(
+        Problem(_modes(_THREE, [0.5, 0.3, 0.2]), _modes(_THREE + np.eye(4)[:3], [0.5, 0.3, 0.2]))
+    ),
     "modes_widen": Independent(Problem(_modes(_FOUR, [0.25] * 4), _modes(_FOUR, [0.4, 0.3, 0.2, 0.1], 1.4))),
 }

@@ -11,12 +11,8 @@ if TYPE_CHECKING:
     from neyman.decide.applying import score_files as score_files
     from neyman.decide.fixed_test import Test as Test
     from neyman.decide.fixed_test import fit_test as fit_test
-    from neyman.loading import load as load
     from neyman.decide.reweighting import Reweighting as Reweighting
     from neyman.decide.reweighting import reweight as reweight
-    from neyman.monitoring.alarms import Alarm as Alarm
-    from neyman.monitoring.detector import Detector as Detector
-    from neyman.monitoring.fitting import fit_detector as fit_detector
     from neyman.decide.twosample.calibrated import CalibratedGlrt as CalibratedGlrt
     from neyman.decide.twosample.glrt import glrt as glrt
     from neyman.decide.twosample.result import GlrtResult as GlrtResult
@@ -43,8 +39,12 @@ if TYPE_CHECKING:
     from neyman.learners.fitting import fit as fit
     from neyman.learners.network import Network as Network
     from neyman.learners.stack.learner import Stack as Stack
+    from neyman.loading import load as load
     from neyman.losses import Loss as Loss
     from neyman.model.model import Model as Model
+    from neyman.monitoring.alarms import Alarm as Alarm
+    from neyman.monitoring.detector import Detector as Detector
+    from neyman.monitoring.fitting import fit_detector as fit_detector
     from neyman.parallel import limit_threads as limit_threads
     from neyman.report.evaluation import Report as Report
     from neyman.report.evaluation import evaluate as evaluate

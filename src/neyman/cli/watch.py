@@ -78,8 +78,8 @@ def watch(
     plot
         A .png, .svg or .pdf of the statistic, written at the end.
     """
-    from neyman.monitoring.watching import Watch
     from neyman.io.outputs import check_output
+    from neyman.monitoring.watching import Watch
 
     faults = [_named(fault) for fault in after or ()]
     inputs = [path for path in (*files, *(before or ()), *(path for _, path in faults)) if path != "-"]

@@ -36,7 +36,10 @@ def make_normal(episode: Episode, machine: Machine, expectation: Expectation) ->
         machine.pasts[:, VALUE, j::width], machine.pasts[:, DOUBT, j::width], machine.columns["wander"][j] = 0, 1, 0
         machine.memory[:, :, j] = np.nan
         for state in ("usual", "calm"):
-            machine.envelopes[f"{state}_low"][j, READING], machine.envelopes[f"{state}_high"][j, READING] = -ENDLESS, ENDLESS
+            machine.envelopes[f"{state}_low"][j, READING], machine.envelopes[f"{state}_high"][j, READING] = (
+                -ENDLESS,
+                ENDLESS,
+            )
     tallies, names = machine.tallies, np.array(machine.rule.statistic.names)
     own = machine.alternatives_of(episode.groups if machine.rule.learned else [*episode.groups, width])
     if not machine.rule.learned:
@@ -53,8 +56,12 @@ def make_normal(episode: Episode, machine: Machine, expectation: Expectation) ->
 
 def _settled(deviations: np.ndarray, bar: float) -> np.ndarray:
     """Less the first few, and all before the last great step."""
-    steps = np.flatnonzero(np.abs(np.diff(deviations)) > max(bar, 8 * np.median(np.abs(np.diff(deviations, prepend=0)))))
-    return deviations[max(len(deviations) // 10, steps[-1] + 1 if len(steps) else 0) :] if len(deviations) else deviations
+    steps = np.flatnonzero(
+        np.abs(np.diff(deviations)) > max(bar, 8 * np.median(np.abs(np.diff(deviations, prepend=0))))
+    )
+    return (
+        deviations[max(len(deviations) // 10, steps[-1] + 1 if len(steps) else 0) :] if len(deviations) else deviations
+    )
 
 
 def _gain(deviations: np.ndarray, machine: Machine, column: int) -> float:

@@ -26,7 +26,9 @@ class Rows(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
         stamps, texts = self.stamps, self.texts and {name: own[rows] for name, own in self.texts.items()}
-        return Rows(*(own[rows] for own in self[:3]), None if stamps is None else stamps[rows], texts)
+        return Rows(
+            self.watched[rows], self.given[rows], self.seconds[rows], None if stamps is None else stamps[rows], texts
+        )
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,10 @@ class Channels:
             readings[numbers == self.missing] = np.nan
         return readings
 
-    def machines(self, table: Table) -> dict[str, np.ndarray | slice]:
+    def machines(self, table: Table) -> dict[str, np.ndarray]:
         """Each one's rows, in their order."""
         if not self.by:
-            return {"": slice(None)}
+            return {"": np.arange(len(table))}
         own = dict(zip(self.schema.columns, self.schema.match(table)))
         keys = table.text(own[self.by[0]])
         for name in self.by[1:]:

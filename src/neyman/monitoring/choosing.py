@@ -30,21 +30,22 @@ def choose_channels(
     if both := set(given) & set(by):
         raise NeymanError(f"{listing(sorted(both))} is named both in `given` and in `by`.")
     # Among interleaved machines a clock would seem to jump, so the columns are judged on one machine's rows.
-    schema = schema_of(by, table, table)
-    own_rows = max(Channels(schema, by=by).machines(table).values(), key=lambda own: len(np.arange(len(table))[own])) if len(by) else slice(None)
-    sample = as_sample(table.take(own_rows) if by else table, None, "before")
+    machines = Channels(schema_of(by, table, table), by=by).machines(table) if by else {}
+    sample = as_sample(table.take(max(machines.values(), key=len)) if by else table, None, "before")
     roles = choose_roles(sample, sample, replace(choices, exclude=[*as_names("exclude", choices.exclude), *given, *by]))
-    unnamed = choices.columns is not None
     clocks = [name for name, role in roles.others.items() if role == TIME]
-    times = Times.of(sample.table, clocks if clocks and not unnamed else None)
+    times = Times.of(sample.table, clocks if clocks and choices.columns is None else None)
     if set(times.columns) & set(roles.features):
         times = Times()
     notes = [note for note in roles.notes if not any(note.startswith(f"Column {name!r} ") for name in times.columns)]
     schema = schema_of([*roles.features, *given, *by], table, table)
 
-    statuses, closed, left_out = {}, [], {}
+    statuses, closed, left_out = {}, list[str](), {}
     for name in (name for name in schema.columns if name not in by):
-        parts = [(own, own.find(name) or schema.match(own)[schema.columns.index(name)]) for own in map(schema.completed, tables)]
+        parts = [
+            (own, own.find(name) or schema.match(own)[schema.columns.index(name)])
+            for own in map(schema.completed, tables)
+        ]
         if name in schema.text:
             texts = np.concatenate([own.text(found) for own, found in parts])
             listed, whole = statuses_of(texts)

@@ -15,11 +15,11 @@ from neyman.monitoring.normal import HeldOut, Normal
 from neyman.monitoring.recordings import Windows
 from neyman.monitoring.rule.calibration import Calibration, calibrate, memory
 from neyman.monitoring.rule.run_lengths import Simulator, resampled
-from neyman.monitoring.rule.statistic import Statistic, paths_of
+from neyman.monitoring.rule.statistic import Statistic
 from neyman.progress import progress
 
 _MOST_ROWS = 20_000  # of one machine, on which the bank is judged
-_MOST_POOLED_ROWS = 50_000
+_MOST_INCREMENTS = 2_000_000  # of all machines, from which the sampling error is judged
 _PILOT_RUNS, _PILOT_STEPS, _SETTLED = 100, 256, 30
 
 
@@ -39,12 +39,12 @@ def for_any_change(machines: list[tuple[Normal, HeldOut]], period: float, seed: 
     def features(number: int, white: np.ndarray) -> np.ndarray:
         return features_of(white, machines[number][0].scores.copy(), pairs)
 
-    blocks, own_handicaps, increments = [], [], []
+    blocks, own_handicaps, increments = [], [], list[np.ndarray]()
     for number, (_, held_out) in enumerate(machines):
         own = features(number, held_out.white[:rows])
         blocks.append(block_length(np.hstack([own[:, block * (width + 1) :][:, :width] for block in (LEVEL, SIZE)])))
         own_handicaps.append(handicaps(statistic.increments(own), blocks[-1]))
-        if sum(map(len, increments)) < _MOST_POOLED_ROWS * 2 // width + 1:
+        if sum(own.size for own in increments) < _MOST_INCREMENTS:
             increments.append(statistic.increments(own, handicaps=own_handicaps[-1]))
     lengths = np.array([len(own.white) for _, own in machines])
 
@@ -60,14 +60,25 @@ def for_any_change(machines: list[tuple[Normal, HeldOut]], period: float, seed: 
     for run in range(_PILOT_RUNS):
         own, handicap = resampler(0.0)(run, _PILOT_STEPS, rng)
         pooled.append(np.empty((_PILOT_STEPS, len(statistic.names) - statistic.cusums)))
-        paths_of(own, *statistic.arrays, statistic.start(), statistic.tallies(handicap), statistic.groups, pooled[-1])
+        statistic.path(own, statistic.tallies(handicap), pooled[-1])
     offsets = statistic.alternatives["offset"][statistic.cusums :]
     statistic = with_level_pools(statistic, np.concatenate([own[_SETTLED:] for own in pooled]) - offsets)
     persistence = float(np.median([own.persistence for _, own in machines]))
     calibration = calibrate(
-        statistic, resampler(0.0), np.concatenate(increments), int(np.median(blocks)), period, persistence, seed, int(np.median(lengths))
+        statistic,
+        resampler(0.0),
+        np.concatenate(increments),
+        int(np.median(blocks)),
+        period,
+        persistence,
+        seed,
+        int(np.median(lengths)),
     )
-    changes = {"a shift of one innovation's spread": resampler(np.eye(width)[np.argmin(machines[0][0].dynamics.columns["steady"])])}
+    changes = {
+        "a shift of one innovation's spread": resampler(
+            np.eye(width)[np.argmin(machines[0][0].dynamics.columns["steady"])]
+        )
+    }
     return Design(statistic, calibration, changes, own_handicaps)
 
 
@@ -106,13 +117,17 @@ def for_known_faults(
     offsets = np.zeros(len(faults))
     if len(faults) > 1:  # an equal share of the false alarms for each, however noisy its increments
         lone, share = Statistic.of_increments([""], np.zeros(1)), period * len(faults)
-        offsets = -np.array([_calibrated(lone, own[:, None], share, normal.persistence, seed).threshold for own in quiet.T])
+        offsets = -np.array(
+            [_calibrated(lone, own[:, None], share, normal.persistence, seed).threshold for own in quiet.T]
+        )
     statistic = Statistic.of_increments(list(faults), offsets - np.logaddexp.reduce(offsets))
     changes = {
         name: _resampler(np.where(mask, own.after[:, None], -1.0), block_length(own.after[:, None]))
         for mask, (name, own) in zip(np.eye(len(faults)) > 0, held_out.items())
     }
-    learned = Learned(serialize({"evidence": evidence}, width=len(faults)), window, len(faults), np.zeros(width), np.ones(width))
+    learned = Learned(
+        serialize({"evidence": evidence}, width=len(faults)), window, len(faults), np.zeros(width), np.ones(width)
+    )
     return Design(statistic, _calibrated(statistic, quiet, period, normal.persistence, seed), changes, [], learned)
 
 
@@ -120,7 +135,9 @@ def _resampler(rows: np.ndarray, block: int) -> Simulator:
     return lambda _, steps, rng: (rows[resampled(len(rows), block, steps, rng)], 0.0)
 
 
-def _calibrated(statistic: Statistic, increments: np.ndarray, period: float, persistence: float, seed: int) -> Calibration:
+def _calibrated(
+    statistic: Statistic, increments: np.ndarray, period: float, persistence: float, seed: int
+) -> Calibration:
     block = memory(increments)
     simulator = _resampler(increments, block)
     calibration = calibrate(statistic, simulator, increments, block, period, persistence, seed, len(increments))

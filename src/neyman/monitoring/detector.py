@@ -19,12 +19,13 @@ from neyman.monitoring.channels import Channels, Rows
 from neyman.monitoring.history import History
 from neyman.monitoring.machine import Rule
 from neyman.monitoring.normal import Normal
+from neyman.monitoring.silence import Silence
 from neyman.monitoring.stream import Stream
 from neyman.monitoring.times import given_stamps, spoken
 from neyman.progress import progress
 from neyman.text import aligned, listing, printable
 
-_CELLS_AT_ONCE = 2**20
+_CELLS_AT_ONCE = 2**17  # so that a batch stays in the cache
 _NOTHING_GIVEN, _NO_TIME = np.zeros((1, 0)), np.full(1, np.nan)
 
 
@@ -37,6 +38,7 @@ class Detector:
     def __init__(self, channels: Channels, normals: dict[str, Normal], rule: Rule, summary: dict[str, Any]) -> None:
         self.channels, self.normals, self.rule, self.summary = channels, normals, rule, summary
         self.schema, self.quiet_rows = channels.schema, rule.quiet_rows
+        self._longest_gaps = {name: float(own.clocks["longest"][0]) for name, own in normals.items()}
         self.reset()
 
     @property
@@ -58,6 +60,7 @@ class Detector:
         self.rows_seen, self.statistic = 0, 0.0
         self.streams: dict[str, Stream] = {}
         self.strangers: set[str] = set()  # machines that have no normal
+        self.silence = Silence()
         self.sources: list[list] = []  # the files that `neyman watch` has read: their rows, and a checksum
 
     def update(self, row: Any, timestamp: Any = None) -> Alarm | None:
@@ -105,20 +108,27 @@ class Detector:
         events, path = list[Alarm](), np.zeros(len(table))
         size, indices = _CELLS_AT_ONCE // max(len(self.channels.names), 16), self.rows_seen + np.arange(len(table))
         with progress("Scanning", len(table), "rows") as bar:
-            for name, own in self.channels.machines(table).items():
-                own = np.arange(len(table))[own]
+            for name, own in (machines := self.channels.machines(table)).items():
                 if name not in self.normals:
                     events += self._stranger(name, int(indices[own[0]]), every.take(own[:1]))
                     continue
                 for part in np.split(own, range(size, len(own), size)) if len(own) > size else [own]:
-                    rows, piece = every.take(part), np.empty(len(part))
+                    rows, piece = (
+                        every.take(part if self.channels.by else slice(part[0], part[-1] + 1)),
+                        np.empty(len(part)),
+                    )
                     found, expected = self.stream(name).take(rows, indices[part].tolist(), piece)
-                    events, path[part] = events + found, piece
+                    events += found
+                    path[part] = piece
                     if history:
-                        history.add(name, indices[part], expected, piece, found)
+                        history.add(name, indices[part], expected, piece)
                     bar.update(len(part))
+        if self.summary["interleaved"] and every.stamps is not None:
+            events = self.silence.noticed(every, machines, self._longest_gaps, self.rows_seen, events)
+        if history:
+            history.note(events)
         self.rows_seen, self.statistic = self.rows_seen + len(table), float(path[-1])
-        return sorted(events, key=lambda own: own.index), path
+        return sorted(events, key=lambda own: (own.index, own.machine or "")), path
 
     def accept(self, machine: Any = None) -> list[str]:
         """Take each change that lasts as the new normal, or only one machine's. Gives the columns concerned."""
@@ -178,7 +188,9 @@ class Detector:
 
     def stream(self, name: str) -> Stream:
         if name not in self.streams:
-            self.streams[name] = Stream(name if self.channels.by else None, self.normals[name], self.rule, self.channels)
+            self.streams[name] = Stream(
+                name if self.channels.by else None, self.normals[name], self.rule, self.channels
+            )
         return self.streams[name]
 
     def _stranger(self, name: str, index: int, rows: Rows) -> list[Alarm]:

@@ -26,7 +26,7 @@ def responsible(white: np.ndarray, whitening: np.ndarray, deviations: np.ndarray
     present, left = ~np.isnan(white), np.nan_to_num(white)
     directions, named = whitening * present.any(axis=0)[:, None], list[int]()
     directions = directions / np.maximum(np.linalg.norm(directions, axis=0), 1e-300)
-    while len(named) < min(_MOST_NAMED, np.count_nonzero(present.any(axis=0))):
+    while len(named) < min(_MOST_NAMED, int(present.any(axis=0).sum())):
         own = left @ directions
         # What has been taken out is no sign of a smaller spread.
         factors = _factors(np.where(present, own, np.nan), _RATIOS[bool(named) :], last=True)[0]

@@ -41,16 +41,19 @@ class Episode:
     groups: list[int] = field(default_factory=list)  # of the statistic's alternatives
     accepted: bool = False  # it becomes normal once it has shown enough rows
 
-    def stirred(self, groups: np.ndarray) -> int:
+    def stirred(self, machine: Machine) -> int:
         """The rows up to its last sign."""
-        return max([self.reported + 1, *groups["stirred"][self.groups].tolist()])
+        signs = *machine.groups["stirred"][self.groups].tolist(), *machine.guards["stirred"][self.columns].tolist()
+        return max([self.reported + 1, *signs])
 
-    def due(self, groups: np.ndarray, pace: float, quiet_rows: int) -> int:
+    def due(self, machine: Machine, pace: float) -> int:
         """The rows after which it is over, if there is no further sign."""
-        stirred = self.stirred(groups)
-        length, signs = stirred - self.onset, 1 + groups["signs"][self.groups].sum()
+        stirred, quiet_rows = self.stirred(machine), machine.rule.quiet_rows
+        length, signs = stirred - self.onset, 1 + machine.groups["signs"][self.groups].sum()
         spacing = length / signs if signs > 1 else 0
-        longest = max(quiet_rows, min(_CALM_OVER_SPACING * spacing, _LONGEST_CALM * quiet_rows), _LEAST_CALM * (pace - 1))
+        longest = max(
+            quiet_rows, min(_CALM_OVER_SPACING * spacing, _LONGEST_CALM * quiet_rows), _LEAST_CALM * (pace - 1)
+        )
         return stirred + int(min(_LEAST_CALM * pace + _CALM_OVER_LENGTH * length, longest))
 
 
@@ -135,7 +138,9 @@ class Episodes:
         # An innovation may be outside for another column's sake, but a reading is so for its own.
         if by_reading := [j for j in outside if machine.guards["by_reading"][j]]:
             columns = [j for j in columns if j in by_reading or leader != NONE]
-            columns = list(dict.fromkeys([*(j for j in by_reading if machine.columns["steady"][j]), *columns, *by_reading]))
+            columns = list(
+                dict.fromkeys([*(j for j in by_reading if machine.columns["steady"][j]), *columns, *by_reading])
+            )
         columns = columns or outside or [j for j in groups if j < width]
         return columns, columns + [group for group in groups if group == width]
 
@@ -161,13 +166,13 @@ class Episodes:
         machine, dues = self._machine, []
         for episode in list(self.open):
             pace = machine.normal.paces[episode.columns].max(initial=1)
-            if machine.rows < (due := episode.due(machine.groups, pace, machine.rule.quiet_rows)):
+            if machine.rows < (due := episode.due(machine, pace)):
                 dues.append(due)
-            elif episode.groups and np.isnan(machine.remembered(DEVIATION, int(5 * pace))[:, episode.named]).all():
-                machine.groups["stirred"][episode.groups] = machine.rows  # a dead sensor shows no recovery
-                dues.append(episode.due(machine.groups, pace, machine.rule.quiet_rows))
+            elif episode.columns and np.isnan(machine.remembered(DEVIATION, int(5 * pace))[:, episode.columns]).all():
+                machine.guards["stirred"][episode.columns] = machine.rows  # a dead sensor shows no recovery
+                dues.append(episode.due(machine, pace))
             else:
-                ended = min(episode.stirred(machine.groups), machine.rows - 1)
+                ended = min(episode.stirred(machine), machine.rows - 1)
                 self.end(episode, 0.0 if machine.rule.learned else machine.normal.credit)
                 yield Finding(machine.rows - 1, ended, episode.fault, episode.named, cleared=True)
         machine.due = min(dues, default=None)

@@ -1,6 +1,6 @@
 """What a report shows of a watch, in constant memory: the extremes over equal stretches of the stream."""
 
-from collections import Counter, deque
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -22,14 +22,14 @@ class History:
         # For each machine, (stretch, observed | expected, minus the lowest | the highest, channel).
         self.extremes: dict[str, np.ndarray] = {}
         self.alarms: deque[Alarm] = deque(maxlen=_MOST_ALARMS)
-        self.counts = Counter[str]()  # of each machine's alarms
+        self.count = 0  # of all alarms
 
     @property
     def rows(self) -> np.ndarray:
         """The middle of each stretch."""
         return self.first_row + self.stride * np.arange(self._points) + (self.stride - 1) / 2
 
-    def add(self, name: str, indices: np.ndarray, expected: np.ndarray, path: np.ndarray, events: list[Alarm]) -> None:
+    def add(self, name: str, indices: np.ndarray, expected: np.ndarray, path: np.ndarray) -> None:
         while indices[-1] - self.first_row >= self.stride * self._points:
             self.peaks, self.stride = _halved(self.peaks), 2 * self.stride
             self.extremes = {name: _halved(own) for name, own in self.extremes.items()}
@@ -40,8 +40,11 @@ class History:
         stretches, starts = np.unique((indices - self.first_row) // self.stride, return_index=True)
         for kept, new in ((self.extremes[name], ends), (self.peaks, path)):
             kept[stretches] = np.fmax(kept[stretches], np.fmax.reduceat(new, starts))
-        self.alarms += (alarms := [own for own in events if own.event == "alarm"])
-        self.counts[name] += len(alarms)
+
+    def note(self, events: list[Alarm]) -> None:
+        alarms = [own for own in events if own.event == "alarm"]
+        self.alarms += alarms
+        self.count += len(alarms)
 
 
 def _halved(extremes: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ class Machine:
         self.streams = records(STREAM, 1, threshold=rule.threshold, kept=kept)
         self.columns, self.scores = dynamics.columns.copy(), normal.scores.copy()
         self.pasts = np.array([unknown_past(dynamics.order, width)] * 2)
-        self.sums, self.tallies = statistic.start(), statistic.tallies()
+        self.sums, self.tallies, self._parts = statistic.start(), statistic.tallies(), np.zeros(len(statistic.names))
         if not rule.learned:
             trusts, own = np.r_[normal.trusts, normal.trusts.min()], statistic.alternatives
             self.tallies["full_trust"] = np.minimum(trusts[own["group"]], trusts[own["other"]])
@@ -70,7 +70,7 @@ class Machine:
             taken = run(
                 *(expected, breaks, learned, path, done, end, self.streams),
                 *(self.columns, dynamics.coefficients, dynamics.matrices, self.pasts, self.scores, rule.pairs),
-                *(*rule.statistic.arrays, self.sums, self.tallies, self.envelopes, self.guards),
+                *(*rule.statistic.arrays, self.sums, self.tallies, self._parts, self.envelopes, self.guards),
                 *(self.faulty, self.muted, self.groups, self.memory),
             )
             self.rows, done = self.rows + abs(taken), done + abs(taken)
@@ -87,7 +87,7 @@ class Machine:
         own = self.rule.statistic.alternatives
         groups = np.where(self.muted[own["other"]], own["other"], own["group"])
         among = self.muted[groups] == 0 if group == NONE else groups == group
-        return int(np.where(among, self.tallies["part"], -np.inf).argmax())
+        return int(np.where(among, self._parts, -np.inf).argmax())
 
     def supports(self, count: int, leader: int, columns: np.ndarray) -> np.ndarray:
         """The log Bayes factor that the last 1, 2... rows are changed, in the columns that a mask chooses."""
@@ -104,7 +104,9 @@ class Machine:
     def mute(self, columns: list[int], groups: list[int], reported: bool) -> None:
         """To the other columns these are missing from now on, and were so of late."""
         statistic, width = self.rule.statistic, len(self.faulty)
-        restart(NONE, np.inf, statistic.alternatives, statistic.fading, self.muted, self.sums, self.tallies)
+        restart(
+            NONE, np.inf, statistic.alternatives, statistic.fading, self.muted, self.sums, self.tallies, self._parts
+        )
         if not self.faulty.any():
             self.pasts[REST] = self.pasts[ALL]
         for j in columns:

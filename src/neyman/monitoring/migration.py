@@ -27,7 +27,10 @@ _DEAD_ROWS = 200  # those files do not say how often a value was missing
 
 
 def migrated(graph: bytes, record: dict[str, Any]) -> Detector:
-    own, summary = record["detector"], {"seconds_a_row": None, "seasons": [], "counters": []} | record["summary"]
+    own, summary = (
+        record["detector"],
+        {"seconds_a_row": None, "interleaved": False, "seasons": [], "counters": []} | record["summary"],
+    )
     period, statistic = summary["false_alarm_period"], _statistic(own["statistic"])
     normal = _normal(own["normal"], period)
     centre, scale = (normal.profile[name][0] for name in ("mean", "spread"))
@@ -63,7 +66,9 @@ def _normal(record: dict[str, Any], period: float) -> Normal:
     normal = fit_normal([stand_in], Settings(period, 0, False, False, False, np.zeros(width, bool)))[0]
     normal.profile["mean"], scale = mean, normal.profile["spread"][0]
     normal.health["most_missing"], normal.health["most_equal"] = _DEAD_ROWS, NEVER
-    standard = Autoregression(0 * mean, np.tile(scale, order)[:, None] * coefficients / scale, scale[:, None] * whitening)
+    standard = Autoregression(
+        0 * mean, np.tile(scale, order)[:, None] * coefficients / scale, scale[:, None] * whitening
+    )
     columns = records(COLUMN, width, steady=normal.dynamics.columns["steady"])
     return replace(normal, dynamics=Dynamics.of(columns, [(np.arange(width), standard)]))
 
@@ -86,6 +91,9 @@ def _resume(stream: Stream, state: dict[str, Any], recent: np.ndarray) -> None:
         onset = last - machine.rule.quiet_rows * state["confirmed"]
         stream.episodes.open.append(Episode(statistic.names[0], every[:3], onset, last, every, groups))
         for signal in range(machine.envelopes.shape[1] - 2 if len(recent) else 0):
-            machine.envelopes["reached_low"][:, signal], machine.envelopes["reached_high"][:, signal] = recent.min(0), recent.max(0)
+            machine.envelopes["reached_low"][:, signal], machine.envelopes["reached_high"][:, signal] = (
+                recent.min(0),
+                recent.max(0),
+            )
         machine.mute(every, groups, reported=True)
         machine.sums[:], machine.groups[:], machine.due = state["sums"], (last + 1, 0, not state["confirmed"]), seen + 1

@@ -76,7 +76,9 @@ def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, Held
     health = fit_health([own.watched for own in recordings], settings.period)
     health["most_equal"][settings.flags] = NEVER
     clocks = fit_clock([own.seconds for own in recordings], settings.of_day)
-    counters = [not flag and _is_counter([own.watched[:, j] for own in recordings]) for j, flag in enumerate(settings.flags)]
+    counters = [
+        not flag and _is_counter([own.watched[:, j] for own in recordings]) for j, flag in enumerate(settings.flags)
+    ]
     sensors = records(SENSOR, width, is_counter=counters, last_count=np.nan, gain=1)
     readings, times = [own.watched.copy() for own in recordings], [own.seconds.copy() for own in recordings]
     for own, seconds in zip(readings, times):
@@ -103,7 +105,15 @@ def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, Held
     paces = len(values) / np.maximum(np.count_nonzero(deviations == deviations, axis=0), 1)
     normal = Normal(
         *(health, clocks, sensors, given, season.cycle, season.profile, next_slot, dynamics, fit_scores(white)),
-        *(np.zeros(0), envelopes, fit_guards(deviations), trusts, paces, trust_after(len(values)), min(1.0, _TRUSTED_ROWS / len(values)) ** 2),
+        *(
+            np.zeros(0),
+            envelopes,
+            fit_guards(deviations),
+            trusts,
+            paces,
+            trust_after(len(values)),
+            min(1.0, _TRUSTED_ROWS / len(values)) ** 2,
+        ),
     )
     return normal, HeldOut(parts, white, persistence)
 
@@ -119,7 +129,7 @@ def _is_counter(parts: list[np.ndarray]) -> bool:
         steps = np.diff(counts := part[np.isfinite(part)])
         if (counts[1:][steps < 0] > counts[:-1][steps < 0] / 2).any() or (counts < 0).any():
             return False
-        rises, resets = rises + np.count_nonzero(steps > 0), resets + np.count_nonzero(steps < 0)
+        rises, resets = rises + int((steps > 0).sum()), resets + int((steps < 0).sum())
     return rises >= _LEAST_RISES and resets <= _MOST_RESETS * rises
 
 

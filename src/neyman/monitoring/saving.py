@@ -25,6 +25,7 @@ from neyman.monitoring.evidence.learned import Learned
 from neyman.monitoring.machine import Rule
 from neyman.monitoring.normal import Normal
 from neyman.monitoring.rule.statistic import Statistic
+from neyman.monitoring.silence import Silence
 from neyman.monitoring.stream import Stream
 from neyman.monitoring.times import Times
 
@@ -44,6 +45,7 @@ def save(detector: Detector, path: str | os.PathLike[str]) -> None:
             "rows_seen": detector.rows_seen,
             "statistic": detector.statistic,
             "strangers": sorted(detector.strangers),
+            "silence": asdict(detector.silence),
             "sources": detector.sources,
         },
     }
@@ -73,7 +75,7 @@ def load(graph: bytes, record: dict[str, Any], origin: object) -> Detector:
     except (ValueError, TypeError, IndexError, AttributeError, OSError, zipfile.BadZipFile):
         raise NeymanError(f"{origin} is damaged: the parts of its detector do not fit together.") from None
     detector.rows_seen, detector.statistic, detector.sources = state["rows_seen"], state["statistic"], state["sources"]
-    detector.strangers = set(state["strangers"])
+    detector.strangers, detector.silence = set(state["strangers"]), Silence(**state["silence"])
     return detector
 
 

@@ -54,6 +54,7 @@ def run(
     members: np.ndarray,
     sums: np.ndarray,
     tallies: np.ndarray,
+    parts: np.ndarray,
     envelopes: np.ndarray,
     guards: np.ndarray,
     faulty: np.ndarray,
@@ -61,16 +62,17 @@ def run(
     groups: np.ndarray,
     memory: np.ndarray,
 ) -> int:
-    """Takes rows until one needs a decision, and gives their number: negative if one does. The statistic at each goes into `path`.
+    """Takes rows until one needs a decision, and gives their number: negative if one does.
 
+    The statistic at each goes into `path`.
     `learned` holds each row's features, if a graph gives them; else they come from the bank. `faulty` marks the columns
     that are in an episode, and `muted` the groups. `memory` is a ring of (deviation | white innovation, row, column).
     """
     deviations = expected[0]
     stream, width, banked = streams[0], len(columns), not learned.shape[1]
     features = np.empty(learned.shape[1] or feature_count(width, len(pairs)))
-    work, ratios, limit = np.empty((6, width)), np.empty(len(muted)), math.exp(min(stream.threshold, 700.0))
-    values, rest, white = work[3], work[4], work[5]
+    work, ratios, limit = np.empty((7, width)), np.empty(len(muted)), math.exp(min(stream.threshold, 700.0))
+    values, rest, white, remembered, whole_past, rest_past = work[3], work[4], work[5], work[6], pasts[ALL], pasts[REST]
     any_faulty = False
     for j in range(width):
         any_faulty |= faulty[j] > 0
@@ -80,14 +82,14 @@ def run(
             for k in range(pasts.shape[2]):
                 pasts[ALL, VALUE, k] = pasts[REST, VALUE, k] = 0.0
                 pasts[ALL, DOUBT, k] = pasts[REST, DOUBT, k] = 1.0
-        remembered = memory[WHITE, stream.rows % memory.shape[1]]
+        place = stream.rows % memory.shape[1]
         dithered(deviations[row], stream.rows, columns, values)
         for j in range(width):
             rest[j] = np.nan if faulty[j] else values[j]
-            memory[DEVIATION, stream.rows % memory.shape[1], j] = deviations[row, j]
-        innovate(values, columns, coefficients, matrices, pasts[ALL], work, remembered)
+            memory[DEVIATION, place, j] = deviations[row, j]
+        innovate(values, columns, coefficients, matrices, whole_past, work, remembered)
         if any_faulty:
-            innovate(rest, columns, coefficients, matrices, pasts[REST], work, white)
+            innovate(rest, columns, coefficients, matrices, rest_past, work, white)
         stream.rows += 1
 
         for j in range(width):
@@ -96,12 +98,13 @@ def run(
             guard, value = guards[j], deviations[row, j]
             if not math.isnan(remembered[j]):
                 remembered[j] = less_wander(remembered[j], columns[j])
+            memory[WHITE, place, j] = remembered[j]
             guard.age, guard.by_reading, reading = 0, False, expected[3, row, j]
             innovation = np.nan if faulty[j] else remembered[j]
             if not math.isnan(value):
                 guard.smoothed += SMOOTHING * (value - guard.smoothed)
                 age = 0
-                if is_outside(guard.smoothed, envelopes[j, SMOOTHED], 0) and not guard.hush:
+                if is_outside(guard.smoothed, envelopes[j, SMOOTHED], 0) and banked and not guard.hush:
                     age = _SMOOTHED_AGE
                 if is_outside(value, envelopes[j, LEVEL], guard.hush):
                     age = 1
@@ -116,8 +119,8 @@ def run(
                     age = age or 1
                 if age and (banked or any_faulty):
                     guard.age, outside = age, True
-                if banked and faulty[j] and not is_usual(value, envelopes[j, LEVEL]):
-                    groups[j].stirred = stream.rows
+                if faulty[j] and not is_usual(value, envelopes[j, LEVEL]):
+                    guard.stirred = stream.rows
             if guard.hush == 1 or not (guard.hush or stream.rows % MERGE_ROWS):
                 for signal, now in enumerate((value, guard.smoothed, innovation, reading)):
                     merge(envelopes[j, signal], now, faulty[j], stream.kept)
@@ -130,17 +133,17 @@ def run(
             write_features(remembered, muted, scores, pairs, features)
         else:
             _against_open_faults(learned[row], muted, features)
-        ratio = total = accumulate(features, alternatives, fading, members, muted, sums, tallies, ratios)
+        ratio = total = accumulate(features, alternatives, fading, members, muted, sums, tallies, parts, ratios)
         for group in range(len(muted)):
             total += ratios[group]
             if ratios[group] >= limit:
-                restart(group, ratios[group], alternatives, fading, muted, sums, tallies)
+                restart(group, ratios[group], alternatives, fading, muted, sums, tallies, parts)
                 groups[group].stirred, groups[group].signs = stream.rows, groups[group].signs + 1
                 if groups[group].awaited:
                     stream.group = group
         path[row] = math.log(total)
         if ratio >= limit:
-            restart(NONE, ratio, alternatives, fading, muted, sums, tallies)
+            restart(NONE, ratio, alternatives, fading, muted, sums, tallies, parts)
             stream.crossed = True
         if stream.crossed or stream.group != NONE or outside:
             return -(row + 1 - first)

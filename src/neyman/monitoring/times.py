@@ -54,7 +54,9 @@ class Times:
         own = cls(first)
         if (column := table[first[0]]).dtype == object and dated:
             readings = readings_of(column)
-            own = replace(own, spelling=min(readings, key=lambda key: _unrest(_since_1970(readings[key])), default=None))
+            own = replace(
+                own, spelling=min(readings, key=lambda key: _unrest(_since_1970(readings[key])), default=None)
+            )
         elif column.dtype.kind in "fiu":
             own = replace(own, unit=_unit_of(float(np.median(np.nan_to_num(column))), first[0]))
         midnights = dated and of_day and not np.nan_to_num(own.seconds(column) % DAY).any()

@@ -98,9 +98,13 @@ class _Fingerprint:
         self.rows, self.checksum, self._last = 0, 0, b""
 
     def add(self, rows: Rows) -> None:
-        numbers = np.nan_to_num(np.column_stack([rows.watched, rows.given, rows.seconds]), nan=-np.pi).astype("<f8", "C")
+        numbers = np.nan_to_num(np.column_stack([rows.watched, rows.given, rows.seconds]), nan=-np.pi).astype(
+            "<f8", "C"
+        )
         if len(numbers):
-            self.checksum = zlib.crc32(numbers[:-1].tobytes(), zlib.crc32(self._last, self.checksum if self.rows > 1 else 0))
+            self.checksum = zlib.crc32(
+                numbers[:-1].tobytes(), zlib.crc32(self._last, self.checksum if self.rows > 1 else 0)
+            )
             self.rows, self._last = self.rows + len(numbers), numbers[-1].tobytes()
             if self.rows == 1:  # a lone row must tell its file
                 self.checksum = zlib.crc32(self._last)

@@ -16,7 +16,7 @@ _LISTED_ALARMS = 50
 
 
 def page_of_watch(history: History) -> Page:
-    detector, count = history.detector, history.counts.total()
+    detector, count = history.detector, history.count
     alarms = sorted(history.alarms, key=lambda own: own.index)
     figures = [("rows", f"{detector.rows_seen - history.first_row:,}")]
     figures += [(f"row {own.index:,}", _told(own)) for own in alarms[-_LISTED_ALARMS:]]
@@ -66,5 +66,7 @@ def _told(alarm: Alarm) -> str:
 
     parts = [alarm.timestamp, alarm.machine, " ".join(filter(None, [alarm.fault, alarm.direction])), *alarm.columns]
     if alarm.observed is not None:
-        parts.append(value(alarm.observed) + f" where {value(alarm.expected)} was expected" * (alarm.expected is not None))
+        parts.append(
+            value(alarm.observed) + f" where {value(alarm.expected)} was expected" * (alarm.expected is not None)
+        )
     return ", ".join(str(part) for part in parts if part is not None)

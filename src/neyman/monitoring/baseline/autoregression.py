@@ -96,7 +96,9 @@ def choose_autoregression(recordings: Sequence[np.ndarray], order: int | None) -
 
     tried: list[tuple[float, int, float, bool]] = []
     for candidate in range(most + 1) if order is None else [order]:
-        forms = product(_RIDGES, (False, True)) if candidate and width > 1 else [(_RIDGES[0], False)]
+        forms = list(product(_RIDGES, (False, True))) if candidate and width > 1 else [(_RIDGES[0], False)]
+        if candidate > 1 and tried and not min(tried)[1]:  # with no sign of memory so far, a brief look will do
+            forms = forms[:1] + forms[-2:-1] * (width > 1)
         tried += [(misfit(candidate, *form), candidate, *form) for form in forms]
         if candidate >= min(tried)[1] + (3 if width < 16 else 1):
             break

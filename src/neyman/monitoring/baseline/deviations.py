@@ -36,8 +36,9 @@ def take_differences(readings: np.ndarray, breaks: np.ndarray, sensors: np.ndarr
 def deviate(
     readings: np.ndarray, given: np.ndarray, slots: np.ndarray, sensors: np.ndarray, profile: np.ndarray
 ) -> np.ndarray:
-    """(deviation | expected value | spread | reading, row, column). `given` is (effect | factor on the spread, row, column).
+    """(deviation | expected value | spread | reading, row, column).
 
+    `given` is (effect | factor on the spread, row, column).
     Each row refines its slot of the cycle, but only by how it differs from the slow mean of all slots. So the level
     stays where the recording had it, and a drift is still found.
     """
@@ -46,7 +47,9 @@ def deviate(
         for j in range(len(sensors)):
             own, slot = sensors[j], profile[slots[row], j]
             effect, factor = (given[0, row, j], given[1, row, j]) if given.shape[1] else (0.0, 1.0)
-            spread = factor * slot.spread * (math.sqrt(1 + 1 / slot.rows) if slot.rows else 1.0)  # with the mean's error
+            spread = (
+                factor * slot.spread * (math.sqrt(1 + 1 / slot.rows) if slot.rows else 1.0)
+            )  # with the mean's error
             expected, spread = effect + factor * slot.mean + spread * own.shift, spread * own.gain
             deviation = (readings[row, j] - expected) / spread
             result[1, row, j], result[2, row, j], result[3, row, j] = expected, spread, readings[row, j]
@@ -54,8 +57,8 @@ def deviate(
                 result[0, row, j] = np.nan
                 continue
             result[0, row, j] = min(max(deviation, -LARGEST_DEVIATION), LARGEST_DEVIATION)
-            lesson = min(max(deviation, -_LEARNED_DEVIATION), _LEARNED_DEVIATION)
             if slot.rows:
+                lesson = min(max(deviation, -_LEARNED_DEVIATION), _LEARNED_DEVIATION)
                 own.slow_mean += _SLOW_RATE * (lesson - own.slow_mean)
                 slot.rows = min(slot.rows + 1, _MOST_SLOT_ROWS)
                 slot.mean += slot.spread * (lesson - own.slow_mean) / slot.rows

@@ -83,7 +83,9 @@ def fit_dynamics(
         for own, first in zip(recordings, firsts):
             start, end = np.clip(edges[k : k + 2] - first, 0, len(own))
             lead = min(start, 20 * rest.order)
-            white[first + start : first + end] = rest.innovations(own[start - lead : end], first + start - lead)[0, lead:]
+            white[first + start : first + end] = rest.innovations(own[start - lead : end], first + start - lead)[
+                0, lead:
+            ]
     if parts and not alone[parts[0][0][0]]:
         (own, part), rotation = parts[0], _unmixing(white[:, parts[0][0]])
         if rotation is not None:
@@ -92,7 +94,9 @@ def fit_dynamics(
     dynamics, values = Dynamics.of(columns, parts), np.concatenate(recordings)
     for j in np.flatnonzero(moving):
         present = white[:, j] == white[:, j]
-        white[present, j] = _fit_wander(white[present, j], dynamics.columns[j : j + 1], independent_values(values[:, j]))
+        white[present, j] = _fit_wander(
+            white[present, j], dynamics.columns[j : j + 1], independent_values(values[:, j])
+        )
     return dynamics, white, max((part.persistence for _, part in parts), default=0.0)
 
 
@@ -127,7 +131,7 @@ def _fit_wander(white: np.ndarray, column: np.ndarray, independent: float) -> np
     tame = np.clip(white, -4, 4)
     forced = independent < _FEW_SWINGS
     least, best = np.inf if forced else np.log(np.mean(tame**2) + 1e-300) - _WANDER_PROOF / len(white), white
-    for rate in _WANDER_RATES[_WANDER_RATES > 10 / len(white)] if len(white) > 80 else _WANDER_RATES[:1]:
+    for rate in _WANDER_RATES[10 / len(white) < _WANDER_RATES] if len(white) > 80 else _WANDER_RATES[:1]:
         slow = smoothed(white[:, None], rate)[:, 0]
         for share in _WANDER_SHARES[-1:] if forced else _WANDER_SHARES:
             if (loss := np.log(np.mean((tame - share * slow) ** 2) + 1e-300)) < least:

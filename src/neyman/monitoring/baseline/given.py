@@ -77,7 +77,14 @@ def _terms(followed: np.ndarray, knots: np.ndarray) -> tuple[np.ndarray, np.ndar
     a, b = np.array(list(combinations(range(width), 2))[:_MOST_PRODUCTS], int).reshape(-1, 2).T
     bends = np.maximum(now[:, None] - knots, 0).reshape(count, -1)
     past = (followed[:, 1:] - now[:, None]).reshape(count, -1)
-    parts = [np.ones((count, 1)), now, bends, now[:, a] * now[:, b], past, np.square(followed[:, 1:]).reshape(count, -1)]
+    parts = [
+        np.ones((count, 1)),
+        now,
+        bends,
+        now[:, a] * now[:, b],
+        past,
+        np.square(followed[:, 1:]).reshape(count, -1),
+    ]
     return np.hstack(parts), np.repeat(np.arange(len(parts)), [own.shape[1] for own in parts])
 
 

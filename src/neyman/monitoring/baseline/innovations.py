@@ -13,6 +13,7 @@ COLUMN = record_type("variance dither wander wander_rate wander_share", "own_clo
 VALUE, DOUBT = 0, 1  # a past is (value | variance of its error, lag × column)
 WHITENING, PRECISION = 0, 1
 STEADY = 0.5  # the largest deviation of a column that never moved, whose spread is only a floor
+PREDICTED, INNOVATION, VARIANCE = range(3)  # rows of the work space
 _WANDER_STEP = 4.0  # no row moves the slow mean as if it lay further out
 
 
@@ -48,7 +49,6 @@ def innovate(
     a Kalman filter that keeps the diagonal of its covariance.
     """
     width, gaps, doubted = len(columns), 0, False
-    predicted, innovation, doubt = work[0], work[1], work[2]
     for k in range(past.shape[1]):
         doubted |= past[DOUBT, k] > 0
     for j in range(width):
@@ -57,28 +57,30 @@ def innovate(
             mean += coefficients[j, k] * past[VALUE, k]
         for k in range(past.shape[1] if doubted else 0):
             variance += coefficients[j, k] ** 2 * past[DOUBT, k]
-        predicted[j], doubt[j], innovation[j] = mean, variance, values[j] - mean
+        work[PREDICTED, j], work[VARIANCE, j], work[INNOVATION, j] = mean, variance, values[j] - mean
         if variance:
-            innovation[j] /= math.sqrt(1 + variance / columns[j].variance)
+            work[INNOVATION, j] /= math.sqrt(1 + variance / columns[j].variance)
         if math.isnan(values[j]):
-            innovation[j], gaps = 0.0, gaps + (not (columns[j].own_clock or columns[j].steady))
+            work[INNOVATION, j], gaps = 0.0, gaps + (not (columns[j].own_clock or columns[j].steady))
     if 0 < gaps < width:
-        _condition(values, columns, matrices[PRECISION], innovation, gaps)
+        _condition(values, columns, matrices[PRECISION], work[INNOVATION], gaps)
     for j in range(width):
         total = 0.0
         for k in range(width):
-            total += matrices[WHITENING, j, k] * innovation[k]
+            total += matrices[WHITENING, j, k] * work[INNOVATION, k]
         white[j], absent = total, math.isnan(values[j])
         if absent:
-            white[j], values[j] = np.nan, predicted[j] + innovation[j]
+            white[j], values[j] = np.nan, work[PREDICTED, j] + work[INNOVATION, j]
         if past.shape[1] and not (absent and columns[j].own_clock):
             for k in range(past.shape[1] - width + j, j, -width):
                 past[VALUE, k], past[DOUBT, k] = past[VALUE, k - width], past[DOUBT, k - width]
             past[VALUE, j] = values[j]
-            past[DOUBT, j] = min(doubt[j] + columns[j].variance, 1.0) if absent and not columns[j].steady else 0.0
+            past[DOUBT, j] = (
+                min(work[VARIANCE, j] + columns[j].variance, 1.0) if absent and not columns[j].steady else 0.0
+            )
 
 
-@inlined
+@compiled
 def _condition(
     values: np.ndarray, columns: np.ndarray, precision: np.ndarray, innovation: np.ndarray, gaps: int
 ) -> None:

@@ -128,7 +128,9 @@ def _sharings(x: np.ndarray, slots: np.ndarray, turns: np.ndarray, cycle: Cycle)
     """Which slots share a mean, and what is held out together. The days of a week may be of two kinds only."""
     yield np.arange(cycle.slots), turns
     if not cycle.slots % 7 and (day := cycle.slots // 7) >= _LEAST_SLOTS:
-        days = (np.bincount(slots, x, cycle.slots) / np.maximum(np.bincount(slots, None, cycle.slots), 1)).reshape(7, -1)
+        days = (np.bincount(slots, x, cycle.slots) / np.maximum(np.bincount(slots, None, cycle.slots), 1)).reshape(
+            7, -1
+        )
         contrast = np.linalg.svd(days - days.mean(axis=0), full_matrices=False)[0][:, 0]
         kinds = contrast > (contrast.min() + contrast.max()) / 2
         yield (kinds[:, None] * day + np.arange(day)).ravel(), turns * 7 + slots // day
@@ -165,7 +167,8 @@ def _peaks(deviations: np.ndarray, clock: np.ndarray, step: float) -> Iterator[f
         rise[:_LEAST_SLOTS] = 0
         for _ in range(2):
             if rise[lag := int(rise.argmax())] > 0.1 + 8 / np.sqrt(size):
-                found[exact] = max(found.get(exact := _best_folding(even, lag), 0), rise[lag])
+                exact = _best_folding(even, lag)
+                found[exact] = max(found.get(exact, 0), rise[lag])
             rise[int(0.75 * lag) :] = 0  # a week's peak may stand above a day's
     yield from (lag * step for lag in sorted(found, key=found.__getitem__)[-_PEAKS:])
 

@@ -6,7 +6,7 @@ sums. Column `width` stands for all columns together.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ def bank_of(width: int) -> Statistic:
     pairs = pairs_of(width)
     sums = list(_fading_sums(width, pairs))
     cusums, pools = list(_cusums(width, pairs)), list(_pools(width, sums))
-    names = [own[0] for own in (*cusums, *pools)]
+    names = [str(own[0]) for own in (*cusums, *pools)]
     priors = np.array([own[1] for own in (*cusums, *pools)])
     for kind, share in _SHARES.items():
         own = np.array(names) == kind
@@ -63,7 +63,7 @@ def members_of(pooling: np.ndarray, cusums: int) -> np.ndarray:
     members = []
     for pool, weights in enumerate(pooling.T, cusums):
         edges = np.r_[0, np.flatnonzero(np.diff(weights)) + 1, len(weights)]
-        members += [(weights[first], first, end, pool) for first, end in zip(edges, edges[1:]) if weights[first]]
+        members += [(weights[first], first, end, pool) for first, end in pairwise(edges) if weights[first]]
     return np.array(members, MEMBER)
 
 
@@ -126,7 +126,11 @@ def _fading_sums(width: int, pairs: np.ndarray) -> Iterator[tuple[str, int, int,
 
 def _pools(width: int, sums: list[Any]) -> Iterator[tuple[str, float, int, np.ndarray]]:
     """Each one's kind, its prior within that kind, its group, and its weights on the squared sums."""
-    kinds, column, together = np.array([own[0] for own in sums]), np.array([own[3] for own in sums]), width * (width > 1)
+    kinds, column, together = (
+        np.array([own[0] for own in sums]),
+        np.array([own[3] for own in sums]),
+        width * (width > 1),
+    )
     leaning = np.select([kinds == "level", kinds == "spread"], [1, 0.5], 0.1)
     marginal = np.maximum(leaning, 0.5) * np.isin(kinds, ["level", "spread", "shape"])
     pools = [(kind, 2.0, together, 1.0 * (kinds == kind)) for kind in dict.fromkeys(kinds.tolist())]

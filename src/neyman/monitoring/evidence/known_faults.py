@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from neyman.monitoring.baseline.autoregression import Autoregression, fit_autoregression
-from neyman.monitoring.rule.calibration import decay_rates, memory
-from neyman.monitoring.recordings import Windows
 from neyman.learners.fitting import fit
 from neyman.model import symbolic
 from neyman.model.graph import outputs_of
 from neyman.model.model import Model
+from neyman.monitoring.baseline.autoregression import Autoregression, fit_autoregression
+from neyman.monitoring.recordings import Windows
+from neyman.monitoring.rule.calibration import decay_rates, memory
 
 _LARGEST_INCREMENT = 30.0
 

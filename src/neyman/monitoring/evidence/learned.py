@@ -36,8 +36,14 @@ class Learned:
 
 def filled(deviations: np.ndarray, first: int, dynamics: Dynamics, past: np.ndarray) -> np.ndarray:
     """Each gap drawn from normal operation, given its row and its past; the same draw for the same row."""
-    means = innovations_of(deviations, first, dynamics.columns, dynamics.coefficients, dynamics.matrices, past)[1]
-    if not (gaps := np.isnan(deviations)).any():
+    gaps = np.isnan(deviations)
+    whole, parts = not gaps.any(), (dynamics.coefficients, dynamics.matrices, past)
+    if whole and not past.size:
+        return deviations
+    # With no gap, only the past needs moving on.
+    skipped = max(len(deviations) - dynamics.order, 0) * whole
+    means = innovations_of(deviations[skipped:], first + skipped, dynamics.columns.copy(), *parts)[1]
+    if whole:
         return deviations
     widths = np.sqrt(12 / np.diag(dynamics.matrices[1])) * (dynamics.columns["steady"] == 0)
     noise = Dynamics.of(records(COLUMN, len(widths), dither=widths), []).innovations(np.zeros_like(means), first)[0]

@@ -37,7 +37,9 @@ _SHAPE_TABLE = _shape_table()
 def is_normal(values: np.ndarray) -> bool:
     """By Jarque and Bera's test."""
     standard = (values - values.mean()) / (values.std() or 1)
-    return bool(len(values) * (np.mean(standard**3) ** 2 / 6 + (np.mean(standard**4) - 3) ** 2 / 24) < _NORMAL_JARQUE_BERA)
+    return bool(
+        len(values) * (np.mean(standard**3) ** 2 / 6 + (np.mean(standard**4) - 3) ** 2 / 24) < _NORMAL_JARQUE_BERA
+    )
 
 
 def fit_scores(white: np.ndarray) -> np.ndarray:

@@ -68,7 +68,13 @@ def memory(increments: np.ndarray) -> int:
 
 
 def _sampling_error(
-    statistic: Statistic, runs: Runs, increments: np.ndarray, block: int, threshold: float, log_period: float, recorded: int
+    statistic: Statistic,
+    runs: Runs,
+    increments: np.ndarray,
+    block: int,
+    threshold: float,
+    log_period: float,
+    recorded: int,
 ) -> float:
     """Of the log of the period, through each row's influence on the decay rate of the CUSUMs that raise alarms."""
     leaders = runs.leaders[runs.peaks[-1] >= min(threshold, np.quantile(runs.peaks[-1], 0.8))]

@@ -18,7 +18,8 @@ ENVELOPE = record_type(
 # A step is a jump of more than `bar`, to three `recent` readings near each other, and away from both the last such
 # `plateau` and the value last `reported`. `unrest` is the usual jump of late. For `hush` rows an excursion may unfold.
 # In the last row, the column left an envelope in `age` rows, or did not; `by_reading` unless its innovation alone did.
-GUARD = record_type("smoothed jump bar plateau reported unrest", "hush age by_reading", recent=3)
+# In an episode, its level was last unusual after `stirred` rows.
+GUARD = record_type("smoothed jump bar plateau reported unrest", "hush age by_reading stirred", recent=3)
 
 SMOOTHING = 1 / 12
 MERGE_ROWS = 64

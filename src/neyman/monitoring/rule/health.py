@@ -53,7 +53,9 @@ def fit_clock(times: list[np.ndarray], of_day: bool) -> np.ndarray:
         return records(CLOCK, 1, last=np.nan, step=np.nan, longest=NEVER, furthest_back=NEVER)
     step = np.median(steps[steps > 0])
     longest = max(_BEYOND_THE_LONGEST * steps.max(), _LEAST_GAP * step)
-    return records(CLOCK, 1, last=np.nan, step=step, longest=longest, furthest_back=max(-2 * steps.min(), 0), turn=DAY * of_day)
+    return records(
+        CLOCK, 1, last=np.nan, step=step, longest=longest, furthest_back=max(-2 * steps.min(), 0), turn=DAY * of_day
+    )
 
 
 @inlined

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neyman.monitoring.rule.statistic import Statistic, paths_of
+from neyman.monitoring.rule.statistic import Statistic
 from neyman.parallel import in_threads
 
 # From a run's number and its steps to its (step, feature), and the handicaps that go with them.
@@ -57,8 +57,7 @@ def simulate(statistic: Statistic, simulator: Simulator, steps: int, runs: int, 
         rng, results, tallies = np.random.default_rng([seed, first]), [], statistic.tallies()
         for run in range(first, min(first + _RUNS_AT_ONCE, runs)):
             features, tallies["handicap"][: statistic.cusums] = simulator(run, steps, rng)
-            state = statistic.start(), tallies, statistic.groups, np.zeros((0, 0))
-            path, leader = paths_of(np.ascontiguousarray(features), *statistic.arrays, *state)
+            path, leader = statistic.path(features, tallies)
             results.append((np.maximum.accumulate(path).astype(np.float32), leader))
         return results
 

@@ -22,9 +22,9 @@ ALTERNATIVE = record_type("x y constant offset", "at_x at_y at_present group oth
 FADING = record_type("kept", "at at_present group other")  # sum = kept × sum + features[at]
 MEMBER = record_type("weight", "first end pool")  # a stretch of fading sums, whose squares count in a pool
 # One stream's own: `trust` scales a part down after it has raised alarms, which `strain` counts.
-TALLY = record_type("handicap trust full_trust strain part")
-_SMALLEST_PART, _LARGEST_PART, _CELLS_IN_ONE = -24.0, 24.0, 64
-_EXPONENTIALS = np.exp(np.arange(_SMALLEST_PART * _CELLS_IN_ONE, _LARGEST_PART * _CELLS_IN_ONE + 1) / _CELLS_IN_ONE)
+TALLY = record_type("handicap trust full_trust strain")
+_NO_POOLS = np.zeros((0, 0))
+_SMALLEST_PART, _LARGEST_PART, _SQUARINGS = -30.0, 600.0, 9
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,10 @@ class Statistic:
         made["handicap"][: self.cusums] = handicaps
         return made
 
+    def path(self, features: np.ndarray, tallies: np.ndarray, pools: np.ndarray = _NO_POOLS) -> tuple[np.ndarray, int]:
+        """From a fresh start and with no restart, and the leader at its peak. `pools` may take their parts."""
+        return _path(np.ascontiguousarray(features), *self.arrays, self.start(), tallies, self.groups, pools)
+
     def increments(self, features: np.ndarray, which: Any = None, handicaps: Any = 0.0) -> np.ndarray:
         """(row, CUSUM), or those of one CUSUM."""
         own = self.alternatives[slice(self.cusums) if which is None else which]
@@ -69,12 +73,15 @@ def group_of(own: np.record, muted: np.ndarray) -> int:
 
 @inlined
 def _exponential(part: float) -> float:
-    """From a table, to one part in 30,000. Hundreds for each row would otherwise take most of its time."""
-    place = (part - _SMALLEST_PART) * _CELLS_IN_ONE if part > _SMALLEST_PART else 0.0
-    if part >= _LARGEST_PART:
-        return math.exp(min(part, 600.0))
-    cell = np.uint32(place + 0.5)
-    return _EXPONENTIALS[cell] * (1 + (place - cell) / _CELLS_IN_ONE)
+    """As exp(x / 2ⁿ), by its series, squared n times. Unlike math.exp, that is computed several at a time.
+
+    Its logarithm is right to 1e-6 up to 25, and to 1% up to 600.
+    """
+    x = min(max(part, _SMALLEST_PART), _LARGEST_PART) / 2**_SQUARINGS
+    value = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24))))
+    for _ in range(_SQUARINGS):
+        value *= value
+    return value
 
 
 @compiled
@@ -86,38 +93,43 @@ def accumulate(
     muted: np.ndarray,
     sums: np.ndarray,
     tallies: np.ndarray,
+    parts: np.ndarray,
     ratios: np.ndarray,
 ) -> float:
-    """Gives the ratio of what is not muted, and writes each muted group's own into `ratios`."""
-    cusums, any_muted, total = len(sums) - len(fading), False, 0.0
+    """Gives the ratio of what is not muted, and writes the alternatives' log `parts` and muted groups' `ratios`."""
+    cusums, any_muted = len(sums) - len(fading), False
     for group in range(len(muted)):
         ratios[group], any_muted = 0.0, any_muted or muted[group] > 0
     for k in range(cusums):
         own = alternatives[k]
         step = own.x * features[np.uint32(own.at_x)] + own.y * features[np.uint32(own.at_y)]
-        sums[k] = max(sums[k], 0.0) + step + (own.constant - tallies[k].handicap) * features[np.uint32(own.at_present)]
-        tallies[k].part = sums[k]
+        step += (own.constant - tallies[k].handicap) * features[np.uint32(own.at_present)]
+        total = max(sums[k], 0.0) + step
+        sums[k], parts[k] = total, tallies[k].trust * total + own.offset
     for k in range(cusums, len(alternatives)):
-        tallies[k].part = 0.0
-    faded = sums[cusums:]
+        parts[k] = alternatives[k].offset
     for k in range(len(fading)):
-        own = fading[k]
-        if own.at_present < 0 or features[np.uint32(own.at_present)]:
-            faded[k] = own.kept * faded[k] + features[np.uint32(own.at)]
+        own, at = fading[k], np.uint32(cusums + k)
+        kept = own.kept if own.at_present < 0 or features[np.uint32(own.at_present)] else 1.0
+        sums[at] = kept * sums[at] + features[np.uint32(own.at)]
     for k in range(len(members)):
         own, squares = members[k], 0.0
-        for m in range(np.uint32(own.first), np.uint32(own.end)):
-            group = group_of(fading[m], muted) if any_muted else 0
-            if not (any_muted and muted[group]) or group == alternatives[own.pool].group:
-                squares += faded[m] ** 2
-        tallies[own.pool].part += own.weight * squares
-    for k in range(len(alternatives)):
-        tallies[k].part = part = tallies[k].trust * tallies[k].part + alternatives[k].offset
-        group = group_of(alternatives[k], muted) if any_muted else 0
-        if any_muted and muted[group]:
-            ratios[group] += _exponential(part)
+        for m in range(np.uint32(own.first), np.uint32(own.first if any_muted else own.end)):
+            squares += sums[np.uint32(cusums + m)] ** 2
+        for m in range(np.uint32(own.first), np.uint32(own.end if any_muted else own.first)):
+            group = group_of(fading[m], muted)
+            if not muted[group] or group == alternatives[own.pool].group:
+                squares += sums[np.uint32(cusums + m)] ** 2
+        parts[np.uint32(own.pool)] += tallies[np.uint32(own.pool)].trust * own.weight * squares
+    total = 0.0
+    for k in range(0 if any_muted else len(parts)):
+        total += _exponential(parts[k])
+    for k in range(len(parts) if any_muted else 0):
+        group = group_of(alternatives[k], muted)
+        if muted[group]:
+            ratios[group] += _exponential(parts[k])
         else:
-            total += _exponential(part)
+            total += _exponential(parts[k])
     return total
 
 
@@ -130,13 +142,14 @@ def restart(
     muted: np.ndarray,
     sums: np.ndarray,
     tallies: np.ndarray,
+    parts: np.ndarray,
 ) -> None:
     """After a crossing by a muted group, or by all the others if `group` is -1."""
     cusums = len(sums) - len(fading)
     for k in range(len(alternatives)):
         own = group_of(alternatives[k], muted)
         if own == group or (group < 0 and not muted[own]):
-            tallies[k].strain += _exponential(tallies[k].part) / ratio
+            tallies[k].strain += _exponential(parts[k]) / ratio
             if k < cusums:
                 sums[k] = 0.0
     for k in range(len(fading)):
@@ -146,7 +159,7 @@ def restart(
 
 
 @compiled
-def paths_of(
+def _path(
     features: np.ndarray,
     alternatives: np.ndarray,
     fading: np.ndarray,
@@ -156,15 +169,14 @@ def paths_of(
     groups: int,
     pools: np.ndarray,
 ) -> tuple[np.ndarray, int]:
-    """With no restart: the statistic after each row, and the leader at its peak. `pools` may take their parts."""
     path, muted, ratios = np.empty(len(features)), np.zeros(groups, np.int64), np.empty(groups)
-    peak, leader = 0.0, 0
+    peak, leader, parts = 0.0, 0, np.empty(len(tallies))
     for row in range(len(features)):
-        ratio = accumulate(features[row], alternatives, fading, members, muted, sums, tallies, ratios)
+        ratio = accumulate(features[row], alternatives, fading, members, muted, sums, tallies, parts, ratios)
         path[row] = math.log(ratio)
         for k in range(len(tallies) if ratio > peak else 0):
-            leader = k if tallies[k].part > tallies[leader].part else leader
+            leader = k if parts[k] > parts[leader] else leader
         peak = max(peak, ratio)
         for k in range(pools.shape[1]):
-            pools[row, k] = tallies[len(tallies) - pools.shape[1] + k].part
+            pools[row, k] = parts[len(parts) - pools.shape[1] + k]
     return path, leader
