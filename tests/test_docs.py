@@ -47,6 +47,9 @@ def write_the_files_that_commands_name(rng):
     sizes = dict.fromkeys(("h0", "h1", "new0", "new1", "rows", "normal", "leak", "log", "reference"), 900)
     for name, rows in (sizes | {"batch1": 50, "batch2": 50}).items():
         pd.DataFrame({"x": rng.normal(name in ("h1", "new1", "leak"), 1, rows)}).to_csv(f"{name}.csv", index=False)
+    for month, name in ((6, "june"), (7, "july")):
+        plant = {"time": pd.date_range(f"2024-{month}", periods=900, freq="30min"), "machine": ["a", "b"] * 450}
+        pd.DataFrame(plant | {key: rng.normal(size=900) for key in ("load", "heat")}).to_csv(f"{name}.csv", index=False)
     pd.DataFrame({"x": rng.normal(size=200), "class": ["g", "h"] * 100}).to_csv("events.csv", index=False)
     visits = {"x": rng.normal(size=600), "patient": np.arange(600) // 3, "treated": np.arange(600) // 3 % 2}
     pd.DataFrame(visits).to_csv("visits.csv", index=False)
@@ -65,7 +68,7 @@ def test_the_python_snippets_run(page, cli, shift_model):
 def test_the_commands_run_and_write_their_files(page, cli, rng, shift_model, monkeypatch):
     write_the_files_that_commands_name(rng)
     shift_model.save("model.onnx")
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("log.csv").read_bytes())))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("july.csv").read_bytes())))
     for arguments in commands(page):
         outputs = [Path(b) for a, b in pairwise(arguments) if a in ("-o", "--output", "--report", "--plot")]
         for output in outputs:

@@ -110,7 +110,7 @@ def fit_detector(
         normals = {name: replace(own, handicaps=more) for (name, own), more in zip(normals.items(), design.handicaps)}
     threshold = design.calibration.threshold
     delays = {
-        name: simulate(design.statistic, change, 256, 200, seed).meanas_length(threshold)
+        name: simulate(design.statistic, change, 256, 200, seed).mean_length(threshold)
         for name, change in design.changes.items()
     }
     notes += _cautions(machines, channels, period, delays if fault_tables else {})
