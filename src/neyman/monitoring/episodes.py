@@ -39,6 +39,7 @@ class Episode:
     reported: int
     columns: list[int] = field(default_factory=list)  # all channels that are in it
     groups: list[int] = field(default_factory=list)  # of the statistic's alternatives
+    since: int | None = None  # the onset of the first episode, if this one is a relapse
     accepted: bool = False  # it becomes normal once it has shown enough rows
 
     def stirred(self, machine: Machine) -> int:
@@ -49,7 +50,10 @@ class Episode:
     def due(self, machine: Machine, pace: float) -> int:
         """The rows after which it is over, if there is no further sign."""
         stirred, quiet_rows = self.stirred(machine), machine.rule.quiet_rows
-        length, signs = stirred - self.onset, 1 + machine.groups["signs"][self.groups].sum()
+        length, signs = (
+            stirred - (self.onset if self.since is None else self.since),
+            1 + (self.since is not None) + machine.groups["signs"][self.groups].sum(),
+        )
         spacing = length / signs if signs > 1 else 0
         longest = max(
             quiet_rows, min(_CALM_OVER_SPACING * spacing, _LONGEST_CALM * quiet_rows), _LEAST_CALM * (pace - 1)
@@ -61,6 +65,9 @@ class Episodes:
     def __init__(self, machine: Machine) -> None:
         self._machine, self.open = machine, list[Episode]()
         self.upsets: list[int] = []  # the rows of the last few alarms, and of what a flood has kept silent
+        self.ended: dict[
+            int, tuple[int, int]
+        ] = {}  # for each channel: the first onset of its last episode, and its end
 
     def findings(self, expected: np.ndarray, breaks: np.ndarray, path: np.ndarray) -> Iterator[Finding]:
         """The machine's state is that of a finding's row while it is handed out."""
@@ -72,6 +79,8 @@ class Episodes:
     def end(self, episode: Episode, credit: float) -> None:
         self._machine.release(episode.columns, episode.groups, credit)
         self.open.remove(episode)
+        since = episode.onset if episode.since is None else episode.since
+        self.ended |= {} if episode.accepted else dict.fromkeys(episode.named[:1], (since, self._machine.rows))
         self.upsets = self.upsets if self.open else []
 
     def _decided(self) -> Iterator[Finding]:
@@ -152,7 +161,10 @@ class Episodes:
             fault = "level" if shifted or machine.guards["by_reading"][columns[0]] else fault
         self.open.append(episode := Episode(fault, columns[:_MOST_NAMED], onset, machine.rows - 1))
         self._join(episode, columns, groups, reported=True)
-        machine.groups["awaited"][episode.groups] = 1
+        # A fault that comes and goes must stay away for longer, before it counts as over.
+        since, end = self.ended.get(columns[0], (None, 0)) if columns else (None, 0)
+        episode.since = since if onset < end + machine.rule.quiet_rows else None
+        machine.groups["awaited"][episode.groups] = episode.since is None
         return Finding(episode.reported, onset, fault, episode.named)
 
     def _join(self, episode: Episode, columns: list[int], groups: list[int], reported: bool) -> None:

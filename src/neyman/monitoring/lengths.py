@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from neyman.errors import NeymanError, require_number
+from neyman.monitoring.baseline.season import LEAST_CYCLES, Cycle
 from neyman.monitoring.times import duration, spoken
 
 
@@ -37,3 +38,16 @@ def in_rows(period: float, timed: bool, pace: float | None) -> float:
     if timed and pace and not 10 <= period / pace <= 1e12:
         raise NeymanError(f"A false-alarm period of {spoken(period)} is {period / pace:.3g} rows; give 10 to 1e12.")
     return period / pace if timed and pace else period
+
+
+def stated_cycle(length: float, in_seconds: bool, clock: np.ndarray, step: float, timed: bool) -> Cycle:
+    if in_seconds and not timed:
+        raise NeymanError("A season in time needs a column of times in the recording. Give it in rows instead.")
+    cycle = Cycle.of(length, step, timed)
+    if np.ptp(clock) < LEAST_CYCLES * length or cycle.slots < 2:
+        asked, span = (spoken(own) if timed else f"{own:,.0f} rows" for own in (length, np.ptp(clock)))
+        raise NeymanError(
+            f"A season of {asked} needs a recording of two such cycles, with several rows in each. "
+            f"This one spans {span}, in {len(clock):,} rows."
+        )
+    return cycle

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neyman.errors import NeymanError
 from neyman.monitoring.baseline.deviations import SENSOR, take_differences
 from neyman.monitoring.baseline.dynamics import (
     Dynamics,
@@ -15,13 +14,13 @@ from neyman.monitoring.baseline.dynamics import (
     smoothed,
 )
 from neyman.monitoring.baseline.given import Given, fit_given
-from neyman.monitoring.baseline.season import LEAST_CYCLES, NO_CYCLE, Cycle, Season, find_season, fit_season
+from neyman.monitoring.baseline.season import NO_CYCLE, Cycle, Season, find_season, fit_season
 from neyman.monitoring.channels import Rows
 from neyman.monitoring.compiled import records
 from neyman.monitoring.evidence.scores import fit_scores
+from neyman.monitoring.lengths import stated_cycle
 from neyman.monitoring.rule.envelopes import SMOOTHING, fit_envelopes, fit_guards
 from neyman.monitoring.rule.health import NEVER, check, fit_clock, fit_health
-from neyman.monitoring.times import spoken
 
 # A recording of a real plant shows less than its rows suggest. So the alternatives count in full only after so many
 # rows, and only in columns that have swung so often.
@@ -84,12 +83,8 @@ def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, Held
     for own, seconds in zip(readings, times):
         check(own, seconds, health.copy(), clocks.copy(), breaks := np.zeros(len(own), bool))
         take_differences(own, breaks, sensors.copy())
-    values = raw = np.concatenate(readings)
-    given = None
-    if recordings[0].given.shape[1]:
-        given, (effects, factors) = fit_given([own.given for own in recordings], values)
-        values = (values - effects) / factors
-    season, next_slot = _season(values, np.concatenate(times), clocks["step"][0], ends, settings)
+    raw = np.concatenate(readings)
+    given, season, next_slot = _expectations(raw, recordings, np.concatenate(times), clocks["step"][0], settings)
     deviations = season.deviations
     columns = plain_columns(deviations)
     columns["dither"] = dithers(raw, deviations)
@@ -102,18 +97,23 @@ def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, Held
     envelopes = fit_envelopes(signals, independent, columns, settings.period)
     trusts = np.clip(independent[:, 0] / _TRUSTED_SWINGS, LEAST_TRUST, 1)
     trusts[columns["steady"] > 0] = 1
-    paces = len(values) / np.maximum(np.count_nonzero(deviations == deviations, axis=0), 1)
     normal = Normal(
-        *(health, clocks, sensors, given, season.cycle, season.profile, next_slot, dynamics, fit_scores(white)),
-        *(
-            np.zeros(0),
-            envelopes,
-            fit_guards(deviations),
-            trusts,
-            paces,
-            trust_after(len(values)),
-            min(1.0, _TRUSTED_ROWS / len(values)) ** 2,
-        ),
+        health=health,
+        clocks=clocks,
+        sensors=sensors,
+        given=given,
+        cycle=season.cycle,
+        profile=season.profile,
+        next_slot=next_slot,
+        dynamics=dynamics,
+        scores=fit_scores(white),
+        handicaps=np.zeros(0),
+        envelopes=envelopes,
+        guards=fit_guards(deviations),
+        trusts=trusts,
+        paces=len(raw) / np.maximum(np.count_nonzero(deviations == deviations, axis=0), 1),
+        first_trust=trust_after(len(raw)),
+        credit=min(1.0, _TRUSTED_ROWS / len(raw)) ** 2,
     )
     return normal, HeldOut(parts, white, persistence)
 
@@ -133,28 +133,34 @@ def _is_counter(parts: list[np.ndarray]) -> bool:
     return rises >= _LEAST_RISES and resets <= _MOST_RESETS * rises
 
 
-def _season(
-    values: np.ndarray, seconds: np.ndarray, step: float, ends: np.ndarray, settings: Settings
-) -> tuple[Season, int]:
-    """By the times, if their unit is known. Else by the rows, of which each recording starts a cycle."""
+def _expectations(
+    readings: np.ndarray, recordings: list[Rows], seconds: np.ndarray, step: float, settings: Settings
+) -> tuple[Given | None, Season, int]:
+    """The cycle goes by the times, if their unit is known. Else it goes by rows, and each recording starts one."""
     wish = settings.season
     timed = bool(settings.in_seconds and step == step and (isinstance(wish, bool) or wish[1]))
-    rows = np.concatenate([np.arange(count, dtype=float) for count in np.diff(np.r_[0, ends])])
+    rows = np.concatenate([np.arange(count, dtype=float) for count in (len(own.seconds) for own in recordings)])
     known = seconds == seconds
     clock = np.interp(np.arange(len(rows)), np.flatnonzero(known), seconds[known]) if timed else rows
+    step = step if timed else 1
+
+    def adjusted(slots: np.ndarray | None) -> tuple[Given | None, np.ndarray]:
+        if not recordings[0].given.shape[1]:
+            return None, readings
+        given, (effects, factors) = fit_given([own.given for own in recordings], readings, slots)
+        return given, (readings - effects) / factors
+
+    given, values = adjusted(None)
+    stated = isinstance(wish, tuple)
     if isinstance(wish, tuple):
-        if wish[1] and not timed:
-            raise NeymanError("A season in time needs a column of times in the recording. Give it in rows instead.")
-        cycle = Cycle.of(wish[0], step if timed else 1, timed)
-        if np.ptp(clock) < LEAST_CYCLES * cycle.length or cycle.slots < 2:
-            said = (lambda own: spoken(own)) if timed else (lambda own: f"{own:,.0f} rows")
-            raise NeymanError(
-                f"A season of {said(cycle.length)} needs a recording of two such cycles, with several rows in each. "
-                f"This one spans {said(np.ptp(clock))}, in {len(rows):,} rows."
-            )
+        cycle = stated_cycle(*wish, clock, step, timed)
     else:
-        cycle = find_season(values, clock, step if timed else 1, timed) if wish else NO_CYCLE
-    season = fit_season(values, clock, cycle, stated=isinstance(wish, tuple))
-    if not season.profile["rows"].any() and cycle is not NO_CYCLE:
+        cycle = find_season(values, clock, step, timed) if wish else NO_CYCLE
+    if given and cycle.slots > 1:
+        within, values_within = adjusted(cycle.slots_at(clock))
+        if fit_season(values_within, clock, cycle, stated).profile["rows"].any():
+            given, values = within, values_within
+    season = fit_season(values, clock, cycle, stated)
+    if not season.profile["rows"].any():
         season = fit_season(values, clock, NO_CYCLE)
-    return season, int(season.cycle.slots_at(clock[-1:] + (step if timed else 1))[0])
+    return given, season, int(season.cycle.slots_at(clock[-1:] + step)[0])

@@ -108,6 +108,7 @@ def _stream_record(stream: Stream, arrays: dict[str, Any]) -> dict[str, Any]:
         "stamps": _recorded(np.array(stamps, "M8[us]") if dated else list(map(_plain, stamps)), arrays),
         "episodes": list(map(asdict, stream.episodes.open)),
         "upsets": stream.episodes.upsets,
+        "ended": [[channel, *own] for channel, own in stream.episodes.ended.items()],
         "due": stream.machine.due,
         "ailments": [[channel, *own] for channel, own in stream.ailments.items()],
     }
@@ -120,6 +121,7 @@ def _restore_stream(stream: Stream, record: dict[str, Any], arrays: Mapping[str,
     stream.machine.rows, stream.machine.due = int(stream.machine.streams["rows"][0]), record["due"]
     stream.places.extend(zip(record["indices"], _restored(record["stamps"], arrays, b"")))
     stream.episodes.open, stream.episodes.upsets = [Episode(**own) for own in record["episodes"]], record["upsets"]
+    stream.episodes.ended = {channel: (since, end) for channel, since, end in record["ended"]}
     stream.ailments = {channel: (state, onset) for channel, state, onset in record["ailments"]}
 
 

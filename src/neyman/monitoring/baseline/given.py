@@ -15,6 +15,7 @@ _MOST_PRODUCTS = 15
 _RIDGES = (1e-8, 1e-5, 1e-3, 1e-1)
 _WORTH = 0.98  # of the held-out error, which more terms must bring it to
 _MOST_ROWS = 100_000
+_LEFT_TO_THE_CYCLE = 0.9
 _SPREAD_RANGE = 1.5  # in its logarithm, to each side
 
 
@@ -37,8 +38,11 @@ class Given:
         return np.array([terms @ self.level, np.exp(np.clip(terms @ self.spread, -_SPREAD_RANGE, _SPREAD_RANGE))])
 
 
-def fit_given(given: list[np.ndarray], values: np.ndarray) -> tuple[Given, np.ndarray]:
-    """From each recording's given columns, and all their watched ones. Also the effects, on held-out stretches."""
+def fit_given(given: list[np.ndarray], values: np.ndarray, slots: np.ndarray | None) -> tuple[Given, np.ndarray]:
+    """From each recording's given columns, and all their watched ones. Also the effects, on held-out stretches.
+
+    With the `slots` of a cycle, it learns from how rows differ within a slot, and leaves the rest to the cycle.
+    """
     every = np.ma.masked_invalid(np.concatenate(given))
     centre, scale = every.mean(axis=0).filled(0), every.std(axis=0).filled(0)
     scale[scale == 0] = 1
@@ -46,15 +50,27 @@ def fit_given(given: list[np.ndarray], values: np.ndarray) -> tuple[Given, np.nd
     followed = np.concatenate([_followed((own - centre) / scale, start.copy()) for own in given])
     knots = np.quantile(np.nan_to_num(followed[:, 0]), _KNOTS, axis=0)
     terms, families = _terms(followed, knots)
-    level, effects = zip(*(_regression(terms, families, column) for column in values.T))
-    left = np.abs(values - np.transpose(effects))
+    within = _within_slots(terms, slots)
+    within[:, 0], aims = 1, _within_slots(values, slots)
+    level, explained = map(np.transpose, zip(*(_regression(within, families, column) for column in aims.T)))
+    effects, left = explained + (terms - within) @ level, np.abs(aims - explained)
     typical = np.ma.masked_invalid(left).mean(axis=0).filled(0)
     sizes = np.log(left / np.maximum(typical, 1e-300) + 0.3)  # the constant tames the logarithm of a small error
     spread = np.transpose([_regression(terms, np.where(families <= 1, families, -1), own)[0] for own in sizes.T])
     spread[0] -= np.nanmean(terms @ spread, axis=0)
     spread *= 1.5  # undoes what the constant takes off the slopes
     factors = np.exp(np.clip(terms @ spread, -_SPREAD_RANGE, _SPREAD_RANGE))
-    return Given(centre, scale, knots, np.transpose(level), spread), np.array([np.transpose(effects), factors])
+    return Given(centre, scale, knots, level, spread), np.array([effects, factors])
+
+
+def _within_slots(columns: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
+    """As in the theorem of Frisch and Waugh. A little is left, for a given column that only follows the cycle."""
+    if slots is None:
+        return columns.copy()
+    means = [
+        np.bincount(slots, np.nan_to_num(own)) / np.maximum(np.bincount(slots, own == own), 1) for own in columns.T
+    ]
+    return columns - _LEFT_TO_THE_CYCLE * np.transpose(means)[slots]
 
 
 @compiled

@@ -1,9 +1,9 @@
 """The step from whitened innovations to the features that the bank of alternatives weighs."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
-from scipy import special
 
 from neyman.monitoring.compiled import compiled, inlined, record_type, records
 
@@ -20,12 +20,13 @@ LARGEST_SCORE = 4.5  # so that no single row decides; the envelopes see to those
 _BEYOND = 2 * LARGEST_SCORE
 _CELLS = 1024
 _NORMAL_JARQUE_BERA = 14  # passed by 999 normal samples in 1,000
+_normal_cdf = np.vectorize(NormalDist().cdf)  # SciPy would add a tenth to the start of a watch
 
 
 def _shape_table() -> np.ndarray:
     """(cell, function): |z|^1.5 and cos(kπΦ(z)) for k from 3, made orthonormal to 1, z and each other."""
     z = np.linspace(-LARGEST_SCORE, LARGEST_SCORE, _CELLS)
-    waves = (np.cos(order * np.pi * special.ndtr(z)) for order in range(3, 3 + len(SHAPES)))
+    waves = (np.cos(order * np.pi * _normal_cdf(z)) for order in range(3, 3 + len(SHAPES)))
     functions, chance = np.array([np.ones(_CELLS), z, np.abs(z) ** 1.5, *waves]), np.exp(-z * z / 2)
     root = np.linalg.cholesky((functions * chance) @ functions.T / chance.sum())
     return np.ascontiguousarray(np.clip(np.linalg.solve(root, functions)[2:].T, -6, 6))
@@ -52,8 +53,8 @@ def fit_scores(white: np.ndarray) -> np.ndarray:
         elif is_normal(values):
             knots, heights, slope = values.mean() + values.std() * levels, levels, 1 / values.std()
         else:
-            heights = levels * special.ndtri(1 - 2 / len(values))
-            knots, slope = np.quantile(values, special.ndtr(heights)) + 1e-9 * levels, min(3 / np.ptp(values), 1)
+            heights = levels * NormalDist().inv_cdf(1 - 2 / len(values))
+            knots, slope = np.quantile(values, _normal_cdf(heights)) + 1e-9 * levels, min(3 / np.ptp(values), 1)
             mapped = np.interp(values, knots, heights)
             heights = (heights - mapped.mean()) / mapped.std()
         own["knots"] = np.r_[knots[0] - _BEYOND / slope, knots, knots[-1] + _BEYOND / slope]
