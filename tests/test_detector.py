@@ -273,7 +273,9 @@ def saved(cli, rng):
 def test_a_checkpoint_knows_its_files(saved, cli, rng):
     first, grown = day(rng, 0), day(rng, 1, 1200)
     Path("day1.csv").write_text(first)
-    Path("day2.csv").write_text(grown[: grown.index("2024-01-01 00:20:00") + 23])  # its last line is half written
+    Path("day2.csv").write_text(
+        grown[: grown.index("2024-01-01 00:20:00") + 20] + "900"
+    )  # its last line is half written
     assert indices(cli(*saved, "day1.csv")) == [300] and indices(cli(*saved, "day2.csv")) == [900]
     Path("renamed.csv").write_text(grown)
     assert indices(cli(*saved, "renamed.csv")) == [1500]

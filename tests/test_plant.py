@@ -311,6 +311,13 @@ def test_one_period_holds_for_the_whole_log(rng):
         lambda at: {"when": at.strftime("%Y-%m-%dT%H:%M:%S+02:00")},
         lambda at: {"timestamp": (at - pd.Timestamp(0)) // pd.Timedelta("1ms")},
         lambda at: {"time": at.strftime("%H:%M:%S")},
+        lambda at: {"clock": at.strftime("%H:%M:%S"), "day": at.strftime("%Y/%m/%d")},
+        lambda at: {"day": at.strftime("%m/%d/%y"), "clock": at.strftime("%I:%M:%S %p")},
+        lambda at: {"date": at.strftime("%d.%m.%Y"), "time": at.strftime("%H.%M.%S")},
+        lambda at: {"date": at.strftime("%Y%m%d").astype(int), "time": at.strftime("%H%M%S").astype(int)},
+        lambda at: {"timestamp": at.strftime("%Y%m%d%H%M%S").astype(int)},
+        lambda at: {"time": (at - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D")},
+        lambda at: {name: getattr(at, name) for name in ("year", "month", "day", "hour", "minute")},
     ],
 )
 def test_times_as_loggers_write_them(spelled, rng):
@@ -323,6 +330,104 @@ def test_times_as_loggers_write_them(spelled, rng):
     assert detector.summary["false_alarm_period"] == pytest.approx(300 * 144)
     if "Date" in stream:
         assert alarm.onset_timestamp == "18/02/2024 08:40:00"
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [lambda rng, n: rng.random(n) < 0.005, lambda rng, n: rng.lognormal(size=n), lambda rng, n: rng.standard_t(3, n)],
+)
+def test_rare_flags_and_heavy_tails_keep_the_period(draw, rng):
+    def log(rows):
+        return np.c_[draw(rng, rows), rng.normal(size=rows)]
+
+    alarms = sum(len(ny.fit_detector(log(10_000), false_alarm_period=10_000).scan(log(100_000))) for _ in range(4))
+    assert stats.poisson.sf(alarms - 1, 40 / 0.7) > 0.01
+
+
+def test_summer_time_costs_a_day_and_leaves_the_detector_awake(rng):
+    at = pd.date_range("2024-02-10", periods=96 * 80, freq="15min", tz="Europe/Berlin")
+    log = pd.DataFrame({"time": at, "load": 5.0 * ((at.hour >= 8) & (at.hour < 17)) + 0.3 * rng.normal(size=len(at))})
+    log.loc[96 * 70 :, "load"] += 2
+    *changeover, step = ny.fit_detector(log[: 96 * 35], false_alarm_period="300d").scan(log[96 * 35 :])
+    assert step.index - 96 * 35 in range(3) and len(changeover) <= 2
+
+
+def test_a_fault_that_shows_only_while_the_machine_runs(rng):
+    def log(rows, factor):
+        on = np.repeat(np.arange(rows) % 2, rng.integers(30, 120, rows))[:rows]
+        return pd.DataFrame({"on": on, "current": on * rng.normal(12 * factor, 0.3, rows)})
+
+    detector = ny.fit_detector(log(8000, 1), given="on", false_alarm_period=RARE)
+    assert not detector.summary["seasons"] and 1 <= len(detector.scan(log(8000, 0.5))) <= 3
+
+
+@pytest.mark.parametrize(
+    "flaky",
+    [
+        lambda x, rng: np.where(rng.random(len(x)) < 0.7, np.nan, x),
+        lambda x, rng: np.where(rng.random(len(x)) < 0.1, np.inf, x),
+        lambda x, rng: x[::10].repeat(10),
+    ],
+)
+def test_a_flaky_sensor_is_one_fault(flaky, detector, rng):
+    stream = sensors(rng, 5000)
+    stream["a"] = flaky(stream["a"].to_numpy(), rng)
+    assert 1 <= len(detector.scan(stream)) <= 6
+
+
+def test_a_shift_within_the_range_of_a_wandering_column_is_not_cleared(rng):
+    level = signal.lfilter([1], [1, -0.98], rng.normal(size=8000))
+    detector, stream = (
+        ny.fit_detector(level[:5000], false_alarm_period=RARE),
+        0.3 * level[5000:] + rng.normal(0, 0.9, 3000),
+    )
+    stream[1000:] += 14
+    assert [own.event for own in detector.events(stream[995:])] == ["alarm"]
+
+
+def test_a_faint_fault_does_not_hide_a_plain_one_the_other_way(detector, rng):
+    stream = sensors(rng, 3000)
+    stream["a"] += np.repeat([0, 1.5, -3.5], 1000)
+    assert [(own.direction, own.index // 20) for own in detector.scan(stream)] == [("up", 50), ("down", 100)]
+
+
+@pytest.mark.parametrize("when", [105, 125])
+def test_a_fault_that_passes_is_not_accepted(when, detector, rng):
+    stream = sensors(rng, 3000)
+    stream.loc[100:119, "a"] += 8
+    detector.scan(stream[:when])
+    detector.accept()
+    assert [own.event for own in detector.events(stream[when:])] == ["cleared"]
+
+
+def test_each_new_status_and_a_stuck_clock_are_reported(rng):
+    detector = ny.fit_detector(sensors(rng, 3000, "2024").assign(state="RUN"), false_alarm_period=RARE)
+    stream = sensors(rng, 900, "2025").assign(state=np.repeat(["RUN", "MAINT", "FIRE"], 300))
+    stream.loc[800:, "time"] = stream["time"][800]
+    assert [(own.onset, own.observed) for own in detector.scan(stream)[:2]] == [(300, "MAINT"), (600, "FIRE")]
+    detector.reset()
+    assert detector.scan(stream)[2].fault == "frozen"
+
+
+def test_a_lost_row_is_no_rise_of_a_counter(rng):
+    def log(start):
+        return sensors(rng, 3000, start, names="a").assign(kwh=rng.normal(10, 0.3, 3000).cumsum())
+
+    assert not ny.fit_detector(log("2024"), false_alarm_period=RARE).scan(log("2025").drop(range(100, 3000, 200)))
+
+
+def test_a_stream_may_start_while_a_given_column_is_still_taking_effect(rng):
+    aim = np.repeat(rng.uniform(0, 5, 60), 200)
+    log = pd.DataFrame({"aim": aim, "heat": signal.lfilter([0.05], [1, -0.95], 10 * aim) + rng.normal(size=len(aim))})
+    detector = ny.fit_detector(log[:8000], given="aim", false_alarm_period=RARE)
+    for start in range(8020, 11_000, 200):
+        detector.reset()
+        assert not detector.scan(log[start : start + 400])
+
+
+def test_a_machine_is_the_same_as_a_number_and_as_text(rng):
+    log = sensors(rng, 1500, names="a").assign(unit=[1.1, 1.2, 2.0] * 500)
+    assert not ny.fit_detector(log, by="unit", false_alarm_period=20_000).scan(log[:30].astype({"unit": str}))
 
 
 def test_tennessee_eastman(data):

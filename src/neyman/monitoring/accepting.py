@@ -11,6 +11,7 @@ from neyman.monitoring.rule.envelopes import ENDLESS, READING
 from neyman.monitoring.step import DEVIATION
 
 _LEAST_READINGS = 50  # they give the level to a seventh of the spread
+_NEWEST_READINGS = 8
 _SMALL_SHIFT = 0.5  # spreads
 _SAME_SPREAD = 0.3  # in its logarithm
 _SPREADS_OF_A_STEADY_COLUMN = 6  # its envelope reaches one of its own
@@ -20,6 +21,19 @@ def ripe_at(episode: Episode, machine: Machine) -> int:
     """The rows after which it has shown enough of itself."""
     moving = [j for j in episode.columns if not machine.columns["steady"][j]]
     return episode.onset + int(min(_LEAST_READINGS * machine.normal.paces[moving].max(initial=0), REMEMBERED_ROWS))
+
+
+def still_lasts(episode: Episode, machine: Machine) -> bool:
+    """Whether the newest of the rows that would be learned from are like the rest, and not nearer to normal."""
+    rows = machine.remembered(DEVIATION, machine.rows - episode.onset)[:, episode.named]
+    for own in (column[column == column] for column in rows.T):
+        early, late = own[: max(len(own) // 3, 1)], own[-_NEWEST_READINGS:]
+        if len(own) and abs(late.mean()) < min(abs(early.mean()) / 3, abs(early.mean()) - 2):
+            return False
+    return (
+        machine.rows - episode.stirred(machine) <= max(len(rows) / 2, _NEWEST_READINGS)
+        or episode.reported > machine.rows - len(rows) / 2
+    )
 
 
 def make_normal(episode: Episode, machine: Machine, expectation: Expectation) -> None:

@@ -1,5 +1,6 @@
 """A table's columns as the numbers that a detector works on. A column of text gives a flag for each status."""
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neyman.data.schema import Schema
+from neyman.data.spellings import spelled
 from neyman.data.table import Table
 from neyman.monitoring.times import Times
 
@@ -78,12 +80,11 @@ class Channels:
         if not self.by:
             return {"": np.arange(len(table))}
         own = dict(zip(self.schema.columns, self.schema.match(table)))
-        keys = table.text(own[self.by[0]])
-        for name in self.by[1:]:
-            keys = keys + "/" + table.text(own[name])
-        codes = {key: code for code, key in enumerate(dict.fromkeys(keys.tolist()))}
-        coded = np.fromiter(map(codes.__getitem__, keys.tolist()), np.int32, len(keys))
-        return dict(zip(codes, np.split(np.argsort(coded, kind="stable"), np.bincount(coded).cumsum()[:-1])))
+        texts = [table.text(own[name]).tolist() for name in self.by]
+        keys, names = list(zip(*texts)) if len(texts) > 1 else texts[0], dict[str, int]()
+        codes = {key: names.setdefault(machine_name(key), len(names)) for key in dict.fromkeys(keys)}
+        coded = np.fromiter(map(codes.__getitem__, keys), np.int32, len(keys))
+        return dict(zip(names, np.split(np.argsort(coded, kind="stable"), np.bincount(coded).cumsum()[:-1])))
 
     def _flags(self, name: str, texts: np.ndarray) -> np.ndarray:
         listed = self.statuses[name]
@@ -94,6 +95,12 @@ class Channels:
             flags[other, 0] += [zlib.crc32(text.encode()) / 2**32 for text in texts[other]]
         flags[texts == ""] = np.nan
         return flags
+
+
+def machine_name(key: Any) -> str:
+    """A fraction is the same machine whether it was read as text or as a number."""
+    parts = map(spelled, key if isinstance(key, tuple) else [key])
+    return "/".join(spelled(float(own)) if re.fullmatch(r"\d+\.\d+", own) else own for own in parts)
 
 
 def statuses_of(texts: np.ndarray) -> tuple[list[str], bool]:

@@ -12,7 +12,7 @@ from neyman.data.wanted import as_names
 from neyman.errors import NeymanError
 from neyman.io.sources import as_sample
 from neyman.monitoring.channels import Channels, statuses_of
-from neyman.monitoring.times import Times
+from neyman.monitoring.times import Times, calendar_columns
 from neyman.text import listing
 
 MAX_COLUMNS = 200
@@ -32,7 +32,9 @@ def choose_channels(
     # Among interleaved machines a clock would seem to jump, so the columns are judged on one machine's rows.
     machines = Channels(schema_of(by, table, table), by=by).machines(table) if by else {}
     sample = as_sample(table.take(max(machines.values(), key=len)) if by else table, None, "before")
-    roles = choose_roles(sample, sample, replace(choices, exclude=[*as_names("exclude", choices.exclude), *given, *by]))
+    calendar = [name for name in calendar_columns(table) if name not in as_names("include", choices.include)]
+    unwatched = [*as_names("exclude", choices.exclude), *given, *by, *(calendar if choices.columns is None else ())]
+    roles = choose_roles(sample, sample, replace(choices, exclude=unwatched))
     clocks = [name for name, role in roles.others.items() if role == TIME]
     times = Times.of(sample.table, clocks if clocks and choices.columns is None else None)
     if set(times.columns) & set(roles.features):

@@ -52,6 +52,6 @@ def _fits(normal: Normal, width: int, channels: Channels) -> bool:
         (dynamics.matrices, float, (2, width, width)),
     ]
     if own := normal.given:
-        forms += [(own.centre, float, (given,)), (own.scale, float, (given,))]
+        forms += [(own.centre, float, (given,)), (own.scale, float, (given,)), (own.settling, np.int64, each)]
         forms += [(weights, float, (len(own.level), width)) for weights in (own.level, own.spread)]
     return all(array.dtype == kind and array.shape == shape for array, kind, shape in forms)

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from neyman.data.sample import real_numbers
-from neyman.data.spellings import spelled
 from neyman.data.table import Table
 from neyman.errors import NeymanError, require_number
 from neyman.io.sources import as_table
 from neyman.monitoring.alarms import Alarm
 from neyman.monitoring.baseline.expectation import Expectation
-from neyman.monitoring.channels import Channels, Rows
+from neyman.monitoring.channels import Channels, Rows, machine_name
 from neyman.monitoring.history import History
 from neyman.monitoring.machine import Rule
 from neyman.monitoring.normal import Normal
@@ -38,7 +37,7 @@ class Detector:
     def __init__(self, channels: Channels, normals: dict[str, Normal], rule: Rule, summary: dict[str, Any]) -> None:
         self.channels, self.normals, self.rule, self.summary = channels, normals, rule, summary
         self.schema, self.quiet_rows = channels.schema, rule.quiet_rows
-        self._longest_gaps = {name: float(own.clocks["longest"][0]) for name, own in normals.items()}
+        self._clocks = {name: own.clocks[["step", "longest"]][0].item() for name, own in normals.items()}
         self.reset()
 
     @property
@@ -124,7 +123,7 @@ class Detector:
                         history.add(name, indices[part], expected, piece)
                     bar.update(len(part))
         if self.summary["interleaved"] and every.stamps is not None:
-            events = self.silence.noticed(every, machines, self._longest_gaps, self.rows_seen, events)
+            events = self.silence.noticed(every, machines, self._clocks, self.rows_seen, events)
         if history:
             history.note(events)
         self.rows_seen, self.statistic = self.rows_seen + len(table), float(path[-1])
@@ -132,9 +131,9 @@ class Detector:
 
     def accept(self, machine: Any = None) -> list[str]:
         """Take each change that lasts as the new normal, or only one machine's. Gives the columns concerned."""
-        if machine is not None and spelled(machine) not in self.normals:
+        if machine is not None and machine_name(machine) not in self.normals:
             raise NeymanError(f"The detector has no machine {machine!r:.80}.")
-        streams = [own for name, own in self.streams.items() if machine is None or name == spelled(machine)]
+        streams = [own for name, own in self.streams.items() if machine is None or name == machine_name(machine)]
         return list(dict.fromkeys(self.channels.names[j] for own in streams for j in own.accept()))
 
     def evidence(self, rows: np.ndarray) -> np.ndarray:

@@ -17,6 +17,9 @@ _CALM_OVER_LENGTH = 3  # a short episode ends after a calm of so many times its 
 _CALM_OVER_SPACING = 6  # signs that come at random leave such a gap once in 400
 _LONGEST_CALM = 10  # times the quiet rows
 _FLOOD = 3  # alarms in quick succession, after which an upset may spread through a plant without more
+_PLAIN_SHIFT, _ROWS_BEFORE = 1.5, 12  # standard deviations, from the mean of so many rows before the onset
+_MOST_REPEATS, _SAME_LEVEL, _REMEMBERED_LEVELS = 3, 0.25, 30
+_NEVER = 0, 0, -(2**62)
 _MOST_NAMED = 3
 _OF_ITS_GROUPS = "correlation", "dynamics", "shape"  # kinds that levels and spreads do not show
 
@@ -39,7 +42,9 @@ class Episode:
     reported: int
     columns: list[int] = field(default_factory=list)  # all channels that are in it
     groups: list[int] = field(default_factory=list)  # of the statistic's alternatives
-    since: int | None = None  # the onset of the first episode, if this one is a relapse
+    relapses: int = 0  # how many episodes of its column came just before
+    least_calm: int = 0
+    levels: list[list[float]] = field(default_factory=list)  # each channel and deviation that has been reported
     accepted: bool = False  # it becomes normal once it has shown enough rows
 
     def stirred(self, machine: Machine) -> int:
@@ -50,24 +55,24 @@ class Episode:
     def due(self, machine: Machine, pace: float) -> int:
         """The rows after which it is over, if there is no further sign."""
         stirred, quiet_rows = self.stirred(machine), machine.rule.quiet_rows
-        length, signs = (
-            stirred - (self.onset if self.since is None else self.since),
-            1 + (self.since is not None) + machine.groups["signs"][self.groups].sum(),
-        )
-        spacing = length / signs if signs > 1 else 0
-        longest = max(
-            quiet_rows, min(_CALM_OVER_SPACING * spacing, _LONGEST_CALM * quiet_rows), _LEAST_CALM * (pace - 1)
-        )
-        return stirred + int(min(_LEAST_CALM * pace + _CALM_OVER_LENGTH * length, longest))
+        length, signs = stirred - self.onset, 1 + machine.groups["signs"][self.groups].sum()
+        spacing = min(_CALM_OVER_SPACING * length / signs * (signs > 1), _LONGEST_CALM * quiet_rows)
+        longest = max(quiet_rows, spacing, _LEAST_CALM * (pace - 1))
+        return stirred + int(max(min(_LEAST_CALM * pace + _CALM_OVER_LENGTH * length, longest), self.least_calm))
+
+    def is_news(self, column: int, level: float) -> bool:
+        """A fault that shows only at times, as when its machine runs, returns to a level again and again."""
+        repeats = sum(j == column and abs(own - level) < _SAME_LEVEL * abs(own) for j, own in self.levels)
+        if repeats < _MOST_REPEATS:
+            self.levels = [*self.levels, [column, level]][-_REMEMBERED_LEVELS:]
+        return repeats < _MOST_REPEATS
 
 
 class Episodes:
     def __init__(self, machine: Machine) -> None:
         self._machine, self.open = machine, list[Episode]()
         self.upsets: list[int] = []  # the rows of the last few alarms, and of what a flood has kept silent
-        self.ended: dict[
-            int, tuple[int, int]
-        ] = {}  # for each channel: the first onset of its last episode, and its end
+        self.ended: dict[int, tuple[int, int, int]] = {}  # each channel's last episode: its relapses, last sign and end
 
     def findings(self, expected: np.ndarray, breaks: np.ndarray, path: np.ndarray) -> Iterator[Finding]:
         """The machine's state is that of a finding's row while it is handed out."""
@@ -79,8 +84,8 @@ class Episodes:
     def end(self, episode: Episode, credit: float) -> None:
         self._machine.release(episode.columns, episode.groups, credit)
         self.open.remove(episode)
-        since = episode.onset if episode.since is None else episode.since
-        self.ended |= {} if episode.accepted else dict.fromkeys(episode.named[:1], (since, self._machine.rows))
+        ending = episode.relapses, episode.stirred(self._machine), self._machine.rows
+        self.ended |= {} if episode.accepted else dict.fromkeys(episode.named[:1], ending)
         self.upsets = self.upsets if self.open else []
 
     def _decided(self) -> Iterator[Finding]:
@@ -91,9 +96,14 @@ class Episodes:
         flooded = flooded and row - self.upsets[-1] < machine.rule.quiet_rows and STEP_AGE not in ages
         if worse := [j for j in outside if machine.faulty[j]]:
             machine.mute(worse, [], reported=not flooded)
-            self.upsets = [*self.upsets, row][-_FLOOD:]
-            if not flooded:
-                yield Finding(row, row + 1 - min(int(ages[worse].min()), STEP_AGE), "level", worse)
+            self.upsets, onset = [*self.upsets, row][-_FLOOD:], row + 1 - min(int(ages[worse].min()), STEP_AGE)
+            levels, episodes = (
+                machine.guards["recent"][:, 0].tolist(),
+                {j: own for own in self.open for j in own.columns},
+            )
+            if not flooded and (news := [j for j in worse if episodes[j].is_news(j, levels[j])]):
+                self._mark_shifts(news, onset)
+                yield Finding(row, onset, "level", news)
         if stream["crossed"] or len(worse) < len(outside):
             yield from self._of_other_columns([j for j in outside if j not in worse], flooded)
         elif stream["group"] != NONE and not worse:
@@ -108,7 +118,11 @@ class Episodes:
         since = row - latest.reported if latest else REMEMBERED_ROWS
         support = machine.supports(span, leader, machine.faulty == 0)
         onset = row - int(support.argmax())
+        if machine.columns["steady"][outside].any():  # it has no innovations, and its first move is plain
+            onset = row + 1 - int(ages.min())
         columns, groups = self._involved(leader, onset, outside)
+        if latest and since < _LEAST_CALM and machine.rule.learned and not outside:  # a fault resembles several
+            return self._join(latest, columns, groups, reported=True)
         if latest and since < REMEMBERED_ROWS and not (machine.rule.learned and leader != NONE):
             support = machine.supports(row + 1 - latest.onset, leader, np.isin(np.arange(len(machine.faulty)), columns))
             if support[since:].max() > support.max() - _PROOF_OF_A_NEW_ONSET:
@@ -127,7 +141,12 @@ class Episodes:
         columns = (machine.faulty == 0) | np.isin(np.arange(len(machine.faulty)), episode.columns)
         support = machine.supports(row - episode.reported, leader, columns)
         onset = row - int(support.argmax())
-        if support.max() > support[-1] + _PROOF_OF_A_NEW_ONSET and onset > episode.reported + _CALM_AFTER_A_FALSE_ALARM:
+        between = np.nan_to_num(
+            machine.remembered(DEVIATION, row - episode.reported)[: onset - row - 1, episode.columns]
+        )
+        halfway = machine.guards["halfway"][episode.columns]
+        calmed = len(between) >= _CALM_AFTER_A_FALSE_ALARM and (between.mean(axis=0) * halfway <= halfway**2).all()
+        if calmed and support.max() > support[-1] + _PROOF_OF_A_NEW_ONSET:
             self.end(episode, 0.0)
             yield Finding(row, episode.reported + 1, episode.fault, episode.named, cleared=True)
             yield self._opened(leader, onset, *self._involved(leader, onset, []))
@@ -161,11 +180,25 @@ class Episodes:
             fault = "level" if shifted or machine.guards["by_reading"][columns[0]] else fault
         self.open.append(episode := Episode(fault, columns[:_MOST_NAMED], onset, machine.rows - 1))
         self._join(episode, columns, groups, reported=True)
-        # A fault that comes and goes must stay away for longer, before it counts as over.
-        since, end = self.ended.get(columns[0], (None, 0)) if columns else (None, 0)
-        episode.since = since if onset < end + machine.rule.quiet_rows else None
-        machine.groups["awaited"][episode.groups] = episode.since is None
+        self._mark_shifts(episode.columns, onset)
+        episode.levels = [[j, float(machine.guards["recent"][j, 0])] for j in episode.columns]
+        relapses, stirred, end = self.ended.get(columns[0], _NEVER) if columns else _NEVER
+        if onset < end + machine.rule.quiet_rows:  # what comes and goes must stay away for longer each time
+            episode.relapses, longest = relapses + 1, _LONGEST_CALM * machine.rule.quiet_rows
+            episode.least_calm = min(max(machine.rule.quiet_rows, 2 * (onset - stirred) * min(relapses, 2)), longest)
+        machine.groups["awaited"][episode.groups] = not episode.relapses
         return Finding(episode.reported, onset, fault, episode.named)
+
+    def _mark_shifts(self, columns: list[int], onset: int) -> None:
+        count = min(self._machine.rows - onset, REMEMBERED_ROWS - _ROWS_BEFORE)
+        rows = self._machine.remembered(DEVIATION, count + _ROWS_BEFORE)
+        for j in columns:
+            before, after = (
+                np.nansum(own) / max((own == own).sum(), 1) for own in (rows[:-count, j], rows[-count:, j])
+            )
+            halfway = (before + after) / 2
+            if abs(after - before) > _PLAIN_SHIFT and np.sign(after - before) * halfway > _PLAIN_SHIFT / 2:
+                self._machine.guards["halfway"][j] = halfway
 
     def _join(self, episode: Episode, columns: list[int], groups: list[int], reported: bool) -> None:
         machine = self._machine

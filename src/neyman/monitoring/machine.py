@@ -112,7 +112,7 @@ class Machine:
         for j in columns:
             hush = int(max(self.rule.quiet_rows, _LEAST_HUSH) * self.normal.paces[j])
             envelopes.widen(self.envelopes[j], newly=not self.faulty[j])
-            self.guards["hush"][j] = hush
+            self.guards[["hush", "count", "rise", "fall", "halfway"]][j] = hush, 0, 0, 0, 0
             if reported:
                 self.guards["reported"][j] = self.guards["recent"][j, 0]
             if not self.faulty[j]:

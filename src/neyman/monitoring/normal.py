@@ -74,15 +74,15 @@ def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, Held
     width, ends = recordings[0].watched.shape[1], np.cumsum([len(own.watched) for own in recordings])
     health = fit_health([own.watched for own in recordings], settings.period)
     health["most_equal"][settings.flags] = NEVER
-    clocks = fit_clock([own.seconds for own in recordings], settings.of_day)
+    clocks = fit_clock([own.seconds for own in recordings], settings.of_day, settings.period)
     counters = [
         not flag and _is_counter([own.watched[:, j] for own in recordings]) for j, flag in enumerate(settings.flags)
     ]
-    sensors = records(SENSOR, width, is_counter=counters, last_count=np.nan, gain=1)
+    sensors = records(SENSOR, width, is_counter=counters, last_count=np.nan, last_time=np.nan, gain=1)
     readings, times = [own.watched.copy() for own in recordings], [own.seconds.copy() for own in recordings]
     for own, seconds in zip(readings, times):
-        check(own, seconds, health.copy(), clocks.copy(), breaks := np.zeros(len(own), bool))
-        take_differences(own, breaks, sensors.copy())
+        check(own, seconds, health.copy(), clocks.copy(), np.zeros(len(own), bool))
+        take_differences(own, seconds, clocks["step"][0], sensors.copy())
     raw = np.concatenate(readings)
     given, season, next_slot = _expectations(raw, recordings, np.concatenate(times), clocks["step"][0], settings)
     deviations = season.deviations

@@ -118,10 +118,11 @@ def _restore_stream(stream: Stream, record: dict[str, Any], arrays: Mapping[str,
     for part in (stream.expectation, stream.machine):
         for name in part.STATE:
             np.copyto(getattr(part, name), _restored(record[name], arrays, b""), "no")
+    stream.expectation.summer_time["hours"] = stream.expectation.summer_time["hours"].clip(-1, 1)  # it is an index
     stream.machine.rows, stream.machine.due = int(stream.machine.streams["rows"][0]), record["due"]
     stream.places.extend(zip(record["indices"], _restored(record["stamps"], arrays, b"")))
     stream.episodes.open, stream.episodes.upsets = [Episode(**own) for own in record["episodes"]], record["upsets"]
-    stream.episodes.ended = {channel: (since, end) for channel, since, end in record["ended"]}
+    stream.episodes.ended = {channel: tuple(own) for channel, *own in record["ended"]}
     stream.ailments = {channel: (state, onset) for channel, state, onset in record["ailments"]}
 
 

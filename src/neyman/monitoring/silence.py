@@ -1,11 +1,15 @@
 """In a log of many machines in the order of time, one that stops writing is noticed from the others' rows."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from neyman.monitoring.alarms import Alarm
 from neyman.monitoring.channels import Rows
+
+Clocks = dict[str, tuple[float, float]]  # each machine's usual step, and the longest that is no gap
+_NO_ROWS = np.zeros(0, int)
 
 
 @dataclass
@@ -14,35 +18,42 @@ class Silence:
     silent: list[str] = field(default_factory=list)
 
     def noticed(
-        self, rows: Rows, machines: dict[str, np.ndarray], longest: dict[str, float], first: int, events: list[Alarm]
+        self, rows: Rows, machines: dict[str, np.ndarray], clocks: Clocks, first: int, events: list[Alarm]
     ) -> list[Alarm]:
         """The events, with each gap reported when it began to be too long, and cleared when it ended."""
-        seconds, gaps, ended = rows.seconds, dict[int, list[str]](), set[tuple[str, int]]()
+        seconds, begun, ended = rows.seconds, dict[int, list[tuple[str, float]]](), list[tuple[int, str]]()
         if not self.heard and not self.silent and len(known := seconds[seconds == seconds]):
-            self.heard = dict.fromkeys(longest, float(known[0]))
+            self.heard = dict.fromkeys(clocks, float(known[0]))
         were_silent, self.silent = set(self.silent), []
-        for name, limit in longest.items():
-            own = machines.get(name, np.zeros(0, int))
+        for name, (_, longest) in clocks.items():
+            own = machines.get(name, _NO_ROWS)
             own = own[seconds[own] == seconds[own]]
+            ended += [(int(row), name) for row in own[: name in were_silent]]
             # Between a machine's rows, and after its last, the log's time must stay within the limit.
-            deadlines = np.concatenate([[self.heard.get(name, np.nan)], seconds[own]]) + limit
-            ends, silent = np.concatenate([own, [len(seconds) - 1]]), name in were_silent and not len(own)
-            ended |= {(name, int(own[0]))} if name in were_silent and len(own) else set()
-            for k in np.flatnonzero(seconds[ends] > deadlines):
+            lasts, silent = (
+                np.concatenate([[self.heard.pop(name, np.nan)], seconds[own]]),
+                name in were_silent and not len(own),
+            )
+            ends = np.concatenate([own, [len(seconds) - 1]])
+            for k in np.flatnonzero(seconds[ends] > lasts + longest):
                 start = own[k - 1] if k else 0
-                gaps.setdefault(int(start + np.argmax(seconds[start : ends[k] + 1] > deadlines[k])), []).append(name)
-                ended, silent = ended | {(name, int(row)) for row in own[k : k + 1]}, k == len(own)
+                row = int(start + np.argmax(seconds[start : ends[k] + 1] > lasts[k] + longest))
+                begun.setdefault(row, []).append((name, float(seconds[row] - lasts[k])))
+                ended += [(int(row), name) for row in own[k : k + 1]]
+                silent = k == len(own)
             if silent:
                 self.silent.append(name)
-                self.heard.pop(name, None)
-            elif len(own):
-                self.heard[name] = float(seconds[own[-1]])
+            elif lasts[-1] == lasts[-1]:
+                self.heard[name] = float(lasts[-1])
 
-        def made(row: int, name: str | None, event: str) -> Alarm:
-            stamp = rows.stamps[row]
-            return Alarm(first + row, first + row, stamp, "gap", [], 0.0, event, name, stamp)
+        def made(row: int, name: str | None, event: str, **values: Any) -> Alarm:
+            return Alarm(
+                first + row, first + row, rows.stamps[row], "gap", [], 0.0, event, name, rows.stamps[row], **values
+            )
 
-        events = [own for own in events if own.fault != "gap" or own.columns]
-        for row, names in gaps.items():  # where most fall silent at once, it is the log that stopped
-            events += [made(row, name, "alarm") for name in ([None] if 2 * len(names) > len(longest) > 1 else names)]
-        return events + [made(row, name, "cleared") for name, row in sorted(ended)]
+        events = [own for own in events if own.fault != "gap"]
+        for row, gaps in begun.items():
+            together = 2 * len(gaps) > len(clocks) > 1  # then it is the log that stopped
+            for name, length in gaps[: 1 if together else None]:
+                events.append(made(row, None if together else name, "alarm", expected=clocks[name][0], observed=length))
+        return events + [made(row, name, "cleared") for row, name in ended]

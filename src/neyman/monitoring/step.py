@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neyman.monitoring.baseline.innovations import DOUBT, VALUE, dithered, innovate, less_wander
+from neyman.monitoring.baseline.innovations import DOUBT, VALUE, WANDER_STEP, dithered, innovate, less_wander
 from neyman.monitoring.compiled import compiled, record_type
 from neyman.monitoring.evidence.scores import feature_count, write_features
 from neyman.monitoring.rule.envelopes import (
@@ -14,11 +14,12 @@ from neyman.monitoring.rule.envelopes import (
     READING,
     SMOOTHED,
     SMOOTHING,
+    has_moved_on,
     is_a_step,
     is_outside,
+    is_still_shifted,
     is_usual,
     merge,
-    stays_far,
 )
 from neyman.monitoring.rule.statistic import accumulate, restart
 
@@ -102,7 +103,7 @@ def run(
             guard.age, guard.by_reading, reading = 0, False, expected[3, row, j]
             innovation = np.nan if faulty[j] else remembered[j]
             if not math.isnan(value):
-                guard.smoothed += SMOOTHING * (value - guard.smoothed)
+                guard.smoothed += SMOOTHING * min(max(value - guard.smoothed, -WANDER_STEP), WANDER_STEP)
                 age = 0
                 if is_outside(guard.smoothed, envelopes[j, SMOOTHED], 0) and banked and not guard.hush:
                     age = _SMOOTHED_AGE
@@ -112,14 +113,18 @@ def run(
                     age = 1
                 if is_a_step(value, guard, envelopes[j, LEVEL]):
                     age = STEP_AGE
-                elif guard.hush and stays_far(guard, envelopes[j, LEVEL]):
+                if (
+                    faulty[j]
+                    and remembered[j] == remembered[j]
+                    and has_moved_on(remembered[j], guard, stream.threshold)
+                ):
                     age = age or STEP_AGE + 1
                 guard.by_reading = age > 0
                 if not math.isnan(innovation) and is_outside(innovation, envelopes[j, INNOVATION], 0):
                     age = age or 1
                 if age and (banked or any_faulty):
                     guard.age, outside = age, True
-                if faulty[j] and not is_usual(value, envelopes[j, LEVEL]):
+                if faulty[j] and (is_still_shifted(value, guard) or not is_usual(value, envelopes[j, LEVEL])):
                     guard.stirred = stream.rows
             if guard.hush == 1 or not (guard.hush or stream.rows % MERGE_ROWS):
                 for signal, now in enumerate((value, guard.smoothed, innovation, reading)):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from neyman.monitoring import ailments
-from neyman.monitoring.accepting import make_normal, ripe_at
+from neyman.monitoring.accepting import make_normal, ripe_at, still_lasts
 from neyman.monitoring.alarms import Alarm
 from neyman.monitoring.baseline.expectation import Expectation, Expected
 from neyman.monitoring.channels import Channels, Rows
@@ -61,9 +61,11 @@ class Stream:
         for episode in [own for own in self.episodes.open if own.accepted]:
             if (wait := ripe_at(episode, self.machine) - self.machine.rows) > 0:
                 waits.append(wait)
-            else:
+            elif still_lasts(episode, self.machine):
                 make_normal(episode, self.machine, self.expectation)
                 self.episodes.end(episode, 0.0)
+            else:
+                episode.accepted = False
         return min(waits, default=0)
 
     def _placed(

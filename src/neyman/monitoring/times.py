@@ -1,10 +1,12 @@
 """When each row was taken: as the log says it, for alarms, and in seconds, for cycles and gaps."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,8 @@ from neyman.monitoring.baseline.season import DAY, WEEK
 _UNITS = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "second": 1.0, "m": 60.0, "min": 60.0, "minute": 60.0, "h": 3600.0}
 _UNITS |= {"hour": 3600.0, "d": DAY, "day": DAY, "w": WEEK, "week": WEEK, "y": 365.25 * DAY, "year": 365.25 * DAY}
 _ADVERBS = {"hourly": "h", "daily": "d", "weekly": "w", "yearly": "y"}
+_CALENDAR = "year", "month", "day", "hour", "minute", "second"
+_DIGITS_OF_A_DATE = re.compile(r"(19[7-9]|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
 _EPOCH_SECONDS = 3e8, 5e9  # the years 1980 to 2128
 _SERIAL_DAYS = 36_526, 54_789  # as a spreadsheet counts the years 2000 to 2050
 
@@ -38,7 +42,7 @@ def spoken(seconds: float) -> str:
 
 @dataclass(frozen=True)
 class Times:
-    columns: Sequence[str] = ()  # a time, or a date and then a time of day
+    columns: Sequence[str] = ()  # a time; a date and a time of day; or a year, a month, a day and so on
     spelling: str | None = None  # of the recording's dates, which settles whether day or month comes first
     unit: float | None = None  # in seconds, of a time that is a plain number; None if that is not known
 
@@ -46,70 +50,87 @@ class Times:
     def of(cls, table: Table, candidates: Sequence[str] | None = None) -> "Times":
         """Among the candidates, which are known to be times; or else among all columns, by type and by name."""
         names = list(table.columns if candidates is None else candidates)
-        of_day = [name for name in names if _is_time_of_day(table[name])]
-        dated = [name for name in names if name not in of_day and _is_dated(table[name])]
         named = [name for name in names if candidates is not None or name.casefold() in TIME_NAMES]
-        if not (first := [*dated, *named, *(name for name in of_day if are_times(table[name]))][:1]):
-            return cls()
-        own = cls(first)
-        if (column := table[first[0]]).dtype == object and dated:
-            readings = readings_of(column)
-            own = replace(
-                own, spelling=min(readings, key=lambda key: _unrest(_since_1970(readings[key])), default=None)
-            )
-        elif column.dtype.kind in "fiu":
-            own = replace(own, unit=_unit_of(float(np.median(np.nan_to_num(column))), first[0]))
-        midnights = dated and of_day and not np.nan_to_num(own.seconds(column) % DAY).any()
-        return replace(own, columns=[*first, of_day[0]]) if midnights else own
+        worded = [name for name in names if table[name].dtype == object and are_times(table[name])]
+        dated = [name for name in names if table[name].dtype.kind == "M" or name in worded or name in named]
+        dated = [name for name in dated if _is_dated(table[name])]
+        first = [*dated, *(() if calendar_columns(table) else (*named, *worded))][:1]
+        own = cls(first or calendar_columns(table))._fitted(table)
+        if (
+            dated and not np.nan_to_num(own.read(table)[1] % DAY).any()
+        ):  # mere dates, so the time of day may stand apart
+            for other in (name for name in dict.fromkeys([*named, *worded]) if name not in first):
+                if np.nan_to_num((both := cls([*first, other])._fitted(table)).read(table)[1] % DAY).any():
+                    return both
+        return own
 
     def read(self, table: Table) -> tuple[np.ndarray | None, np.ndarray]:
         """The stamps, and the seconds. A stream may name its times otherwise than the recording did."""
         own = self if self.columns and all(map(table.find, self.columns)) else Times.of(table)
         if not own.columns:
             return None, np.full(len(table), np.nan)
-        first, *rest = (table[name] for name in own.columns)
-        if not rest:
-            return first, own.seconds(first)
-        seconds = own.seconds(first) + own.seconds(rest[0])
-        days = as_text(first.astype("M8[D]").astype(str).astype(object) if first.dtype.kind == "M" else first)
-        return (days + " " + rest[0] if rest[0].dtype == object else _as_times(seconds)), seconds
+        return (stamps := own._stamps(table)), own.seconds(stamps)
 
     def seconds(self, stamps: np.ndarray) -> np.ndarray:
         """NaN for one that cannot be read."""
         if stamps.dtype.kind in "Mm":
             return _since_1970(stamps)
         if stamps.dtype.kind in "fiub":
+            if _are_digits_of_dates(stamps):
+                return self.seconds(_spaced(stamps, 4))
             return np.where(np.isfinite(stamps), stamps * (self.unit or 1.0), np.nan)
-        if self.spelling and not self.spelling.startswith("%Y") and all(isinstance(own, str) for own in stamps[:9]):
-            for times in readings_of(stamps.astype(str), [self.spelling]).values():
-                if not np.isnat(times[stamps != ""]).any():
-                    return _since_1970(times)
-        seconds = np.array([self.second(stamp) for stamp in stamps.tolist()], float)
-        if len(unread := [k for k in np.flatnonzero(np.isnan(seconds)) if stamps[k] and isinstance(stamps[k], str)]):
-            readings = readings_of(stamps[unread])
-            ranked = sorted(readings, key=lambda key: key[:8] != (self.spelling or key)[:8])
-            for key in reversed(ranked):
+        seconds, texts = np.full(len(stamps), np.nan), np.array([isinstance(own, str) for own in stamps.tolist()])
+        for times in readings_of(stamps[texts], [self.spelling]).values() if self.spelling and texts.any() else ():
+            seconds[texts] = _since_1970(times)
+        unread = np.flatnonzero(np.isnan(seconds))
+        seconds[unread] = [self.second(stamp) for stamp in stamps[unread].tolist()]
+        if len(unread := np.flatnonzero(np.isnan(seconds) & texts & (stamps != ""))):
+            readings, order = readings_of(stamps[unread]), (self.spelling or "")[:8]
+            for key in sorted(readings, key=lambda key: key[:8] != order)[::-1]:  # the likeliest comes last
                 seconds[unread] = np.where(np.isnat(readings[key]), seconds[unread], _since_1970(readings[key]))
         return seconds
+
+    def _stamps(self, table: Table) -> np.ndarray:
+        first, *rest = parts = [table[name] for name in self.columns]
+        if len(rest) > 1:
+            fields = [*map(as_text, parts), *[np.full(len(first), "0", object)] * 3][:6]
+            texts = np.array(["{}-{:0>2}-{:0>2} {:0>2}:{:0>2}:{:0>2}".format(*own) for own in zip(*fields)], object)
+            return np.where(np.all([own != "" for own in fields], axis=0), texts, "")
+        if rest and rest[0].dtype.kind == "m":
+            return _as_times(self.seconds(first) + _since_1970(rest[0]))
+        if rest:
+            days = first.astype("M8[D]").astype(str).astype(object) if first.dtype.kind == "M" else _spaced(first, 4)
+            hours = _spaced(rest[0], 2)
+            return np.where((days != "") & (hours != ""), days + " " + hours, "")
+        return first
+
+    def _fitted(self, table: Table) -> "Times":
+        if not self.columns:
+            return self
+        if (stamps := self._stamps(table)).dtype.kind in "fiu":
+            digits = _are_digits_of_dates(stamps)
+            return replace(self, unit=1.0 if digits else _unit_of(stamps[stamps == stamps], self.columns[0]))
+        readings = readings_of(stamps) if stamps.dtype == object else {}
+        return replace(self, spelling=min(readings, key=lambda key: _unrest(_since_1970(readings[key])), default=None))
 
     def second(self, stamp: Any) -> float:
         """Of one stamp; NaN unless it is a number, a time, ISO 8601 or a time of day."""
         if isinstance(stamp, str):
             with suppress(ValueError):
-                return self.second(datetime.fromisoformat(stamp))
-            with suppress(ValueError):
                 return self.second(float(stamp))
+            with suppress(ValueError):
+                return self.second(datetime.fromisoformat(stamp))
             return np.nan if (seconds := as_seconds(stamp)) is None else seconds
         if isinstance(stamp, datetime) and stamp == stamp:
             return (stamp if stamp.tzinfo else stamp.replace(tzinfo=UTC)).timestamp()
         with suppress(TypeError, ValueError):
             if isinstance(stamp, int | float | np.integer | np.floating) and not isinstance(stamp, np.timedelta64):
-                return float(stamp) * (self.unit or 1.0) if np.isfinite(stamp) else np.nan
+                return float(self.seconds(np.array([stamp], float))[0])
             return float(_since_1970(np.asarray(stamp if isinstance(stamp, np.generic) else np.datetime64(stamp))))
         return np.nan
 
     def are_in_seconds(self, table: Table) -> bool:
-        return bool(self.columns) and (self.unit is not None or table[self.columns[0]].dtype.kind not in "fiu")
+        return bool(self.columns) and (self.unit is not None or self._stamps(table).dtype.kind not in "fiu")
 
     def are_of_day(self, table: Table) -> bool:
         """Such times start again at midnight."""
@@ -127,16 +148,51 @@ def _is_time_of_day(column: np.ndarray) -> bool:
     return column.dtype.kind == "m" or (column.dtype == object and are_durations(column))
 
 
+def calendar_columns(table: Table) -> list[str]:
+    """A year, a month and a day, and as many finer parts as follow."""
+    found = [table.find(name) for name in _CALENDAR]
+    parts = list(takewhile(lambda name: name and table[name].dtype.kind in "fiu", found))
+    return [name for name in parts if name] if len(parts) >= 3 else []
+
+
 def _is_dated(column: np.ndarray) -> bool:
-    return column.dtype.kind == "M" or (column.dtype == object and are_times(column))
+    if column.dtype == object:
+        return bool(readings_of(column[:100])) or any(re.match(r"\d{4}-?\d\d-?\d\d[T ]", own) for own in column[:100])
+    return column.dtype.kind == "M" or (column.dtype.kind in "fiu" and _are_digits_of_dates(column))
 
 
-def _unit_of(typical: float, name: str) -> float | None:
+def _are_digits_of_dates(numbers: np.ndarray) -> bool:
+    """As in 20240210 or 20240210001000."""
+    first = next((own for own in numbers[:100].tolist() if math.isfinite(own)), 0.5)
+    return not first % 1 and bool(_DIGITS_OF_A_DATE.fullmatch(str(int(first))))
+
+
+def _spaced(column: np.ndarray, first: int) -> np.ndarray:
+    """Digits as a date or a time of day, whose first part has so many. Text stays as it is."""
+
+    def apart(digits: str) -> str:
+        digits = digits.zfill(6) if digits else ""
+        pairs = [digits[:first], *(digits[k : k + 2] for k in range(first, len(digits), 2))]
+        return ":".join(pairs) if first == 2 else f"{'-'.join(pairs[:3])} {':'.join(pairs[3:])}".strip()
+
+    return np.array([apart(own) if own.isdecimal() else own for own in as_text(column).tolist()], object)
+
+
+def _unit_of(times: np.ndarray, name: str) -> float | None:
     """As the size of a time since 1970 shows it, or the name does, as in time_s or t [min]."""
-    if _SERIAL_DAYS[0] <= typical <= _SERIAL_DAYS[1] and "date" in name.casefold():
+    typical, named = (
+        float(np.median(times)) if len(times) else 0,
+        duration([*re.findall("[a-z]+", name.casefold()), ""][-2:][0]),
+    )
+    if (
+        not named
+        and _SERIAL_DAYS[0] <= typical <= _SERIAL_DAYS[1]
+        and ("date" in name.casefold() or np.median(np.diff(times)) < 0.5)
+    ):
         return DAY
-    since_1970 = (own for own in (1.0, 1e-3, 1e-6, 1e-9) if _EPOCH_SECONDS[0] < typical * own < _EPOCH_SECONDS[1])
-    return next(since_1970, None) or duration(re.findall(r"[a-z]+|$", name.casefold())[-2:][0])
+    return next(
+        (own for own in (1.0, 1e-3, 1e-6, 1e-9) if _EPOCH_SECONDS[0] < typical * own < _EPOCH_SECONDS[1]), named
+    )
 
 
 def _since_1970(times: np.ndarray) -> np.ndarray:

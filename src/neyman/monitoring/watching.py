@@ -1,5 +1,6 @@
 """Feeding a file or a pipe to a detector, with checkpoints that know how far which file has been read."""
 
+import re
 import time
 import zlib
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from neyman.data.table import Table
-from neyman.errors import silenced
+from neyman.errors import silenced, warn
 from neyman.io.files import Files
 from neyman.monitoring.alarms import Alarm
 from neyman.monitoring.channels import Rows
@@ -19,13 +20,12 @@ from neyman.monitoring.history import History
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _WORK_OVER_SAVING = 10  # a large state is saved less often
 _REMEMBERED_FILES = 100
+_LAST_BYTES = 4096
+Pieces = Iterator[tuple[Table, Rows]]
 
 
 class Watch:
-    """A file is known by its rows, and not by its name: by their number, and a checksum of all but the last.
-
-    The last may have been only half written.
-    """
+    """A file is known by its rows, and not by its name: by their number, and a checksum of them."""
 
     def __init__(self, detector: Detector, checkpoint: Path | None, keeps_history: bool) -> None:
         self.detector, self._checkpoint = detector, checkpoint
@@ -36,17 +36,20 @@ class Watch:
         """A checkpoint is written only after its alarms have been taken."""
         if files.paths[0].is_pipe:
             skip = self.detector.rows_seen if replayed else 0
-            yield from self._of(files.live(self.detector.schema), skip, self._last([0, 0]))
+            yield from self._of(self._pieces(files.live(self.detector.schema)), skip, self._last([0, 0]))
             return
         while True:
             source = self._source(files)
-            yield from self._of(files.live(self.detector.schema, follow), source[0], source)
+            pieces = self._pieces(files.live(self.detector.schema, follow))
+            yield from self._of(
+                _whole_lines(pieces, files) if self._checkpoint and not follow else pieces, source[0], source
+            )
             if not follow:
                 return
 
-    def _of(self, files: Files, skip: int, source: list) -> Iterator[Alarm]:
+    def _of(self, pieces: Pieces, skip: int, source: list) -> Iterator[Alarm]:
         fingerprint = _Fingerprint()
-        for table, rows in self._pieces(files):
+        for table, rows in pieces:
             seen = max(skip - fingerprint.rows, 0)
             fingerprint.add(rows)
             if seen < len(table):
@@ -80,7 +83,7 @@ class Watch:
         self.detector.sources = [*others, source][-_REMEMBERED_FILES:]
         return source
 
-    def _pieces(self, files: Files) -> Iterator[tuple[Table, Rows]]:
+    def _pieces(self, files: Files) -> Pieces:
         for piece, chosen in files.pieces():
             if len(table := self.detector.schema.completed(piece.where(chosen))):
                 yield table, self.detector.channels.rows(table)
@@ -95,19 +98,32 @@ class Watch:
 
 class _Fingerprint:
     def __init__(self) -> None:
-        self.rows, self.checksum, self._last = 0, 0, b""
+        self.rows, self.checksum = 0, 0
 
     def add(self, rows: Rows) -> None:
-        numbers = np.nan_to_num(np.column_stack([rows.watched, rows.given, rows.seconds]), nan=-np.pi).astype(
-            "<f8", "C"
-        )
-        if len(numbers):
-            self.checksum = zlib.crc32(
-                numbers[:-1].tobytes(), zlib.crc32(self._last, self.checksum if self.rows > 1 else 0)
-            )
-            self.rows, self._last = self.rows + len(numbers), numbers[-1].tobytes()
-            if self.rows == 1:  # a lone row must tell its file
-                self.checksum = zlib.crc32(self._last)
+        numbers = np.nan_to_num(np.column_stack([rows.watched, rows.given, rows.seconds]), nan=-np.pi)
+        self.rows, self.checksum = self.rows + len(numbers), zlib.crc32(numbers.astype("<f8").tobytes(), self.checksum)
+
+
+def _whole_lines(pieces: Pieces, files: Files) -> Pieces:
+    """A logger may be in the middle of a text file's last line, which the next run will find whole."""
+    cut_short, last = _ends_within_a_line(files), next(pieces, None)
+    for piece in pieces:
+        yield last or piece
+        last = piece
+    if last and (cut_short or _ends_within_a_line(files)):
+        warn(f"The last line of {files.paths[-1]} has no end yet, and is left for the next run.")
+        last = last[0].take(slice(-1)), last[1].take(slice(-1))
+    if last:
+        yield last
+
+
+def _ends_within_a_line(files: Files) -> bool:
+    if not (path := files.paths[-1].path):
+        return False
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _LAST_BYTES, 0))
+        return bool(re.search(rb"[\r\n][^\r\n]+\Z", tail := file.read())) and b"\0" not in tail
 
 
 def _is_empty(files: Files) -> bool:

@@ -42,6 +42,12 @@ def _columns(history: History) -> Iterator[Axes]:
         for name in alarm.columns or channels.watched:
             marked.setdefault((alarm.machine or "", name), []).append(alarm.index)
     every = [(machine, j, name) for machine in history.extremes for j, name in enumerate(channels.names)]
+    # A status that never came is a flat line.
+    every = [
+        (m, j, k)
+        for m, j, k in every
+        if k not in channels.statuses or np.any(history.extremes[m][:, OBSERVED, 1, j] > 0)
+    ]
     for machine, j, name in sorted(every, key=lambda own: (own[0], own[2]) not in marked)[:_MOST_PLOTS]:
         own, ax = history.extremes[machine][..., j], new_axes()
         seen = ~np.isnan(own[:, EXPECTED, 0])
@@ -52,6 +58,7 @@ def _columns(history: History) -> Iterator[Axes]:
         for k, row in enumerate(marked.get((machine, name), ())):
             ax.axvline(row, color="C3", linewidth=0.8, label=None if k else "alarm")
         if statuses := channels.statuses.get(name):
+            ax.set_ylim(-0.1, max(1.1, ax.get_ylim()[1] * (j == channels.names.index(name))))
             position = j - channels.names.index(name)
             name += f" is {statuses[position]}" if position else " is unusual"
         name += ": increase" * bool(history.detector.normals[machine].sensors["is_counter"][j])

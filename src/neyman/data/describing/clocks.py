@@ -1,5 +1,6 @@
 """Times in any usual spelling."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import product
 
@@ -31,6 +32,9 @@ def readings_of(texts: np.ndarray, spellings: Sequence[str] = _SPELLINGS) -> dic
     plain = pc.replace_substring_regex(plain, r"^[A-Za-z]+day,? |(\d)T", r"\1 ")
     plain = pc.utf8_trim_whitespace(pc.replace_substring_regex(plain, r"[-/.,: ]+", " "))
     first, extra = plain[:100], (1e6 * to_numpy(fractions)).astype("m8[us]")
+    # strptime lets spaces be absent, so it would also split a year into a day and a month.
+    counts = Counter(own.count(" ") for own in first.to_pylist() if own)
+    spellings = [own for own in spellings if counts and own.count(" ") == counts.most_common(1)[0][0]]
     fitting = [own for own in spellings if 2 * pc.strptime(first, own, "s", error_is_null=True).null_count < len(first)]
     readings = {own: to_numpy(pc.strptime(plain, own, "s", error_is_null=True)) + extra for own in fitting}
     return {own: times for own, times in readings.items() if not (times < _EARLIEST).any()}

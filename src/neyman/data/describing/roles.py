@@ -190,7 +190,7 @@ def _role_of(name: str, h0: Sample, h1: Sample) -> str | None:
         return None if hint != "number" and h0 is not h1 and all(map(_is_scattered_value, parts)) else IDENTIFIER
     if coded and (text or h0 is not h1) and all(map(never_repeats, parts)):
         return IDENTIFIER if not text or all(part.dtype != object or are_categories(part) for part in parts) else None
-    if h0.table.named and len(parts) == 2 and not any(len(part) < 2 or varies(part) for part in parts):
+    if h0.table.named and h0 is not h1 and len(parts) == 2 and not any(len(part) < 2 or varies(part) for part in parts):
         a, b = parts[0][0], parts[1][0]
         if a != b and a == a and b == b and not _near(a, b):
             return LABEL

@@ -7,29 +7,28 @@ import numpy as np
 from neyman.monitoring.compiled import compiled, record_type
 
 # `shift` and `gain` hold the changes of level and of spread that the user has accepted.
-SENSOR = record_type("last_count shift gain slow_mean", "is_counter rows_since_count")
+SENSOR = record_type("last_count last_time shift gain slow_mean", "is_counter rows_since_count")
 SLOT = record_type("mean spread rows")  # of one column, at one point of the cycle. With no rows it never learns
 
-LARGEST_DEVIATION = 1e12
+LARGEST_DEVIATION = 1e30
 _LEARNED_DEVIATION = 3.0  # no row teaches more than one this far out
 _MOST_SLOT_ROWS = 200  # then older cycles fade, so that the profile can follow the year
 _SLOW_RATE = 1 / 256
 
 
 @compiled
-def take_differences(readings: np.ndarray, breaks: np.ndarray, sensors: np.ndarray) -> None:
-    """Turns each counter into its increase for each row. There is none across a reset, or a break in time."""
+def take_differences(readings: np.ndarray, seconds: np.ndarray, step: float, sensors: np.ndarray) -> None:
+    """Turns each counter into its increase for each row. There is none across a reset, or lost rows."""
     for j in range(len(sensors)):
         own = sensors[j]
         for row in range(len(readings) if own.is_counter else 0):
             own.rows_since_count += 1
-            if breaks[row]:
-                own.last_count = np.nan
             count = readings[row, j]
             if math.isfinite(count):
                 rise = (count - own.last_count) / own.rows_since_count
-                readings[row, j] = rise if rise >= 0 else np.nan
-                own.last_count, own.rows_since_count = count, 0
+                lost = abs(seconds[row] - own.last_time) > (own.rows_since_count + 0.5) * step
+                readings[row, j] = rise if rise >= 0 and not lost else np.nan
+                own.last_count, own.last_time, own.rows_since_count = count, seconds[row], 0
 
 
 @compiled

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from neyman.monitoring.baseline.deviations import deviate, take_differences
-from neyman.monitoring.baseline.phase import slots_by_rows, start_costs
+from neyman.monitoring.baseline.phase import SUMMER_TIME, follow_summer_time, slots_by_rows, start_costs
+from neyman.monitoring.baseline.season import DAY, HOUR, WEEK
 from neyman.monitoring.channels import Rows
+from neyman.monitoring.compiled import records
 from neyman.monitoring.rule.health import NEVER, Change, check
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ class Expected(NamedTuple):
 
 
 class Expectation:
-    STATE = ("health", "clocks", "sensors", "profile", "given_past", "phase_costs", "counts")
+    STATE = ("health", "clocks", "sensors", "profile", "given_past", "phase_costs", "summer_time", "counts")
 
     def __init__(self, normal: "Normal", learns: bool = True) -> None:
         self._normal, self._has_counters = normal, normal.sensors["is_counter"].any()
@@ -32,15 +34,19 @@ class Expectation:
             self.profile["rows"], self.health["most_equal"] = 0, NEVER
         self.given_past = normal.given.start() if normal.given else np.zeros(0)
         self.phase_costs = start_costs(normal.cycle, normal.next_slot)
+        self.summer_time = records(SUMMER_TIME, 1)
         self.counts = np.zeros(2, int)  # the rows seen, and the row at which the search for the phase began
 
     def take(self, rows: Rows) -> Expected:
         readings, seconds, breaks = rows.watched.copy(), rows.seconds.copy(), np.zeros(len(rows.seconds), bool)
         changes = check(readings, seconds, self.health, self.clocks, breaks)
         if self._has_counters:
-            take_differences(readings, breaks, self.sensors)
-        given = self._normal.given.effects(rows.given, self.given_past) if self._normal.given else _NOTHING_GIVEN
+            take_differences(readings, seconds, self.clocks["step"][0], self.sensors)
+        given = _NOTHING_GIVEN
+        if self._normal.given:
+            given = self._normal.given.effects(rows.given, self.given_past, int(self.counts[0]))
         slots = self._slots(readings, given, seconds) if len(self.profile) > 1 else np.zeros(len(seconds), int)
+        self.counts[0] += len(seconds)
         return Expected(deviate(readings, given, slots, self.sensors, self.profile), breaks, changes)
 
     def search_again(self) -> None:
@@ -49,12 +55,15 @@ class Expectation:
 
     def _slots(self, readings: np.ndarray, given: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         cycle, (first, since) = self._normal.cycle, self.counts.tolist()
-        self.counts[0] += len(seconds)
+        values = (readings - given[0]) / given[1] if given.size else readings
         # Once a stream has shown a time, every row has one.
         untimed = int(np.isnan(seconds).sum()) if cycle.timed else len(seconds)
+        slots = cycle.slots_at(times := seconds[untimed:])
+        if cycle.timed and cycle.length in (DAY, WEEK):
+            hour = round(cycle.slots * HOUR / cycle.length)
+            follow_summer_time(values[untimed:], times // DAY, slots, hour, self._normal.profile, self.summer_time)
         if not untimed:
-            return cycle.slots_at(seconds)
-        values = ((readings - given[0]) / given[1] if given.size else readings)[:untimed]
+            return slots
         turn = cycle.length / (self.clocks["step"][0] if cycle.timed else 1)
-        slots = slots_by_rows(values, first, since, turn, self._normal.profile, self.phase_costs)
-        return np.concatenate([slots, cycle.slots_at(seconds[untimed:])])
+        by_rows = slots_by_rows(values[:untimed], first, since, turn, self._normal.profile, self.phase_costs)
+        return np.concatenate([by_rows, slots])

@@ -16,6 +16,7 @@ _RIDGES = (1e-8, 1e-5, 1e-3, 1e-1)
 _WORTH = 0.98  # of the held-out error, which more terms must bring it to
 _MOST_ROWS = 100_000
 _LEFT_TO_THE_CYCLE = 0.9
+_TRIAL_STARTS, _MOST_SETTLING = 100, 300
 _SPREAD_RANGE = 1.5  # in its logarithm, to each side
 
 
@@ -28,14 +29,21 @@ class Given:
     knots: np.ndarray  # (knot, given column)
     level: np.ndarray  # (term, watched column)
     spread: np.ndarray  # the same, for the logarithm of the spread
+    settling: np.ndarray  # for each watched column, a stream's first rows, whose delayed effect is not known
 
     def start(self) -> np.ndarray:
         return np.full((len(_RATES), len(self.centre)), np.nan)
 
-    def effects(self, given: np.ndarray, past: np.ndarray) -> np.ndarray:
-        """(effect | factor on the spread, row, watched column). Moves the past on."""
+    def effects(self, given: np.ndarray, past: np.ndarray, first: int) -> np.ndarray:
+        """(effect | factor on the spread, row, watched column), for the rows from `first` on. Moves the past on."""
         terms = _terms(_followed((given - self.centre) / self.scale, past), self.knots)[0]
-        return np.array([terms @ self.level, np.exp(np.clip(terms @ self.spread, -_SPREAD_RANGE, _SPREAD_RANGE))])
+        known = first + np.arange(len(given))[:, None] >= self.settling
+        return np.array(
+            [
+                np.where(known, terms @ self.level, np.nan),
+                np.exp(np.clip(terms @ self.spread, -_SPREAD_RANGE, _SPREAD_RANGE)),
+            ]
+        )
 
 
 def fit_given(given: list[np.ndarray], values: np.ndarray, slots: np.ndarray | None) -> tuple[Given, np.ndarray]:
@@ -60,7 +68,21 @@ def fit_given(given: list[np.ndarray], values: np.ndarray, slots: np.ndarray | N
     spread[0] -= np.nanmean(terms @ spread, axis=0)
     spread *= 1.5  # undoes what the constant takes off the slopes
     factors = np.exp(np.clip(terms @ spread, -_SPREAD_RANGE, _SPREAD_RANGE))
-    return Given(centre, scale, knots, level, spread), np.array([effects, factors])
+    settling = _settling(followed, knots, level / np.maximum(typical, 1e-300))
+    effects[
+        np.concatenate([np.arange(len(own)) for own in given])[:, None] < np.minimum(settling, len(effects) // 10)
+    ] = np.nan
+    return Given(centre, scale, knots, level, spread, settling), np.array([effects, factors])
+
+
+def _settling(followed: np.ndarray, knots: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """The rows until a fresh start, anywhere in the recording, errs by less than the noise: the unit of `level`."""
+    rows, worst = min(_MOST_SETTLING, len(followed) // 2), np.zeros((1, level.shape[1]))
+    for start in np.linspace(0, len(followed) - rows, _TRIAL_STARTS).astype(int):
+        own = followed[start : start + rows]
+        fresh = _followed(np.ascontiguousarray(own[:, 0]), np.full(own.shape[1:], np.nan))
+        worst = np.fmax(worst, np.abs((_terms(fresh, knots)[0] - _terms(own, knots)[0]) @ level))
+    return (np.maximum.accumulate(worst[::-1]) > 0.5).sum(axis=0)
 
 
 def _within_slots(columns: np.ndarray, slots: np.ndarray | None) -> np.ndarray:

@@ -14,7 +14,7 @@ VALUE, DOUBT = 0, 1  # a past is (value | variance of its error, lag × column)
 WHITENING, PRECISION = 0, 1
 STEADY = 0.5  # the largest deviation of a column that never moved, whose spread is only a floor
 PREDICTED, INNOVATION, VARIANCE = range(3)  # rows of the work space
-_WANDER_STEP = 4.0  # no row moves the slow mean as if it lay further out
+WANDER_STEP = 4.0  # no row moves the slow mean as if it lay further out
 
 
 def unknown_past(order: int, width: int) -> np.ndarray:
@@ -108,7 +108,7 @@ def _condition(
 def less_wander(white: float, own: np.record) -> float:
     """As the steady Kalman filter does for a slow level under noise."""
     surprise = white - own.wander_share * own.wander
-    own.wander += own.wander_rate * min(max(white - own.wander, -_WANDER_STEP), _WANDER_STEP)
+    own.wander += own.wander_rate * min(max(white - own.wander, -WANDER_STEP), WANDER_STEP)
     return surprise
 
 

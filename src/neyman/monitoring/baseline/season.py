@@ -13,7 +13,7 @@ MOST_SLOTS = 10_080  # the minutes of a week
 LEAST_CYCLES = 1.9  # nearly every point of the cycle must be seen twice, to hold one out
 # A machine's own swing keeps no time. So a length that is not the calendar's needs a few cycles that repeat almost
 # exactly, or many.
-_FEW_CYCLES, _CLEAR_GAIN, _MANY_CYCLES = 4, 3.0, 12
+_FEW_CYCLES, _CLEAR_GAIN, _MANY_CYCLES, _FAIR_GAIN = 4, 3.0, 12, 0.5
 _LEAST_SLOTS = 6
 _WIDTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128)  # of the smoothing, in slots to each side
 _LEVELS = 6  # the spread may differ between so many levels of the profile
@@ -55,7 +55,7 @@ def fit_season(values: np.ndarray, clock: np.ndarray, cycle: Cycle, stated: bool
         present = column == column
         x, own = column[present], profile[:, j]
         centre = x.mean() if len(x) else 0.0
-        floor = 1e-6 * np.abs(x).max(initial=0) or 1e-100  # so that any movement of a constant column is a change
+        floor = 1e-6 * np.abs(x).max(initial=0) or 1e-15  # so that any movement of a constant column is a change
         own["mean"], own["spread"], left = centre, max(x.std() if len(x) else 0, floor), x - centre
         if cycle.slots > 1 and own["spread"][0] > floor:
             means, rows, held_out, others = _profile(left, slots[present], turns[present], cycle)
@@ -78,7 +78,7 @@ def find_season(values: np.ndarray, clock: np.ndarray, step: float, timed: bool)
     for length in sorted(own for own in lengths if span >= LEAST_CYCLES * own and own >= _LEAST_SLOTS * step):
         season = fit_season(values, clock, Cycle.of(length, step, timed))
         named = length in (DAY, WEEK, HOUR) if timed else _is_clear(length, step) or _is_clear(length / 7, step)
-        believed = named or season.gain > _CLEAR_GAIN or span >= _MANY_CYCLES * length
+        believed = named or season.gain > _CLEAR_GAIN or (span >= _MANY_CYCLES * length and season.gain > _FAIR_GAIN)
         best = season if believed and season.gain > best.gain + 0.05 * bool(best.gain) else best
     return best.cycle
 

@@ -18,8 +18,12 @@ ENVELOPE = record_type(
 # A step is a jump of more than `bar`, to three `recent` readings near each other, and away from both the last such
 # `plateau` and the value last `reported`. `unrest` is the usual jump of late. For `hush` rows an excursion may unfold.
 # In the last row, the column left an envelope in `age` rows, or did not; `by_reading` unless its innovation alone did.
-# In an episode, its level was last unusual after `stirred` rows.
-GUARD = record_type("smoothed jump bar plateau reported unrest", "hush age by_reading stirred", recent=3)
+# In an episode, its level was last unusual after `stirred` rows, and a shift lasts while it is past `halfway`.
+GUARD = record_type(
+    "smoothed jump bar plateau reported unrest halfway count centre variance rise fall",
+    "hush age by_reading stirred",
+    recent=3,
+)
 
 SMOOTHING = 1 / 12
 MERGE_ROWS = 64
@@ -28,6 +32,9 @@ _LEAST_MARGIN, _LEAST_EPISODE_MARGIN, _HUSHED_MARGIN = 0.05, 0.2, 2.0  # of the 
 _SHARE_OF_ALARMS = 0.3  # that all envelopes together may raise, if the tails are as heavy as is feared
 _MOST_FREEDOM = 4.0  # a plant's tails are heavier than its recording shows
 _MOST_LEARNED = 2.0  # widths, by which episodes may widen an envelope
+_FURTHER_SHIFT, _LARGEST_SCORE, _AWAY = 3.0, 4.0, 2.5  # in standard deviations
+_MORE_PROOF = 6.0  # over the threshold, since a changed state is less well known than the normal one
+_FIRST_READINGS, _CHANGED_RATE = 5, 1 / 64
 _STEP = 25.0  # standard deviations of the noise: far past any tail, and half of what must never be missed
 ENDLESS = 1e300
 
@@ -82,10 +89,28 @@ def is_outside(value: float, own: np.record, hush: int) -> bool:
 
 
 @inlined
-def stays_far(guard: np.record, own: np.record) -> bool:
-    """Whether the recent readings all lie half a width beyond one end."""
-    a, b, c, half = guard.recent[0], guard.recent[1], guard.recent[2], (own.high - own.low) / 2
-    return min(a, b, c) > own.high + half or max(a, b, c) < own.low - half
+def has_moved_on(white: float, own: np.record, threshold: float) -> bool:
+    """In an episode: two CUSUMs for a further shift, against the fading mean and variance of the changed state."""
+    own.count += 1
+    rate, moved = max(1 / own.count, _CHANGED_RATE), False
+    if own.count > _FIRST_READINGS:
+        spread = math.sqrt(max(own.variance, 1.0))
+        z = min(max((white - own.centre) / spread, -_LARGEST_SCORE), _LARGEST_SCORE)
+        own.rise = max(own.rise + _FURTHER_SHIFT * (z - _FURTHER_SHIFT / 2), 0.0)
+        own.fall = max(own.fall - _FURTHER_SHIFT * (z + _FURTHER_SHIFT / 2), 0.0)
+        white, moved = own.centre + z * spread, max(own.rise, own.fall) > threshold + _MORE_PROOF
+    own.variance += rate * ((1 - rate) * (white - own.centre) ** 2 - own.variance)
+    own.centre += rate * (white - own.centre)
+    if moved:
+        own.count = own.rise = own.fall = 0
+    # A way back to normal is no further change.
+    return moved and abs(own.recent[0] + own.recent[1] + own.recent[2]) / 3 > _AWAY
+
+
+@inlined
+def is_still_shifted(value: float, own: np.record) -> bool:
+    """A column that wanders may lie within its envelope, and yet not have come back."""
+    return own.halfway != 0 and value / own.halfway > 1 and own.smoothed / own.halfway > 1
 
 
 @inlined

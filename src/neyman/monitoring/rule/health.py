@@ -10,8 +10,10 @@ from neyman.monitoring.compiled import compiled, inlined, record_type, records
 KINDS = ("", "dead", "frozen", "infinite", "gap", "backward")
 SOUND, DEAD, FROZEN, INFINITE, GAP, BACKWARD = range(len(KINDS))
 # A run of `missing` or of `equal` readings, or of `infinite` ones, is a fault once it reaches its limit.
-HEALTH = record_type("last missing equal infinite most_missing most_equal most_infinite", "state")
-CLOCK = record_type("last step longest furthest_back turn", "state guessed")  # in seconds. A time of day has a `turn`
+# A fault that has come back soon must be away for `patience` rows, before it is over. It has been for `well` rows.
+HEALTH = record_type("last missing equal infinite most_missing most_equal most_infinite", "state well patience")
+# In seconds. A time of day has a `turn`.
+CLOCK = record_type("last step longest furthest_back turn equal most_equal", "state well patience guessed")
 
 _SHARE_OF_ALARMS = 0.02  # that runs of one kind may raise, over all columns
 _LEAST_RUN = 5  # loggers do drop or repeat a few readings
@@ -19,13 +21,14 @@ _BEYOND_THE_LONGEST = 3  # times the longest run or gap of the recording
 _LEAST_GAP = 10  # usual steps
 _STALE_GAP = 4  # usual steps, after which the last rows say little of the next
 _LEAST_PACE = 0.3  # a column that moves in fewer of its rows may stand still for any time
+_SOON, _MOST_PATIENCE = 300, 2000  # rows
 NEVER = 1e300
 Change = tuple[int, int, int, float, float]
 
 
 def fit_health(recordings: list[np.ndarray], period: float) -> np.ndarray:
     width = recordings[0].shape[1]
-    health, chance = records(HEALTH, width, last=np.nan), _SHARE_OF_ALARMS / (period * width)
+    health, chance = records(HEALTH, width, last=np.nan, well=_MOST_PATIENCE), _SHARE_OF_ALARMS / (period * width)
     for j, own in enumerate(health):
         columns = [rows[:, j] for rows in recordings]
         own["most_missing"] = _limit([~np.isfinite(column) for column in columns], chance)
@@ -46,24 +49,39 @@ def _limit(flags: list[np.ndarray], chance: float) -> float:
     return math.ceil(max(likely, _BEYOND_THE_LONGEST * lengths.max(initial=0), _LEAST_RUN))
 
 
-def fit_clock(times: list[np.ndarray], of_day: bool) -> np.ndarray:
+def fit_clock(times: list[np.ndarray], of_day: bool, period: float) -> np.ndarray:
     steps = np.concatenate([np.diff(own[own == own]) for own in times])
     steps = (steps + DAY / 8) % DAY - DAY / 8 if of_day else steps
-    if not (steps > 0).any():
-        return records(CLOCK, 1, last=np.nan, step=np.nan, longest=NEVER, furthest_back=NEVER)
-    step = np.median(steps[steps > 0])
-    longest = max(_BEYOND_THE_LONGEST * steps.max(), _LEAST_GAP * step)
-    return records(
-        CLOCK, 1, last=np.nan, step=step, longest=longest, furthest_back=max(-2 * steps.min(), 0), turn=DAY * of_day
-    )
+    clock = records(CLOCK, 1, last=np.nan, step=np.nan, well=_MOST_PATIENCE, turn=DAY * of_day)
+    clock["longest"] = clock["furthest_back"] = clock["most_equal"] = NEVER
+    if (steps > 0).any():
+        clock["step"] = step = np.median(steps[steps > 0])
+        clock["longest"] = max(_BEYOND_THE_LONGEST * steps.max(), _LEAST_GAP * step)
+        clock["furthest_back"] = max(-2 * steps.min(), 0)
+        clock["most_equal"] = _LEAST_GAP + _limit([steps == 0], _SHARE_OF_ALARMS / period)
+    return clock
 
 
 @inlined
-def _clock_state(now: float, clock: np.record) -> int:
-    step, clock.last = now - clock.last, now
+def _clock_state(step: float, clock: np.record) -> int:
+    clock.equal = clock.equal + 1 if step == 0 else 0
     if step > clock.longest:
         return GAP
-    return BACKWARD if step < -clock.furthest_back else SOUND
+    if step < -clock.furthest_back:
+        return BACKWARD
+    return FROZEN if clock.equal >= clock.most_equal else SOUND
+
+
+@inlined
+def _has_changed(state: int, own: np.record) -> bool:
+    """Takes the state of this row. A fault that flickers is one fault."""
+    if state and not own.state:
+        own.patience = min(4 * max(own.well, own.patience), _MOST_PATIENCE) if own.well < _SOON + own.patience else 0
+    own.well = 0 if state else own.well + 1
+    if state == own.state or (not state and own.well <= own.patience):
+        return False
+    own.state = state
+    return True
 
 
 @compiled
@@ -87,13 +105,12 @@ def check(
                 clock.last, clock.guessed = min(clock.last, times[row]), False
             step = times[row] - clock.last
             breaks[row] = abs(step) > _STALE_GAP * clock.step
-            state = _clock_state(times[row], clock)
-            if state != clock.state:
+            state, clock.last = _clock_state(step, clock), times[row]
+            if _has_changed(state, clock):
                 changes.append((row, -1, state, step, 0.0))
-                clock.state = state
         for j in range(len(health)):
             own, value = health[j], readings[row, j]
-            state, run = own.state, 0.0
+            state, run = (SOUND if own.well else own.state), 0.0
             if math.isfinite(value):
                 own.equal = own.equal + 1 if value == own.last else 0
                 own.missing, own.infinite, own.last = 0, 0, value
@@ -104,9 +121,8 @@ def check(
                     state, run = INFINITE, own.infinite
                 elif own.missing >= own.most_missing:
                     state, run = DEAD, own.missing
-            if state != own.state:
+            if _has_changed(state, own):
                 changes.append((row, j, state, run, value))
-                own.state = state
             if state or math.isinf(value):
                 readings[row, j] = np.nan
     return changes
