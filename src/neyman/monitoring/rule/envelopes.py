@@ -32,7 +32,7 @@ _LEAST_MARGIN, _LEAST_EPISODE_MARGIN, _HUSHED_MARGIN = 0.05, 0.2, 2.0  # of the 
 _SHARE_OF_ALARMS = 0.3  # that all envelopes together may raise, if the tails are as heavy as is feared
 _MOST_FREEDOM = 4.0  # a plant's tails are heavier than its recording shows
 _MOST_LEARNED = 2.0  # widths, by which episodes may widen an envelope
-_FURTHER_SHIFT, _LARGEST_SCORE, _AWAY = 3.0, 4.0, 2.5  # in standard deviations
+_FURTHER_SHIFT, _LARGEST_SCORE, _AWAY = 3.0, 4.0, 2.2  # in standard deviations
 _MORE_PROOF = 6.0  # over the threshold, since a changed state is less well known than the normal one
 _FIRST_READINGS, _CHANGED_RATE = 5, 1 / 64
 _STEP = 25.0  # standard deviations of the noise: far past any tail, and half of what must never be missed
@@ -104,7 +104,7 @@ def has_moved_on(white: float, own: np.record, threshold: float) -> bool:
     if moved:
         own.count = own.rise = own.fall = 0
     # A way back to normal is no further change.
-    return moved and abs(own.recent[0] + own.recent[1] + own.recent[2]) / 3 > _AWAY
+    return moved and abs(own.recent[0] + own.recent[1]) / 2 > _AWAY
 
 
 @inlined
