@@ -40,9 +40,9 @@ def test_a_constant_column_changes_nothing_until_it_moves(rng):
     detector = ny.fit_detector(sensors(rng, 3000, names="ab").assign(k=7.3), false_alarm_period=RARE)
     stream = sensors(rng, 1500, names="ab").assign(k=7.3)
     stream.loc[500:, "a"] += 10
-    stream.loc[1000:, "k"] = 7.4
+    stream.loc[520:, "k"] = 7.4
     alarms = detector.scan(stream)
-    assert told(alarms) == [(500, "level", ["a"]), (1000, "level", ["k"])]
+    assert told(alarms) == [(500, "level", ["a"]), (520, "level", ["k"])]
     assert (alarms[1].expected, alarms[1].observed) == pytest.approx((7.3, 7.4))
 
 
@@ -476,6 +476,33 @@ def test_no_earlier_events_hide_a_great_step(fitted, events, column, seed):
     rows[600:, column] += np.copysign(50, rows[600, column])  # away from normal, since a way back is no fault
     fitted.reset()
     assert any(600 <= own.index < 603 and "abc"[column] in own.columns for own in fitted.scan(rows))
+
+
+def test_a_log_with_everything_in_it_gives_the_same_events_however_it_is_fed(rng, tmp_path):
+    def log(start, rows):
+        at, load = pd.date_range(start, periods=rows, freq="10min"), np.repeat(rng.uniform(0, 3, rows // 50), 50)
+        frame = pd.DataFrame({"time": at, "unit": np.resize(["a", "b"], rows), "load": load})
+        frame["heat"] = np.where(rng.random(rows) < 0.03, np.nan, 4 * load + 6 * (at.hour > 11) + rng.normal(size=rows))
+        return frame.assign(kwh=rng.poisson(5, rows).cumsum(), state=rng.choice(["RUN", "IDLE"], rows))
+
+    detector, stream = ny.fit_detector(log("2024", 3000), given="load", by="unit"), log("2025", 900)
+    stream.loc[200:, "heat"] += 8 * (stream["unit"] == "a")
+    stream.loc[500:520, "state"], stream.loc[700:800, "heat"] = "FAULT", np.nan
+
+    def fed(size, resumed):
+        own, events = detector, []
+        own.reset()
+        for start in range(0, 900, size):
+            events += own.events(stream[start : start + size])
+            if start + size == 300:
+                assert own.accept("a") == ["heat"]
+            if resumed:
+                own.save(tmp_path / "d.onnx")
+                own = ny.load(tmp_path / "d.onnx")
+        return [(own.index, own.onset, own.fault, own.event, own.machine, own.onset_timestamp) for own in events]
+
+    assert detector.summary["seasons"] == ["1 day"] and len(whole := fed(300, False)) > 6
+    assert fed(1, False) == whole and fed(30, True) == whole
 
 
 @given(EVENTS, st.lists(st.integers(0, 700), max_size=4), st.integers(0, 99))

@@ -25,7 +25,7 @@ def inlined(function: Function) -> Function:
 
 def record_type(floats: str, integers: str = "", **vectors: int) -> np.dtype:
     fields: list[Any] = [(name, "<f8") for name in floats.split()] + [(name, "<i8") for name in integers.split()]
-    return np.dtype(fields + [(name, "<f8", (size,)) for name, size in vectors.items()], align=True)
+    return np.dtype(fields + [(name, "<f8", (size,)) for name, size in vectors.items()])
 
 
 def records(kind: np.dtype, shape: int | tuple[int, ...], **fields: Any) -> np.ndarray:

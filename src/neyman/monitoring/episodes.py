@@ -125,7 +125,7 @@ class Episodes:
             return self._join(latest, columns, groups, reported=True)
         if latest and since < REMEMBERED_ROWS and not (machine.rule.learned and leader != NONE):
             support = machine.supports(row + 1 - latest.onset, leader, np.isin(np.arange(len(machine.faulty)), columns))
-            if support[since:].max() > support.max() - _PROOF_OF_A_NEW_ONSET:
+            if support[since:].max() > max(support.max() - _PROOF_OF_A_NEW_ONSET, 0):
                 return self._join(latest, columns, groups, reported=True)
         self.upsets = [*self.upsets, row][-_FLOOD:]
         if latest and flooded:

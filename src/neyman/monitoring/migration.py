@@ -87,9 +87,12 @@ def _resume(stream: Stream, state: dict[str, Any], recent: np.ndarray) -> None:
         machine.guards["recent"], machine.guards["plateau"] = recent[:-4:-1].T, recent[-1]
     if seen < state["silent_until"]:  # an alarm had been given, of which the file keeps only the last sign
         statistic, last, every = machine.rule.statistic, state["restarted"] - 1, list(range(len(machine.faulty)))
-        groups = list(range(statistic.groups))
+        learned, active = machine.rule.learned, 0
+        if learned and statistic.groups > 1 and len(recent) >= learned.window:
+            active = int(learned.features(recent)[-machine.rule.quiet_rows :].clip(0).sum(axis=0).argmax())
+        groups = [active]
         onset = last - machine.rule.quiet_rows * state["confirmed"]
-        stream.episodes.open.append(Episode(statistic.names[0], every[:3], onset, last, every, groups))
+        stream.episodes.open.append(Episode(statistic.names[active], every[:3], onset, last, every, groups))
         for signal in range(machine.envelopes.shape[1] - 2 if len(recent) else 0):
             machine.envelopes["reached_low"][:, signal], machine.envelopes["reached_high"][:, signal] = (
                 recent.min(0),
