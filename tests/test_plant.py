@@ -375,6 +375,15 @@ def test_a_flaky_sensor_is_one_fault(flaky, detector, rng):
     assert 1 <= len(detector.scan(stream)) <= 6
 
 
+@pytest.mark.parametrize("scale", [30, 10_000])
+def test_a_sensor_gone_wild_is_a_few_alarms_and_hides_nothing_afterwards(scale, detector, rng):
+    stream = sensors(rng, 2500)
+    stream.loc[100:1999, "a"] *= scale
+    stream.loc[2010:, "a"] += 50
+    *wild, step = detector.scan(stream)
+    assert 1 <= len(wild) <= 5 and step.index == 2010
+
+
 def test_a_shift_within_the_range_of_a_wandering_column_is_not_cleared(rng):
     level = signal.lfilter([1], [1, -0.98], rng.normal(size=8000))
     detector, stream = (

@@ -12,6 +12,7 @@ from neyman.monitoring.step import DEVIATION
 
 _LEAST_READINGS = 50  # they give the level to a seventh of the spread
 _NEWEST_READINGS = 8
+_LEAST_STRAIN = 0.2  # of the kind that crossed most, for another kind to be part of the change
 _SMALL_SHIFT = 0.5  # spreads
 _SAME_SPREAD = 0.3  # in its logarithm
 _SPREADS_OF_A_STEADY_COLUMN = 6  # its envelope reaches one of its own
@@ -30,10 +31,8 @@ def still_lasts(episode: Episode, machine: Machine) -> bool:
         early, late = own[: max(len(own) // 3, 1)], own[-_NEWEST_READINGS:]
         if len(own) and abs(late.mean()) < min(abs(early.mean()) / 3, abs(early.mean()) - 2):
             return False
-    return (
-        machine.rows - episode.stirred(machine) <= max(len(rows) / 2, _NEWEST_READINGS)
-        or episode.reported > machine.rows - len(rows) / 2
-    )
+    half = max(len(rows) / 2, _NEWEST_READINGS)
+    return machine.rows - episode.stirred(machine) <= half
 
 
 def make_normal(episode: Episode, machine: Machine, expectation: Expectation) -> None:
@@ -46,21 +45,17 @@ def make_normal(episode: Episode, machine: Machine, expectation: Expectation) ->
         explained |= abs(shift) > _SMALL_SHIFT or gain != 1
         sensor, guard = expectation.sensors[j], machine.guards[j]
         sensor["shift"], sensor["gain"] = sensor["shift"] + sensor["gain"] * shift, sensor["gain"] * gain
-        guard["recent"], guard["smoothed"], guard["plateau"], guard["unrest"] = 0, 0, 0, 0
+        guard["last"], guard["smoothed"], guard["unrest"], guard["origin"] = 0, 0, 0, np.nan
         machine.pasts[:, VALUE, j::width], machine.pasts[:, DOUBT, j::width], machine.columns["wander"][j] = 0, 1, 0
         machine.memory[:, :, j] = np.nan
-        for state in ("usual", "calm"):
-            machine.envelopes[f"{state}_low"][j, READING], machine.envelopes[f"{state}_high"][j, READING] = (
-                -ENDLESS,
-                ENDLESS,
-            )
+        machine.envelopes[["usual_low", "usual_high", "calm_low", "calm_high"]][j, READING] = (-ENDLESS, ENDLESS) * 2
     tallies, names = machine.tallies, np.array(machine.rule.statistic.names)
     own = machine.alternatives_of(episode.groups if machine.rule.learned else [*episode.groups, width])
     if not machine.rule.learned:
         tallies["trust"][own] = np.minimum(tallies["trust"], trust_after(len(rows)) * tallies["full_trust"])[own]
     if not explained:
         strain = {kind: tallies["strain"][own & (names == kind)].sum() for kind in set(names.tolist()) - {"level"}}
-        kinds = [kind for kind, own in strain.items() if own > 0.2 * max(strain.values())]
+        kinds = [kind for kind, total in strain.items() if total > _LEAST_STRAIN * max(strain.values())]
         off = own & np.isin(names, [*kinds, "distribution"])
         tallies["trust"][off] = tallies["full_trust"][off] = 0
     machine.sums[:] = 0
@@ -70,12 +65,11 @@ def make_normal(episode: Episode, machine: Machine, expectation: Expectation) ->
 
 def _settled(deviations: np.ndarray, bar: float) -> np.ndarray:
     """Less the first few, and all before the last great step."""
-    steps = np.flatnonzero(
-        np.abs(np.diff(deviations)) > max(bar, 8 * np.median(np.abs(np.diff(deviations, prepend=0))))
-    )
-    return (
-        deviations[max(len(deviations) // 10, steps[-1] + 1 if len(steps) else 0) :] if len(deviations) else deviations
-    )
+    if len(deviations) < 2:
+        return deviations
+    jumps = np.abs(np.diff(deviations))
+    steps = np.flatnonzero(jumps > max(bar, 8 * np.median(jumps)))
+    return deviations[max(len(deviations) // 10, steps.max(initial=-1) + 1) :]
 
 
 def _gain(deviations: np.ndarray, machine: Machine, column: int) -> float:

@@ -1,6 +1,7 @@
 """A table's columns as the numbers that a detector works on. A column of text gives a flag for each status."""
 
 import re
+import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -100,7 +101,8 @@ class Channels:
 def machine_name(key: Any) -> str:
     """A fraction is the same machine whether it was read as text or as a number."""
     parts = map(spelled, key if isinstance(key, tuple) else [key])
-    return "/".join(spelled(float(own)) if re.fullmatch(r"\d+\.\d+", own) else own for own in parts)
+    name = "/".join(spelled(float(own)) if re.fullmatch(r"\d+\.\d+", own) else own for own in parts)
+    return unicodedata.normalize("NFC", name)
 
 
 def statuses_of(texts: np.ndarray) -> tuple[list[str], bool]:

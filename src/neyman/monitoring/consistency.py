@@ -8,7 +8,8 @@ from neyman.monitoring.channels import Channels
 from neyman.monitoring.evidence.scores import SCORE, feature_count
 from neyman.monitoring.machine import Rule
 from neyman.monitoring.normal import Normal
-from neyman.monitoring.rule.envelopes import ENVELOPE, GUARD, SIGNALS
+from neyman.monitoring.rule.envelopes import ENVELOPE, SIGNALS
+from neyman.monitoring.rule.guards import GUARD
 from neyman.monitoring.rule.health import CLOCK, HEALTH
 from neyman.monitoring.rule.statistic import ALTERNATIVE, FADING, MEMBER
 

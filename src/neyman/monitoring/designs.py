@@ -18,7 +18,7 @@ from neyman.monitoring.rule.run_lengths import Simulator, resampled
 from neyman.monitoring.rule.statistic import Statistic
 from neyman.progress import progress
 
-_MOST_ROWS = 20_000  # of one machine, on which the bank is judged
+_MOST_ROWS, _MOST_CELLS = 20_000, 130_000  # of one machine, on which the bank is judged
 _MOST_INCREMENTS = 2_000_000  # of all machines, from which the sampling error is judged
 _PILOT_RUNS, _PILOT_STEPS, _SETTLED = 100, 256, 30
 
@@ -34,7 +34,11 @@ class Design:
 
 def for_any_change(machines: list[tuple[Normal, HeldOut]], period: float, seed: int) -> Design:
     width = len(machines[0][0].sensors)
-    statistic, pairs, rows = bank_of(width), pairs_of(width), min(_MOST_ROWS, max(4_000_000 // (30 * width), 2000))
+    statistic, pairs, rows = (
+        bank_of(width),
+        pairs_of(width),
+        min(_MOST_ROWS, max(_MOST_CELLS // width, _MOST_ROWS // 10)),
+    )
 
     def features(number: int, white: np.ndarray) -> np.ndarray:
         return features_of(white, machines[number][0].scores.copy(), pairs)

@@ -8,7 +8,7 @@ import numpy as np
 
 from neyman.monitoring.diagnosis import is_a_shift, responsible
 from neyman.monitoring.machine import REMEMBERED_ROWS, Machine
-from neyman.monitoring.step import DEVIATION, NONE, STEP_AGE, WHITE
+from neyman.monitoring.step import DEVIATION, FURTHER_AGE, NONE, WHITE
 
 _PROOF_OF_A_NEW_ONSET = 3.0  # a log Bayes factor
 _CALM_AFTER_A_FALSE_ALARM = 8  # rows, at the least
@@ -60,9 +60,9 @@ class Episode:
         longest = max(quiet_rows, spacing, _LEAST_CALM * (pace - 1))
         return stirred + int(max(min(_LEAST_CALM * pace + _CALM_OVER_LENGTH * length, longest), self.least_calm))
 
-    def is_news(self, column: int, level: float) -> bool:
+    def is_news(self, column: int, level: float, bar: float) -> bool:
         """A fault that shows only at times, as when its machine runs, returns to a level again and again."""
-        repeats = sum(j == column and abs(own - level) < _SAME_LEVEL * abs(own) for j, own in self.levels)
+        repeats = sum(j == column and abs(own - level) < min(_SAME_LEVEL * abs(own), bar) for j, own in self.levels)
         if repeats < _MOST_REPEATS:
             self.levels = [*self.levels, [column, level]][-_REMEMBERED_LEVELS:]
         return repeats < _MOST_REPEATS
@@ -93,15 +93,17 @@ class Episodes:
         row, ages = machine.rows - 1, machine.guards["age"]
         outside = np.flatnonzero(ages).tolist()
         flooded = len(self.upsets) >= _FLOOD and row - self.upsets[-_FLOOD] < _FLOOD * machine.rule.quiet_rows
-        flooded = flooded and row - self.upsets[-1] < machine.rule.quiet_rows and STEP_AGE not in ages
+        flooded = flooded and row - self.upsets[-1] < machine.rule.quiet_rows and not machine.guards["step"].any()
         if worse := [j for j in outside if machine.faulty[j]]:
-            machine.mute(worse, [], reported=not flooded)
-            self.upsets, onset = [*self.upsets, row][-_FLOOD:], row + 1 - min(int(ages[worse].min()), STEP_AGE)
+            machine.mute(worse, [])
+            self.upsets, onset = [*self.upsets, row][-_FLOOD:], row + 1 - min(int(ages[worse].min()), FURTHER_AGE)
             levels, episodes = (
-                machine.guards["recent"][:, 0].tolist(),
+                machine.guards["last"].tolist(),
                 {j: own for own in self.open for j in own.columns},
             )
-            if not flooded and (news := [j for j in worse if episodes[j].is_news(j, levels[j])]):
+            if not flooded and (
+                news := [j for j in worse if episodes[j].is_news(j, levels[j], machine.guards["bar"][j])]
+            ):
                 self._mark_shifts(news, onset)
                 yield Finding(row, onset, "level", news)
         if stream["crossed"] or len(worse) < len(outside):
@@ -122,14 +124,18 @@ class Episodes:
             onset = row + 1 - int(ages.min())
         columns, groups = self._involved(leader, onset, outside)
         if latest and since < _LEAST_CALM and machine.rule.learned and not outside:  # a fault resembles several
-            return self._join(latest, columns, groups, reported=True)
-        if latest and since < REMEMBERED_ROWS and not (machine.rule.learned and leader != NONE):
+            return self._join(latest, columns, groups)
+        if (
+            latest
+            and since < REMEMBERED_ROWS
+            and not ((machine.rule.learned and leader != NONE) or machine.guards["step"][outside].any())
+        ):
             support = machine.supports(row + 1 - latest.onset, leader, np.isin(np.arange(len(machine.faulty)), columns))
             if support[since:].max() > max(support.max() - _PROOF_OF_A_NEW_ONSET, 0):
-                return self._join(latest, columns, groups, reported=True)
+                return self._join(latest, columns, groups)
         self.upsets = [*self.upsets, row][-_FLOOD:]
         if latest and flooded:
-            return self._join(latest, columns, groups, reported=False)
+            return self._join(latest, columns, groups)
         yield self._opened(leader, onset, columns, groups)
         return None
 
@@ -179,9 +185,9 @@ class Episodes:
             shifted = is_a_shift(machine.remembered(WHITE, machine.rows - onset)[:, columns[0]])
             fault = "level" if shifted or machine.guards["by_reading"][columns[0]] else fault
         self.open.append(episode := Episode(fault, columns[:_MOST_NAMED], onset, machine.rows - 1))
-        self._join(episode, columns, groups, reported=True)
+        self._join(episode, columns, groups)
         self._mark_shifts(episode.columns, onset)
-        episode.levels = [[j, float(machine.guards["recent"][j, 0])] for j in episode.columns]
+        episode.levels = [[j, float(machine.guards["last"][j])] for j in episode.columns]
         relapses, stirred, end = self.ended.get(columns[0], _NEVER) if columns else _NEVER
         if onset < end + machine.rule.quiet_rows:  # what comes and goes must stay away for longer each time
             episode.relapses, longest = relapses + 1, _LONGEST_CALM * machine.rule.quiet_rows
@@ -200,10 +206,10 @@ class Episodes:
             if abs(after - before) > _PLAIN_SHIFT and np.sign(after - before) * halfway > _PLAIN_SHIFT / 2:
                 self._machine.guards["halfway"][j] = halfway
 
-    def _join(self, episode: Episode, columns: list[int], groups: list[int], reported: bool) -> None:
+    def _join(self, episode: Episode, columns: list[int], groups: list[int]) -> None:
         machine = self._machine
         columns, groups = [j for j in columns if not machine.faulty[j]], [k for k in groups if not machine.muted[k]]
-        machine.mute(columns, groups, reported)
+        machine.mute(columns, groups)
         episode.columns += columns
         episode.groups += groups
 

@@ -101,7 +101,7 @@ class Machine:
             increments = rule.statistic.increments(features, leader)
         return supports(np.where(columns, white, np.nan), increments)
 
-    def mute(self, columns: list[int], groups: list[int], reported: bool) -> None:
+    def mute(self, columns: list[int], groups: list[int]) -> None:
         """To the other columns these are missing from now on, and were so of late."""
         statistic, width = self.rule.statistic, len(self.faulty)
         restart(
@@ -113,8 +113,6 @@ class Machine:
             hush = int(max(self.rule.quiet_rows, _LEAST_HUSH) * self.normal.paces[j])
             envelopes.widen(self.envelopes[j], newly=not self.faulty[j])
             self.guards[["hush", "count", "rise", "fall", "halfway"]][j] = hush, 0, 0, 0, 0
-            if reported:
-                self.guards["reported"][j] = self.guards["recent"][j, 0]
             if not self.faulty[j]:
                 self.faulty[j], self.pasts[REST, VALUE, j::width], self.pasts[REST, DOUBT, j::width] = 1, 0, 1
         innovations, sound = self.envelopes[:, envelopes.INNOVATION], self.faulty == 0

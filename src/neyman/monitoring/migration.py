@@ -83,8 +83,8 @@ def _resume(stream: Stream, state: dict[str, Any], recent: np.ndarray) -> None:
     machine.rows = machine.streams["rows"][0] = seen
     machine.streams["calm_at"] = state["restarted"]
     stream.places.extend((row, None) for row in rows.tolist())
-    if len(recent) >= 3:
-        machine.guards["recent"], machine.guards["plateau"] = recent[:-4:-1].T, recent[-1]
+    if len(recent) >= 2:
+        machine.guards["before_last"], machine.guards["last"] = recent[-2:]
     if seen < state["silent_until"]:  # an alarm had been given, of which the file keeps only the last sign
         statistic, last, every = machine.rule.statistic, state["restarted"] - 1, list(range(len(machine.faulty)))
         learned, active = machine.rule.learned, 0
@@ -98,5 +98,5 @@ def _resume(stream: Stream, state: dict[str, Any], recent: np.ndarray) -> None:
                 recent.min(0),
                 recent.max(0),
             )
-        machine.mute(every, groups, reported=True)
+        machine.mute(every, groups)
         machine.sums[:], machine.groups[:], machine.due = state["sums"], (last + 1, 0, not state["confirmed"]), seen + 1

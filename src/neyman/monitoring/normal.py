@@ -19,7 +19,8 @@ from neyman.monitoring.channels import Rows
 from neyman.monitoring.compiled import records
 from neyman.monitoring.evidence.scores import fit_scores
 from neyman.monitoring.lengths import stated_cycle
-from neyman.monitoring.rule.envelopes import SMOOTHING, fit_envelopes, fit_guards
+from neyman.monitoring.rule.envelopes import SMOOTHING, fit_envelopes
+from neyman.monitoring.rule.guards import fit_guards
 from neyman.monitoring.rule.health import NEVER, check, fit_clock, fit_health
 
 # A recording of a real plant shows less than its rows suggest. So the alternatives count in full only after so many

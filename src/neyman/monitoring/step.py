@@ -14,13 +14,11 @@ from neyman.monitoring.rule.envelopes import (
     READING,
     SMOOTHED,
     SMOOTHING,
-    has_moved_on,
-    is_a_step,
     is_outside,
-    is_still_shifted,
     is_usual,
     merge,
 )
+from neyman.monitoring.rule.guards import has_moved_on, is_a_step, is_still_shifted, is_thrashing
 from neyman.monitoring.rule.statistic import accumulate, restart
 
 # `kept` is the share of what episodes have taught that outlasts a merge. The statistic was last low after `calm_at`
@@ -32,7 +30,7 @@ ALL, REST = 0, 1  # two pasts: one of every column, and one in which muted colum
 DEVIATION, WHITE = 0, 1
 _CALM = 0.25  # of the threshold
 NONE = -1
-STEP_AGE, _SMOOTHED_AGE = 3, int(2 / SMOOTHING)
+FURTHER_AGE, _SMOOTHED_AGE = 3, int(2 / SMOOTHING)
 
 
 @compiled
@@ -100,7 +98,7 @@ def run(
             if not math.isnan(remembered[j]):
                 remembered[j] = less_wander(remembered[j], columns[j])
             memory[WHITE, place, j] = remembered[j]
-            guard.age, guard.by_reading, reading = 0, False, expected[3, row, j]
+            guard.age, guard.step, guard.by_reading, reading = 0, False, False, expected[3, row, j]
             innovation = np.nan if faulty[j] else remembered[j]
             if not math.isnan(value):
                 guard.smoothed += SMOOTHING * min(max(value - guard.smoothed, -WANDER_STEP), WANDER_STEP)
@@ -112,13 +110,15 @@ def run(
                 if is_outside(reading, envelopes[j, READING], guard.hush):
                     age = 1
                 if is_a_step(value, guard, envelopes[j, LEVEL]):
-                    age = STEP_AGE
+                    age, guard.step = 1, True
                 if (
                     faulty[j]
                     and remembered[j] == remembered[j]
                     and has_moved_on(remembered[j], guard, stream.threshold)
                 ):
-                    age = age or STEP_AGE + 1
+                    age = age or FURTHER_AGE
+                if faulty[j] and not guard.step and is_thrashing(guard):  # its extremes are no news
+                    age = 0
                 guard.by_reading = age > 0
                 if not math.isnan(innovation) and is_outside(innovation, envelopes[j, INNOVATION], 0):
                     age = age or 1

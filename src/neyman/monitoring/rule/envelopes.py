@@ -1,10 +1,9 @@
-"""What the CUSUMs cannot see: a reading far outside all that has been, and a change on top of a lasting one."""
+"""What the CUSUMs cannot see: a reading far outside all that has been."""
 
 import math
 
 import numpy as np
 
-from neyman.monitoring.baseline.innovations import STEADY
 from neyman.monitoring.compiled import compiled, inlined, record_type, records
 
 SIGNALS = 4  # of a column, each with an envelope
@@ -15,15 +14,6 @@ ENVELOPE = record_type(
     "usual_low usual_high low high reached_low reached_high calm_low calm_high rows calm_rows "
     "most_rows safe_rows independence margin"
 )
-# A step is a jump of more than `bar`, to three `recent` readings near each other, and away from both the last such
-# `plateau` and the value last `reported`. `unrest` is the usual jump of late. For `hush` rows an excursion may unfold.
-# In the last row, the column left an envelope in `age` rows, or did not; `by_reading` unless its innovation alone did.
-# In an episode, its level was last unusual after `stirred` rows, and a shift lasts while it is past `halfway`.
-GUARD = record_type(
-    "smoothed jump bar plateau reported unrest halfway count centre variance rise fall",
-    "hush age by_reading stirred",
-    recent=3,
-)
 
 SMOOTHING = 1 / 12
 MERGE_ROWS = 64
@@ -32,10 +22,8 @@ _LEAST_MARGIN, _LEAST_EPISODE_MARGIN, _HUSHED_MARGIN = 0.05, 0.2, 2.0  # of the 
 _SHARE_OF_ALARMS = 0.3  # that all envelopes together may raise, if the tails are as heavy as is feared
 _MOST_FREEDOM = 4.0  # a plant's tails are heavier than its recording shows
 _MOST_LEARNED = 2.0  # widths, by which episodes may widen an envelope
-_FURTHER_SHIFT, _LARGEST_SCORE, _AWAY = 3.0, 4.0, 2.2  # in standard deviations
-_MORE_PROOF = 6.0  # over the threshold, since a changed state is less well known than the normal one
-_FIRST_READINGS, _CHANGED_RATE = 5, 1 / 64
-_STEP = 25.0  # standard deviations of the noise: far past any tail, and half of what must never be missed
+
+
 ENDLESS = 1e300
 
 
@@ -56,15 +44,6 @@ def fit_envelopes(signals: np.ndarray, independent: np.ndarray, columns: np.ndar
     for own in envelopes.ravel():
         set_margin(own, _LEAST_MARGIN)
     return envelopes
-
-
-def fit_guards(deviations: np.ndarray) -> np.ndarray:
-    guards = records(GUARD, deviations.shape[1], jump=1, bar=_STEP, reported=np.nan)
-    for own, column in zip(guards, deviations.T):
-        if len(jumps := np.abs(np.diff(column[column == column]))) and np.abs(column[column == column]).max() > STEADY:
-            own["jump"] = np.sqrt(np.mean(jumps**2))
-            own["bar"] = max(_STEP * own["jump"] / np.sqrt(2), 1.5 * jumps.max())
-    return guards
 
 
 @compiled
@@ -89,31 +68,6 @@ def is_outside(value: float, own: np.record, hush: int) -> bool:
 
 
 @inlined
-def has_moved_on(white: float, own: np.record, threshold: float) -> bool:
-    """In an episode: two CUSUMs for a further shift, against the fading mean and variance of the changed state."""
-    own.count += 1
-    rate, moved = max(1 / own.count, _CHANGED_RATE), False
-    if own.count > _FIRST_READINGS:
-        spread = math.sqrt(max(own.variance, 1.0))
-        z = min(max((white - own.centre) / spread, -_LARGEST_SCORE), _LARGEST_SCORE)
-        own.rise = max(own.rise + _FURTHER_SHIFT * (z - _FURTHER_SHIFT / 2), 0.0)
-        own.fall = max(own.fall - _FURTHER_SHIFT * (z + _FURTHER_SHIFT / 2), 0.0)
-        white, moved = own.centre + z * spread, max(own.rise, own.fall) > threshold + _MORE_PROOF
-    own.variance += rate * ((1 - rate) * (white - own.centre) ** 2 - own.variance)
-    own.centre += rate * (white - own.centre)
-    if moved:
-        own.count = own.rise = own.fall = 0
-    # A way back to normal is no further change.
-    return moved and abs(own.recent[0] + own.recent[1]) / 2 > _AWAY
-
-
-@inlined
-def is_still_shifted(value: float, own: np.record) -> bool:
-    """A column that wanders may lie within its envelope, and yet not have come back."""
-    return own.halfway != 0 and value / own.halfway > 1 and own.smoothed / own.halfway > 1
-
-
-@inlined
 def is_usual(value: float, own: np.record) -> bool:
     """Within what was known before the episode."""
     reach = _LEAST_MARGIN * (own.calm_high - own.calm_low)
@@ -131,21 +85,6 @@ def merge(own: np.record, value: float, faulty: int, kept: float) -> None:
         own.reached_high = own.usual_high
     own.rows = min(own.rows, own.most_rows)
     set_margin(own, _LEAST_EPISODE_MARGIN if faulty else _LEAST_MARGIN)
-
-
-@inlined
-def is_a_step(value: float, own: np.record, level: np.record) -> bool:
-    """Whether the column stepped two readings ago, to a level that has not been reported. Nothing blunts this."""
-    last, second, third = own.recent[0], own.recent[1], own.recent[2]
-    bar = max(own.bar, 5 * own.unrest)
-    own.recent[0], own.recent[1], own.recent[2] = value, last, second
-    own.unrest += (min(abs(value - last), bar / 2) - own.unrest) / 16
-    usual = level.usual_low - own.bar / 8 <= value <= level.usual_high + own.bar / 8
-    if not usual and max(value, last, second) - min(value, last, second) > bar / 3:
-        return False
-    known = abs(value - own.plateau) < bar or abs(value - own.reported) < bar
-    own.plateau, own.reported = value, math.nan
-    return not (usual or known) and abs(second - third) > bar
 
 
 def widen(own: np.ndarray, newly: bool) -> None:
