@@ -111,14 +111,14 @@ def run(
                     age = 1
                 if is_a_step(value, guard, envelopes[j, LEVEL]):
                     age, guard.step = 1, True
+                elif faulty[j] and is_thrashing(guard):  # its extremes are no news
+                    age = 0
                 if (
                     faulty[j]
                     and remembered[j] == remembered[j]
                     and has_moved_on(remembered[j], guard, stream.threshold)
                 ):
                     age = age or FURTHER_AGE
-                if faulty[j] and not guard.step and is_thrashing(guard):  # its extremes are no news
-                    age = 0
                 guard.by_reading = age > 0
                 if not math.isnan(innovation) and is_outside(innovation, envelopes[j, INNOVATION], 0):
                     age = age or 1
