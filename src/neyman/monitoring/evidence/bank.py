@@ -27,6 +27,7 @@ from neyman.monitoring.evidence.scores import (
 from neyman.monitoring.rule.statistic import ALTERNATIVE, FADING, MEMBER, Statistic
 
 _FADING = (0.88, 0.965)  # memories of about 8 and 28 rows
+_LEAST_SPREAD = 0.5  # between a pool's two quantiles; less, and its columns are constant or absent
 _MOST_PAIRS = 120
 # The share of the false alarms that each kind of alternative may raise.
 _SHARES = {"level": 3.0, "spread": 1.5, "dynamics": 1.5, "correlation": 0.5, "shape": 0.5, "distribution": 1.5}
@@ -84,7 +85,7 @@ def with_level_pools(statistic: Statistic, pooled: np.ndarray) -> Statistic:
     tails, alternatives, members = np.array([0.03, 0.001]), statistic.alternatives.copy(), statistic.members.copy()
     (low, high), (low_aim, high_aim) = np.quantile(pooled, 1 - tails, axis=0), -np.log(2 * tails)
     scale = np.minimum((high_aim - low_aim) / np.maximum(high - low, 1e-9), 1.5)
-    alternatives["offset"][statistic.cusums :] += np.minimum(high_aim - scale * high, 0)
+    alternatives["offset"][statistic.cusums :] += np.where(high - low > _LEAST_SPREAD, high_aim - scale * high, 0)
     members["weight"] *= scale[members["pool"] - statistic.cusums]
     return replace(statistic, alternatives=alternatives, members=members)
 
