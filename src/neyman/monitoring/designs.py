@@ -78,6 +78,7 @@ def for_any_change(machines: list[tuple[Normal, HeldOut]], period: float, seed: 
         persistence,
         seed,
         int(np.median(lengths)),
+        len(machines),
     )
     calibration = replace(calibration, period=calibration.period * (1 - _ENVELOPES_SHARE))
     changes = {

@@ -35,6 +35,7 @@ def calibrate(
     persistence: float,
     seed: int,
     recorded: int,
+    machines: int = 1,
 ) -> Calibration:
     """`increments` is (held-out row, CUSUM), in the order of time. Each machine has `recorded` rows or so."""
     steps = int(np.clip(period / 2, 50, 512))
@@ -43,13 +44,14 @@ def calibrate(
     plain = runs.threshold(period)
     # An error in the autoregression leaves slow memory in future innovations, which the held-out ones cannot show.
     from_memory = 0.43 * math.log(period) * math.sqrt(persistence / recorded)
-    error = math.hypot(
-        from_memory,
-        _sampling_error(statistic, runs, increments, block, plain, math.log(period), recorded),
-        max(runs.alarms(plain), 20) ** -0.5,
+    of_one = math.hypot(
+        from_memory, _sampling_error(statistic, runs, increments, block, plain, math.log(period), recorded)
     )
+    error = math.hypot(of_one / math.sqrt(machines), max(runs.alarms(plain), 20) ** -0.5)
     aim = period * max(1.05, _TOLERATED_SHARE * math.exp(_STANDARD_ERRORS * min(error, _LARGEST_LOG_ERROR)))
-    return Calibration(runs.threshold(aim), aim, error)
+    # The machines' errors average out, but for the mean of a lognormal rate.
+    scatter = math.exp(min(of_one, _LARGEST_LOG_ERROR) ** 2 * (1 - 1 / machines) / 2)
+    return Calibration(runs.threshold(aim * scatter), aim, error)
 
 
 def decay_rates(increments: np.ndarray) -> np.ndarray:
