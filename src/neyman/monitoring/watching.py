@@ -20,6 +20,7 @@ from neyman.monitoring.history import History
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _WORK_OVER_SAVING = 10  # a large state is saved less often
 _REMEMBERED_FILES = 100
+_ROWS_AT_ONCE = 2**17
 _LAST_BYTES = 4096
 Pieces = Iterator[tuple[Table, Rows]]
 
@@ -85,7 +86,9 @@ class Watch:
 
     def _pieces(self, files: Files) -> Pieces:
         for piece, chosen in files.pieces():
-            if len(table := self.detector.schema.completed(piece.where(chosen))):
+            whole = self.detector.schema.completed(piece.where(chosen))
+            for start in range(0, len(whole), _ROWS_AT_ONCE):
+                table = whole.take(slice(start, start + _ROWS_AT_ONCE)) if len(whole) > _ROWS_AT_ONCE else whole
                 yield table, self.detector.channels.rows(table)
 
     def _save(self) -> None:
