@@ -62,10 +62,13 @@ class Channels:
         own = dict(zip(self.schema.columns, self.schema.match(table)))
         texts = {name: table.text(own[name]) for name in self.statuses}
 
+        def plain(names: Sequence[str]) -> np.ndarray:
+            return self.readings(table.numbers([own[name] for name in names], finite=False))
+
         def numbers(names: Sequence[str]) -> np.ndarray:
             if not any(name in texts for name in names):
-                return self.readings(table.numbers([own[name] for name in names], finite=False))
-            return np.hstack([self._flags(k, texts[k]) if k in texts else numbers([k]) for k in names])
+                return plain(names)
+            return np.hstack([self._flags(k, texts[k]) if k in texts else plain([k]) for k in names])
 
         stamps, seconds = self.times.read(table)
         return Rows(numbers(self.watched), numbers(self.given), seconds, stamps, texts)

@@ -68,6 +68,8 @@ class Detector:
         if isinstance(row, Mapping) or hasattr(row, "to_dict"):
             row = row if isinstance(row, Mapping) else row.to_dict()
             values = None
+            if timestamp is None and len(channels.times.columns) == 1:
+                timestamp = row.get(channels.times.columns[0])
             if channels.are_plain and (timestamp is not None or len(row) == len(columns)):
                 with suppress(KeyError):
                     values = real_numbers([row[name] for name in columns])

@@ -45,6 +45,7 @@ class Times:
     columns: Sequence[str] = ()  # a time; a date and a time of day; or a year, a month, a day and so on
     spelling: str | None = None  # of the recording's dates, which settles whether day or month comes first
     unit: float | None = None  # in seconds, of a time that is a plain number; None if that is not known
+    digits: bool = False  # whether such a number spells a date, as 20240210 does
 
     @classmethod
     def of(cls, table: Table, candidates: Sequence[str] | None = None) -> "Times":
@@ -56,11 +57,9 @@ class Times:
         dated = [name for name in dated if _is_dated(table[name])]
         first = [*dated, *(() if calendar_columns(table) else (*named, *worded))][:1]
         own = cls(first or calendar_columns(table))._fitted(table)
-        if (
-            dated and not np.nan_to_num(own.read(table)[1] % DAY).any()
-        ):  # mere dates, so the time of day may stand apart
+        if dated and own._are_midnights(table):  # so the time of day may stand apart
             for other in (name for name in dict.fromkeys([*named, *worded]) if name not in first):
-                if np.nan_to_num((both := cls([*first, other])._fitted(table)).read(table)[1] % DAY).any():
+                if not (both := cls([*first, other])._fitted(table))._are_midnights(table):
                     return both
         return own
 
@@ -76,7 +75,7 @@ class Times:
         if stamps.dtype.kind in "Mm":
             return _since_1970(stamps)
         if stamps.dtype.kind in "fiub":
-            if _are_digits_of_dates(stamps):
+            if self.digits:
                 return self.seconds(_spaced(stamps, 4))
             return np.where(np.isfinite(stamps), stamps * (self.unit or 1.0), np.nan)
         seconds, texts = np.full(len(stamps), np.nan), np.array([isinstance(own, str) for own in stamps.tolist()])
@@ -90,6 +89,9 @@ class Times:
                 seconds[unread] = np.where(np.isnat(readings[key]), seconds[unread], _since_1970(readings[key]))
         return seconds
 
+    def _are_midnights(self, table: Table) -> bool:
+        return not np.nan_to_num(self.read(table)[1] % DAY).any()
+
     def _stamps(self, table: Table) -> np.ndarray:
         first, *rest = parts = [table[name] for name in self.columns]
         if len(rest) > 1:
@@ -97,7 +99,7 @@ class Times:
             texts = np.array(["{}-{:0>2}-{:0>2} {:0>2}:{:0>2}:{:0>2}".format(*own) for own in zip(*fields)], object)
             return np.where(np.all([own != "" for own in fields], axis=0), texts, "")
         if rest and rest[0].dtype.kind == "m":
-            return _as_times(self.seconds(first) + _since_1970(rest[0]))
+            return _as_times(Times(self.columns[:1])._fitted(table).seconds(first) + _since_1970(rest[0]))
         if rest:
             days = first.astype("M8[D]").astype(str).astype(object) if first.dtype.kind == "M" else _spaced(first, 4)
             hours = _spaced(rest[0], 2)
@@ -108,8 +110,9 @@ class Times:
         if not self.columns:
             return self
         if (stamps := self._stamps(table)).dtype.kind in "fiu":
-            digits = _are_digits_of_dates(stamps)
-            return replace(self, unit=1.0 if digits else _unit_of(stamps[stamps == stamps], self.columns[0]))
+            if _are_digits_of_dates(stamps):
+                return replace(self, unit=1.0, digits=True)
+            return replace(self, unit=_unit_of(stamps[stamps == stamps], self.columns[0]))
         readings = readings_of(stamps) if stamps.dtype == object else {}
         return replace(self, spelling=min(readings, key=lambda key: _unrest(_since_1970(readings[key])), default=None))
 
@@ -125,7 +128,8 @@ class Times:
             return (stamp if stamp.tzinfo else stamp.replace(tzinfo=UTC)).timestamp()
         with suppress(TypeError, ValueError):
             if isinstance(stamp, int | float | np.integer | np.floating) and not isinstance(stamp, np.timedelta64):
-                return float(self.seconds(np.array([stamp], float))[0])
+                plain = float(stamp) * (self.unit or 1.0) if math.isfinite(stamp) else np.nan
+                return float(self.seconds(np.array([stamp], float))[0]) if self.digits else plain
             return float(_since_1970(np.asarray(stamp if isinstance(stamp, np.generic) else np.datetime64(stamp))))
         return np.nan
 
@@ -180,19 +184,14 @@ def _spaced(column: np.ndarray, first: int) -> np.ndarray:
 
 def _unit_of(times: np.ndarray, name: str) -> float | None:
     """As the size of a time since 1970 shows it, or the name does, as in time_s or t [min]."""
-    typical, named = (
-        float(np.median(times)) if len(times) else 0,
-        duration([*re.findall("[a-z]+", name.casefold()), ""][-2:][0]),
-    )
-    if (
-        not named
-        and _SERIAL_DAYS[0] <= typical <= _SERIAL_DAYS[1]
-        and ("date" in name.casefold() or np.median(np.diff(times)) < 0.5)
-    ):
-        return DAY
-    return next(
-        (own for own in (1.0, 1e-3, 1e-6, 1e-9) if _EPOCH_SECONDS[0] < typical * own < _EPOCH_SECONDS[1]), named
-    )
+    typical, step = (float(np.median(own)) if len(own) else 0.0 for own in (times, np.diff(times)))
+    for unit in (1.0, 1e-3, 1e-6, 1e-9):
+        if _EPOCH_SECONDS[0] < typical * unit < _EPOCH_SECONDS[1]:
+            return unit
+    named = duration([*re.findall("[a-z]+", name.casefold()), ""][-2:][0])
+    # A step of minutes or hours is no round decimal of a day, as one of plain seconds would be.
+    serial = "date" in name.casefold() or (step < 1 and not math.isclose(1000 * step, round(1000 * step), abs_tol=1e-4))
+    return named or (DAY if serial and _SERIAL_DAYS[0] <= typical <= _SERIAL_DAYS[1] else None)
 
 
 def _since_1970(times: np.ndarray) -> np.ndarray:
