@@ -439,6 +439,43 @@ def test_a_machine_is_the_same_as_a_number_and_as_text(rng):
     assert not ny.fit_detector(log, by="unit", false_alarm_period=20_000).scan(log[:30].astype({"unit": str}))
 
 
+@pytest.mark.parametrize("level, noise, glitch", [(0, 1, -9999), (0, 1, 65535), (1e7, 0.01, 1e7), (1e9, 1, 1e9)])
+def test_neither_a_glitch_in_the_recording_nor_a_great_level_blinds_a_column(level, noise, glitch, rng):
+    recording = rng.normal(level, noise, 5000)
+    recording[1234] = glitch
+    stream = rng.normal(level + 3 * noise * (np.arange(1500) >= 200), noise)
+    (alarm,) = ny.fit_detector(recording, false_alarm_period=RARE).scan(stream)
+    assert 200 <= alarm.index < 208
+
+
+def test_what_cannot_be_judged_is_left_alone(rng):
+    def log(start):
+        frame = sensors(rng, 3000, names="a").assign(
+            unit=["p", "q"] * 1500, batch=[f"B{(start + k) // 300}" for k in range(3000)]
+        )
+        frame["lab"] = np.where(np.arange(3000) % 800, np.nan, rng.normal(size=3000))
+        frame["load"] = np.where(frame["unit"] == "p", rng.normal(size=3000), np.nan)
+        frame["oil"] = np.where((frame["unit"] == "p") | (frame.index % 700 == 1), rng.normal(size=3000), np.nan)
+        return frame
+
+    detector, stream = ny.fit_detector(log(0), by="unit", given="load", false_alarm_period=RARE), log(3000)
+    stream.loc[2000:, "a"] += 5 * (stream["unit"] == "q")
+    assert [(own.machine, own.columns) for own in detector.scan(stream)] == [("q", ["a"])]
+
+
+@pytest.mark.parametrize("elapsed", [False, True])
+def test_times_in_the_index_of_a_frame(elapsed, rng):
+    def log(rows):
+        frame = sensors(rng, rows, "2024", "10min")
+        return frame.assign(time=frame["time"] - frame["time"][0] if elapsed else frame["time"]).set_index("time")
+
+    detector, stream = ny.fit_detector(log(2000), false_alarm_period="300d"), log(300)
+    stream.iloc[200:, 0] += 20
+    assert [own.timestamp for own in detector.scan(stream)] == [stream.index[200]]
+    with pytest.raises(ny.NeymanError, match="oldest row first"):
+        ny.fit_detector(sensors(rng, 2000, "2024")[::-1])
+
+
 def test_tennessee_eastman(data):
     def plant(name):
         return np.loadtxt(data / f"tennessee_eastman/d{name}.dat")

@@ -122,7 +122,7 @@ def watch(
         warnings.simplefilter("always", ny.NeymanWarning)  # else each would be remembered, to show it only once
         for event in session.events(source, replayed, follow):
             if events or event.event == "alarm":
-                print(json.dumps(vars(event), default=_plain), flush=True)
+                print(json.dumps({name: _plain(own) for name, own in vars(event).items()}), flush=True)
     finally:
         if session.history:
             from neyman.report import plots, watch_page
@@ -140,8 +140,11 @@ def _rows_or_time(text: str) -> float | str:
     return text
 
 
-def _plain(stamp: Any) -> Any:
-    return stamp.item() if stamp.dtype.kind in "iuf" else None if stamp != stamp else str(stamp)
+def _plain(value: Any) -> Any:
+    """As JSON can hold it."""
+    if value != value or value == "":
+        return None
+    return value if not hasattr(value, "dtype") else value.item() if value.dtype.kind in "iuf" else str(value)
 
 
 def _named(fault: str) -> tuple[str, str]:

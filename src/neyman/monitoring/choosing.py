@@ -12,10 +12,12 @@ from neyman.data.wanted import as_names
 from neyman.errors import NeymanError
 from neyman.io.sources import as_sample
 from neyman.monitoring.channels import Channels, statuses_of
+from neyman.monitoring.normal import LEAST_READINGS
 from neyman.monitoring.times import Times, calendar_columns
 from neyman.text import listing
 
 MAX_COLUMNS = 200
+_LEAST_BATCHES = 5  # fewer may be the stages of a start
 _LEAST_LISTED = 0.5  # the share of a column's rows that its commonest statuses must cover; else it is free text
 
 
@@ -51,12 +53,14 @@ def choose_channels(
         if name in schema.text:
             texts = np.concatenate([own.text(found) for own, found in parts])
             listed, whole = statuses_of(texts)
-            if listed and np.isin(texts[texts != ""][:10_000], listed).mean() >= _LEAST_LISTED:
+            if name not in given and _never_return(sample.table.text(name)):
+                left_out[name] = "names batches that never return"
+            elif listed and np.isin(texts[texts != ""][:10_000], listed).mean() >= _LEAST_LISTED:
                 statuses[name], closed = listed, closed + [name] * whole
             else:
                 left_out[name] = "holds free text"
-        elif not any((np.isfinite(own.numeric(found)) & (own.numeric(found) != missing)).any() for own, found in parts):
-            left_out[name] = "has no values"
+        elif sum(_count(own.numeric(found), missing) for own, found in parts) < min(LEAST_READINGS, len(table)):
+            left_out[name] = f"has under {LEAST_READINGS} values"
     for name, why in left_out.items():
         if name in given or name in roles.asked or left_out.keys() >= set(roles.features):
             raise NeymanError(f"Column {name!r} {why}, so a detector cannot use it.")
@@ -68,3 +72,13 @@ def choose_channels(
             f"A detector takes at most {MAX_COLUMNS} columns, not {len(channels.names)}. Is the table transposed?"
         )
     return channels, notes
+
+
+def _count(values: np.ndarray, missing: float | None) -> int:
+    return int(np.count_nonzero(np.isfinite(values) & (values != missing)))
+
+
+def _never_return(texts: np.ndarray) -> bool:
+    texts = texts[texts != ""]
+    runs = 1 + np.count_nonzero(texts[1:] != texts[:-1])
+    return bool(_LEAST_BATCHES <= runs == len(set(texts.tolist())) < len(texts) / 2)

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,13 @@ import numpy as np
 from neyman.data.sample import real_numbers
 from neyman.data.table import Table
 from neyman.errors import NeymanError, require_number
-from neyman.io.sources import as_table
 from neyman.monitoring.alarms import Alarm
 from neyman.monitoring.baseline.expectation import Expectation
 from neyman.monitoring.channels import Channels, Rows, machine_name
 from neyman.monitoring.history import History
 from neyman.monitoring.machine import Rule
 from neyman.monitoring.normal import Normal
+from neyman.monitoring.recordings import as_log
 from neyman.monitoring.silence import Silence
 from neyman.monitoring.stream import Stream
 from neyman.monitoring.times import given_stamps, spoken
@@ -66,6 +67,8 @@ class Detector:
         """Take one row: a number, a sequence in the order of the columns, or a mapping by name."""
         channels, columns = self.channels, self.schema.columns
         if isinstance(row, Mapping) or hasattr(row, "to_dict"):
+            if timestamp is None and isinstance(label := getattr(row, "name", None), datetime):  # a frame's index
+                timestamp = label
             row = row if isinstance(row, Mapping) else row.to_dict()
             values = None
             if timestamp is None and len(channels.times.columns) == 1:
@@ -179,7 +182,7 @@ class Detector:
 
     def _of(self, source: Any, timestamps: Any) -> tuple[list[Alarm], np.ndarray]:
         """Rows that cannot be read leave the stream as it was."""
-        if not len(table := self.schema.completed(as_table(source, "the stream"))):
+        if not len(table := self.schema.completed(as_log(source, "the stream"))):
             return [], np.empty(0)
         rows = self.channels.rows(table)
         if timestamps is not None:

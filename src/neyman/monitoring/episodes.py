@@ -164,11 +164,14 @@ class Episodes:
         own = statistic.alternatives[leader]
         groups = list(dict.fromkeys([int(own["group"]), int(own["other"])])) if leader != NONE else []
         if machine.rule.learned:
-            return outside or responsible(white, machine.normal.dynamics.matrices[0]), groups
+            moved = np.flatnonzero(machine.columns["steady"] & (np.abs(machine.guards["last"]) > 1)).tolist()
+            return outside or moved or responsible(white, machine.normal.dynamics.matrices[0]), groups
         white[:, machine.faulty > 0] = np.nan
         columns = responsible(white, machine.normal.dynamics.matrices[0], machine.remembered(DEVIATION, len(white)))
         if leader != NONE and statistic.names[leader] in _OF_ITS_GROUPS and not outside:
             columns = [j for j in groups if j < width] or columns
+        elif len(groups) == 1 and not outside:  # its normal scores weigh a column with heavy tails more fairly
+            columns.sort(key=lambda j: j != groups[0])
         # An innovation may be outside for another column's sake, but a reading is so for its own.
         if by_reading := [j for j in outside if machine.guards["by_reading"][j]]:
             columns = [j for j in columns if j in by_reading or leader != NONE]

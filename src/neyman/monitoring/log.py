@@ -11,6 +11,9 @@ from neyman.text import listing
 
 Log = dict[str, list[Rows]]  # each machine's recordings
 _LARGEST_VALUE = 1e100
+_BULK, _GLITCH = 0.005, 10  # a glitch lies so many times the width of the bulk away; for normal rows, 50 spreads
+_MOST_GLITCHES = 0.001  # of the readings; more are part of normal operation
+_NEWEST_FIRST = 0.9  # of its steps go back, in a log that is upside down
 _OUTAGE = 10  # times a long step between rows
 _ONE_MACHINES_PERIOD = 1000  # the others help it to show the rare events that decide a longer one
 
@@ -20,6 +23,8 @@ def seconds_a_row(log: Log) -> float | None:
     rate = 0.0
     for recordings in log.values():
         steps = np.concatenate([np.diff(own.seconds[own.seconds == own.seconds]) for own in recordings])
+        if (steps < 0).sum() > _NEWEST_FIRST * np.count_nonzero(steps):
+            raise NeymanError("The recording's times fall from row to row. Put its oldest row first.")
         if (steps > 0).any():
             rate += 1 / float(steps[(steps >= 0) & (steps <= _OUTAGE * np.quantile(steps[steps > 0], 0.9))].mean())
     return 1 / rate if rate else None
@@ -40,6 +45,21 @@ def log_of(tables: list[Table], channels: Channels) -> Log:
         for name, own in channels.machines(table).items():
             log.setdefault(name, []).append(rows.take(own))
     return log
+
+
+def blank_glitches(log: Log, channels: Channels) -> list[str]:
+    """One absurd reading in a recording would set its column's scale. Gives a note for each column that had any."""
+    found: dict[str, float] = {}
+    for recordings in log.values():
+        for j, column in enumerate(np.concatenate([own.watched for own in recordings]).T):
+            values = column[np.isfinite(column)]
+            low, high = np.quantile(values, [_BULK, 1 - _BULK]) if len(values) > 1 / _BULK else (0, 0)
+            middle, reach = (low + high) / 2, _GLITCH * (high - low)
+            if reach and 0 < len(wild := values[np.abs(values - middle) > reach]) <= 2 + _MOST_GLITCHES * len(values):
+                found[channels.names[j]] = wild[0]
+                for own in recordings:
+                    own.watched[np.isin(own.watched[:, j], wild), j] = np.nan
+    return [f"The recording has {value:g} in {name!r}, which is taken for a glitch." for name, value in found.items()]
 
 
 def usable(recordings: list[Rows], order: int | None) -> int:

@@ -26,6 +26,7 @@ from neyman.monitoring.rule.health import NEVER, check, fit_clock, fit_health
 # A recording of a real plant shows less than its rows suggest. So the alternatives count in full only after so many
 # rows, and only in columns that have swung so often.
 _TRUSTED_ROWS, _TRUSTED_SWINGS, LEAST_TRUST = 1000, 40, 0.3
+LEAST_READINGS = 20  # of a column, for it to be judged
 _LEAST_RISES = 10  # that a counter must make
 _MOST_RESETS = 0.02  # of its rises, each of which falls by more than half
 
@@ -85,6 +86,7 @@ def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, Held
         check(own, seconds, health.copy(), clocks.copy(), np.zeros(len(own), bool))
         take_differences(own, seconds, clocks["step"][0], sensors.copy())
     raw = np.concatenate(readings)
+    raw[:, np.count_nonzero(raw == raw, axis=0) < LEAST_READINGS] = np.nan
     given, season, next_slot = _expectations(raw, recordings, np.concatenate(times), clocks["step"][0], settings)
     deviations = season.deviations
     columns = plain_columns(deviations)

@@ -56,10 +56,19 @@ def as_recordings(source: Any, role: str) -> list[Table]:
         return [file.table() for file in files.each()]
     if isinstance(source, list | tuple) and source and all(_is_recording(item, len(source)) for item in source):
         return [table for item in source for table in as_recordings(item, role)]
-    table = as_table(source, role)
+    table = as_log(source, role)
     if not len(table):
         raise NeymanError(f"The recording `{role}` is empty.")
     return [table]
+
+
+def as_log(source: Any, role: str) -> Table:
+    """With the times and the machines that pandas may hold in its index."""
+    levels = getattr(getattr(source, "index", None), "nlevels", 0)
+    timed = levels == 1 and source.index.dtype.kind in "Mm" and source.index.name not in getattr(source, "columns", ())
+    if timed or (levels > 1 and all(source.index.names)):
+        source = source.reset_index()
+    return as_table(source, role)
 
 
 def as_faults(after: Any, before: Table) -> dict[str, list[Table]]:

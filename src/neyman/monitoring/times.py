@@ -138,7 +138,8 @@ class Times:
 
     def are_of_day(self, table: Table) -> bool:
         """Such times start again at midnight."""
-        return len(self.columns) == 1 and _is_time_of_day(table[self.columns[0]]) and are_times(table[self.columns[0]])
+        own = table[self.columns[0]] if len(self.columns) == 1 else np.zeros(0)
+        return own.dtype == object and are_durations(own) and are_times(own)
 
 
 def given_stamps(timestamps: Any, rows: int) -> np.ndarray:
@@ -146,10 +147,6 @@ def given_stamps(timestamps: Any, rows: int) -> np.ndarray:
     if stamps.shape != (rows,):
         raise NeymanError(f"There are {rows:,} rows, but the timestamps have the shape {stamps.shape}.")
     return stamps.astype(object) if stamps.dtype.kind in "US" else stamps
-
-
-def _is_time_of_day(column: np.ndarray) -> bool:
-    return column.dtype.kind == "m" or (column.dtype == object and are_durations(column))
 
 
 def calendar_columns(table: Table) -> list[str]:

@@ -36,7 +36,7 @@ class Given:
 
     def effects(self, given: np.ndarray, past: np.ndarray, first: int) -> np.ndarray:
         """(effect | factor on the spread, row, watched column), for the rows from `first` on. Moves the past on."""
-        terms = _terms(_followed((given - self.centre) / self.scale, past), self.knots)[0]
+        terms = _terms(_followed(_standard(given, self.centre, self.scale), past), self.knots)[0]
         known = first + np.arange(len(given))[:, None] >= self.settling
         return np.array(
             [
@@ -52,10 +52,10 @@ def fit_given(given: list[np.ndarray], values: np.ndarray, slots: np.ndarray | N
     With the `slots` of a cycle, it learns from how rows differ within a slot, and leaves the rest to the cycle.
     """
     every = np.ma.masked_invalid(np.concatenate(given))
-    centre, scale = every.mean(axis=0).filled(0), every.std(axis=0).filled(0)
+    centre, scale = every.mean(axis=0).filled(np.nan), every.std(axis=0).filled(0)
     scale[scale == 0] = 1
     start = np.full((len(_RATES), len(centre)), np.nan)
-    followed = np.concatenate([_followed((own - centre) / scale, start.copy()) for own in given])
+    followed = np.concatenate([_followed(_standard(own, centre, scale), start.copy()) for own in given])
     knots = np.quantile(np.nan_to_num(followed[:, 0]), _KNOTS, axis=0)
     terms, families = _terms(followed, knots)
     within = _within_slots(terms, slots)
@@ -83,6 +83,11 @@ def _settling(followed: np.ndarray, knots: np.ndarray, level: np.ndarray) -> np.
         fresh = _followed(np.ascontiguousarray(own[:, 0]), np.full(own.shape[1:], np.nan))
         worst = np.fmax(worst, np.abs((_terms(fresh, knots)[0] - _terms(own, knots)[0]) @ level))
     return (np.maximum.accumulate(worst[::-1]) > 0.5).sum(axis=0)
+
+
+def _standard(given: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """A column that this machine's recording lacks explains nothing."""
+    return np.where(centre == centre, (given - centre) / scale, 0)
 
 
 def _within_slots(columns: np.ndarray, slots: np.ndarray | None) -> np.ndarray:

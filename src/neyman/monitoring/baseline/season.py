@@ -54,8 +54,7 @@ def fit_season(values: np.ndarray, clock: np.ndarray, cycle: Cycle, stated: bool
     for j, column in enumerate(values.T):
         present = column == column
         x, own = column[present], profile[:, j]
-        centre = x.mean() if len(x) else 0.0
-        floor = 1e-6 * np.abs(x).max(initial=0) or 1e-15  # so that any movement of a constant column is a change
+        centre, floor = x.mean() if len(x) else np.nan, _least_spread(x)  # with no mean, a column is not judged
         own["mean"], own["spread"], left = centre, max(x.std() if len(x) else 0, floor), x - centre
         if cycle.slots > 1 and own["spread"][0] > floor:
             means, rows, held_out, others = _profile(left, slots[present], turns[present], cycle)
@@ -81,6 +80,13 @@ def find_season(values: np.ndarray, clock: np.ndarray, step: float, timed: bool)
         believed = named or season.gain > _CLEAR_GAIN or (span >= _MANY_CYCLES * length and season.gain > _FAIR_GAIN)
         best = season if believed and season.gain > best.gain + 0.05 * bool(best.gain) else best
     return best.cycle
+
+
+def _least_spread(x: np.ndarray) -> float:
+    """For a constant column, just past the rounding of float32, so that any movement is a change."""
+    size, reach = (np.abs(x).max(), np.ptp(x)) if len(x) else (0.0, 0.0)
+    rounding = reach <= 1e-10 * size or (reach <= 3e-7 * size and len(np.unique(x)) <= 3)
+    return float(1e-6 * (size if rounding else x.std())) or 1e-15
 
 
 def _is_clear(rows: float, step: float) -> bool:
