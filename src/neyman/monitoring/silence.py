@@ -24,8 +24,10 @@ class Silence:
         seconds, begun, ended = rows.seconds, dict[int, list[tuple[str, float]]](), list[tuple[int, str]]()
         if not self.heard and not self.silent and len(known := seconds[seconds == seconds]):
             self.heard = dict.fromkeys(clocks, float(known[0]))
-        were_silent, self.silent = set(self.silent), []
+        were_silent, self.silent, now = set(self.silent), [], float(seconds[-1])
         for name, (_, longest) in clocks.items():
+            if name not in machines and now <= self.heard.get(name, -np.inf) + longest:  # as most are, in a small batch
+                continue
             own = machines.get(name, _NO_ROWS)
             own = own[seconds[own] == seconds[own]]
             ended += [(int(row), name) for row in own[: name in were_silent]]
