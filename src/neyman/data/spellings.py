@@ -11,6 +11,7 @@ MISSING_NUMBERS = frozenset(
     [*map(str.lower, MISSING), "-", "--", "—", "–", ".", "n.a.", "nil", "missing", "\\n", "#div/0!", "#value!", "#num!"]
 )
 TRUTHS = {"true": "1", "t": "1", "yes": "1", "false": "0", "f": "0", "no": "0"}
+SERIAL_DAYS = 36_526, 54_789  # as a spreadsheet counts the years 2000 to 2050
 TIME_NAMES = ("time", "timestamp", "datetime", "date")
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

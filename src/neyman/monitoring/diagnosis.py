@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-_MOST_NAMED = 3
+MOST_NAMED = 3
 _RIVALRY = 0.1  # columns that explain all but this share of what the best does may be the cause too
 _PLAIN_SHIFT = 1.5
 _SIZES = 1, 100  # the variances of a small and of a large change of level
@@ -26,7 +26,7 @@ def responsible(white: np.ndarray, whitening: np.ndarray, deviations: np.ndarray
     present, left = ~np.isnan(white), np.nan_to_num(white)
     directions, named = whitening * present.any(axis=0)[:, None], list[int]()
     directions = directions / np.maximum(np.linalg.norm(directions, axis=0), 1e-300)
-    while len(named) < min(_MOST_NAMED, int(present.any(axis=0).sum())):
+    while len(named) < min(MOST_NAMED, int(present.any(axis=0).sum())):
         own = left @ directions
         # What has been taken out is no sign of a smaller spread.
         factors = _factors(np.where(present, own, np.nan), _RATIOS[bool(named) :], last=True)[0]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman.monitoring.diagnosis import is_a_shift, responsible
+from neyman.monitoring.diagnosis import MOST_NAMED, is_a_shift, responsible
 from neyman.monitoring.machine import REMEMBERED_ROWS, Machine
 from neyman.monitoring.step import DEVIATION, FURTHER_AGE, NONE, WHITE
 
@@ -20,7 +20,6 @@ _FLOOD = 3  # alarms in quick succession, after which an upset may spread throug
 _PLAIN_SHIFT, _ROWS_BEFORE = 1.5, 12  # standard deviations, from the mean of so many rows before the onset
 _MOST_REPEATS, _SAME_LEVEL, _REMEMBERED_LEVELS = 3, 0.25, 30
 _NEVER = 0, 0, -(2**62)
-_MOST_NAMED = 3
 _OF_ITS_GROUPS = "correlation", "dynamics", "shape"  # kinds that levels and spreads do not show
 
 
@@ -187,7 +186,7 @@ class Episodes:
         if columns and not machine.rule.learned:  # a shift also looks like memory, and like a wider spread
             shifted = is_a_shift(machine.remembered(WHITE, machine.rows - onset)[:, columns[0]])
             fault = "level" if shifted or machine.guards["by_reading"][columns[0]] else fault
-        self.open.append(episode := Episode(fault, columns[:_MOST_NAMED], onset, machine.rows - 1))
+        self.open.append(episode := Episode(fault, columns[:MOST_NAMED], onset, machine.rows - 1))
         self._join(episode, columns, groups)
         self._mark_shifts(episode.columns, onset)
         episode.levels = [[j, float(machine.guards["last"][j])] for j in episode.columns]

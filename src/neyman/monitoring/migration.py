@@ -12,6 +12,7 @@ from neyman.monitoring.baseline.innovations import COLUMN, innovations_of
 from neyman.monitoring.channels import Channels, Rows
 from neyman.monitoring.compiled import records
 from neyman.monitoring.detector import Detector
+from neyman.monitoring.diagnosis import MOST_NAMED
 from neyman.monitoring.episodes import Episode
 from neyman.monitoring.evidence.bank import members_of
 from neyman.monitoring.evidence.learned import Learned
@@ -92,7 +93,7 @@ def _resume(stream: Stream, state: dict[str, Any], recent: np.ndarray) -> None:
             active = int(learned.features(recent)[-machine.rule.quiet_rows :].clip(0).sum(axis=0).argmax())
         groups = [active]
         onset = last - machine.rule.quiet_rows * state["confirmed"]
-        stream.episodes.open.append(Episode(statistic.names[active], every[:3], onset, last, every, groups))
+        stream.episodes.open.append(Episode(statistic.names[active], every[:MOST_NAMED], onset, last, every, groups))
         for signal in range(machine.envelopes.shape[1] - 2 if len(recent) else 0):
             machine.envelopes["reached_low"][:, signal], machine.envelopes["reached_high"][:, signal] = (
                 recent.min(0),

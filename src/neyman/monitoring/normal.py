@@ -142,7 +142,7 @@ def _expectations(
     """The cycle goes by the times, if their unit is known. Else it goes by rows, and each recording starts one."""
     wish = settings.season
     timed = bool(settings.in_seconds and step == step and (isinstance(wish, bool) or wish[1]))
-    rows = np.concatenate([np.arange(count, dtype=float) for count in (len(own.seconds) for own in recordings)])
+    rows = np.concatenate([np.arange(len(own.seconds), dtype=float) for own in recordings])
     known = seconds == seconds
     clock = np.interp(np.arange(len(rows)), np.flatnonzero(known), seconds[known]) if timed else rows
     step = step if timed else 1
@@ -159,11 +159,12 @@ def _expectations(
         cycle = stated_cycle(*wish, clock, step, timed)
     else:
         cycle = find_season(values, clock, step, timed) if wish else NO_CYCLE
+    season = None
     if given and cycle.slots > 1:
         within, values_within = adjusted(cycle.slots_at(clock))
-        if fit_season(values_within, clock, cycle, stated).profile["rows"].any():
-            given, values = within, values_within
-    season = fit_season(values, clock, cycle, stated)
-    if not season.profile["rows"].any():
+        if (trial := fit_season(values_within, clock, cycle, stated)).profile["rows"].any():
+            given, season = within, trial
+    season = season or fit_season(values, clock, cycle, stated)
+    if season.cycle is not NO_CYCLE and not season.profile["rows"].any():
         season = fit_season(values, clock, NO_CYCLE)
     return given, season, int(season.cycle.slots_at(clock[-1:] + step)[0])

@@ -13,7 +13,7 @@ import numpy as np
 
 from neyman.data.describing.clocks import readings_of
 from neyman.data.joining import as_text
-from neyman.data.spellings import TIME_NAMES, are_durations, are_times, as_seconds
+from neyman.data.spellings import SERIAL_DAYS, TIME_NAMES, are_durations, are_times, as_seconds
 from neyman.data.table import Table
 from neyman.errors import NeymanError
 from neyman.monitoring.baseline.season import DAY, WEEK
@@ -24,7 +24,6 @@ _ADVERBS = {"hourly": "h", "daily": "d", "weekly": "w", "yearly": "y"}
 _CALENDAR = "year", "month", "day", "hour", "minute", "second"
 _DIGITS_OF_A_DATE = re.compile(r"(19[7-9]|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
 _EPOCH_SECONDS = 3e8, 5e9  # the years 1980 to 2128
-_SERIAL_DAYS = 36_526, 54_789  # as a spreadsheet counts the years 2000 to 2050
 
 
 def duration(text: str) -> float | None:
@@ -188,7 +187,7 @@ def _unit_of(times: np.ndarray, name: str) -> float | None:
     named = duration([*re.findall("[a-z]+", name.casefold()), ""][-2:][0])
     # A step of minutes or hours is no round decimal of a day, as one of plain seconds would be.
     serial = "date" in name.casefold() or (step < 1 and not math.isclose(1000 * step, round(1000 * step), abs_tol=1e-4))
-    return named or (DAY if serial and _SERIAL_DAYS[0] <= typical <= _SERIAL_DAYS[1] else None)
+    return named or (DAY if serial and SERIAL_DAYS[0] <= typical <= SERIAL_DAYS[1] else None)
 
 
 def _since_1970(times: np.ndarray) -> np.ndarray:

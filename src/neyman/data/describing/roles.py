@@ -14,7 +14,7 @@ from neyman.data.expressions import Typed
 from neyman.data.joining import as_text
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
-from neyman.data.spellings import are_categories, are_durations, are_times
+from neyman.data.spellings import SERIAL_DAYS, are_categories, are_durations, are_times
 from neyman.data.table import Table
 from neyman.data.wanted import as_names
 from neyman.errors import NeymanError
@@ -29,7 +29,6 @@ _LEAST_CHANGES = 10  # from row to row; fewer may be the seams of joined runs
 _SMALL_NUMBER = 10_000  # the numbers of real runs and events go past it
 _EVEN_PACE = 2.5  # a clock's pace varies by less than this along a file, and a sorted measurement's by more
 _MIDNIGHTS = 0.13  # the share of its steps that a time of day may take backward: one in eight rows
-_SERIAL_DAYS = 36_526, 54_789  # the years 2000 to 2050
 _EPOCH = 1e8  # seconds: three years
 
 
@@ -220,7 +219,7 @@ def _is_clock(name: str, parts: list[np.ndarray], recording: bool, may_be_of_day
 
 def _are_serial_days(part: np.ndarray) -> bool:
     """Dates as a spreadsheet counts them, in a log: they never fall, and mostly rise by days at most."""
-    if len(part) < _LEAST_CHANGES or not _SERIAL_DAYS[0] <= part[0] < part[-1] <= _SERIAL_DAYS[1]:
+    if len(part) < _LEAST_CHANGES or not SERIAL_DAYS[0] <= part[0] < part[-1] <= SERIAL_DAYS[1]:
         return False
     steps = np.diff(part.astype(float))
     return bool(steps.min() >= 0 and np.median(steps) <= 7)
