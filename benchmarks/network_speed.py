@@ -9,10 +9,10 @@ from sklearn.neural_network import MLPClassifier
 
 import neyman as ny
 from benchmarks.timing import fastest
-from neyman.learners.batches import Features
-from neyman.learners.descent import Program
-from neyman.learners.perceptron import Perceptron
-from neyman.learners.training import Rows, Schedule, train
+from neyman.learners.neural.batches import Features
+from neyman.learners.neural.descent import Program
+from neyman.learners.neural.perceptron import Perceptron
+from neyman.learners.neural.training import Rows, Schedule, train
 
 SHAPES = [((10, 20), 200, 6400), ((20, 64, 64), 512, 1280), ((784, 300), 256, 1280)]  # layers, batch, steps
 ROWS = 20_000

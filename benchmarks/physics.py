@@ -12,8 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 import neyman as ny
 from benchmarks.problems.known_ratios import PROBLEMS
 from benchmarks.timing import public_data, timed
-from neyman.data.closure import mismatch
-from neyman.learners.decorrelation.flatness import cut_at_efficiency, sculpting
+from neyman.stats.closure import mismatch
+from neyman.stats.sculpting import cut_at_efficiency, sculpting
 
 TUNED = {
     "n_estimators": 200,

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import neyman as ny
-from neyman.data.roc import area_under_roc, roc_curve
-from neyman.data.simulators import GaussianPair
 from neyman.report import plots
+from neyman.stats.roc import area_under_roc, roc_curve
+from neyman.stats.simulators import GaussianPair
 
 LOSSES = ["mean_square", "exponential", "cross_entropy", "hinge", "linear"]
 pair, rng = GaussianPair(), np.random.default_rng(0)

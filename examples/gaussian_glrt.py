@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 import neyman as ny
-from neyman.data.roc import roc_curve
-from neyman.data.simulators import GaussianPair
 from neyman.report import plots
+from neyman.stats.roc import roc_curve
+from neyman.stats.simulators import GaussianPair
 
 REPEATS = 300
 pair, rng = GaussianPair(), np.random.default_rng(0)

@@ -10,14 +10,14 @@ import pytest
 
 import neyman as ny
 from neyman.errors import require_count
-from neyman.learners.fresh_process import in_fresh_process
+from neyman.learners.neural.fresh_process import in_fresh_process
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
 
 AFTER_OUR_FITS = """
 import multiprocessing, numpy as np, neyman as ny
 from sklearn.ensemble import HistGradientBoostingClassifier
-from neyman.learners.classic import boosting
+from neyman.fitting.estimators import boosting
 
 boosting._VALUES_FOR_A_THREAD = 1000  # so that the parent starts OpenMP's threads
 h0, h1 = np.random.default_rng(0).normal([[[0]], [[1]]], size=(2, 1500, 2))

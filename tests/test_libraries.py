@@ -11,8 +11,8 @@ import pytest
 from sklearn.svm import SVC
 
 import neyman as ny
-from neyman.learners import backend, training
-from neyman.learners.boosters import trees_of
+from neyman.learners.neural import backend, training
+from neyman.learners.trees.boosters import trees_of
 from neyman.model.graph import evaluated
 from neyman.model.trees import sum_of_trees
 
@@ -49,7 +49,7 @@ def test_a_converter_that_fails_to_import_is_told_from_a_missing_one(samples, br
 )
 def test_a_missing_openmp_is_named(platform, library, remedy, samples, broken, monkeypatch):
     broken("lightgbm", f"raise OSError('Library not loaded: {library}')")
-    monkeypatch.setattr("neyman.learners.boosters.sys", type("sys", (), {"platform": platform}))
+    monkeypatch.setattr("neyman.learners.trees.boosters.sys", type("sys", (), {"platform": platform}))
     with pytest.raises(ny.NeymanError, match=remedy):
         ny.fit(*samples)
 

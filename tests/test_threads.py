@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info
 import neyman as ny
 from neyman import parallel
 from neyman.cli import app
-from neyman.learners.classic import boosting
+from neyman.fitting.estimators import boosting
 from neyman.parallel import _granted_cores, cores, in_threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")

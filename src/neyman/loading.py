@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from neyman.decide.loading import restored, understood
+from neyman.inference.restoring import restored, understood
 from neyman.model.archive import read_archive
 
 

@@ -14,7 +14,7 @@ def demo(*, rows: int = 5000, seed: int = 0, as_json: Json = False) -> None:
     seed
         The same seed gives the same result.
     """
-    from neyman.report.demonstration import ALPHA, CONFIDENCE, learned_beside_exact
+    from neyman.inference.demonstration import ALPHA, CONFIDENCE, learned_beside_exact
 
     results = learned_beside_exact(rows, seed)
     show(

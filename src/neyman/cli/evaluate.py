@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import neyman as ny
 from neyman.cli.options import Classes, Json, Reading, ReportFile, Rows, show
 from neyman.cli.rows import check_outputs
 
@@ -32,8 +33,8 @@ def evaluate(
         Columns whose sculpting by a cut is to be measured, separated by commas.
     """
     from neyman.data.describing.choices import Choices
-    from neyman.decide.loading import model_of
-    from neyman.report.evaluation import FALSE_POSITIVE_RATES, evaluate_described
+    from neyman.inference.evaluation import FALSE_POSITIVE_RATES, evaluate_described
+    from neyman.inference.restoring import model_of
 
     check_outputs([model, *files], report=report)
     loaded = model_of(model)
@@ -42,5 +43,5 @@ def evaluate(
     protected = described.samples[0].table.listed(protect or ())
     result = evaluate_described(loaded, described, rate or FALSE_POSITIVE_RATES, protected)
     if report:
-        result.save(report)
+        ny.save_report(result, report)
     show(as_json, result.to_dict(), result)

@@ -44,8 +44,8 @@ def fit(
         Of files with more rows, a random part of this size is used. [default: 2 million, or 42 million values]
     """
     from neyman.data.describing.choices import Choices
-    from neyman.learners.comparison import compare_described
-    from neyman.learners.fitting import fit_described, split_options
+    from neyman.fitting.ranking import compare_described
+    from neyman.fitting.two_classes import fit_described, split_options
 
     check_outputs(files, saved=output, report=report)
     if not output and (report or not compare):
@@ -66,10 +66,10 @@ def fit(
     if output and model:
         model.save(output)
         if report:  # on the held-out rows, if there are any; else the page says that it shows training rows
-            from neyman.report.evaluation import evaluate_described
+            from neyman.inference.evaluation import evaluate_described
 
             if reading.holdout:
                 described = classes.described(files, reading, Choices(**rows.keywords()), model, also=[event], **draw)
-            evaluate_described(model, described).save(report)
+            ny.save_report(evaluate_described(model, described), report)
         facts, text = facts | {"output": str(output), **model.record()}, [*text, model, f"Saved to {output}"]
     show(as_json, facts, *text)

@@ -161,7 +161,7 @@ class Learning:
             raise NeymanError("--set needs --learner, to say whose setting it is.")
         given: dict[str, Any] = {"missing": self.missing, "effort": self.effort, "seed": self.seed}
         if self.learner:
-            from neyman.learners.catalog import named_learner
+            from neyman.fitting.catalog import named_learner
 
             given["learner"] = named_learner(self.learner, settings)
         elif fits_trees:

@@ -55,9 +55,9 @@ def reweight(
     keep
         Input columns to copy to the output, separated by commas.
     """
-    from neyman.decide.applying import reweighted
-    from neyman.decide.loading import model_of
-    from neyman.io.answers import Answers, kept_columns
+    from neyman.inference.applying import reweighted
+    from neyman.inference.restoring import model_of
+    from neyman.io.row_results import RowResults, kept_columns
 
     check_outputs([source, target], output, model, report)
     if source.lower().endswith(".onnx"):
@@ -80,9 +80,9 @@ def reweight(
         aim, options = reading.table(target, learning=True), learning.keywords() | rows.keywords()
         options |= {"source_weights": source_weight or weight, "target_weights": target_weight or weight}
         result = ny.reweight(used, aim, cap=cap, **options, **learning.options(used))
-    answers = Answers(selected, {"new_weight": result.weights}, kept)
+    results = RowResults(selected, {"new_weight": result.weights}, kept)
     if model:
         result.model.save(model)
     if report:
         ny.save_report(result, report)
-    deliver([answers], files, output, as_json, lambda: (result.to_dict(), result))
+    deliver([results], files, output, as_json, lambda: (result.to_dict(), result))

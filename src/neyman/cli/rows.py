@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from neyman.cli.options import show
 
 if TYPE_CHECKING:
-    from neyman.io.answers import Answers
     from neyman.io.files import Files
+    from neyman.io.row_results import RowResults
 
 _MOST_DRAWN = 500_000
 
@@ -36,7 +36,7 @@ class Tally:
     drawn: list[Any] = field(default_factory=list)
     _stride: int = 1
 
-    def counting(self, pieces: Iterable["Answers"]) -> Iterator["Answers"]:
+    def counting(self, pieces: Iterable["RowResults"]) -> Iterator["RowResults"]:
         for piece in pieces:
             values = piece.results[self.name]
             self.rows, self.total = self.rows + len(values), self.total + float(values.sum())
@@ -47,7 +47,7 @@ class Tally:
 
 
 def deliver(
-    pieces: Iterable["Answers"],
+    pieces: Iterable["RowResults"],
     files: "Files",
     output: Path | None,
     as_json: bool,
@@ -58,7 +58,7 @@ def deliver(
 
     `ending` gives the facts and the summary, once all rows have passed.
     """
-    from neyman.decide.applying import is_padded
+    from neyman.inference.applying import is_padded
     from neyman.io.writers import json_columns, print_table, write_table
 
     columns = (piece.columns(by_row and is_padded(files, output)) for piece in pieces)

@@ -40,8 +40,8 @@ def score(
     error
         Add a column with the log-ratio's standard error.
     """
-    from neyman.decide.applying import scored
-    from neyman.decide.loading import model_of
+    from neyman.inference.applying import scored
+    from neyman.inference.restoring import model_of
 
     check_outputs([model, *files], table=output, report=report)
     loaded, tally = model_of(model), Tally("log_ratio")
@@ -50,6 +50,6 @@ def score(
         pieces = tally.counting(scored(loaded, rows, keep or (), error, prior))
         deliver(pieces, rows, output, as_json, lambda: ({"rows": tally.rows}, f"Scored {tally.rows:,} rows"))
     if report:
-        from neyman.report.saving import scores_page
+        from neyman.report.pages import scores_page
 
         scores_page(loaded, tally.drawn, [("rows", f"{tally.rows:,}")]).save(report)

@@ -48,7 +48,7 @@ def test(
         The test's .onnx file; or, when a test is applied, a table of answers.
     """
     from neyman.data.describing.choices import Choices
-    from neyman.decide.fixed_test import build_test
+    from neyman.inference.fixed_test import build_test
 
     saved = ny.load(files[0]) if files and files[0].lower().endswith(".onnx") else None
     if isinstance(saved, ny.Detector):
@@ -75,7 +75,7 @@ def test(
     if output:
         built.save(output)
     if report:
-        from neyman.report.saving import page_of_test
+        from neyman.report.pages import page_of_test
 
         page_of_test(built).save(report)
     ending = f"Saved to {output}" if output else "Not saved: give --output test.onnx to keep it."
@@ -85,7 +85,7 @@ def test(
 def _apply(
     saved: "ny.Test", files: Sequence[str], reading: Reading, output: Path | None, report: Path | None, as_json: bool
 ) -> None:
-    from neyman.decide.applying import scored, tested
+    from neyman.inference.applying import scored, tested
 
     rows = reading.files(files).as_fitted(saved.model.remembered)
     scores, decisions = Tally("log_ratio"), Tally("rejects")
@@ -98,6 +98,6 @@ def _apply(
     pieces = decisions.counting(tested(saved, scores.counting(scored(saved.model, rows))))
     deliver(pieces, rows, output, as_json, ending, by_row=saved.block == 1)
     if report:
-        from neyman.report.saving import scores_page
+        from neyman.report.pages import scores_page
 
         scores_page(saved.model, scores.drawn, [("result", ending()[1]), *saved.figures()]).save(report)

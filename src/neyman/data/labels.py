@@ -51,11 +51,11 @@ class Labels:
             count = f"only one class ({listing(values)})" if values else "no rows"
             raise NeymanError(f"{where} has {count}; it needs exactly two classes.")
         if self.signal is not None:
-            wanted = spelled(self.signal).casefold()
-            wanted = wanted if wanted in values else TRUTHS.get(wanted, wanted)
-            if wanted not in values:
+            signal = spelled(self.signal).casefold()
+            signal = signal if signal in values else TRUTHS.get(signal, signal)
+            if signal not in values:
                 raise NeymanError(f"{where} has no value {self.signal!r}, only {listing(values)}.")
-            return sorted((0, 1), key=lambda k: values[k] == wanted)
+            return sorted((0, 1), key=lambda k: values[k] == signal)
         if None in map(as_number, values):
             return sorted((0, 1), key=lambda k: (values[k] in _H1_WORDS, values[k]))
         return sorted((0, 1), key=lambda k: as_number(values[k]) or 0)

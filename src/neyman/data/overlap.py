@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.hashing import row_hashes
+from neyman.numerics.hashing import row_hashes
 
 _SKETCH_SIZE = 1024  # finds 30 training rows out of 10,000, 19 times in 20
 _COLUMNS_HASHED = 24

@@ -45,12 +45,6 @@ class Sample:
         return replace(self, table=self.table.take(rows), weights=self.weights[rows])
 
 
-def effective_size(weights: np.ndarray) -> float:
-    """The number of equal weights that would be as precise: (Σw)² / Σw²."""
-    largest = np.abs(weights).max(initial=0)
-    return float((weights / largest).sum() ** 2 / np.square(weights / largest).sum()) if largest else 0.0
-
-
 def real_numbers(values: Any) -> np.ndarray | None:
     try:
         return None if (array := np.asarray(values)).dtype.kind == "c" else array.astype(float, copy=False)

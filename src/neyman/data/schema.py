@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.expressions import has_column, with_derivable
 from neyman.data.table import Table
-from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError
 from neyman.text import listing
 
@@ -33,10 +33,10 @@ class Schema:
         return cls(record["columns"], record["text"], record["unnamed_width"], record["definitions"])
 
     @property
-    def wanted(self) -> Wanted:
+    def subset(self) -> ColumnSubset:
         if self.unnamed_width is not None:
-            return Wanted().with_text(self.text)
-        return Wanted.only(self.columns, self.text).computing(self.definitions)
+            return ColumnSubset().with_text(self.text)
+        return ColumnSubset.only(self.columns, self.text).computing(self.definitions)
 
     def extract(self, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """The numeric and the text columns, in the model's order."""

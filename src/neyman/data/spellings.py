@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from unicodedata import normalize
 
 import numpy as np
 
@@ -107,3 +108,15 @@ def are_categories(texts: np.ndarray) -> bool:
         return 2 * len(numeric) <= len(present)
     words = sum(counts[text] for text in present if text not in numeric)  # as in 0, 1, 2 and "more"
     return not numeric or words >= max(min(3, len(texts) / 4), len(texts) / 100)
+
+
+def folded(text: str) -> str:
+    """What the spellings of one category share."""
+    return normalize("NFC", text.lower())
+
+
+def codes_by_spelling(texts: np.ndarray) -> np.ndarray:
+    """A number for each category, stored or not."""
+    numbers: dict[str, int] = {}
+    codes = {text: numbers.setdefault(folded(text), len(numbers)) for text in sorted(set(texts))}
+    return np.fromiter(map(codes.__getitem__, texts), int, len(texts))

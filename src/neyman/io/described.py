@@ -5,15 +5,15 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from neyman.data.choosing import Holdout
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.describing.adjacent import LEAST_GROUPS
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description, describe_samples
 from neyman.data.describing.remembered import Remembered
 from neyman.data.describing.scaled import is_coded, spaced
 from neyman.data.labels import Labels
+from neyman.data.row_selection import Holdout
 from neyman.data.sample import Sample
-from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, silenced, warn
 from neyman.io.files import Files
 from neyman.io.sampling import ALL_ROWS, bounded_classes, bounded_samples
@@ -69,11 +69,11 @@ def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = 
     """Its notes are given as warnings. For rows that a model will judge, `known` is what that model remembers."""
     sources = [as_files(source) or source for source in inputs.sources]
     files = [source for source in sources if isinstance(source, Files)]
-    wanted = (known.wanted if known else choices.wanted).plus_listed(
+    subset = (known.subset if known else choices.subset).plus_listed(
         [*choices.listed, *map(str, filter(None, inputs.also))]
     )
-    if wanted.needed is not None:
-        wanted = wanted.perhaps(name for own in files for name in _telling_columns(own))
+    if subset.needed is not None:
+        subset = subset.perhaps(name for own in files for name in _telling_columns(own))
     holds_out = any(own.holdout for own in files) and not known
 
     def read(holdout: Holdout) -> Description:
@@ -81,7 +81,7 @@ def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = 
             (own.as_fitted(known) if known else own.holding_out(holdout)) if isinstance(own, Files) else own
             for own in sources
         ]
-        samples, own = _samples(replace(inputs, sources=chosen), wanted, known), choices
+        samples, own = _samples(replace(inputs, sources=chosen), subset, known), choices
         own = (known.completed(own, samples) if known else own).named_in(samples[0].table, samples[1].table)
         return replace(describe_samples(*samples, own, known.schema if known else None, inputs.names), holdout=holdout)
 
@@ -98,7 +98,7 @@ def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = 
     return described
 
 
-def _samples(inputs: Inputs, wanted: Wanted, known: Remembered | None) -> tuple[Sample, Sample]:
+def _samples(inputs: Inputs, subset: ColumnSubset, known: Remembered | None) -> tuple[Sample, Sample]:
     weights = (
         None if inputs.weights[0] is False else inputs.weights[0],
         None if inputs.weights[1] is False else inputs.weights[1],
@@ -106,9 +106,9 @@ def _samples(inputs: Inputs, wanted: Wanted, known: Remembered | None) -> tuple[
     draw = inputs.max_rows, inputs.seed
     if len(inputs.sources) == 1:
         assert inputs.label is not None
-        samples = bounded_classes(inputs.sources[0], Labels(inputs.label, inputs.signal), weights, *draw, wanted)
+        samples = bounded_classes(inputs.sources[0], Labels(inputs.label, inputs.signal), weights, *draw, subset)
     else:
-        samples = bounded_samples(inputs.sources, weights, *draw, wanted.plus([inputs.label]), inputs.names)
+        samples = bounded_samples(inputs.sources, weights, *draw, subset.plus([inputs.label]), inputs.names)
         if inputs.label is not None:
             first, second = (replace(side, label_column=side.table.resolve(inputs.label)) for side in samples)
             samples = first, second

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.choosing import FittedCut, Holdout
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.describing.remembered import Remembered
 from neyman.data.expressions import all_as_typed, names_in, passing, with_definitions
+from neyman.data.row_selection import FittedCut, Holdout
 from neyman.data.schema import Schema
 from neyman.data.table import Table, concatenate, in_order_of
-from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, require_count, require_switch
 from neyman.io.formats import read_pieces
 from neyman.io.places import PathLike, Place, locate, shown
 from neyman.io.text.dialect import Dialect
 from neyman.progress import progress
 
-ALL = Wanted()
+ALL = ColumnSubset()
 
 
 class Files:
@@ -91,27 +91,27 @@ class Files:
         other._groups = [[replace(place, growing=follow) for place in group] for group in self._groups]
         return other
 
-    def table(self, wanted: Wanted = ALL) -> Table:
+    def table(self, subset: ColumnSubset = ALL) -> Table:
         """All the chosen rows at once."""
-        return concatenate(list(self.chosen(wanted)), self.origin)
+        return concatenate(list(self.chosen(subset)), self.origin)
 
     def whole(self) -> tuple[Table, np.ndarray]:
         """All rows at once, and which of them are chosen."""
         tables, used = zip(*self.pieces())
         return concatenate(list(tables), self.origin), np.concatenate(used)
 
-    def chosen(self, wanted: Wanted = ALL) -> Iterator[Table]:
+    def chosen(self, subset: ColumnSubset = ALL) -> Iterator[Table]:
         with progress("Reading", None, "rows") as bar:
-            for table, used in self.pieces(wanted):
+            for table, used in self.pieces(subset):
                 yield table.where(used)
                 bar.update(len(table))
 
-    def pieces(self, wanted: Wanted = ALL) -> Iterator[tuple[Table, np.ndarray]]:
+    def pieces(self, subset: ColumnSubset = ALL) -> Iterator[tuple[Table, np.ndarray]]:
         """Every row, and which of them the cut and the holdout leave."""
-        first, wanted = self._first, wanted.computing(self.define, self.cut)
-        wanted = wanted.plus(self._held_whole.columns if self.holdout else ())
+        first, subset = self._first, subset.computing(self.define, self.cut)
+        subset = subset.plus(self._held_whole.columns if self.holdout else ())
         if fitted := self.fitted_cut:
-            wanted = wanted.perhaps(
+            subset = subset.perhaps(
                 name for text in (fitted.text, *fitted.definitions.values()) for name in names_in(text)
             )
         typed = None  # the first piece settles what the expressions mean
@@ -119,13 +119,13 @@ class Files:
             seen = 0
             for file in files:
                 before = seen
-                for piece in read_pieces(file, self.dialect, wanted, self._watched):
+                for piece in read_pieces(file, self.dialect, subset, self._watched):
                     numbers, seen = np.arange(seen, seen + len(piece)), seen + len(piece)
                     define, cut = typed = typed or all_as_typed(piece, self.define, self.cut)
                     piece = replace(piece, source_rows=numbers - before, cut=fitted.text if fitted else cut)
                     table = with_definitions(piece, define)
                     first = table.take(np.arange(0)) if first is None else first
-                    table = in_order_of(first, wanted.like(first, table), strict=wanted.needed is None)
+                    table = in_order_of(first, subset.like(first, table), strict=subset.needed is None)
                     used = passing(table, cut) if cut else np.ones(len(table), bool)
                     used &= fitted.passing(table) if fitted else True
                     if self.holdout:
@@ -136,10 +136,10 @@ class Files:
         """Each file by itself."""
         return [self._narrowed([place]) for place in self.paths]
 
-    def shares(self, wanted: Wanted) -> list["Files"]:
+    def shares(self, subset: ColumnSubset) -> list["Files"]:
         """Parts that another machine can read, with the same result. A holdout counts rows through a whole glob."""
         parts = [self._narrowed(group) for group in self._groups] if self.holdout else self.each()
-        with closing(self.pieces(wanted)) as pieces:  # type: ignore[type-var]
+        with closing(self.pieces(subset)) as pieces:  # type: ignore[type-var]
             first = replace(next(pieces)[0].take(np.arange(0)), jagged=None)
         for part in parts:
             part._groups, part._first = [[place.absolute() for place in part.paths]], first

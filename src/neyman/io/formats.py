@@ -8,9 +8,9 @@ from io import BufferedReader
 from pathlib import Path
 from typing import IO
 
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.schema import Schema
 from neyman.data.table import Table
-from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError
 from neyman.io.growing import Growing
 from neyman.io.places import Place, reaching
@@ -30,20 +30,20 @@ _PACKINGS = {"gzip": (b"\x1f\x8b",), "zstd": (b"\x28\xb5\x2f\xfd",), "bz2": tupl
 _FIRST_BYTES = 512  # a zip archive names its first member within these
 
 
-def read_pieces(place: Place, dialect: Dialect, wanted: Wanted, watched: Schema | None = None) -> Iterator[Table]:
+def read_pieces(place: Place, dialect: Dialect, subset: ColumnSubset, watched: Schema | None = None) -> Iterator[Table]:
     """Text that is `watched` is given as it arrives."""
-    wanted = wanted.with_text(watched.text if watched else ())
+    subset = subset.with_text(watched.text if watched else ())
     if place.is_pipe:
         with place.path.open("rb") if place.path else nullcontext(sys.stdin.buffer) as stream:
-            yield from _of_text(stream, Request(place, "", dialect, wanted), watched)
+            yield from _of_text(stream, Request(place, "", dialect, subset), watched)
     elif place.growing:
         with BufferedReader(Growing(place.address)) as stream:
-            yield from _of_text(stream, Request(place, "", dialect, wanted), watched)
+            yield from _of_text(stream, Request(place, "", dialect, subset), watched)
     elif _is_served_in_parts(place):
-        yield from _read("root:read_root", Request(place, place.address, dialect, wanted))
+        yield from _read("root:read_root", Request(place, place.address, dialect, subset))
     else:
         with place.local() as path:
-            yield from _of_file(Request(place, path, dialect, wanted), watched)
+            yield from _of_file(Request(place, path, dialect, subset), watched)
 
 
 def _of_file(request: Request, watched: Schema | None) -> Iterator[Table]:
@@ -79,7 +79,7 @@ def _of_text(stream: IO[bytes], request: Request, watched: Schema | None) -> Ite
 
     if request.place.part:
         raise NeymanError(f"{request.place} is text, and has no part {request.place.part!r}.")
-    return read_text(stream, str(request.place), request.dialect, request.wanted, watched)
+    return read_text(stream, str(request.place), request.dialect, request.subset, watched)
 
 
 def _is_served_in_parts(place: Place) -> bool:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.expressions import Typed
 from neyman.data.labels import Labels
 from neyman.data.sample import Sample, weighted
 from neyman.data.table import Table, concatenate
-from neyman.data.wanted import Wanted
 from neyman.errors import require_count, require_seed
 from neyman.io.files import ALL, Files
 from neyman.io.sources import as_files, as_sample, as_table
@@ -69,7 +69,7 @@ def bounded_samples(
     weights: tuple[Any, Any],
     max_rows: int | None,
     seed: int,
-    wanted: Wanted,
+    subset: ColumnSubset,
     names: Sequence[str],
 ) -> tuple[Sample, Sample]:
     """H0 and H1, with at most `max_rows` rows together. What is already in memory has no bound by default."""
@@ -81,7 +81,7 @@ def bounded_samples(
         (side, piece)
         for side, own in enumerate(files)
         for piece in (
-            _weighted_pieces(own, weights[side], wanted)
+            _weighted_pieces(own, weights[side], subset)
             if own
             else [as_sample(sources[side], weights[side], origins[side])]
         )
@@ -111,29 +111,29 @@ def split_by_label(
 
 
 def bounded_classes(
-    source: Any, labels: Labels, weights: tuple[Any, Any], max_rows: int | None, seed: int, wanted: Wanted = ALL
+    source: Any, labels: Labels, weights: tuple[Any, Any], max_rows: int | None, seed: int, subset: ColumnSubset = ALL
 ) -> tuple[Sample, Sample]:
     """Of one labelled table. A weight that both classes share steers the draw; those of one class come after it."""
     files, alike = (
         as_files(source),
         weights[0] is weights[1] or (isinstance(weights[0], str) and weights[0] == weights[1]),
     )
-    wanted, shared = wanted.plus([labels.column, *weights]), weights[0] if alike else None
-    whole = _weighted_pieces(files, shared, wanted) if files else [weighted(Sample.of(as_table(source)), shared)]
+    subset, shared = subset.plus([labels.column, *weights]), weights[0] if alike else None
+    whole = _weighted_pieces(files, shared, subset) if files else [weighted(Sample.of(as_table(source)), shared)]
     sides = _filled((part for piece in whole for part in labels.split(piece)), max_rows, seed)
     origin, count = (files.origin, len(files.paths)) if files else ("the input", 0)
     h0, h1 = (sides[k].sample(origin, count) for k in labels.order(origin))
     return (h0, h1) if alike else (weighted(h0, weights[0]), weighted(h1, weights[1]))
 
 
-def _weighted_pieces(files: Files, weights: Any, wanted: Wanted) -> Iterator[Sample]:
+def _weighted_pieces(files: Files, weights: Any, subset: ColumnSubset) -> Iterator[Sample]:
     if weights is None or isinstance(weights, str):
-        for table in files.chosen(wanted.plus([weights])):
+        for table in files.chosen(subset.plus([weights])):
             yield (piece := weighted(Sample.of(table), weights))
             if isinstance(piece.weight_column, Typed):  # the first piece settles what an expression means
                 weights = piece.weight_column
     else:
-        yield weighted(Sample.of(files.table(wanted)), weights)  # an array goes with all the rows
+        yield weighted(Sample.of(files.table(subset)), weights)  # an array goes with all the rows
 
 
 def _filled(pieces: Iterable[tuple[int, Sample]], max_rows: int | None, seed: int) -> list[_Reservoir]:

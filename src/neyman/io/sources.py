@@ -1,41 +1,49 @@
 """Anything that a user may pass as a sample, turned into a Table."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.columns import from_array, from_arrow, from_columns
 from neyman.data.sample import Sample, weighted
 from neyman.data.table import Table
-from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError
 from neyman.io.files import ALL, Files
-from neyman.io.places import is_url, split_part
+from neyman.io.places import PathLike, is_url, split_part
+
+if TYPE_CHECKING:
+    from narwhals.typing import IntoFrame
+
+FilesLike: TypeAlias = Files | PathLike | Sequence[PathLike]
+SampleLike: TypeAlias = "ArrayLike | IntoFrame | Mapping[str, ArrayLike] | FilesLike | Table | Sample"
+WeightsLike: TypeAlias = ArrayLike | str | None  # an array, a column or an expression; False for none
 
 
-def as_table(source: Any, role: str = "the input", wanted: Wanted = ALL) -> Table:
+def as_table(source: Any, role: str = "the input", subset: ColumnSubset = ALL) -> Table:
     """A Table from an array, a frame, a dict of columns, an uproot tree, a path, a glob, or a list of paths."""
     if isinstance(source, Table):
         return source
     if files := as_files(source):
-        return files.table(wanted)
+        return files.table(subset)
     if isinstance(source, Mapping):
-        return from_columns(list(source), list(source.values()), role, True, wanted.as_text)
+        return from_columns(list(source), list(source.values()), role, True, subset.as_text)
     if _is_of("awkward", source) and source.fields:
         columns = [source[name] for name in source.fields]
-        return replace(from_columns(source.fields, columns, role, True, wanted.as_text), from_root=True)
+        return replace(from_columns(source.fields, columns, role, True, subset.as_text), from_root=True)
     if _is_of("pyarrow", source) and hasattr(source, "columns"):
-        return from_arrow(source, role, wanted.as_text)
-    if not isinstance(source, np.ndarray | list | tuple) and (table := _from_frame(source, role, wanted)) is not None:
+        return from_arrow(source, role, subset.as_text)
+    if not isinstance(source, np.ndarray | list | tuple) and (table := _from_frame(source, role, subset)) is not None:
         return table
     try:
         array = np.asanyarray(source)
     except ValueError:
         raise NeymanError(f"The rows of {role} differ in length.") from None
-    return from_array(array, role, wanted.as_text)
+    return from_array(array, role, subset.as_text)
 
 
 def as_sample(source: Any, weights: Any, role: str, positive_total: bool = True) -> Sample:
@@ -80,7 +88,7 @@ def _is_path(item: object) -> bool:
     return isinstance(item, os.PathLike)
 
 
-def _from_frame(source: Any, role: str, wanted: Wanted) -> Table | None:
+def _from_frame(source: Any, role: str, subset: ColumnSubset) -> Table | None:
     import narwhals as nw
 
     try:
@@ -95,4 +103,4 @@ def _from_frame(source: Any, role: str, wanted: Wanted) -> Table | None:
     columns = [series.to_native() for series in frame.iter_columns()]
     # The columns that pandas holds in NumPy need no copy.
     columns = [own.to_numpy() if isinstance(getattr(own, "dtype", None), np.dtype) else own for own in columns]
-    return from_columns(frame.columns, columns, role, named, wanted.as_text)
+    return from_columns(frame.columns, columns, role, named, subset.as_text)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from neyman.data.hashing import row_hashes
-from neyman.data.roc import area_under_roc, cross_entropy, error_of_useless_auc
-from neyman.data.sample import effective_size
-from neyman.data.units import Units
-from neyman.learners.encoding import Encoder
+from neyman.learners.encoding.encoder import Encoder
+from neyman.numerics.hashing import row_hashes
+from neyman.stats.roc import area_under_roc, cross_entropy, error_of_useless_auc
+from neyman.stats.units import Units
+from neyman.stats.weights import effective_size
 
 FOLDS = 5
 _FEATURES_TO_COUNT = 128

@@ -37,19 +37,19 @@ def evaluated(forward: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
     return Runtime(graph).run("y", x, x[:, :0])
 
 
-def outputs_of(model: Model, inputs: Mapping[str, Tensor], wanted: Sequence[str]) -> list[Tensor]:
+def outputs_of(model: Model, inputs: Mapping[str, Tensor], names: Sequence[str]) -> list[Tensor]:
     """Some outputs of a model, as part of a larger graph."""
     whole = onnx.ModelProto.FromString(model.saveable_graph()).graph
-    needed, nodes = set(wanted), []
+    needed, nodes = set(names), []
     for own in reversed(whole.node):
         if needed.intersection(own.output):
             nodes.append(own)
             needed.update(own.input)
     constants = [tensor for tensor in whole.initializer if tensor.name in needed]
-    outputs = [next(output for output in whole.output if output.name == name) for name in wanted]
+    outputs = [next(output for output in whole.output if output.name == name) for name in names]
     graph = onnx.GraphProto(node=nodes[::-1], name="part", input=whole.input, output=outputs, initializer=constants)
     part = Tensor("Inline", tuple(inputs[own.name] for own in whole.input), {"graph": graph})
-    return [Tensor("Result", (part,), dtype=np.float64, result=k) for k in range(len(wanted))]
+    return [Tensor("Result", (part,), dtype=np.float64, result=k) for k in range(len(names))]
 
 
 def serialize(outputs: Mapping[str, Tensor], width: int | None = None) -> bytes:

@@ -12,7 +12,7 @@ from neyman.data.overlap import overlaps
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
 from neyman.errors import NeymanError, require_probability, warn
-from neyman.io.answers import answered
+from neyman.io.row_results import results_by_row
 from neyman.io.sources import as_files, as_table
 from neyman.model.archive import write_archive
 from neyman.model.runtime import Runtime
@@ -97,13 +97,13 @@ class Model:
     def output(self, output: str, x: Any) -> np.ndarray:
         """Any output of the graph, by name."""
         if files := as_files(x):
-            pieces = answered(files, lambda table: {output: self.output(output, table)}, self.schema.wanted)
+            pieces = results_by_row(files, lambda table: {output: self.output(output, table)}, self.schema.subset)
             return np.concatenate([piece.results[output] for piece in pieces])
         if isinstance(x, Sample):
             x = x.table
         elif not self.schema.text and isinstance(x, float | int | np.number):
             x = [x]
-        numbers, texts = self.schema.extract(as_table(x, wanted=self.schema.wanted))
+        numbers, texts = self.schema.extract(as_table(x, subset=self.schema.subset))
         if event := self.settings.get("event"):
             require_event_numbers(numbers[:, -1], event)
         for name, column in zip(self.schema.text, texts.T):

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.roles import TIME, choose_roles, schema_of
 from neyman.data.table import Table
-from neyman.data.wanted import as_names
 from neyman.errors import NeymanError
 from neyman.io.sources import as_sample
 from neyman.monitoring.channels import Channels, statuses_of

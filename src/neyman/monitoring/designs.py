@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.dependence import block_length
+from neyman import fitting
 from neyman.errors import silenced
 from neyman.monitoring.baseline.autoregression import choose_autoregression
 from neyman.monitoring.evidence.bank import bank_of, handicaps, pairs_of, with_level_pools
@@ -13,10 +13,11 @@ from neyman.monitoring.evidence.learned import Learned
 from neyman.monitoring.evidence.scores import LEVEL, SIZE, features_of, is_normal
 from neyman.monitoring.normal import HeldOut, Normal
 from neyman.monitoring.recordings import Windows
-from neyman.monitoring.rule.calibration import Calibration, calibrate, memory
 from neyman.monitoring.rule.run_lengths import Simulator, resampled
 from neyman.monitoring.rule.statistic import Statistic
+from neyman.monitoring.rule.threshold import Calibration, calibrate, memory
 from neyman.progress import progress
+from neyman.stats.dependence import block_length
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 130_000  # of one machine, on which the bank is judged
 _MOST_INCREMENTS = 2_000_000  # of all machines, from which the sampling error is judged
@@ -97,7 +98,6 @@ def for_known_faults(
     options: dict[str, Any],
 ) -> Design:
     """From deviations with no gaps."""
-    from neyman.learners.stack.default import Stack
     from neyman.model import symbolic
     from neyman.model.graph import argument, serialize
     from neyman.monitoring.evidence.known_faults import best_depth, fit_increment  # only this needs the learners
@@ -105,7 +105,7 @@ def for_known_faults(
     normal, width = choose_autoregression(recordings, order), recordings[0].shape[1]
     white = normal.white(Windows.of(recordings, normal.order).rows)
     if options["learner"] is None and not all(map(is_normal, white.T)):  # the plant may run in several modes
-        options = options | {"learner": Stack(with_mixtures=True)}
+        options = options | {"learner": fitting.Stack(mixtures=True)}
     linear = {name: max(normal.order, choose_autoregression(own, order).order) for name, own in faults.items()}
     depths = {name: list(range(1 + max(1, own))) if order is None else [order] for name, own in linear.items()}
     longest = max(normal.order, *map(max, depths.values()))

@@ -6,7 +6,7 @@ from neyman.data.table import Table
 from neyman.errors import NeymanError
 from neyman.monitoring.channels import Channels, Rows
 from neyman.monitoring.normal import Normal
-from neyman.monitoring.rule.calibration import rows_needed
+from neyman.monitoring.rule.threshold import least_rows_for_period
 from neyman.text import listing
 
 Log = dict[str, list[Rows]]  # each machine's recordings
@@ -79,8 +79,8 @@ def leave_out_short_ones(log: Log, channels: Channels, order: int | None, period
             )
 
     for_the_model = 2 * len(channels.names) * (1 + (order or 0)) + 12 * (order or 0)
-    each = max(rows_needed(min(period, _ONE_MACHINES_PERIOD)), for_the_model)
-    require([own for recordings in log.values() for own in recordings], max(rows_needed(period), each), "")
+    each = max(least_rows_for_period(min(period, _ONE_MACHINES_PERIOD)), for_the_model)
+    require([own for recordings in log.values() for own in recordings], max(least_rows_for_period(period), each), "")
     require(max(log.values(), key=lambda own: usable(own, order)), each, " of one machine")
     short = [name for name, own in log.items() if usable(own, order) < each]
     for name in short:

@@ -59,7 +59,7 @@ def save(detector: Detector, path: str | os.PathLike[str]) -> None:
 
 def load(graph: bytes, record: dict[str, Any], origin: object) -> Detector:
     if record["format"] < 4:
-        from neyman.monitoring.migration import migrated
+        from neyman.monitoring.old_detectors import migrated
 
         return migrated(graph, record)
     own, state = record["detector"], record["detector"]["state"]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from neyman.decide.diagnostics import Verdict
+from neyman.inference.diagnostics import Verdict
 from neyman.io.outputs import replacing
 
 _HEAD = """<!doctype html>

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from neyman.decide.diagnostics import Verdict
+from neyman.inference.diagnostics import Verdict
 from neyman.monitoring.alarms import Alarm
 from neyman.monitoring.history import BAND, EXPECTED, OBSERVED, History
 from neyman.report.page import Page

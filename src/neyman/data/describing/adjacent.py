@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from neyman.data.serial import scales_of
+from neyman.stats.serial import scales_of
 
 LEAST_GROUPS = 9
 _LONGEST_PERIOD = 2000

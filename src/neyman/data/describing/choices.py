@@ -1,14 +1,17 @@
 """What the user has said of the samples."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from neyman.data.column_subset import ColumnSubset, as_names
 from neyman.data.table import Table
-from neyman.data.wanted import Wanted, as_names
 from neyman.errors import NeymanError, require_count, require_switch
+from neyman.hints import ColumnNames
 
+GroupLike: TypeAlias = ColumnNames | tuple[ArrayLike, ArrayLike] | bool | None
 _LISTS = ("columns", "exclude", "include")
 
 
@@ -51,8 +54,8 @@ class Choices:
         return [str(name) for names in (*named, self.group_columns) for name in names]
 
     @property
-    def wanted(self) -> Wanted:
-        return Wanted() if self.columns is None else Wanted.only(())
+    def subset(self) -> ColumnSubset:
+        return ColumnSubset() if self.columns is None else ColumnSubset.only(())
 
     def named_in(self, first: Table, second: Table) -> "Choices":
         """With one column to an item."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neyman.data.describing.scaled import codes_of, level_and_size, spaced
-from neyman.data.hashing import row_hashes
+from neyman.numerics.hashing import row_hashes
 
 _CHANCE_OF_A_TIE = 0.02  # with any other row; a likelier match proves nothing
 _CONTRARY_SHARE = 0.25  # of the matches of the other kind that ties would bring

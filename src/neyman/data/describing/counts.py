@@ -7,9 +7,9 @@ from math import prod
 import numpy as np
 
 from neyman.data.describing.scaled import codes_of, spaced
-from neyman.data.hashing import row_hashes
 from neyman.data.sample import Sample
 from neyman.errors import NeymanError
+from neyman.numerics.hashing import row_hashes
 
 _MOST_SPREAD = 100_000  # rows; a larger count is as precise as a sample of this size, to 0.002 of any share
 _MOST_CELLS = 100_000

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from neyman.data.choosing import Holdout
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.copies import find_matches, gathered_weights
 from neyman.data.describing.counts import is_table_of_cells, spread_counts
+from neyman.data.describing.features import pooled
 from neyman.data.describing.grouping import Grouping, find_grouping, with_twins
 from neyman.data.describing.roles import (
     GROUP,
@@ -22,12 +22,13 @@ from neyman.data.describing.roles import (
     with_named_weights,
 )
 from neyman.data.describing.scaled import own_order, varies
-from neyman.data.describing.values import pooled
 from neyman.data.expressions import names_in
-from neyman.data.sample import Sample, effective_size
+from neyman.data.row_selection import Holdout
+from neyman.data.sample import Sample
 from neyman.data.schema import MAX_CATEGORIES, Schema
-from neyman.data.units import Units
 from neyman.errors import NeymanError
+from neyman.stats.units import Units
+from neyman.stats.weights import effective_size
 from neyman.text import aligned, columns_by_role, printable, sample_in_words
 
 

@@ -18,8 +18,8 @@ from neyman.data.joining import joined
 from neyman.data.sample import Sample
 from neyman.data.spellings import are_durations, are_times
 from neyman.data.table import Table
-from neyman.data.units import Units
 from neyman.errors import NeymanError
+from neyman.stats.units import Units
 from neyman.text import listing
 
 _MOST_COLUMNS_JUDGED = 128

@@ -8,7 +8,7 @@ import numpy as np
 from neyman.data.describing import pieces
 from neyman.data.describing.adjacent import adjacent_groups
 from neyman.data.describing.scaled import codes_of, is_coded, level_and_size, spaced
-from neyman.data.serial import scales_of
+from neyman.stats.serial import scales_of
 from neyman.text import listing
 
 STRETCH = 6  # times T: with a quarter of each left out, neighbouring stretches have a correlation of 0.03

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from neyman.data.choosing import FittedCut, Holdout
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.describing.choices import Choices
 from neyman.data.expressions import Typed, is_expression, lacking, names_in, with_derivable
+from neyman.data.row_selection import FittedCut, Holdout
 from neyman.data.sample import Sample, weighted
 from neyman.data.schema import Schema
-from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, warn
 from neyman.text import listing
 
@@ -36,10 +36,10 @@ class Remembered:
         return self if cut is None else replace(self, cut=FittedCut(cut, self.schema.definitions) if cut else None)
 
     @property
-    def wanted(self) -> Wanted:
+    def subset(self) -> ColumnSubset:
         texts = [*self.weight_columns, self.cut.text if self.cut else None]
         used = [name for text in texts if text for name in names_in(text)]
-        return self.schema.wanted.perhaps([*self.weight_columns, *(self.group or ()), *used])
+        return self.schema.subset.perhaps([*self.weight_columns, *(self.group or ()), *used])
 
     def weighted(self, sample: Sample, side: int) -> Sample:
         """With the weights of the fit's column or expression, if it was given no others."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.keys import has_digits, never_repeats
 from neyman.data.describing.names import names_a_subject, suggestion
@@ -16,7 +17,6 @@ from neyman.data.sample import Sample
 from neyman.data.schema import Schema
 from neyman.data.spellings import SERIAL_DAYS, are_categories, are_durations, are_times
 from neyman.data.table import Table
-from neyman.data.wanted import as_names
 from neyman.errors import NeymanError
 from neyman.text import listing
 

@@ -10,8 +10,8 @@ from neyman.data.describing.interleaved import one_after_another, sources_of, wi
 from neyman.data.describing.order import STRETCH, Order, order_of
 from neyman.data.describing.scaled import codes_of, level_and_size, spaced, varies
 from neyman.data.sample import Sample
-from neyman.data.serial import scales_of
-from neyman.data.units import Units
+from neyman.stats.serial import scales_of
+from neyman.stats.units import Units
 
 _LEAST_STRETCHES = 5  # one for each fold, however long the memory
 _SHORT_SAMPLE = 200  # rows, which may be too few to show what the other sample does

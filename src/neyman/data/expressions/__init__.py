@@ -1,7 +1,7 @@
 """Cuts, derived columns and weights, with C++'s meaning. They are parsed and computed here, and never run as code."""
 
-from neyman.data.expressions.columns import factors_in, has_column, is_constant, is_expression, lacking, names_in
-from neyman.data.expressions.evaluation import evaluate_expression, passing, with_definitions, with_derivable
+from neyman.data.expressions.interpreter import evaluate_expression, passing, with_definitions, with_derivable
+from neyman.data.expressions.references import factors_in, has_column, is_constant, is_expression, lacking, names_in
 from neyman.data.expressions.typed import Typed, all_as_typed, as_typed
 
 __all__ = [

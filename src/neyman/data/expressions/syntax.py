@@ -197,9 +197,9 @@ class _Parser:
     def expect(self, text: str) -> Token:
         return self.accept(text) or self.unexpected(self.peek(), repr(text) if text else "an operator")
 
-    def unexpected(self, token: Token, wanted: str) -> NoReturn:
+    def unexpected(self, token: Token, expected: str) -> NoReturn:
         found = f"{token.text!r:.50} at character {token.start + 1}" if token.text else "the end"
-        self.refuse(f"expected {wanted}, and found {found}" + ". To compare, write ==" * (token.text == "="))
+        self.refuse(f"expected {expected}, and found {found}" + ". To compare, write ==" * (token.text == "="))
 
     def refuse(self, reason: str) -> NoReturn:
         raise NeymanError(f"Cannot read the expression {self.text!r:.200}: {reason}.")

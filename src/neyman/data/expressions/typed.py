@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from neyman.data.expressions.columns import is_constant
-from neyman.data.expressions.evaluation import Evaluation, with_definitions
+from neyman.data.expressions.interpreter import Evaluation, with_definitions
 from neyman.data.expressions.operations import OPERATIONS
+from neyman.data.expressions.references import is_constant
 from neyman.data.expressions.syntax import Node, parse
 from neyman.data.expressions.values import Value
 from neyman.data.table import Table

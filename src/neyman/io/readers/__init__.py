@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from neyman.data.wanted import Wanted
+from neyman.data.column_subset import ColumnSubset
 from neyman.io.places import Place
 from neyman.io.text.dialect import Dialect
 
@@ -12,4 +12,4 @@ class Request(NamedTuple):
     place: Place
     path: Path | str  # a file on this machine; for a ROOT file, perhaps a URL
     dialect: Dialect
-    wanted: Wanted
+    subset: ColumnSubset

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.column_subset import rows_in_a_piece
 from neyman.data.columns import from_array, from_columns, require_width
 from neyman.data.table import Table
-from neyman.data.wanted import rows_in_a_piece
 from neyman.errors import NeymanError, warn
 from neyman.io.readers import Request
 from neyman.text import listing
@@ -67,23 +67,23 @@ class _Mapped:
 
 
 def _pieces(arrays: Mapping[str, Any], request: Request) -> Iterator[Table]:
-    path, part, wanted = request.place, (request.place.part or "").strip("/"), request.wanted
+    path, part, subset = request.place, (request.place.part or "").strip("/"), request.subset
     inside = {name: array for name, array in arrays.items() if not part or f"{name}/".startswith(f"{part}/")}
     chosen = {name: array for name, array in inside.items() if array.shape}  # a lone number is a note, not a column
     groups = {name.rpartition("/")[0] for name in chosen}
     if len(chosen) == 1:
         (array,) = chosen.values()
         for rows in _slices(array.shape[0], int(np.prod(array.shape[1:])) * len(array[:0].dtype.names or "1")):
-            yield from_array(array[rows], str(path), wanted.as_text)
+            yield from_array(array[rows], str(path), subset.as_text)
     elif len(groups) == 1 and all(len(array.shape) == 1 for array in chosen.values()):
         columns = {name.rpartition("/")[2]: array for name, array in chosen.items()}
-        names = wanted.among(list(columns))
+        names = subset.among(list(columns))
         if len(lengths := {columns[name].shape[0] for name in names}) > 1:
             raise NeymanError(
                 f"The arrays of {path} differ in length. Choose one of {listing(chosen)}, as in {path}:NAME."
             )
         for rows in _slices(lengths.pop(), len(names)):
-            yield from_columns(names, [columns[name][rows] for name in names], str(path), True, wanted.as_text)
+            yield from_columns(names, [columns[name][rows] for name in names], str(path), True, subset.as_text)
     elif choices := sorted({*arrays, *(name.rpartition("/")[0] for name in arrays)} - {""}):
         raise NeymanError(
             f"Which array or group of {path} is meant? Choose one of {listing(choices)}, as in {path}:NAME."

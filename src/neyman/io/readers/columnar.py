@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from neyman.data.arrow import strings
+from neyman.data.column_subset import rows_in_a_piece
 from neyman.data.columns import from_arrow, from_columns, require_width
 from neyman.data.table import Table
-from neyman.data.wanted import rows_in_a_piece
 from neyman.errors import NeymanError
 from neyman.io.readers import Request
 
@@ -50,15 +50,15 @@ def _opened(request: Request, kind: str) -> Iterator[pa.NativeFile]:
 
 def _tables(schema: pa.Schema, read: Callable[[list[str], int], Iterator], request: Request) -> Iterator[Table]:
     """`read` gives batches of the named columns, with so many rows at most."""
-    place, wanted = request.place, request.wanted
-    partitions = {k: own for k, own in place.partitions(wanted.needed or ()).items() if k not in schema.names}
-    chosen = wanted.among([*schema.names, *partitions])
+    place, subset = request.place, request.subset
+    partitions = {k: own for k, own in place.partitions(subset.needed or ()).items() if k not in schema.names}
+    chosen = subset.among([*schema.names, *partitions])
     require_width(len(chosen), str(place))
     names = [name for name in chosen if name not in partitions] or schema.names[:1]
     folders = {name: strings([own]) for name, own in partitions.items() if name in chosen}
-    one = from_columns(list(folders), list(folders.values()), str(place), True, wanted.as_text, decimals={})
+    one = from_columns(list(folders), list(folders.values()), str(place), True, subset.as_text, decimals={})
     batches = read(names, rows_in_a_piece(len(names)))
     for batch in chain([next(batches, None) or pa.Table.from_batches([], schema)], batches):
-        table = from_arrow(batch.select(names).replace_schema_metadata(schema.metadata), str(place), wanted.as_text)
+        table = from_arrow(batch.select(names).replace_schema_metadata(schema.metadata), str(place), subset.as_text)
         same = one.take(np.zeros(len(batch), int)) if folders else one
         yield replace(table, columns={**table.columns, **same.columns}, written={**table.written, **same.written})

@@ -13,10 +13,10 @@ import numpy as np
 import uproot
 from uproot.interpretation.numerical import Numerical
 
+from neyman.data.column_subset import rows_in_a_piece
 from neyman.data.columns import from_columns, warn_of_unread, with_lists
 from neyman.data.jagged import Jagged, Lists
 from neyman.data.table import Table
-from neyman.data.wanted import rows_in_a_piece
 from neyman.errors import NeymanError
 from neyman.io.places import Place
 from neyman.io.readers import Request
@@ -27,7 +27,7 @@ _LEAST_ROWS = 8192  # each piece costs a call for each branch
 
 
 def read_root(request: Request) -> Iterator[Table]:
-    place, name, wanted = request.place, request.place.part, request.wanted
+    place, name, subset = request.place, request.place.part, request.subset
     with _opened(place, request.path) as file, ExitStack() as stack:
         if not (trees := file.keys(filter_classname=_TREE_CLASSES, cycle=False)):
             raise NeymanError(
@@ -42,7 +42,7 @@ def read_root(request: Request) -> Iterator[Table]:
         flat, nested, others = _branches(tree) if is_tree else _fields(tree)
         if not (flat or nested):
             raise NeymanError(f"Tree {name!r} of {place} has no branch of numbers or text, only objects.")
-        chosen = set(wanted.among([*flat, *nested, *others]))
+        chosen = set(subset.among([*flat, *nested, *others]))
         warn_of_unread([own for own in others if own in chosen], str(place))
         flat, entries = [own for own in flat if own in chosen], int(tree.num_entries)
         size = max(rows_in_a_piece(len(flat)), _LEAST_ROWS)
@@ -51,7 +51,7 @@ def read_root(request: Request) -> Iterator[Table]:
         pieces = _of_tree(tree, set(flat), size) if is_tree else _of_ntuple(tree, flat, size)
         for start in range(0, max(entries, 1), size):
             stop, columns = min(start + size, entries), next(pieces) if flat else {}
-            table = from_columns(list(columns), list(columns.values()), str(place), True, wanted.as_text)
+            table = from_columns(list(columns), list(columns.values()), str(place), True, subset.as_text)
             lists = Jagged(frozenset(nested), partial(branches.lists, start, stop))
             yield replace(with_lists(table, lists, stop - start, start), from_root=True)
 

@@ -37,7 +37,7 @@ def read_workbook(request: Request) -> Iterator[Table]:
     csv.writer(text).writerows(row if any(row) else () for row in rows)
     # Its numbers are written here with points, whatever the mark of those that it holds as text.
     dialect = Dialect(delimiter=",", header=request.dialect.header, skip=request.dialect.skip)
-    yield from read_text(io.BytesIO(text.getvalue().encode()), str(place), dialect, request.wanted, None)
+    yield from read_text(io.BytesIO(text.getvalue().encode()), str(place), dialect, request.subset, None)
 
 
 def _text(cell: object) -> str:

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from neyman.data.arrow import strings
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.columns import from_columns
 from neyman.data.schema import Schema
 from neyman.data.spellings import are_times
 from neyman.data.table import Table
-from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, warn
 from neyman.io.text.decimals import Decimals
 from neyman.io.text.dialect import Dialect
@@ -28,17 +28,17 @@ _QUOTE_ADVICE = "If quotes are plain characters in this text, give --quote none.
 
 
 def read_delimited(
-    first: Block, later: Iterable[Block], origin: str, dialect: Dialect, wanted: Wanted, watched: Schema | None
+    first: Block, later: Iterable[Block], origin: str, dialect: Dialect, subset: ColumnSubset, watched: Schema | None
 ) -> Iterator[Table]:
     lines = min(max(first.text.count("\n", 0, _HEAD_CHARACTERS), LEAST_HEAD_LINES), _HEAD_LINES)
     head = Block.of("\n".join(first.text.split("\n", lines)[:-1]) + "\n", first.above)
     splitter = splitter_of(head, dialect)
     layout = layout_of(list(splitter.records(head)), dialect, origin)
     decimals = Decimals(layout.head, dialect.decimal, splitter.separator, origin)
-    names = wanted.among(layout.names) if layout.named else layout.names
+    names = subset.among(layout.names) if layout.named else layout.names
     numeric = watched_among(watched, layout.names, layout.named, origin) if watched else []
     # An alarm gives its time as it was written.
-    wanted = wanted.with_text(name for name in names if watched and are_times(layout.head[name]))
+    subset = subset.with_text(name for name in names if watched and are_times(layout.head[name]))
 
     def split(block: Block) -> Fields:
         columns = splitter.columns(block, len(layout.names))
@@ -51,9 +51,9 @@ def read_delimited(
     for fields in without_totals(without_empty_rows(pieces, origin), layout.head[layout.names[0]], origin):
         columns: dict[str, Any] = dict(zip(layout.names, fields.columns))
         decimals.learn(columns)
-        for name in (own for own in numeric if not wanted.as_text(own)):
+        for name in (own for own in numeric if not subset.as_text(own)):
             columns[name] = readings(columns[name], decimals.marks[name], origin, fields.lines)
-        yield from_columns(names, [columns[own] for own in names], origin, layout.named, wanted.as_text, decimals.marks)
+        yield from_columns(names, [columns[own] for own in names], origin, layout.named, subset.as_text, decimals.marks)
 
 
 def _of_records(records: Iterable[Record], width: int, origin: str, lenient: bool) -> Fields:

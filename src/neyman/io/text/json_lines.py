@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.json
 
 from neyman.data.arrow import strings, to_numpy
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.columns import from_columns
 from neyman.data.joining import EXACT_IN_FLOATS
 from neyman.data.nested import as_arrow
 from neyman.data.schema import Schema
 from neyman.data.spellings import spelled
 from neyman.data.table import Table
-from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, warn
 from neyman.io.text.dialect import Dialect
 from neyman.io.text.records import Block
@@ -28,7 +28,7 @@ from neyman.text import listing
 
 
 def read_json_lines(
-    first: Block, later: Iterable[Block], origin: str, dialect: Dialect, wanted: Wanted, watched: Schema | None
+    first: Block, later: Iterable[Block], origin: str, dialect: Dialect, subset: ColumnSubset, watched: Schema | None
 ) -> Iterator[Table]:
     """The first lines give the columns. A key that a line lacks is missing."""
     blocks, keys, lists = chain([first], later), list[str](), dict[str, list]()
@@ -36,23 +36,23 @@ def read_json_lines(
         rows = {} if flat else _rows(block, origin, watched is not None)
         found = flat.column_names if flat else list(dict.fromkeys(chain.from_iterable(rows.values())))
         if not keys:
-            keys, names = found, wanted.among(found)
+            keys, names = found, subset.among(found)
             numeric = watched_among(watched, keys, True, origin) if watched else []
-        elif (new := [key for key in found if key not in keys]) and not (watched or wanted.needed):
+        elif (new := [key for key in found if key not in keys]) and not (watched or subset.needed):
             warn(f"Left out of {origin}: {listing(new, 6)}, which its first lines lack.")
             keys = keys + new
         columns = []
         for name in names:
             if flat:
                 columns.append(flat[name] if name in found else pa.nulls(len(flat)))
-            elif name in numeric and not wanted.as_text(name):
+            elif name in numeric and not subset.as_text(name):
                 fields = strings(spelled(row.get(name)) for row in rows.values())
                 columns.append(readings(fields, dialect.decimal, origin, list(rows)))
             else:
                 columns.append(_column([row.get(name) for row in rows.values()], name, lists))
-        table = from_columns(names, columns, origin, True, wanted.as_text)
+        table = from_columns(names, columns, origin, True, subset.as_text)
         # A category is text even in lines that show only numbers or nulls.
-        yield replace(table, columns={k: table.text(k) if wanted.as_text(k) else table[k] for k in table.columns})
+        yield replace(table, columns={k: table.text(k) if subset.as_text(k) else table[k] for k in table.columns})
 
 
 def _by_arrow(block: Block) -> tuple[Block, pa.Table | None]:

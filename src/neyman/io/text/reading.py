@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.schema import Schema
 from neyman.data.table import Table
-from neyman.data.wanted import Wanted
 from neyman.errors import NeymanError, silenced
 from neyman.io.text.delimited import LEAST_HEAD_LINES, read_delimited
 from neyman.io.text.dialect import Dialect
@@ -24,7 +24,9 @@ _LONGEST_RECORD = 2**22  # characters
 _LIVE_LINES_IN_A_FIELD = 20  # then its quote counts as a fault, so that one bad line cannot stall a watch
 
 
-def read_text(stream: Any, origin: str, dialect: Dialect, wanted: Wanted, watched: Schema | None) -> Iterator[Table]:
+def read_text(
+    stream: Any, origin: str, dialect: Dialect, subset: ColumnSubset, watched: Schema | None
+) -> Iterator[Table]:
     blocks = _blocks(_decoded(stream, origin, dialect, watched is not None), origin, dialect, watched is not None)
     if (first := next(blocks, None)) is None:
         if watched:
@@ -39,13 +41,13 @@ def read_text(stream: Any, origin: str, dialect: Dialect, wanted: Wanted, watche
         raise NeymanError(f"{origin} is a web page or other markup, not a table. Name the file of data itself.")
     joined_late = watched and first.text.partition("\n")[0].rstrip().endswith("}")
     read = read_json_lines if joined_late or re.match(r'\s*\{\s*["}]', first.text) else read_delimited
-    wanted = wanted.with_text(watched.text if watched else ())
+    subset = subset.with_text(watched.text if watched else ())
     while first.lines <= (MOST_LINES_BEFORE_A_ROW if watched else LEAST_HEAD_LINES):
-        shown = watched and _ends_in_data(read(first, (), origin, dialect, wanted, watched), first, watched)
+        shown = watched and _ends_in_data(read(first, (), origin, dialect, subset, watched), first, watched)
         if shown or (more := next(blocks, None)) is None:
             break
         first = Block.of(first.text + more.text, first.above)
-    return read(first, blocks, origin, dialect, wanted, watched)
+    return read(first, blocks, origin, dialect, subset, watched)
 
 
 def _ends_in_data(trial: Iterator[Table], block: Block, watched: Schema) -> bool:

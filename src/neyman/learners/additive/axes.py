@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from neyman.learners.independent import MOST_ROTATED, independent_directions
 from neyman.learners.task import Task
+from neyman.numerics.ica import MOST_ROTATED, independent_directions
+from neyman.numerics.whitening import whitening
 
 CELLS = 1024
 
@@ -106,17 +107,16 @@ def fit_coordinates(task: Task, features: np.ndarray) -> Coordinates:
     continuous = task.continuous
     if not 2 <= len(continuous) <= len(x) // 10:
         return Coordinates(features, centre, empty, empty)
-    variances, vectors = np.linalg.eigh(np.cov(x[:, continuous].T))
-    kept = variances > 1e-4 * variances[-1]
-    whitening = np.zeros((width, kept.sum()), np.float32)
-    whitening[continuous] = vectors[:, kept] / np.sqrt(variances[kept])
+    own = whitening(np.cov(x[:, continuous].T), least_share=1e-4)
+    white = np.zeros((width, own.shape[1]), np.float32)
+    white[continuous] = own
     directions = empty
     if len(continuous) <= MOST_ROTATED:
-        rotation, departures = independent_directions((x - centre) @ whitening)
-        whitening = whitening @ rotation
-        directions = whitening[:, departures > 1]
+        rotation, departures = independent_directions((x - centre) @ white)
+        white = white @ rotation
+        directions = white[:, departures > 1]
         nearest = np.abs(((x - centre) / np.maximum(x.std(axis=0), 1e-6)).T @ ((x - centre) @ directions)).max(
             axis=0, initial=0
         )
         directions = directions[:, nearest / len(x) < 0.97]
-    return Coordinates(features, centre, directions, whitening)
+    return Coordinates(features, centre, directions, white)

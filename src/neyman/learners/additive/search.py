@@ -10,7 +10,7 @@ from neyman.learners.additive.evidence import INTERCEPT_VARIANCE, update_varianc
 from neyman.learners.additive.screening import Candidate, PairScreen, curve_candidates, low_order_terms, pair_term
 from neyman.learners.additive.terms import SURFACES, Term, freeze
 from neyman.learners.additive.triples import triple_candidates
-from neyman.learners.logistic import Regression
+from neyman.learners.linear.logistic import Regression
 from neyman.learners.task import FOLDS, Fit, Task, cross_fitted, leading
 
 _SEARCHED_ROWS = {"quick": 40_000, "normal": 120_000, "best": 120_000}

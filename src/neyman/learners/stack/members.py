@@ -10,14 +10,14 @@ import numpy as np
 
 from neyman.cluster import spread
 from neyman.learners.additive.search import fit_additive, fit_rotated
-from neyman.learners.boosters import Boosted
-from neyman.learners.gaussians import fit_gaussians, fit_shifts
-from neyman.learners.mixture import MixturePair
-from neyman.learners.nystroem import fit_logistic_kernel, tuned_landmarks
+from neyman.learners.densities.gaussians import fit_gaussians, fit_shifts
+from neyman.learners.densities.mixture_pair import MixturePair
+from neyman.learners.kernel.nystroem import fit_logistic_kernel, tuned_landmarks
 from neyman.learners.stack.blend import blended_scores
-from neyman.learners.stack.networks import planned_networks
-from neyman.learners.stack.trees import first_trees
+from neyman.learners.stack.boosting_member import first_trees
+from neyman.learners.stack.network_member import planned_networks
 from neyman.learners.task import Fit, Task, leading
+from neyman.learners.trees.boosters import Boosted
 from neyman.memory import release_freed_memory
 from neyman.progress import progress
 
@@ -79,7 +79,7 @@ def _has_networks(task: Task) -> bool:
 
 def _import_jax(_: Task) -> None:
     """On the core that would otherwise wait for the additive model."""
-    import_module("neyman.learners.training")
+    import_module("neyman.learners.neural.training")
 
 
 def _gaussians(task: Task) -> Fit | None:

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from neyman.monitoring.recordings import Windows
+from neyman.numerics.whitening import whitening
 
 _MOST_AUTOMATIC_ORDER = 12
 _RIDGES = (1e-6, 0.1, 1.0, 10.0)  # on other columns' pasts, relative to the number of rows
@@ -52,7 +53,7 @@ def fit_autoregression(windows: Windows, order: int, ridge: float = 1e-6, decorr
     mean = rows[:, 0].mean(axis=0)
     # A column that never moved gets a tiny scale, so that any movement is a change.
     scale = np.maximum(rows[:, 0].std(axis=0), 1e-6 * np.abs(mean) + 1e-150)
-    basis = _whitening((rows[:, 0] - mean) / scale) if decorrelated else np.eye(width)
+    basis = _decorrelating((rows[:, 0] - mean) / scale) if decorrelated else np.eye(width)
     standard = ((rows - mean).reshape(-1, width) / scale @ basis).reshape(count, -1)
     past, now = standard[:, width:], standard[:, :width]
     gram, cross = past.T @ past, past.T @ now
@@ -64,16 +65,15 @@ def fit_autoregression(windows: Windows, order: int, ridge: float = 1e-6, decorr
     coefficients += np.linalg.solve(gram + ridge * count * np.eye(len(gram)), cross - gram @ coefficients)
     into = basis / scale[:, None]
     in_units = (into @ coefficients.reshape(order, width, width) @ (np.linalg.inv(basis) * scale)).reshape(-1, width)
-    return Autoregression(mean, in_units, into @ _whitening(now - past @ coefficients), ridge, decorrelated)
+    return Autoregression(mean, in_units, into @ _decorrelating(now - past @ coefficients), ridge, decorrelated)
 
 
-def _whitening(centred: np.ndarray) -> np.ndarray:
-    """The symmetric kind, which keeps each column as near to itself as can be."""
+def _decorrelating(centred: np.ndarray) -> np.ndarray:
+    """Each column stays as near to itself as can be, whatever its unit."""
     size = np.maximum(centred.std(axis=0), 1e-6)
     correlation = (centred / size).T @ (centred / size) / len(centred)
     np.fill_diagonal(correlation, 1)
-    values, vectors = np.linalg.eigh(correlation)
-    return vectors / np.sqrt(np.maximum(values, 0) + 1e-6) @ vectors.T / size[:, None]
+    return whitening(correlation, ridge=1e-6, symmetric=True) / size[:, None]
 
 
 def choose_autoregression(recordings: Sequence[np.ndarray], order: int | None) -> Autoregression:

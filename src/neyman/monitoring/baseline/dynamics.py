@@ -141,7 +141,7 @@ def _fit_wander(white: np.ndarray, column: np.ndarray, independent: float) -> np
 
 def _unmixing(white: np.ndarray) -> np.ndarray | None:
     """A rotation to independent directions, each in the place of its nearest column, if the columns are mixtures."""
-    from neyman.learners.independent import MOST_ROTATED, independent_directions
+    from neyman.numerics.ica import MOST_ROTATED, independent_directions
 
     whole, width = white[~np.isnan(white).any(axis=1)][:20_000], white.shape[1]
     if 1 < width <= min(MOST_ROTATED, len(whole) // _ROWS_A_COLUMN):

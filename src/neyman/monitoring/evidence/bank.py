@@ -132,10 +132,10 @@ def _pools(width: int, sums: list[Any]) -> Iterator[tuple[str, float, int, np.nd
         np.array([own[3] for own in sums]),
         width * (width > 1),
     )
-    leaning = np.select([kinds == "level", kinds == "spread"], [1, 0.5], 0.1)
-    marginal = np.maximum(leaning, 0.5) * np.isin(kinds, ["level", "spread", "shape"])
+    mean_margin = np.select([kinds == "level", kinds == "spread"], [1, 0.5], 0.1)
+    marginal = np.maximum(mean_margin, 0.5) * np.isin(kinds, ["level", "spread", "shape"])
     pools = [(kind, 2.0, together, 1.0 * (kinds == kind)) for kind in dict.fromkeys(kinds.tolist())]
-    pools += [("distribution", 1.0, together, leaning)]
+    pools += [("distribution", 1.0, together, mean_margin)]
     pools += [("shape", 2 / width, j, (column == j) * marginal) for j in range(width)]
     for speed, kept in enumerate(_FADING):
         for kind, prior, group, emphasis in pools:

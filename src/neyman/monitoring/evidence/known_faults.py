@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from neyman.learners.fitting import fit
+from neyman import fitting
 from neyman.model import symbolic
 from neyman.model.graph import outputs_of
 from neyman.model.model import Model
 from neyman.monitoring.baseline.autoregression import Autoregression, fit_autoregression
 from neyman.monitoring.recordings import Windows
-from neyman.monitoring.rule.calibration import decay_rates, memory
+from neyman.monitoring.rule.threshold import decay_rates, memory
 
 _LARGEST_INCREMENT = 30.0
 
@@ -67,8 +67,8 @@ def fit_increment(
 ) -> Increment:
     normal, width = normal.refitted(before), len(normal.mean)
     h0, h1 = (_inputs(normal, depth, side.flat, side.rows.shape[1]) for side in (before, after))
-    past = fit(h0[:, width:], h1[:, width:], **options) if depth else None
-    return Increment(normal, depth, fit(h0, h1, **options), past)
+    past = fitting.fit(h0[:, width:], h1[:, width:], **options) if depth else None
+    return Increment(normal, depth, fitting.fit(h0, h1, **options), past)
 
 
 def cross_fit(

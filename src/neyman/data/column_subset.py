@@ -1,0 +1,103 @@
+"""Which columns of a file a job needs, so that a reader can pass over the rest."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from neyman.data.expressions import is_constant, names_in
+from neyman.data.table import Table
+from neyman.errors import NeymanError
+
+CELLS_IN_A_PIECE = 2**21
+_MOST_ROWS_IN_A_PIECE = 2**18
+
+
+@dataclass(frozen=True)
+class ColumnSubset:
+    """Names are held in lower case."""
+
+    needed: frozenset[str] | None = None  # None for all columns
+    derived: frozenset[str] = frozenset()  # read if the file has them, and else computed or done without
+    text: frozenset[str] = frozenset()  # categories, even if a file shows only values such as "01" or "f"
+
+    @classmethod
+    def only(cls, names: Iterable[object], text: Iterable[str] = ()) -> "ColumnSubset":
+        return cls(frozenset()).with_text(text).plus(names)
+
+    def plus(self, names: Iterable[object]) -> "ColumnSubset":
+        """Anything but a name or a position, such as None or an array of weights, adds nothing."""
+        more = {_folded(str(name)) for name in names if isinstance(name, str | int)}
+        return self if self.needed is None else replace(self, needed=self.needed | more)
+
+    def plus_listed(self, items: Iterable[str]) -> "ColumnSubset":
+        """Each item may be several names, separated by commas."""
+        return self.plus(name for item in items for name in item.split(","))
+
+    def with_text(self, names: Iterable[str]) -> "ColumnSubset":
+        return replace(self, text=self.text | set(map(_folded, names)))
+
+    def perhaps(self, names: Iterable[str | None]) -> "ColumnSubset":
+        return replace(self, derived=self.derived | {_folded(name) for name in names if name})
+
+    def computing(self, definitions: Mapping[str, str], cut: str | None = None) -> "ColumnSubset":
+        used = [name for text in (*definitions.values(), cut or "") for name in names_in(text)]
+        return replace(self.plus(used), derived=self.derived | set(map(_folded, definitions)))
+
+    def among(self, names: Sequence[str]) -> list[str]:
+        """All names if a needed one is absent: it may be a position, and an error should list what there is."""
+        present = set(map(_folded, names))
+        needed = {own for name in self.needed or () for own in _sources(name, present)}
+        if not needed or not needed - self.derived <= present:
+            return list(names)
+        needed |= self.derived
+        return [name for name in names if _folded(name) in needed or _branch(_folded(name)) in needed]
+
+    def like(self, first: Table, table: Table) -> Table:
+        """A later file, with the same optional columns as the first; each is empty where it lacks one."""
+        spare = self.derived - self.needed if self.needed is not None else frozenset()
+        extra = [name for name in table.columns if _folded(name) in spare and not first.find(name)]
+        lacking = [name for name in first.columns if _folded(name) in spare and not table.find(name)]
+        columns = {name: column for name, column in table.columns.items() if name not in extra}
+        columns |= dict.fromkeys(lacking, np.full(len(table), np.nan))
+        return replace(table, columns=columns, matrix=None) if extra or lacking else table
+
+    def as_text(self, name: str) -> bool:
+        return _folded(name) in self.text
+
+
+def as_names(role: str, names: object) -> list[str | int]:
+    """One name or position, or several."""
+    if names is None:
+        return []
+    listed: list[Any] = (
+        list(names)
+        if isinstance(names, Iterable) and not isinstance(names, str) and getattr(names, "ndim", True)
+        else [names]
+    )
+    if not all(isinstance(name, str | Integral) for name in listed):
+        raise NeymanError(f"{role} takes the names or positions of columns, not {names!r:.80}.")
+    return [str(name) if isinstance(name, str) else int(name) for name in listed]
+
+
+def rows_in_a_piece(width: int) -> int:
+    return min(max(CELLS_IN_A_PIECE // max(width, 1), 64), _MOST_ROWS_IN_A_PIECE)
+
+
+def _sources(name: str, present: set[str]) -> list[str]:
+    """The columns to read for a name that may also be an element, a constant or an expression."""
+    if name in present:
+        return [name]
+    used = names_in(name) or [_branch(name)]
+    return [own for own in used if own in present or not is_constant(own)]
+
+
+def _branch(name: str) -> str:
+    return re.sub(r"\[\d+\]$", "", name)
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold()

@@ -1,0 +1,170 @@
+"""`ny.Decorrelated`."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import Any, final
+
+import numpy as np
+
+from neyman.data.column_subset import as_names
+from neyman.errors import NeymanError, require_choice, require_number, warn
+from neyman.fitting.catalog import as_learner
+from neyman.fitting.decorrelation.quantiles import fit_quantile_map
+from neyman.fitting.learner import Learner
+from neyman.learners.stack.combine import fit_stack
+from neyman.learners.task import Fit, Forward, Task
+from neyman.model.graph import evaluated
+from neyman.stats.sculpting import cut_at_efficiency, sculpting
+from neyman.text import listing
+
+_LEAST_ROWS = 200
+_LEAST_PLANING, _MOST_PLANING = 0.3, 100.0  # bounds on the weights that give one class the other's protected values
+# The best score is the ratio at a fixed protected value plus that value's own. A strength of 1 drops the second.
+_BLENDS = (0.0, 0.6, 0.75, 0.84, 0.9, 0.94, 0.97, 0.985, 1.0)
+
+
+@final
+@dataclass(eq=False, repr=False)
+class Decorrelated(Learner):
+    """A score whose cuts leave the `protected` columns' distributions as they were, in the class `on`.
+
+    `flatness` is the most Jensen-Shannon divergence, in bits, that a cut at 50% efficiency may cause; by default
+    as little as the method can reach. `method` is "quantile", which transforms the score of `learner` and has
+    nothing to tune, or "adversarial", which can also flatten `on="both"`.
+    """
+
+    protected: str | Sequence[str]
+    _: KW_ONLY
+    method: str = "quantile"
+    on: str = "h0"
+    flatness: float | None = None
+    learner: Any = None
+
+    def learn(self, task: Task) -> Fit:
+        require_choice("method", self.method, ("quantile", "adversarial"))
+        require_choice("on", self.on, ("h0", "h1", "both"))
+        require_number("flatness", 0 if self.flatness is None else self.flatness, 0, 1)
+        if self.on == "both" and self.method == "quantile":
+            raise NeymanError('One quantile transform cannot flatten both classes. Use method="adversarial".')
+        if min(task.y.sum(), (~task.y).sum()) < _LEAST_ROWS:
+            raise NeymanError(f"Decorrelation needs at least {_LEAST_ROWS} rows of each class.")
+        protected = self._protected_features(task)
+        features = np.setdiff1d(np.arange(task.x.shape[1]), protected)
+        if not len(features):
+            raise NeymanError("Every column is protected, so none is left to learn from.")
+        flattened = (task.y == (self.on == "h1")) | (self.on == "both")
+        rows = task.position < np.where(flattened & (self.method == "quantile"), 0.45, 0.2)
+        training, held = task.take(~rows).repositioned(), task.take(rows)
+        if self.method == "quantile":
+            strengths, candidates = _BLENDS, self._by_quantiles(training, held, features, protected)
+        else:
+            from neyman.learners.neural.adversary import STRENGTHS, fit_opposed  # JAX is slow to import
+
+            strengths, candidates = STRENGTHS, fit_opposed(training, features, protected, self._sides(training))  # type: ignore[assignment]
+
+        scores = [evaluated(candidate, held.x) for candidate in candidates]
+        table = [
+            {"strength": strength, **self._measured(held, own, protected)} for strength, own in zip(strengths, scores)
+        ]
+        best = self._chosen(table)
+        held_out = np.full(len(task.y), np.nan)
+        held_out[rows] = scores[best]
+        shown = [row | {"chosen": "yes" if k == best else ""} for k, row in enumerate(table)]
+        # A transformed score has no posterior of its own; this is the sampling error of a rank among the held rows.
+        variance = np.full(len(task.probe), np.var(scores[best]) / np.sqrt(len(held.y)))
+        details = {"protected": sorted({task.sources[j] for j in protected}), "rows_at_once": 1024}
+        return Fit(
+            candidates[best], held_out, False, variance, tables={"Flatness at 50% efficiency": shown}, details=details
+        )
+
+    def _protected_features(self, task: Task) -> np.ndarray:
+        asked = as_names("protected", self.protected)
+        known = [source.casefold() for source in task.sources]
+        if absent := [name for name in asked if str(name).casefold() not in known] or ([] if asked else [""]):
+            raise NeymanError(
+                f"The protected column {listing(absent)} is not among {listing(dict.fromkeys(task.sources))}."
+            )
+        return np.flatnonzero(np.isin(known, [str(name).casefold() for name in asked]))
+
+    def _sides(self, task: Task) -> list[np.ndarray]:
+        return {"h0": [~task.y], "h1": [task.y], "both": [~task.y, task.y]}[self.on]
+
+    def _by_quantiles(self, training: Task, held: Task, features: np.ndarray, protected: np.ndarray) -> list[Forward]:
+        """The score need only rank rows of equal protected value, so weights first make those values alike."""
+        blind = replace(training, x=training.x[:, protected], encoder=None, effort="quick")
+        by_protected = fit_stack(blind).forward
+        (own,), sign = self._sides(training), 1 if self.on == "h0" else -1
+
+        def likeness(task: Task) -> np.ndarray:
+            return np.minimum(
+                np.exp(np.minimum(sign * evaluated(by_protected, task.x[:, protected]), 9)), _MOST_PLANING
+            )
+
+        planed = np.where(own, likeness(training) + _LEAST_PLANING, 1) * training.weights
+        names = tuple(training.names[j] for j in features)
+        rest = Task.of(
+            training.x[:, features],
+            training.y,
+            planed,
+            training.seed,
+            effort=training.effort,
+            names=names,
+            encoder=training.encoder and training.encoder.restricted(features),
+            units=training.units,
+        ).counting_units()
+        fit = as_learner(self.learner).learn(rest)
+        if fit.unsaveable:
+            raise NeymanError(f"Decorrelation needs a learner that can be saved, but {fit.unsaveable}")
+        rows = held.take(self._sides(held)[0])
+        scores, emphasis, maps = (
+            evaluated(fit.forward, rows.x[:, features]),
+            rows.weights * (1 + 0.3 * likeness(rows)),
+            [],
+        )
+        for j in np.tile(protected, 1 if len(protected) == 1 else 2):  # flattening one column may tilt another
+            # A gap or a spike is encoded as 0, among real values. Its flag has a map of its own.
+            flagged = j in training.continuous and training.sources.count(training.sources[j]) > 1
+            real = (rows.x[:, j] != 0) | (not flagged)
+            maps.append((j, fit_quantile_map(scores[real], rows.x[real, j], rows.weights[real], emphasis[real])))
+            scores = maps[-1][1](scores[:, None], rows.x[:, [j]])[:, 0]
+        return [partial(_blended, fit.forward, features, by_protected, protected, maps, blend) for blend in _BLENDS]
+
+    def _measured(self, held: Task, scores: np.ndarray, protected: np.ndarray) -> dict[str, float]:
+        passed = scores > cut_at_efficiency(scores[held.y], held.weights[held.y])
+        found = [
+            sculpting(held.x[side, j], held.weights[side], passed[side], held.units.take(side))
+            for side in self._sides(held)
+            for j in protected
+        ]
+        kept = np.average(passed[~held.y], weights=held.weights[~held.y])
+        return dict(zip(("divergence", "floor"), max(found))) | {"rejection": float(1 / max(kept, 1 / (~held.y).sum()))}
+
+    def _chosen(self, table: list[dict[str, float]]) -> int:
+        if self.flatness is None and self.method == "quantile":
+            return len(table) - 1
+        divergences = np.array([row["divergence"] for row in table])
+        limits = [
+            1.5 * max(row["floor"], divergences.min()) if self.flatness is None else self.flatness for row in table
+        ]
+        if not (flat := divergences <= limits).any():
+            warn(f"The flatness {self.flatness:g} was not reached. The flattest score has {divergences.min():.2g}.")
+            return int(divergences.argmin())
+        return int(np.argmax(flat * np.array([row["rejection"] for row in table])))
+
+
+def _blended(
+    forward: Forward,
+    features: np.ndarray,
+    by_protected: Forward,
+    protected: np.ndarray,
+    maps: list,
+    blend: float,
+    x: Any,
+) -> Any:
+    xp = x.__array_namespace__()
+    flat = xp.reshape(forward(xp.take(x, features, axis=1)), (-1, 1))
+    for feature, quantile_map in maps:
+        flat = quantile_map(flat, xp.take(x, [feature], axis=1))
+    flat = xp.reshape(flat, (-1,))
+    return flat if blend == 1 else flat + (1 - blend) * xp.clip(by_protected(xp.take(x, protected, axis=1)), -5.0, 5.0)

@@ -1,0 +1,67 @@
+"""What a model's summary says of its samples and settings."""
+
+from typing import Any
+
+import numpy as np
+
+from neyman.data.sample import Sample
+from neyman.learners.task import Fit, Task
+from neyman.model.model import Model
+from neyman.stats.roc import mean_margin
+from neyman.stats.units import Units
+from neyman.text import listing
+
+_PLAIN_AUC = 0.7
+
+
+def training_scores(model: Model, sample: Sample, units: Units) -> dict[str, Any]:
+    """Enough to compare with the scores of new rows later, without the training rows."""
+    rows = slice(None, None, 1 + len(sample) // 5000)
+    rows = rows if sample.weights[rows].sum() > 0.2 * np.abs(sample.weights[rows]).sum() else slice(None)
+    some = sample.take(rows)
+    scores = model.log_ratio(some)
+    shares, edges = np.histogram(
+        scores, np.linspace(scores.min() - 1e-3, scores.max() + 1e-3, 41), weights=some.weights / some.weights.sum()
+    )
+    return {
+        "leaning": list(mean_margin(scores, some.weights, units.take(rows))),
+        "edges": edges.round(4).tolist(),
+        "shares": shares.round(5).tolist(),
+    }
+
+
+def dominating_weights(task: Task) -> list[str]:
+    sizes = {name: (task.weights[side].sum(), side.sum()) for name, side in (("H0", ~task.y), ("H1", task.y))}
+    return [
+        f"A few weights dominate {name}: its {rows:,} rows are worth {size:.1f}."
+        for name, (size, rows) in sizes.items()
+        if size < min(20, rows / 10)
+    ]
+
+
+def doubted_for_few_units(task: Task, fit: Fit) -> list[str]:
+    best = max((row["auc"] or 0.5 for row in fit.tables.get("Members", ())), default=0.5)
+    if task.units.independent or fit.credence > 0.5 or best < _PLAIN_AUC:
+        return []
+    return [
+        "The samples look different, but with so few independent units that may be chance, so log r is drawn "
+        "towards 0. Give more units; or to learn from these rows as they are, give group=False (--no-group)."
+    ]
+
+
+def separating_columns(task: Task) -> list[str]:
+    if min(task.y.sum(), (~task.y).sum()) < 30:
+        return []
+    x0, x1 = (task.x[task.probe[task.y[task.probe] == side]] for side in (False, True))
+    apart = (x0.max(axis=0) < x1.min(axis=0)) | (x1.max(axis=0) < x0.min(axis=0))
+    names = listing(task.names[j] for j in np.flatnonzero(apart))
+    return [f"{names} alone separates the classes. If it gives the label away, exclude it."] if names else []
+
+
+def plain(value: Any) -> Any:
+    """A setting as JSON."""
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    finite = isinstance(value, float) and np.isfinite(value)
+    return value if finite or value is None or isinstance(value, str | int) else repr(value)

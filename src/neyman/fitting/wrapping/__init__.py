@@ -1,0 +1,1 @@
+"""Other libraries' classifiers as learners."""

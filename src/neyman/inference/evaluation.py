@@ -1,0 +1,175 @@
+"""How well a model separates rows that it has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neyman.data.column_subset import as_names
+from neyman.data.describing.description import Description
+from neyman.data.sample import Sample
+from neyman.errors import require_probability, warn
+from neyman.inference import diagnostics
+from neyman.inference.diagnostics import Verdict
+from neyman.model.model import Model
+from neyman.stats.closure import mismatch
+from neyman.stats.roc import Scored, area_under_roc, roc_curve, weighted_mean
+from neyman.stats.sculpting import cut_at_efficiency, sculpting
+from neyman.stats.weights import effective_size
+from neyman.text import aligned
+
+FALSE_POSITIVE_RATES = (0.001, 0.01, 0.05, 0.1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """Every `*_error` is one standard error, from the number of independent units in the evaluated samples."""
+
+    model: Model
+    h0: Scored
+    h1: Scored
+    auc: float
+    auc_error: float
+    false_positive_rate: np.ndarray  # the ROC curve, as the cut falls
+    true_positive_rate: np.ndarray
+    kl_h1_h0: float  # KL(f1‖f0): the mean of log r under H1
+    kl_h1_h0_error: float
+    kl_h0_h1: float  # KL(f0‖f1): the mean of −log r under H0
+    kl_h0_h1_error: float
+    rates: Sequence[float]
+    notes: list[str]
+    described: Description
+    protected: list[str]  # columns whose sculpting is measured
+
+    @property
+    def samples(self) -> tuple[Sample, Sample]:
+        return self.described.samples
+
+    @cached_property
+    def columns(self) -> list[dict[str, np.ndarray]]:
+        """The model's columns in H0 and in H1."""
+        event = self.model.settings.get("event")
+        return [
+            own | ({event: side.table[event]} if event else {})
+            for own, side in zip(self.described.by_class(), self.samples)
+        ]
+
+    @cached_property
+    def ranking(self) -> dict[str, float]:
+        """The rise in cross-entropy when each column is shuffled, the largest first."""
+        return diagnostics.ranking(self.model, self.columns[0], self.h0, self.columns[1], self.h1)
+
+    @cached_property
+    def sculpting(self) -> dict[str, tuple[float, float]]:
+        """For each protected column: how far a cut at 50% efficiency changes H0, in bits, and the statistical floor."""
+        units = diagnostics.by_class(self.h0, self.described.units)[0]
+        return {
+            name: sculpting(self.values_in_h0(name), self.h0.weights, self.passing_h0, units) for name in self.protected
+        }
+
+    @property
+    def passing_h0(self) -> np.ndarray:
+        return self.h0.log_ratio > cut_at_efficiency(*self.h1)
+
+    def values_in_h0(self, name: str) -> np.ndarray:
+        column = self.columns[0][name] if name in self.columns[0] else self.samples[0].table[name]
+        return column if column.dtype == object else column.astype(float)
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        sides, training = (self.h0, self.h1), [own["leaning"] for own in self.model.summary["training_scores"]]
+        seen = [Verdict("overtraining", False, note) for note in self.notes]
+        units = self.described.units
+        found = [*(seen or [diagnostics.overtraining(training, *sides, units)]), diagnostics.calibration(*sides, units)]
+        found += [diagnostics.normalisation(*sides, units), diagnostics.overlap(*sides)]
+        if "protected" not in self.model.summary:  # a decorrelated score is not meant to close
+            first, second = ({name: own[name] for name in self.described.schema.columns} for own in self.columns)
+            plain = (mismatch(first[name], self.h0.weights, second[name], self.h1.weights) for name in first)
+            before = max(own["distance"] for own in plain) if units.twins else 1.0
+            found.append(
+                diagnostics.closure(diagnostics.closure_by_column(first, self.h0, second, self.h1, units), before)
+            )
+        found.append(diagnostics.leading_columns(self.ranking, self.auc))
+        for name, (divergence, floor) in self.sculpting.items():
+            text = f"A cut at 50% efficiency changes {name!r} by {divergence:.2g} bits; chance gives {floor:.2g}."
+            found.append(Verdict("sculpting", divergence <= max(3 * floor, 0.01), text))
+        return found
+
+    @property
+    def efficiencies(self) -> dict[float, float]:
+        return {rate: self.efficiency(rate) for rate in self.rates}
+
+    def efficiency(self, false_positive_rate: float) -> float:
+        """The share of H1 that passes the loosest cut that keeps to this rate, with ties split at random."""
+        require_probability("A false-positive rate", false_positive_rate)
+        # Negative weights can make the curve step back, so take its first crossing.
+        past = min(
+            int(np.argmax(np.r_[self.false_positive_rate, np.inf] > false_positive_rate)),
+            len(self.true_positive_rate) - 1,
+        )
+        segment = slice(past - 1, past + 1)
+        passed = np.interp(false_positive_rate, self.false_positive_rate[segment], self.true_positive_rate[segment])
+        return float(np.clip(passed, 0, 1))
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = ("auc", "auc_error", "kl_h1_h0", "kl_h1_h0_error", "kl_h0_h1", "kl_h0_h1_error", "notes")
+        return {name: getattr(self, name) for name in figures} | {
+            "efficiency": {f"{rate:g}": value for rate, value in self.efficiencies.items()},
+            "verdicts": [vars(verdict) for verdict in self.verdicts],
+            "ranking": self.ranking,
+            "rows": [len(side) for side in self.described.given],
+            "effective_rows": [effective_size(self.h0.weights), effective_size(self.h1.weights)],
+            **self.described.record(),
+        }
+
+    def figures(self) -> list[tuple[str, str]]:
+        """The results as labelled lines."""
+        size0 = effective_size(self.h0.weights)
+        return [
+            *self.described.figures(),
+            ("AUC", f"{self.auc:.4f} ± {self.auc_error:.4f}"),
+            *(
+                (
+                    f"efficiency at {rate:g}",
+                    f"{value:.4f}" + ("  (rests on under 10 H0 rows)" if rate * size0 < 10 else ""),
+                )
+                for rate, value in self.efficiencies.items()
+            ),
+            ("KL(f1‖f0)", f"{self.kl_h1_h0:.4f} ± {self.kl_h1_h0_error:.4f}"),
+            ("KL(f0‖f1)", f"{self.kl_h0_h1:.4f} ± {self.kl_h0_h1_error:.4f}"),
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join(["Evaluation", aligned(self.figures()), "Checks", aligned([[str(v)] for v in self.verdicts])])
+
+
+def evaluate_described(
+    model: Model, described: Description, false_positive_rates: Any = FALSE_POSITIVE_RATES, protected: Any = ()
+) -> Evaluation:
+    rates = tuple(false_positive_rates) if np.iterable(false_positive_rates) else (false_positive_rates,)
+    for rate in rates:
+        require_probability("A false-positive rate", rate)
+    samples, notes = described.samples, []
+    if "event" not in model.settings and any(model.was_fitted_on(sample) for sample in samples):
+        notes.append("Some of these rows trained the model, so the figures are too good. Evaluate on new rows.")
+        warn(notes[-1])
+    side0, side1 = (Scored(model.log_ratio(sample), sample.weights) for sample in samples)
+    units0, units1 = diagnostics.by_class(side0, described.units)
+    return Evaluation(
+        model,
+        side0,
+        side1,
+        *area_under_roc(*side0, *side1, described.units),
+        *roc_curve(*side0, *side1),
+        *weighted_mean(*side1, units1),
+        *weighted_mean(-side0.log_ratio, side0.weights, units0),
+        rates,
+        notes,
+        described,
+        [
+            *model.summary.get("protected", ()),
+            *map(samples[0].table.resolve, as_names("protected", protected)),
+        ],
+    )

@@ -1,0 +1,229 @@
+"""`ny.reweight`: weights that make a source look like a target, in all columns together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neyman import fitting
+from neyman.data.describing.choices import Choices
+from neyman.data.describing.description import Description
+from neyman.data.sample import Sample
+from neyman.data.spellings import codes_by_spelling
+from neyman.errors import NeymanError, require_number, silenced, warn
+from neyman.inference.cancellation import fit_shrinkage
+from neyman.inference.diagnostics import Verdict, closure, out_of_reach
+from neyman.io.described import Inputs, read_described
+from neyman.model.model import Model
+from neyman.model.summary import stored_values
+from neyman.numerics.hashing import row_hashes
+from neyman.parallel import serial_libraries
+from neyman.stats.closure import mismatch
+from neyman.stats.roc import Scored, area_under_roc, error_of_useless_auc
+from neyman.stats.weights import effective_size
+from neyman.text import aligned
+
+_VAGUE = 0.05  # an error of an AUC that could hide a shift of half a standard deviation
+_UNSEEN_ROWS = 3  # what a count of none may hide, at 95%
+_LEAST_IN_A_CELL = 10  # source rows, for a cell's own share to be matched
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reweighting:
+    weights: np.ndarray  # for the source's rows, each from a fit that did not see it; they keep the source's total
+    model: Model  # for other rows, through `ny.apply_weights`
+    described: Description
+    reweighted: Description  # the same, with the source's new weights
+    auc_before: float
+    out_of_reach: float  # the share of the target that lies where the source has no rows
+    capping: dict[str, float] | None
+
+    @property
+    def source(self) -> Sample:
+        return self.described.given[0]
+
+    @property
+    def target(self) -> Sample:
+        return self.described.given[1]
+
+    @property
+    def effective_size(self) -> float:
+        return effective_size(self.weights)
+
+    @cached_property
+    def closure(self) -> dict[str, dict[str, dict[str, float]]]:
+        """For "before" and "after", each column's χ² for a degree of freedom, p-value, and misplaced share."""
+        (ours, theirs), target = self.described.by_class(), self.described.samples[1].weights
+        return {
+            stage: {
+                name: mismatch(ours[name], own.samples[0].weights, theirs[name], target, own.units) for name in ours
+            }
+            for stage, own in (("before", self.described), ("after", self.reweighted))
+        }
+
+    @cached_property
+    def auc_after(self) -> tuple[float, float]:
+        """Of a new classifier between the reweighted source and the target, on rows it did not see; with its error."""
+
+        half = self.reweighted.units.positions(self.reweighted.y, np.random.default_rng(0)) < 0.5
+        held, missing = self.reweighted.take(~half), self.model.settings["missing"]
+        try:
+            with silenced():
+                judge = fitting.fit_described(self.reweighted.take(half), effort="quick", missing=missing)
+                h0, h1 = (Scored(judge.log_ratio(side), side.weights) for side in held.samples)
+        except NeymanError:  # too few units to halve
+            return 0.5, 0.5
+        auc, error = area_under_roc(*h0, *h1, held.units)
+        if error < 1e-9 and not held.units.twins:  # a judge that learned nothing is as unsure as any useless score
+            error = error_of_useless_auc(held.units.count(~held.y), held.units.count(held.y))
+        return auc, error
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        (auc, error), reached = self.auc_after, _within_reach(self.out_of_reach, self.source)
+        # Between the same rows even a small difference is the whole point, so most of it must go.
+        paired, before = self.described.units.twins, max(own["distance"] for own in self.closure["before"].values())
+        joint = error < _VAGUE and auc - 0.5 <= max(3 * error, min(0.01, (self.auc_before - 0.5) / 3 if paired else 1))
+        text = f"A classifier's AUC goes from {self.auc_before:.3f} to {auc:.3f} ± {error:.3f}; 0.5 is a match."
+        text += " There are too few independent rows to be sure." * (error >= _VAGUE)
+        return [
+            closure(self.closure["after"], before if paired else 1.0),
+            Verdict("joint closure", joint, text),
+            Verdict("overlap", reached, _reach_text(self.out_of_reach, self.effective_size)),
+        ]
+
+    def figures(self) -> list[tuple[str, str]]:
+        sizes = f"{effective_size(self.source.weights):,.0f} before, {self.effective_size:,.0f} after"
+        rows = [
+            *self.described.figures(("source", "target")),
+            ("effective size", f"{sizes}, of {len(self.source):,} rows"),
+        ]
+        rows += stored_values(self.model.summary)
+        if self.capping:
+            text = "{rows:,} rows at {cap:g}, which moves {weight_moved:.1%} of the weight; "
+            text += "uncapped, the effective size is {uncapped_effective_size:,.0f}"
+            rows.append(("capped", text.format(**self.capping)))
+        before, after = self.closure["before"], self.closure["after"]
+        worst = sorted(before, key=lambda name: -before[name]["chi2"])[:20]
+        return rows + [
+            (f"χ²/ndf of {name}", f"{before[name]['chi2']:.3g} before, {after[name]['chi2']:.3g} after")
+            for name in worst
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("effective_size", "out_of_reach", "capping", "closure", "auc_before", "auc_after")
+        return {name: getattr(self, name) for name in names} | {
+            "verdicts": [vars(verdict) for verdict in self.verdicts],
+            **self.described.record(),
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            ["Reweighting", aligned([[str(verdict)] for verdict in self.verdicts]), aligned(self.figures())]
+        )
+
+
+@serial_libraries()
+def reweight(
+    source: Any,
+    target: Any,
+    source_weights: Any = None,
+    target_weights: Any = None,
+    *,
+    group: Any = None,
+    counts: bool | None = None,
+    cap: float | None = None,
+    learner: Any = None,
+    effort: str = "normal",
+    seed: int = 0,
+    columns: Sequence[str | int] | None = None,
+    exclude: Sequence[str | int] = (),
+    include: Sequence[str | int] = (),
+    missing: float | None = None,
+) -> Reweighting:
+    """Multiply each source row's weight by the learned ratio of target to source, by at most `cap`.
+
+    The other keywords are those of `ny.fit`.
+    """
+
+    if cap is not None:
+        require_number("cap", cap, 1, 1e300)
+    options = dict[str, Any](missing=missing, effort=effort, seed=seed)
+    inputs = Inputs((source, target), (source_weights, target_weights), ("the source", "the target"))
+    described = read_described(inputs, Choices(columns, exclude, include, group, counts))
+    given, theirs = described.samples
+    shrinkage = fit_shrinkage(described, options)
+    shrunk = shrinkage.factors(given) if shrinkage else np.ones(len(given))
+    ours = (learned := described.with_weights(0, given.weights * shrunk)).samples[0]
+    model, held_out = fitting.cross_fit_described(learned, learner, **options)
+    log_ratio, of_target = np.split(held_out, [len(ours)])
+    h0, h1 = Scored(log_ratio, ours.weights), Scored(of_target, theirs.weights)
+    log_ratio = np.minimum(log_ratio, _most_of_a_category(learned))
+    log_ratio = _matching_cells(learned, log_ratio) if described.counted[1] else log_ratio
+    ratios = np.exp(np.minimum(log_ratio, 300))
+    ceiling = None if cap is None else _ceiling(ratios, ours.weights / given.weights.sum(), cap)
+    factors = np.minimum(ratios, ceiling or np.inf)
+    uncapped, capped = ours.weights * ratios, ours.weights * factors
+    if not capped.sum() > 0:
+        raise NeymanError("The reweighted source has no positive total: its negative rows lie where the target does.")
+    scale, capping = float(given.weights.sum() / capped.sum()), None
+    if cap is not None:
+        capping = {
+            "cap": float(cap),
+            "rows": int(np.sum(ratios > factors)),
+            "weight_moved": float(1 - capped.sum() / uncapped.sum()),
+            "uncapped_effective_size": effective_size(uncapped),
+        }
+    if not _within_reach(unreached := out_of_reach(h0, h1), ours):
+        warn(_reach_text(unreached, effective_size(capped)))
+    model = replace(model, summary=model.summary | {"reweighting": {"scale": scale, "cap": ceiling}})
+    model = shrinkage.joined(model) if shrinkage else model
+    original = described.given[0].weights
+    weights = original * (shrunk * factors)[described.stand_ins[: len(original)]]
+    weights *= original.sum() / weights.sum() if weights.sum() > 0 else scale
+    reweighted = described.with_weights(0, scale * capped)
+    return Reweighting(weights, model, described, reweighted, area_under_roc(*h0, *h1)[0], unreached, capping)
+
+
+def _ceiling(ratios: np.ndarray, shares: np.ndarray, cap: float) -> float:
+    """The c for which min(r, c), scaled to keep the total, reaches the cap: c = cap · Σ share · min(r, c)."""
+    order, cap = np.argsort(ratios), cap * (1 - 1e-11)  # so that rounding cannot pass it
+    ratios, shares = ratios[order], shares[order]
+    below, above = np.cumsum(shares * ratios), shares.sum() - np.cumsum(shares)
+    last = np.flatnonzero(ratios <= cap * (below + ratios * above)).max(initial=0)
+    return float(
+        max(cap * below[last] / (1 - cap * above[last]), ratios[last]) if cap * above[last] < 1 else ratios[last]
+    )
+
+
+def _most_of_a_category(described: Description) -> np.ndarray:
+    """For each source row, the log-ratio at which it alone outweighs the target's rows of its category, and a few."""
+    y, sizes, most = described.y, np.abs(described.weights), np.full(len(described.samples[0]), np.inf)
+    ours, theirs = (sizes * side / described.weights[side].sum() for side in (~y, y))
+    features = described.features() if described.schema.text else {}
+    for name in described.schema.text:
+        code = codes_by_spelling(features[name])
+        room = np.bincount(code, theirs)[code[~y]] + _UNSEEN_ROWS * max(theirs[y].mean(), ours[~y].mean())
+        most = np.minimum(most, np.log(room / np.maximum(ours[~y], 1e-300)))
+    return most
+
+
+def _matching_cells(described: Description, log_ratio: np.ndarray) -> np.ndarray:
+    """Post-stratification: a table of counts gives each cell's share, so a well-filled cell needs no learning."""
+    y, weights = described.y, described.weights
+    cell = np.unique(row_hashes(described.features().values(), len(y)), return_inverse=True)[1]
+    ours, theirs = (np.bincount(cell, weights * side / weights[side].sum()) for side in (~y, y))
+    exact = ((np.bincount(cell, ~y) >= _LEAST_IN_A_CELL) & (ours > 0))[cell[~y]]
+    return np.where(exact, np.log(np.maximum(theirs / np.where(ours > 0, ours, 1), 1e-9))[cell[~y]], log_ratio)
+
+
+def _within_reach(share: float, source: Sample) -> bool:
+    return share < 0.03 + 6 / len(source)
+
+
+def _reach_text(share: float, size: float) -> str:
+    return (
+        f"{share:.0%} of the target is out of reach, where the source has no rows. The effective size is {size:,.0f}."
+    )

@@ -1,0 +1,67 @@
+"""A reference and a sample, as one matrix of features that was made without their labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neyman.data.describing.description import Description
+from neyman.data.sample import Sample
+from neyman.errors import NeymanError
+from neyman.fitting import Encoder, blind_encoder
+from neyman.inference.twosample.views import CODE_STEP
+
+MAX_FEATURES = 2000
+
+
+@dataclass(frozen=True)
+class Comparison:
+    described: Description
+    encoder: Encoder
+    x: np.ndarray  # the reference's rows, then the sample's; features, then a code for each column of many categories
+
+    @property
+    def reference(self) -> Sample:
+        return self.described.samples[0]
+
+    @property
+    def sample(self) -> Sample:
+        return self.described.samples[1]
+
+    @property
+    def in_sample(self) -> np.ndarray:
+        return self.described.y
+
+    @property
+    def code_counts(self) -> list[int]:
+        return [known.count + 1 for known in self.encoder.categories if known.numbers is not None]
+
+    @property
+    def width(self) -> int:
+        """Of x, without the codes."""
+        return self.x.shape[1] - len(self.code_counts)
+
+    def features_of(self) -> dict[str, list[int]]:
+        """The places in x that each column that varies has become."""
+        schema = self.described.schema
+        coded = [schema.text[known.column] for known in self.encoder.categories if known.numbers is not None]
+        sources = [*self.encoder.feature_sources(schema), *coded]
+        return {name: [k for k, source in enumerate(sources) if source == name] for name in dict.fromkeys(sources)}
+
+    def raw(self, names: Sequence[str]) -> list[dict[str, np.ndarray]]:
+        """These columns of the reference and of the sample."""
+        return [{name: side[name] for name in names} for side in self.described.by_class()]
+
+
+def encode_both(described: Description, missing: float | None, rng: np.random.Generator) -> Comparison:
+    numbers, texts = described.matrices()
+    encoder = blind_encoder(numbers, texts, missing, rng)
+    return Comparison(described, encoder, features_and_codes(encoder, numbers, texts))
+
+
+def features_and_codes(encoder: Encoder, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
+    x = encoder.transform(numbers, texts)
+    if x.shape[1] > MAX_FEATURES:
+        raise NeymanError(f"The GLRT takes at most {MAX_FEATURES:,} features, not {x.shape[1]:,}.")
+    codes = [own.coded(texts) % (own.count + 1) * CODE_STEP for own in encoder.categories if own.numbers is not None]
+    return np.hstack([x, *codes]) if codes else x

@@ -1,0 +1,150 @@
+"""The result of a GLRT."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from neyman.inference.twosample.comparison import Comparison
+from neyman.inference.twosample.location import Region, Scorer, importances, regions
+from neyman.text import aligned, listing, printable
+
+_MOST_COLUMNS_RANKED = 200
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GlrtResult:
+    """What locates the difference is computed when it is first asked for."""
+
+    statistic: float
+    null: np.ndarray  # the statistic for each permutation
+    resolution: float  # the smallest p-value that these samples and permutations can give
+    level: float
+    leading_view: str  # the kind of difference that stands out most
+    notes: list[str]
+    comparison: Comparison
+    fit_scorer: Callable[[], Scorer]
+    slow_columns: Sequence[str] = ()  # of a short series: the test has little or no power in them
+
+    @property
+    def pvalue(self) -> float:
+        ties = self.statistic - 1e-3 * (1 + 1e-2 * abs(self.statistic))  # float32 must not break a tie
+        return max((1 + int(np.count_nonzero(self.null >= ties))) / (1 + len(self.null)), self.resolution)
+
+    @property
+    def rejects(self) -> bool:
+        return self.pvalue <= self.level
+
+    @property
+    def z(self) -> float:
+        """The one-sided significance of the p-value; at the resolution, a lower bound."""
+        return -NormalDist().inv_cdf(min(self.pvalue, 1 - 0.5 / (1 + len(self.null))))
+
+    @property
+    def extrapolated_z(self) -> float | None:
+        """Past all permutations: the significance if the null's tail goes on exponentially. It carries no guarantee."""
+        start = np.quantile(self.null, 0.9)
+        if self.statistic <= self.null.max() or start == self.null.max():
+            return None
+        log_p = np.log(0.1) - (self.statistic - start) / np.mean(self.null[self.null > start] - start)
+        return max(self.z, float(-special.ndtri_exp(log_p)))
+
+    @property
+    def log_ratio(self) -> np.ndarray:
+        """The fitted log-ratio of the sample to the reference, at each row of the sample."""
+        return self._as_given[1]
+
+    @property
+    def reference_log_ratio(self) -> np.ndarray:
+        return self._as_given[0]
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        """Each column's share in the fitted log-ratio, the largest first."""
+        features = dict(list(self.comparison.features_of().items())[:_MOST_COLUMNS_RANKED])
+        return importances(self._scorer, self.comparison.x, self._scores, features)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that drive the difference, the strongest first."""
+        return [name for name, share in self.importance.items() if share >= 0.2 * max(self.importance.values())]
+
+    @cached_property
+    def regions(self) -> list[Region]:
+        """Clusters of the most anomalous rows. They mean something only if the test rejects."""
+        both, names = self.comparison, self.columns[:3]
+        x = both.x[both.in_sample][:, [k for name in names for k in both.features_of()[name]]]
+        shares = both.reference.weights / both.reference.weights.sum()
+        reference, sample = both.raw(names)
+        found = regions(self._scores[both.in_sample], x, sample, reference, shares)
+        standing_for = both.described.stand_ins[len(both.described.given[0]) :] - len(both.reference)
+        return [replace(own, rows=np.flatnonzero(np.isin(standing_for, own.rows))) for own in found]
+
+    def figures(self) -> list[tuple[str, str]]:
+        floor = self.pvalue <= self.resolution
+        rows = [
+            *self.comparison.described.figures(("reference", "sample")),
+            ("statistic", f"{self.statistic:.4g}"),
+            (
+                "p-value",
+                f"{self.pvalue:.3g}, from {len(self.null):,} permutations with resolution {self.resolution:.3g}",
+            ),
+            ("Z", f"{'at least ' * floor}{self.z:.2f}"),
+        ]
+        if self.extrapolated_z:
+            rows.append(
+                ("Z, extrapolated", f"about {self.extrapolated_z:.1f}, past the permutations and not guaranteed")
+            )
+        if self.rejects:
+            shares = ", ".join(f"{name} ({self.importance[name]:.0%})" for name in self.columns[:6])
+            rows += [("seen in", self.leading_view), ("columns", shares), *(("excess", str(r)) for r in self.regions)]
+        return rows
+
+    def to_dict(self) -> dict[str, Any]:
+        names = (
+            "statistic",
+            "pvalue",
+            "resolution",
+            "z",
+            "extrapolated_z",
+            "rejects",
+            "leading_view",
+            "slow_columns",
+            "notes",
+        )
+        facts = {name: getattr(self, name) for name in names} | {
+            "permutations": len(self.null),
+            **self.comparison.described.record(),
+        }
+        if not self.rejects:
+            return facts
+        found = [
+            {"ranges": r.ranges, "observed": r.observed, "expected": r.expected, "rows": r.rows.tolist()}
+            for r in self.regions
+        ]
+        return facts | {"columns": self.columns, "regions": found}
+
+    def __repr__(self) -> str:
+        verdict = "The sample differs from the reference" if self.rejects else "No difference is found"
+        verdict = verdict if self.resolution <= self.level else "The test cannot tell"
+        doubt = f", but the test cannot tell for {listing(self.slow_columns, 6)}"
+        doubt *= bool(self.slow_columns) and not self.rejects
+        notes = (f"Note: {printable(note)}" for note in self.notes)
+        return "\n".join([f"{verdict} at level {self.level:g}{doubt}", aligned(self.figures()), *notes])
+
+    @property
+    def _as_given(self) -> list[np.ndarray]:
+        described = self.comparison.described
+        return np.split(self._scores[described.stand_ins], [len(described.given[0])])
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return self.fit_scorer()
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return self._scorer(self.comparison.x)

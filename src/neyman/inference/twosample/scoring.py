@@ -1,0 +1,149 @@
+"""The default statistic. On fixed features, the one-step fit for every permutation is one matrix product."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from operator import add
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+
+from neyman.inference.twosample.permuting import Stratum
+from neyman.inference.twosample.views import Basis, View, codes_in
+from neyman.parallel import in_threads
+from neyman.progress import progress
+
+_ROWS_AT_ONCE = _RUNS_AT_ONCE = 1024
+_LABELS_AT_ONCE = 2**23
+_TAILS = np.array([1, 0.5, 0.2, 0.05, 0.015])
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Of one view's features."""
+
+    chosen: np.ndarray  # (labelling, feature), over the rows labelled as the sample
+    total: np.ndarray
+    squares: np.ndarray
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(self.chosen + other.chosen, self.total + other.total, self.squares + other.squares)
+
+
+def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.ndarray) -> list[Sums]:
+    """`labels` is (labelling, run), and true for the sample."""
+    dense, starts = [view for view in views if view.coded is None], np.r_[0, np.cumsum(stratum.sizes)]
+    step = 2 * max(1, _ROWS_AT_ONCE * len(stratum.sizes) // len(stratum.x) // 2)  # runs, in whole pairs
+    noises = None
+    if stratum.masses is not None:  # two more labellings give the sums under the masses and under their noises
+        noises = stratum.moments()[1].astype(np.float32)
+        labels = np.vstack([labels, stratum.masses, noises], dtype=np.float32)
+
+    def part(first: int) -> list[Sums]:
+        """Features are made for few rows at a time, and meet the labels once enough runs have gathered."""
+        last = min(first + _RUNS_AT_ONCE, len(stratum.sizes))
+        gathered: list[list[np.ndarray]] = [[] for _ in dense]
+        squares: list[Any] = [0.0] * len(dense)
+        for start in range(first, last, step):
+            end = min(start + step, last)
+            rows = basis(stratum.x[starts[start] : starts[end]])
+            for k, view in enumerate(dense):
+                by_run, spread = _by_run(view.features(rows), stratum, stratum.sizes[start:end])
+                gathered[k].append(by_run)
+                noisy = spread if noises is None else spread * noises[start:end]
+                squares[k] += np.einsum("ij,ij->i", noisy, spread).astype(float)
+        marks = labels[:, first:last].astype(np.float32)
+        joined = (np.hstack(parts) if len(parts) > 1 else parts[0] for parts in gathered)
+        return [Sums(marks @ f.T, f.sum(axis=1, dtype=float), own) for f, own in zip(joined, squares)]
+
+    totals: list[Sums] = []
+    with progress("Permuting", len(stratum.sizes), "units") as bar:
+        for parts in in_threads(part, range(0, labels.shape[1], _RUNS_AT_ONCE), ahead=2):
+            totals = list(map(add, totals, parts)) if totals else parts
+            bar.update(_RUNS_AT_ONCE)
+    found = [totals.pop(0) if view.coded is None else _of_categories(view, stratum, labels) for view in views]
+    if stratum.paired:  # the squares that would give unpaired units the variance that the differences have
+        return [replace(own, squares=own.squares + own.total**2 / len(stratum.sizes)) for own in found]
+    return found if noises is None else [_weighted(own, stratum, float(noises.sum())) for own in found]
+
+
+def _weighted(sums: Sums, stratum: Stratum, noise: float) -> Sums:
+    """With the squares that would give rows of equal weight the variance Σv(g − mean)² that these have.
+
+    A feature of the heavy rows is noisier than the others, and would drown them if all were scaled alike.
+    """
+    (size, mass), (total, noisy) = stratum.units, sums.chosen[-2:].astype(float)
+    mean = total / mass
+    variance = sums.squares - 2 * mean * noisy + mean**2 * noise
+    return Sums(sums.chosen[:-2], total, variance / (size / mass * (1 - size / mass)) + mass * mean**2)
+
+
+def _by_run(features: np.ndarray, stratum: Stratum, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What each run adds to the sums, and the values whose squares give the sums' variance."""
+    if stratum.bundled:
+        length = int(sizes[0])
+        totals = (features.reshape(-1, length) @ np.ones(length, np.float32)) if length > 1 else features
+        return totals.reshape(len(features), -1), features
+    means = np.add.reduceat(features, np.cumsum(sizes) - sizes, axis=1) / sizes.astype(np.float32)
+    return means, means[:, ::2] - means[:, 1::2] if stratum.paired else means
+
+
+def _of_categories(view: View, stratum: Stratum, labels: np.ndarray) -> Sums:
+    """The same sums, of indicators that are too many to write out."""
+    assert view.coded is not None
+    sizes, codes = stratum.sizes, codes_in(stratum.x, view.coded)
+    run = np.repeat(np.arange(len(sizes)), sizes)
+    shares = np.ones(len(run), np.float32) / (1 if stratum.bundled else sizes[run].astype(np.float32))
+    by_run = sparse.csr_array((shares, (codes, run)), (view.groups.shape[1], len(sizes)))
+    total = by_run @ np.ones(len(sizes))
+    spread = by_run[:, ::2] - by_run[:, 1::2] if stratum.paired else by_run
+    parts = np.array_split(labels, 1 + labels.size // _LABELS_AT_ONCE)
+    chosen = np.vstack([(by_run @ part.T.astype(np.float32, order="C")).T for part in parts])
+    return Sums(chosen, total, total if stratum.bundled else spread.power(2).sum(axis=1).astype(float))
+
+
+def group_evidence(view: View, sums: Sums, size: float, rows: float) -> np.ndarray:
+    """(labelling, group): the log Bayes factor of each alternative, when `size` of so many units are the sample."""
+    share, mean = size / rows, sums.total / rows
+    if view.counts:  # the binomial likelihood ratio, which is z²/2 for large counts
+        inside, total = (
+            np.clip(sums.chosen, 0, sums.total).astype(np.float32),
+            np.maximum(sums.total, 1e-9).astype(np.float32),
+        )
+        halves = special.rel_entr(inside, total * np.float32(share)) + special.rel_entr(
+            total - inside, total * np.float32(1 - share)
+        )
+        # A unit's mean of indicators varies less than one indicator does.
+        dispersion = np.maximum(sums.squares / total - mean, 1e-4) / np.maximum(1 - mean, 1e-4)
+        halves /= (np.maximum(1 - mean, 0.3) * np.where(sums.total > 0, dispersion, 1)).astype(np.float32)
+    else:
+        variance = sums.squares / rows - mean**2
+        scale = np.where(
+            variance > 1e-5 * sums.squares / rows + 1e-12, 0.5 / np.maximum(variance * size * (1 - share), 1e-300), 0
+        )
+        halves = np.square(sums.chosen - (size * mean).astype(np.float32)) * scale.astype(np.float32)
+    gains, prices = view.groups.astype(np.float32), view.groups.copy()
+    gains.data, prices.data = gains.data / (1 + gains.data), np.log1p(prices.data) / 2
+    return (gains @ halves.T).T - (prices.sum(axis=1) - view.log_priors).astype(np.float32)
+
+
+def view_evidence(view: View, sums: Sums, size: float, rows: float) -> np.ndarray:
+    evidence = group_evidence(view, sums, size, rows)
+    best = evidence.max(axis=1)
+    return best + np.log(np.exp(np.maximum(evidence - best[:, None], -30)).sum(axis=1))
+
+
+def combined(views: Sequence[View], evidence: np.ndarray) -> tuple[np.ndarray, View]:
+    """For each labelling, the log of the views' weighted mean of 1/p; and the view that leads for the first.
+
+    Each view's p-value is continued smoothly past its last permutations. All labellings are treated alike, so
+    the level stays exact.
+    """
+    rows = []
+    for own, knots in zip(evidence, np.quantile(evidence, 1 - _TAILS, axis=1).T):
+        knots = knots + 1e-3 * np.arange(len(knots))  # kept apart, for heavily tied data
+        slope = min(np.log(_TAILS[2] / _TAILS[-1]) / (knots[-1] - knots[2]), 5)
+        rows.append(np.interp(own, knots, -np.log(_TAILS)) + slope * np.maximum(own - knots[-1], 0))
+    shares = np.array([view.share for view in views])
+    parts = np.array(rows) + np.log(shares / shares.sum())[:, None]
+    return np.logaddexp.reduce(parts), views[parts[:, 0].argmax()]

@@ -1,0 +1,73 @@
+"""A text column as indicators of its commonest values and one number for all the rest, whatever their letter case."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+from neyman.data.spellings import folded
+from neyman.model import symbolic
+
+LEAST_STORED = 5  # rows; a rarer text teaches little, and may identify a person
+_MOST_INDICATORS = 100
+_INDICATORS_OF_MANY = 24  # beside the number, which then does most of the work
+
+
+@dataclass(frozen=True)
+class Categories:
+    column: int  # among the text columns
+    names: list[str]  # those with an indicator, the commonest first
+    codes: dict[str, int]  # every spelling that the graph knows
+    complete: bool  # whether every training value has a code
+    marks_rare: bool  # whether the values with no code have an indicator
+    shares: np.ndarray  # of the rows, for each indicator: what a value that training never saw counts as
+    numbers: np.ndarray | None  # for each code, and last for no code; None if all have indicators
+
+    @property
+    def count(self) -> int:
+        return max(self.codes.values()) + 1
+
+    def feature_names(self, name: str) -> list[str]:
+        names = [f"{name} is {value!r}" for value in self.names] + [f"{name} is rare"] * self.marks_rare
+        return names + [f"{name}'s number"] * (self.numbers is not None)
+
+    def coded(self, texts: Any) -> Any:
+        """(row, 1), from all the text columns; −1 for a value with no code."""
+        if isinstance(texts, symbolic.Tensor):
+            return symbolic.category_codes(symbolic.take(texts, [self.column], axis=1), self.codes)
+        known = self.codes.get
+        return np.array([known(text, -1) for text in texts[:, self.column].tolist()], np.float32)[:, None]
+
+    def features(self, texts: Any) -> list[Any]:
+        codes = self.coded(texts)
+        xp, marked = codes.__array_namespace__(), [*range(len(self.names)), *[-1] * self.marks_rare]
+        parts = [xp.astype(xp.equal(codes, np.array(marked, np.float32)), np.float32)]
+        if not self.marks_rare:
+            parts[0] = parts[0] + xp.astype(xp.equal(codes, -1.0), np.float32) * self.shares[: len(marked)]
+        return parts if self.numbers is None else [*parts, xp.take(self.numbers, xp.astype(codes, np.int32), axis=0)]
+
+    def with_numbers(self, values: np.ndarray) -> "Categories":
+        return replace(self, numbers=values.astype(np.float32))
+
+
+def fit_categories(texts: np.ndarray, column: int, least: int) -> Categories:
+    """Values of under `least` rows get no code. A value's number is how rare it is, until a fit gives a better one."""
+    spellings = Counter(texts[:, column].tolist())
+    counts: Counter[str] = Counter()
+    for text, count in sorted(spellings.items()):
+        counts[folded(text)] += count
+    known = [name for name, count in counts.most_common() if count >= least] or [""]
+    cases = (str.lower, str.upper, str.title, str.capitalize)
+    codes = {case(name): code for code, name in enumerate(known) for case in cases}
+    codes |= {normalize("NFD", text): code for text, code in codes.items()}  # accents as macOS stores them
+    codes |= {text: codes[folded(text)] for text in sorted(spellings) if folded(text) in codes}
+    rare = sum(count for name, count in counts.items() if name not in codes)
+    shares = np.array([counts[name] / max(len(texts), 1) for name in known], np.float32)
+    own = Categories(column, known, codes, not rare, rare >= least, shares, None)
+    if len(known) <= _MOST_INDICATORS:
+        return own
+    logs = np.log([*(counts[name] for name in known), least / 2])
+    numbers = (logs - logs.mean()) / (logs.std() + 0.1)
+    return replace(own, names=known[:_INDICATORS_OF_MANY]).with_numbers(np.clip(numbers, -4, 4))

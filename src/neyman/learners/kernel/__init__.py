@@ -1,0 +1,1 @@
+"""Learners that go by the distance between rows."""

@@ -1,0 +1,1 @@
+"""Log-ratios that are linear in given features."""

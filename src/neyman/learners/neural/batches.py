@@ -1,0 +1,70 @@
+"""Rows on the device, and endless streams of batches that index them. Few shapes serve all sample sizes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import jax
+import numpy as np
+
+from neyman.learners.neural.descent import DROPOUT_MASKS, Batches
+
+
+@dataclass(frozen=True)
+class Features:
+    """Rows that several trainings share. They go to the device once in each process, when first used."""
+
+    x: np.ndarray
+    width: int  # the columns that the networks take; those past x's are zeros
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, int]]:
+        return Features, (self.x, self.width)
+
+    @cached_property
+    def on_device(self) -> Any:
+        """Padded to a standard number of rows.
+
+        On a CPU, JAX reads aligned memory in place, and padding that is never touched costs nothing.
+        """
+        count, width = len(self.x), self.width
+        rows = next((size for size in (2**16, 2**20) if count <= size and size * width <= 2**26), count)
+        raw = np.zeros(4 * rows * width + 64, np.uint8)
+        padded = raw[-raw.ctypes.data % 64 :][: 4 * rows * width].view(np.float32).reshape(rows, width)
+        padded[:count, : self.x.shape[1]] = self.x
+        return jax.device_put(padded)
+
+
+def dropout_masks(share: float, batch: int, width: int, rng: np.random.Generator) -> Any:
+    """Each step takes a different stretch of these rows, since a fresh mask would cost as much as the step."""
+    return jax.device_put((rng.random((batch + DROPOUT_MASKS, width), np.float32) >= share) / np.float32(1 - share))
+
+
+def full_batch(signed: np.ndarray) -> Iterator[Batches]:
+    rows = signed.shape[1]
+    extra = -rows % max(32, 2 ** rows.bit_length() // 8)  # rows of no weight
+    index, weights = np.pad(np.arange(rows, dtype=np.int32), (0, extra)), np.pad(signed, ((0, 0), (0, extra)))
+    return repeat(jax.device_put(Batches(index[None], weights[:, None])))
+
+
+def paired(labels: np.ndarray, signed: np.ndarray, batch: int, rng: np.random.Generator) -> Iterator[Batches]:
+    """Batches with as many rows of one class as of the other."""
+    half, steps = batch // 2, max(32, 4096 // batch)
+    classes = [np.flatnonzero(signed.any(axis=0) & (labels == side)).astype(np.int32) for side in (False, True)]
+    boosted = signed * (np.where(labels, len(classes[1]), len(classes[0])) / half).astype(np.float32)
+    streams = [_shuffled(members, steps * half, rng) for members in classes]
+    while True:
+        index = np.concatenate([next(stream).reshape(steps, half) for stream in streams], axis=1)
+        yield Batches(index, boosted.take(index, axis=1))
+
+
+def _shuffled(members: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Runs of `size` members, which visit every member once before any twice."""
+    queue = members[:0]
+    while True:
+        if len(queue) < size:
+            repeats = np.tile(members, (-(-size // len(members)), 1))
+            queue = np.r_[queue, rng.permuted(repeats, axis=1).ravel()]
+        yield queue[:size]
+        queue = queue[size:]

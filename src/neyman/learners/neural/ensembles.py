@@ -1,0 +1,95 @@
+"""From a Task to the Fit of several networks, trained together or in groups, and averaged."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, Protocol
+
+import numpy as np
+
+from neyman.learners.task import Fit, Task
+from neyman.losses import Loss
+
+
+class Architecture(Protocol):
+    """Hashable by value, so that compiled code is reused."""
+
+    def __call__(self, parameters: dict[str, Any], x: Any) -> Any: ...
+
+    def last_units(self, parameters: dict[str, Any], x: Any) -> Any: ...
+
+    def width(self, columns: int) -> int: ...
+
+    def frozen(self, parameters: dict[str, np.ndarray], columns: int) -> dict[str, np.ndarray]: ...
+
+
+class Ensemble:
+    """Each network begins at one of `starts`, and holds out one row of `held`."""
+
+    def __init__(
+        self,
+        task: Task,
+        architecture: Architecture,
+        loss: Loss,
+        starts: list[dict[str, np.ndarray]],
+        held: np.ndarray,
+        schedule: Any,
+        adaptive: bool,
+    ) -> None:
+        from neyman.learners.neural.batches import Features  # JAX is slow to import
+        from neyman.learners.neural.descent import Program
+
+        self._task, self._architecture, self._starts, self._held = task, architecture, starts, held
+        self._program, self._schedule = Program(architecture, loss, adaptive), schedule
+        self._features = Features(task.x, architecture.width(task.x.shape[1]))
+
+    def trained(self, members: Sequence[int]) -> Any:
+        """These networks, in one compiled loop."""
+        from neyman.learners.neural.training import Rows, train
+
+        task, starts = self._task, [self._starts[k] for k in members]
+        parameters = {name: np.stack([start[name] for start in starts]).astype(np.float32) for name in starts[0]}
+        rows = Rows(self._features, task.y, task.weights, self._held[list(members)])
+        return train(
+            self._program, parameters, rows, self._schedule, np.random.default_rng([task.seed, 1 + members[0]])
+        )
+
+    def fit(self, groups: Sequence[Any] = ()) -> Fit:
+        """From groups that have been `trained`, or else from training all networks together."""
+        groups, columns = groups or [self.trained(range(len(self._starts)))], self._task.x.shape[1]
+        networks = [
+            self._architecture.frozen({name: part[k] for name, part in group.parameters.items()}, columns)
+            for group in groups
+            for k in range(len(group.held_out))
+        ]
+        loss = self._program.loss
+        scores = sum(np.nansum(loss.score(group.held_out), axis=0) for group in groups)
+        held_out = scores / np.where(times_held := self._held.sum(axis=0), times_held, np.nan)
+        curves = {"steps": min((group.curves["steps"] for group in groups), key=len)} | {
+            name: [list(chain(*losses)) for losses in zip(*(group.curves[name] for group in groups))]
+            for name in ("training", "held_out")
+        }
+        return _averaged(self._task, self._architecture, loss, networks, held_out, curves)
+
+
+def _averaged(
+    task: Task, architecture: Architecture, loss: Loss, networks: list[dict], held_out: np.ndarray, curves: dict
+) -> Fit:
+    def forward(x: Any) -> Any:
+        first, *others = (loss.score(architecture(network, x)) for network in networks)
+        return sum(others, first) * (1 / len(networks)) if others else first
+
+    probe = task.x[task.probe]
+    at_probe = np.array([loss.score(architecture(network, probe)) for network in networks])
+    variance = _last_layer_variance(
+        task, np.asarray(architecture.last_units(networks[0], probe)), at_probe.mean(axis=0)
+    )
+    variance += at_probe.var(axis=0)
+    return Fit(forward, held_out, loss.estimates_ratio, variance, len(networks), details={"learning_curves": curves})
+
+
+def _last_layer_variance(task: Task, units: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Laplace's approximation, as if the last layer alone had been learned, with unit prior variance."""
+    design = np.vstack([units, np.ones(len(scores))])
+    some = task.take(task.probe)
+    curvature = some.derivatives(scores)[1] * task.weights.sum() / some.weights.sum()
+    return np.sum(design * np.linalg.solve((design * curvature) @ design.T + np.eye(len(design)), design), axis=0)

@@ -1,0 +1,1 @@
+"""Trees, grown by LightGBM and scikit-learn."""

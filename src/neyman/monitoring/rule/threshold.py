@@ -1,0 +1,94 @@
+"""The threshold for a false-alarm period, with a margin for the sampling error of the held-out rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from neyman.monitoring.rule.run_lengths import Runs, Simulator, simulate
+from neyman.monitoring.rule.statistic import Statistic
+from neyman.stats.dependence import block_length
+
+# The true period is at least this share of the one asked for, in all but about 1% of recordings.
+_TOLERATED_SHARE, _STANDARD_ERRORS = 0.7, 2.3
+_LARGEST_LOG_ERROR = 0.7  # a wider margin would cost more delay than a short recording is worth
+
+
+@dataclass(frozen=True)
+class Calibration:
+    threshold: float
+    period: float  # the best estimate at that threshold
+    log_error: float  # the standard error of its logarithm
+
+
+def least_rows_for_period(period: float) -> int:
+    """Fewer leave the period uncertain by a large factor, and would miss rare events that decide a long one."""
+    return math.ceil(max(50, 2 * math.log(period) ** 2, period / 100))
+
+
+def calibrate(
+    statistic: Statistic,
+    simulator: Simulator,
+    increments: np.ndarray,
+    block: int,
+    period: float,
+    persistence: float,
+    seed: int,
+    recorded: int,
+    machines: int = 1,
+) -> Calibration:
+    """`increments` is (held-out row, CUSUM), in the order of time. Each machine has `recorded` rows or so."""
+    steps = int(np.clip(period / 2, 50, 512))
+    rows = int(np.clip(4e7 / len(statistic.start()), 120_000, 3_000_000))
+    runs = simulate(statistic, simulator, steps, rows // steps, seed)
+    plain = runs.threshold(period)
+    # An error in the autoregression leaves slow memory in future innovations, which the held-out ones cannot show.
+    from_memory = 0.43 * math.log(period) * math.sqrt(persistence / recorded)
+    of_one = math.hypot(
+        from_memory, _sampling_error(statistic, runs, increments, block, plain, math.log(period), recorded)
+    )
+    error = math.hypot(of_one / math.sqrt(machines), max(runs.alarms(plain), 20) ** -0.5)
+    aim = period * max(1.05, _TOLERATED_SHARE * math.exp(_STANDARD_ERRORS * min(error, _LARGEST_LOG_ERROR)))
+    # The machines' errors average out, but for the mean of a lognormal rate.
+    scatter = math.exp(min(of_one, _LARGEST_LOG_ERROR) ** 2 * (1 - 1 / machines) / 2)
+    return Calibration(runs.threshold(aim * scatter), aim, error)
+
+
+def decay_rates(increments: np.ndarray) -> np.ndarray:
+    """For each column, the θ > 0 with E[exp(θu)] = 1. The period grows as exp(θ × threshold)."""
+    low, high = np.zeros(increments.shape[1]), np.full(increments.shape[1], 4.0)
+    for _ in range(12):
+        middle = (low + high) / 2
+        above = np.exp(np.minimum(middle * increments, 50)).mean(axis=0) > 1
+        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    return high
+
+
+def memory(increments: np.ndarray) -> int:
+    """The block length for resampling. The exponential of a true conditional log-ratio has no memory."""
+    return block_length(np.exp(np.minimum(decay_rates(increments) * increments, 2.5)))
+
+
+def _sampling_error(
+    statistic: Statistic,
+    runs: Runs,
+    increments: np.ndarray,
+    block: int,
+    threshold: float,
+    log_period: float,
+    recorded: int,
+) -> float:
+    """Of the log of the period, through each row's influence on the decay rate of the CUSUMs that raise alarms."""
+    leaders = runs.leaders[runs.peaks[-1] >= min(threshold, np.quantile(runs.peaks[-1], 0.8))]
+    shares = np.bincount(leaders, minlength=len(statistic.names))[: statistic.cusums] / len(leaders)
+    used = np.flatnonzero(shares)
+    own = increments[:50_000, used]
+    tilt = np.exp(np.minimum(decay_rates(own) * own, 50))
+    heights = np.maximum(threshold - statistic.alternatives["offset"][used], 1)
+    influence = (tilt - 1) @ (shares[used] * heights / np.maximum((own * tilt).mean(axis=0), 1e-3))
+    batches = influence[: len(own) - len(own) % block].reshape(-1, block).sum(axis=1)
+    # Pools have no such formula. These floors are the scatter measured over refits.
+    return max(
+        float(batches.std() / np.sqrt(block * recorded)),
+        (2.17 if len(statistic.fading) else 1.74) * log_period / np.sqrt(recorded),
+    )

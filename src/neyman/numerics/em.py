@@ -1,0 +1,124 @@
+"""Mixtures of Student's t laws, fitted by expectation-maximisation. Many degrees of freedom make them normal."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from neyman.numerics.kmeans import cluster
+
+_DEGREES = np.array([1.5, 2, 3, 4, 5, 6, 7.5, 9, 12, 16, 24, 40, 80])
+_JITTER = 1e-5
+
+
+@dataclass(frozen=True)
+class Mixture:
+    shares: np.ndarray
+    means: np.ndarray
+    scatters: np.ndarray
+    degrees: float = np.inf
+    one_scatter: bool = False
+
+    def tied(self) -> "Mixture":
+        return replace(self, one_scatter=True)
+
+    @cached_property
+    def _whitening(self) -> np.ndarray:
+        return np.linalg.inv(np.linalg.cholesky(self.scatters))
+
+    @property
+    def parameters(self) -> int:
+        count, width = self.means.shape
+        return count * (width + 1) + (1 if self.one_scatter else count) * width * (width + 1) // 2
+
+    def distances(self, x: Any) -> Any:
+        """(component, row): squared Mahalanobis distances, for x as (column, row)."""
+        count, width = self.means.shape
+        white = self._whitening.reshape(-1, width).astype(np.float32) @ x
+        white = white - (self._whitening @ self.means[..., None]).reshape(-1, 1).astype(np.float32)
+        return np.repeat(np.eye(count, dtype=np.float32), width, axis=1) @ (white * white)
+
+    def log_joint(self, distances: Any) -> Any:
+        width, nu = self.means.shape[1], self.degrees
+        constant = np.log(self.shares) + np.log(np.einsum("kii->ki", self._whitening)).sum(axis=1)
+        if np.isinf(nu):
+            return constant[:, None].astype(np.float32) - 0.5 * distances
+        constant += special.gammaln((nu + width) / 2) - special.gammaln(nu / 2) - width / 2 * np.log(nu / 2)
+        return constant[:, None].astype(np.float32) - (nu + width) / 2 * distances.__array_namespace__().log(
+            1 + distances / nu
+        )
+
+    def log_density(self, x: Any) -> Any:
+        """Up to a constant that depends on the number of columns alone."""
+        return _log_sum(self.log_joint(self.distances(x)))
+
+
+def refined(mixture: Mixture, x: np.ndarray, weights: np.ndarray, steps: int) -> Mixture:
+    """After at most so many steps. x is (column, row)."""
+    width, weights, previous = len(x), weights.astype(np.float32), -np.inf
+    extended = np.vstack([x, np.ones(x.shape[1], np.float32)])
+    upper = np.triu_indices(width + 1)
+    products = extended[upper[0]] * extended[upper[1]]
+    for _ in range(steps):
+        distances = mixture.distances(x)
+        joint = mixture.log_joint(distances)
+        top = joint.max(axis=0)
+        membership = np.exp(np.maximum(joint - top, -30))  # denormal numbers are slow
+        total = membership.sum(axis=0)
+        membership *= weights / total
+        counts = membership.sum(axis=1).astype(float)
+        if np.isfinite(mixture.degrees):
+            membership *= (mixture.degrees + width) / (mixture.degrees + distances)
+        moments = np.zeros((len(counts), width + 1, width + 1))
+        moments[:, upper[0], upper[1]] = moments[:, upper[1], upper[0]] = membership @ products.T
+        mixture = _maximised(mixture, counts, moments)
+        value = float(weights.astype(float) @ (top + np.log(total)))
+        if abs(value - previous) < 0.03:
+            break
+        previous = value
+    return mixture
+
+
+def _maximised(old: Mixture, counts: np.ndarray, moments: np.ndarray) -> Mixture:
+    mass, sums, squares = moments[:, -1, -1] + 1e-9, moments[:, -1, :-1], moments[:, :-1, :-1]
+    means = (sums + 1e-9 * old.means) / mass[:, None]
+    spread = squares - sums[:, :, None] * sums[:, None] / mass[:, None, None]
+    common = spread.sum(axis=0) / mass.sum()
+    pull = 1e12 if old.one_scatter else len(common) + 2  # in rows, which keeps a small component from collapsing
+    scatters = (spread + pull * common) / (mass + pull)[:, None, None]
+    scatters += np.eye(len(common)) * (_JITTER + 2e-6 * np.square(means).sum(axis=1))[:, None, None]
+    shortfall = np.maximum(_JITTER / 2 - np.linalg.eigvalsh(scatters)[:, 0], 0)  # from rounding, where rows coincide
+    scatters += np.eye(len(common)) * shortfall[:, None, None]
+    return replace(old, shares=(counts + 1) / (counts + 1).sum(), means=means, scatters=scatters)
+
+
+def with_best_tails(mixture: Mixture, x: np.ndarray, weights: np.ndarray) -> Mixture:
+    """With the degrees of freedom that fit best, rescaled so that a typical distance stays as it was."""
+    width, distances = len(x), mixture.distances(x)
+
+    def median(nu: float) -> float:
+        return special.chdtri(width, 0.5) if np.isinf(nu) else width * special.fdtri(width, nu, 0.5)
+
+    def fit(nu: float) -> float:
+        scale = float(median(mixture.degrees) / median(nu))
+        joint = replace(mixture, degrees=float(nu)).log_joint(distances / scale)
+        return float(weights @ _log_sum(joint) - weights.sum() * width / 2 * np.log(scale)) + 2 * np.isinf(nu)
+
+    best = float(max([np.inf, *_DEGREES], key=fit))
+    return replace(mixture, scatters=mixture.scatters * median(mixture.degrees) / median(best), degrees=best)
+
+
+def seeded(x: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator) -> Mixture:
+    """A start for EM."""
+    centres, member = cluster(x, weights, count, rng, steps=6)
+    offsets, shares = x.T - centres[member], np.bincount(member, weights, count) + 1
+    tied = (offsets.T * weights) @ offsets / weights.sum() + 1e-3 * np.eye(len(x))
+    return Mixture(shares / shares.sum(), centres.astype(float), np.tile(tied, (count, 1, 1)))
+
+
+def _log_sum(joint: Any) -> Any:
+    xp = joint.__array_namespace__()
+    top = xp.max(joint, axis=0)
+    return top + xp.log(xp.sum(xp.exp(xp.maximum(joint - top, -30.0)), axis=0))

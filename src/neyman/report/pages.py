@@ -1,0 +1,122 @@
+"""`ny.save_report`: the page for each kind of result."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from neyman.errors import NeymanError
+from neyman.inference.diagnostics import Verdict, reliability
+from neyman.inference.evaluation import Evaluation
+from neyman.inference.reweighting import Reweighting
+from neyman.inference.twosample.result import GlrtResult
+from neyman.report import column_plots, plots
+from neyman.report.page import Page
+from neyman.stats.roc import Scored
+
+
+def save_report(result: Any, path: str | os.PathLike[str]) -> None:
+    """Write one self-contained HTML page for the result of `evaluate`, `glrt` or `reweight`."""
+    page_of(result).save(path)
+
+
+def page_of(result: Any) -> Page:
+    if isinstance(result, Evaluation):
+        return Page("Evaluation", result.verdicts, result.figures(), list(_of_evaluation(result)), repr(result.model))
+    if isinstance(result, Reweighting):
+        return Page("Reweighting", result.verdicts, result.figures(), _of_reweighting(result), repr(result.model))
+    if isinstance(result, GlrtResult):
+        verdict = Verdict("test", not result.rejects, repr(result).splitlines()[0] + ".")
+        return Page(
+            "Comparison with the reference", [verdict, *_noted(result.notes)], result.figures(), _of_glrt(result), ""
+        )
+    raise NeymanError(
+        f"There is no report for a {type(result).__name__}. Give the result of evaluate, glrt or reweight."
+    )
+
+
+def page_of_test(test: Any) -> Page:
+    ax = plots.new_axes()
+    ax.semilogy(test.null.knots, test.null.pvalues, drawstyle="steps-post")
+    ax.axvline(test.threshold, color="C3", label="threshold")
+    ax.set(xlabel="statistic", ylabel="p-value", title="The statistic under H0")
+    ax.legend()
+    verdict = Verdict(
+        "power",
+        test.power > 2 * test.alpha,
+        f"The test rejects {test.power:.1%} of H1, and at most {test.alpha:.1%} of H0.",
+    )
+    return Page("Neyman-Pearson test", [verdict], test.figures(), [ax], repr(test.model))
+
+
+def scores_page(model: Any, scores: list[np.ndarray], figures: list[tuple[str, str]]) -> Page:
+    """For rows with no labels: their scores beside those of the training samples."""
+    log_ratio = np.concatenate(scores)
+    drawn = {"these rows": Scored(log_ratio, np.ones(len(log_ratio)))}
+    for name, own in zip(("H0, training", "H1, training"), model.summary["training_scores"]):
+        drawn[name] = Scored(np.convolve(own["edges"], [0.5, 0.5], "valid"), np.array(own["shares"]))
+    return Page(
+        "Scores", [], figures, [plots.score_distributions(drawn, bins=20)] if len(log_ratio) else [], repr(model)
+    )
+
+
+def _noted(notes: list[str]) -> list[Verdict]:
+    return [Verdict("note", False, note) for note in notes]
+
+
+def _of_evaluation(report: Evaluation) -> Iterator[Any]:
+    summary, (columns0, columns1), h0, h1 = report.model.summary, report.columns, report.h0, report.h1
+    yield plots.roc({"learned": (report.false_positive_rate, report.true_positive_rate)})
+    yield plots.score_distributions({"H0": h0, "H1": h1}, training=summary["training_scores"])
+    yield plots.calibration(*reliability(h0, h1, report.described.units))
+    if "learning_curves" in summary:
+        yield plots.learning_curves(summary["learning_curves"])
+    yield column_plots.ranking(report.ranking)
+    yield column_plots.distributions(
+        {n: {"H0": (columns0[n], h0.weights), "H1": (columns1[n], h1.weights)} for n in report.ranking}
+    )
+    numeric = [name for name in report.ranking if columns0[name].dtype != object and np.isfinite(columns0[name]).any()][
+        :15
+    ]
+    if len(numeric) > 1:
+        few0, few1 = ({name: side[name][:: 1 + len(side[name]) // 5000] for name in numeric} for side in report.columns)
+        yield column_plots.correlations(few0, "Correlations in H0")
+        yield column_plots.correlations(few1, "Correlations in H1")
+        both = column_plots.standardised({name: np.r_[few0[name], few1[name]] for name in numeric})
+        yield plots.principal_components(both[: len(few0[numeric[0]])], both[len(few0[numeric[0]]) :], ("H0", "H1"))
+        yield column_plots.decision_boundary(report.model, columns0, columns1, numeric[0], numeric[1])
+    yield plots.significance(h0, h1)
+    for name in report.protected:
+        values = report.values_in_h0(name)
+        ax = column_plots.distribution(
+            name,
+            {"H0": (values, h0.weights), "H0 after a cut at 50% efficiency": (values, h0.weights * report.passing_h0)},
+        )
+        ax.set_title("Sculpting")
+        yield ax
+    if "protected" in summary:
+        yield plots.rejection_against_flatness(report.model)
+
+
+def _of_reweighting(result: Reweighting) -> list[Any]:
+    source, target = (result.model.schema.raw(side.table) for side in (result.source, result.target))
+    names = sorted(source, key=lambda name: -result.closure["before"][name]["chi2"])[:18]
+    stages = (
+        ("source", source, result.source.weights),
+        ("target", target, result.target.weights),
+        ("reweighted", source, result.weights),
+    )
+    panels = [
+        {name: {label: (side[name], weights) for label, side, weights in stages} for name in names[k : k + 6]}
+        for k in range(0, len(names), 6)
+    ]
+    own = column_plots.distribution("new weight", {"source": (result.weights, np.ones(len(result.weights)))})
+    return [*map(column_plots.distributions, panels), own]
+
+
+def _of_glrt(result: GlrtResult) -> list[Any]:
+    both, names = result.comparison, list(result.importance)[:6]
+    sides = list(zip(("reference", "sample"), both.raw(names), both.described.samples))
+    shapes = {name: {label: (columns[name], side.weights) for label, columns, side in sides} for name in names}
+    return [plots.null_distribution(result), column_plots.distributions(shapes), plots.excess(result)]

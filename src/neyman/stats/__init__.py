@@ -1,0 +1,1 @@
+"""Statistics of arrays: ROC curves, closure, tails and dependence."""

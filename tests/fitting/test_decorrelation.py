@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+import neyman as ny
+from neyman.stats.sculpting import sculpting
+
+
+def events(rng, signal, rows=12_000):
+    """`hint` gives the mass away, `tag` gives `kind` away, and `shape` separates by itself."""
+    mass = rng.normal(1, 0.5, rows) if signal else rng.normal(size=rows)
+    kind = rng.random(rows) < (0.8 if signal else 0.4)
+    noise = rng.normal(size=(3, rows))
+    return {
+        "mass": mass,
+        "kind": np.where(kind, "b", "q"),
+        "hint": mass + 0.5 * noise[0],
+        "tag": kind + 0.5 * noise[1],
+        "shape": noise[2] + signal,
+    }
+
+
+def checked(rng, learner, protected):
+    model = ny.fit(
+        events(rng, 0), events(rng, 1), learner=learner, effort="quick" if learner.method == "quantile" else "normal"
+    )
+    return ny.evaluate(model, events(rng, 0, 30_000), events(rng, 1), protected=protected)
+
+
+def test_the_divergence_of_known_cuts():
+    values, weights = np.repeat([0.0, 1.0], 500), np.ones(1000)
+    assert sculpting(values, weights, np.arange(1000) % 2 == 0)[0] == pytest.approx(0)
+    assert sculpting(values, weights, values > 0)[0] == pytest.approx(1.5 - 0.75 * np.log2(3))
+
+
+@pytest.mark.parametrize("method", ["quantile", "adversarial"])
+def test_a_continuous_and_a_discrete_column_are_not_sculpted(method, rng, tmp_path):
+    report = checked(rng, ny.Decorrelated(["mass", "kind"], method=method), ())
+    assert max(divergence for divergence, _ in report.sculpting.values()) < 0.006 and len(report.sculpting) == 2
+    assert report.auc > 0.72  # `shape` alone gives 0.76
+    report.model.save(tmp_path / "m.onnx")
+    new = events(rng, 0, 10)
+    np.testing.assert_array_equal(ny.load(tmp_path / "m.onnx").log_ratio(new), report.model.log_ratio(new))
+
+
+def test_a_plain_model_sculpts_and_is_told_so(rng):
+    model = ny.fit(events(rng, 0), events(rng, 1), effort="quick", exclude=["mass", "kind"])
+    report = ny.evaluate(model, events(rng, 0), events(rng, 1), protected="mass")
+    assert report.sculpting["mass"][0] > 0.06 and not report.verdicts[-1].passed
+
+
+def test_a_looser_flatness_buys_rejection(rng):
+    tight, loose = (checked(rng, ny.Decorrelated("mass", flatness=flatness), ()) for flatness in (0.004, 0.05))
+    assert tight.sculpting["mass"][0] < 0.008 < loose.sculpting["mass"][0] < 0.06 and loose.auc > tight.auc + 0.02
+
+
+@pytest.mark.parametrize("method, on", [("quantile", "h1"), ("adversarial", "both")])
+def test_the_other_class_and_both(method, on, rng):
+    model = ny.fit(events(rng, 0), events(rng, 1), learner=ny.Decorrelated("mass", method=method, on=on))
+    for new in (events(rng, 1), events(rng, 0))[: 1 + (on == "both")]:
+        assert abs(np.corrcoef(model.raw_score(new), new["mass"])[0, 1]) < 0.1
+
+
+@pytest.mark.parametrize(
+    "learner, cause",
+    [(ny.Decorrelated("pt"), "'pt' is not among"), (ny.Decorrelated("mass", on="both"), "adversarial")],
+)
+def test_a_bad_request_is_named(learner, cause, rng):
+    with pytest.raises(ny.NeymanError, match=cause):
+        ny.fit(events(rng, 0, 300), events(rng, 1, 300), learner=learner)
