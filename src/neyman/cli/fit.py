@@ -44,8 +44,9 @@ def fit(
         Of files with more rows, a random part of this size is used. [default: 2 million, or 42 million values]
     """
     from neyman.data.describing.choices import Choices
+    from neyman.fitting.options import split_options
     from neyman.fitting.ranking import compare_described
-    from neyman.fitting.two_classes import fit_described, split_options
+    from neyman.fitting.two_classes import fit_described
 
     check_outputs(files, saved=output, report=report)
     if not output and (report or not compare):

@@ -3,6 +3,10 @@ from .estimators.stack import Stack as Stack
 from .features import LIMIT as LIMIT
 from .features import Encoder as Encoder
 from .features import blind_encoder as blind_encoder
+from .options import FitKeywords as FitKeywords
+from .options import FitOptions as FitOptions
+from .options import LearningOptions as LearningOptions
+from .options import split_options as split_options
 from .out_of_fold import cross_fit_described as cross_fit_described
 from .quick_ratios import ratio_by_stack as ratio_by_stack
 from .quick_ratios import ratio_of_categories as ratio_of_categories
@@ -10,4 +14,3 @@ from .quick_ratios import ratio_on_terms as ratio_on_terms
 from .refits import Refits as Refits
 from .two_classes import fit as fit
 from .two_classes import fit_described as fit_described
-from .two_classes import split_options as split_options

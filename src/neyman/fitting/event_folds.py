@@ -1,7 +1,6 @@
 """K-fold application: one model in which no event is scored by a part that trained on it."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,8 @@ from neyman.cluster import spread
 from neyman.data.describing.description import Description
 from neyman.data.overlap import sketch
 from neyman.errors import NeymanError, require_count
+from neyman.fitting.learner import Learner
+from neyman.fitting.options import LearningOptions
 from neyman.fitting.pipeline import learn_model
 from neyman.model import symbolic
 from neyman.model.graph import argument, outputs_of, serialize
@@ -16,7 +17,7 @@ from neyman.model.model import OUTPUTS, Model, require_event_numbers
 from neyman.progress import progress
 
 
-def learn_by_fold(learner: Any, described: Description, event: str, folds: int, options: dict[str, Any]) -> Model:
+def learn_by_fold(learner: Learner, described: Description, event: str, folds: int, options: LearningOptions) -> Model:
     require_count("folds", folds, least=2, most=20)
     schema, (h0, h1) = described.schema, described.samples
     event = h0.table.resolve(event)

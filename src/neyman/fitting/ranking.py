@@ -11,7 +11,8 @@ import numpy as np
 from neyman.data.describing.description import Description
 from neyman.errors import NeymanError, require_seed, silenced
 from neyman.fitting.catalog import LEARNERS
-from neyman.fitting.two_classes import fit_described, split_options
+from neyman.fitting.options import split_options
+from neyman.fitting.two_classes import fit_described
 from neyman.io.described import Inputs, read_described
 from neyman.parallel import serial_libraries
 from neyman.progress import progress

@@ -1,0 +1,53 @@
+"""The keywords of a fit, for procedures that pass them on."""
+
+from typing import TYPE_CHECKING, TypedDict
+
+from neyman.data.column_subset import as_names
+from neyman.data.describing.choices import Choices, GroupLike
+from neyman.errors import NeymanError
+from neyman.hints import ColumnNames
+
+if TYPE_CHECKING:
+    from neyman.fitting.catalog import LearnerLike
+
+
+class LearningOptions(TypedDict, total=False):
+    missing: float | None
+    effort: str
+    seed: int
+
+
+class FitOptions(LearningOptions, total=False):
+    """Those of `fit_described`."""
+
+    learner: "LearnerLike"
+    event: str | None
+    folds: int
+
+
+class FitKeywords(FitOptions, total=False):
+    """Those of `ny.fit`, after the samples and their weights."""
+
+    group: GroupLike
+    counts: bool | None
+    columns: ColumnNames | None
+    exclude: ColumnNames
+    include: ColumnNames
+    max_rows: int | None
+
+
+def split_options(keywords: FitKeywords) -> tuple[Choices, FitOptions]:
+    """The keywords of `fit`, as those that describe the samples and those of `fit_described`."""
+    if unknown := keywords.keys() - FitKeywords.__annotations__.keys():
+        raise NeymanError(f"A fit has no option {min(unknown)!r}, only {', '.join(FitKeywords.__annotations__)}.")
+    rest = keywords.copy()
+    rest.pop("max_rows", None)
+    exclude = [*as_names("exclude", rest.pop("exclude", None)), *as_names("event", rest.get("event"))]
+    said = (
+        rest.pop("columns", None),
+        exclude,
+        rest.pop("include", ()),
+        rest.pop("group", None),
+        rest.pop("counts", None),
+    )
+    return Choices(*said), rest
