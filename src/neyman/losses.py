@@ -14,16 +14,17 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, final
+from typing import final
 
 import numpy as np
 
 from neyman.errors import NeymanError, require_number
+from neyman.hints import AnyArray
 
 _LARGEST_EXPONENT = 20.0  # keeps squared gradients within float32
 _SMALLEST_RATIO = 1e-3  # stands for an output of zero from the authors' unit max(w, 0)
 _STEEPEST = 30.0
-_GRID = np.linspace(-15.0, 15.0, 1201)
+_GRID: np.ndarray = np.linspace(-15.0, 15.0, 1201)
 
 
 class Loss(ABC):
@@ -36,10 +37,10 @@ class Loss(ABC):
         """φ and ψ at the raw output s, each up to a constant."""
 
     @abstractmethod
-    def slopes(self, s: Any) -> tuple[Any, Any]:
+    def slopes(self, s: AnyArray) -> tuple[AnyArray, AnyArray]:
         """dφ/ds and dψ/ds, for a NumPy or a JAX array."""
 
-    def score(self, s: Any) -> Any:
+    def score(self, s: AnyArray) -> AnyArray:
         """The raw output as log r, or as a score with the sign of log r."""
         return s
 
@@ -86,7 +87,7 @@ class Loss(ABC):
         return _Linear()
 
     @staticmethod
-    def design(omega: Callable[[Any], Any], rho: Callable[[Any], Any]) -> "Loss":
+    def design(omega: Callable[[float], float], rho: Callable[[float], float]) -> "Loss":
         """The loss whose optimum is ω(r). Both are plain functions of one number.
 
         >>> Loss.design(omega=np.arctan, rho=lambda z: -1.0)
@@ -106,7 +107,7 @@ class _Exponential(Loss):
     def values(self, s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _integral_of_exp(1 - self.alpha, s), -_integral_of_exp(-self.alpha, s)
 
-    def slopes(self, s: Any) -> tuple[Any, Any]:
+    def slopes(self, s: AnyArray) -> tuple[AnyArray, AnyArray]:
         return _slopes_from_log_g(-self.alpha * s, s)
 
 
@@ -122,16 +123,17 @@ class _Power(Loss):
     def with_authors_output(self) -> Loss:
         return _Power(self.alpha, rectified=True)
 
-    def score(self, s: Any) -> Any:
+    def score(self, s: AnyArray) -> AnyArray:
         xp = s.__array_namespace__()
         return xp.log(xp.maximum(s, _SMALLEST_RATIO)) if self.rectified else s
 
     def values(self, s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _Exponential(-1 - self.alpha).values(self.score(s))
 
-    def slopes(self, s: Any) -> tuple[Any, Any]:
+    def slopes(self, s: AnyArray) -> tuple[AnyArray, AnyArray]:
         phi, psi = _Exponential(-1 - self.alpha).slopes(self.score(s))
-        chain = (s > 0) / s.__array_namespace__().maximum(s, _SMALLEST_RATIO) if self.rectified else 1.0
+        xp = s.__array_namespace__()
+        chain = xp.greater(s, 0) / xp.maximum(s, _SMALLEST_RATIO) if self.rectified else 1.0
         return phi * chain, psi * chain
 
 
@@ -148,7 +150,7 @@ class _CrossEntropy(Loss):
         phi = np.maximum(s, 0) + np.log1p(np.exp(-np.abs(s)))
         return phi, phi - s
 
-    def slopes(self, s: Any) -> tuple[Any, Any]:
+    def slopes(self, s: AnyArray) -> tuple[AnyArray, AnyArray]:
         half = s.__array_namespace__().tanh(s / 2) / 2
         return half + 0.5, half - 0.5
 
@@ -164,8 +166,9 @@ class _Hinge(Loss):
     def values(self, s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.maximum(1 + s, 0), np.maximum(1 - s, 0)
 
-    def slopes(self, s: Any) -> tuple[Any, Any]:
-        return 1.0 * (s > -1), -1.0 * (s < 1)
+    def slopes(self, s: AnyArray) -> tuple[AnyArray, AnyArray]:
+        xp = s.__array_namespace__()
+        return 1.0 * xp.greater(s, -1), -1.0 * xp.less(s, 1)
 
 
 @final
@@ -179,7 +182,7 @@ class _Linear(Loss):
     def values(self, s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.tanh(s), -np.tanh(s)
 
-    def slopes(self, s: Any) -> tuple[Any, Any]:
+    def slopes(self, s: AnyArray) -> tuple[AnyArray, AnyArray]:
         slope = 1 - s.__array_namespace__().tanh(s) ** 2
         return slope, -slope
 
@@ -197,7 +200,7 @@ class _Designed(Loss):
     def values(self, s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _integrated_slopes(self, s)
 
-    def slopes(self, s: Any) -> tuple[Any, Any]:
+    def slopes(self, s: AnyArray) -> tuple[AnyArray, AnyArray]:
         xp = s.__array_namespace__()
         s = xp.clip(s, _GRID[0], _GRID[-1])
         return _slopes_from_log_g(xp.interp(s, _GRID, np.array(self.log_g)), s)
@@ -211,7 +214,7 @@ class _Tempered(Loss):
     def values(self, s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return _integrated_slopes(self, s)
 
-    def slopes(self, s: Any) -> tuple[Any, Any]:
+    def slopes(self, s: AnyArray) -> tuple[AnyArray, AnyArray]:
         xp = s.__array_namespace__()
         phi, psi = self.loss.slopes(s)
         steepest = xp.clip(xp.maximum(phi, -psi), 1e-30, _STEEPEST)
@@ -252,13 +255,13 @@ def _integrated_slopes(loss: Loss, s: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return integral(phi), integral(psi)
 
 
-def _slopes_from_log_g(log_g: Any, s: Any) -> tuple[Any, Any]:
+def _slopes_from_log_g(log_g: AnyArray, s: AnyArray) -> tuple[AnyArray, AnyArray]:
     xp = s.__array_namespace__()
     return xp.exp(xp.minimum(log_g + s, _LARGEST_EXPONENT)), -xp.exp(xp.minimum(log_g, _LARGEST_EXPONENT))
 
 
-def _tabulate_log_g(omega: Callable[[Any], Any], rho: Callable[[Any], Any]) -> np.ndarray:
-    def tabulated(function: Callable[[Any], Any], points: np.ndarray) -> np.ndarray:
+def _tabulate_log_g(omega: Callable[[float], float], rho: Callable[[float], float]) -> np.ndarray:
+    def tabulated(function: Callable[[float], float], points: np.ndarray) -> np.ndarray:
         def at(point: float) -> float:
             try:
                 return float(function(point))

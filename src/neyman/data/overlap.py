@@ -1,9 +1,10 @@
 """Recognising a model's training rows among others, from a sketch that holds none of them."""
 
 import base64
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neyman.numerics.hashing import row_hashes
 
@@ -15,7 +16,13 @@ _MOST_OF_TRAINING = 0.1
 _COARSE, _COARSE_BITS, _APART = "to 8 bits", np.uint32(0xFFFF0000), 0.999
 
 
-def sketch(numbers: np.ndarray, texts: np.ndarray) -> dict[str, Any]:
+class Sketch(TypedDict):
+    hashes: str  # sorted 64-bit integers, in Base64
+    chance: float  # that a new row matches some row of the sample
+    rounded: bool | str  # how the numbers were rounded before hashing
+
+
+def sketch(numbers: np.ndarray, texts: np.ndarray) -> Sketch:
     """The smallest hashes of the rows that occur once, and the share of new rows that would match one by chance.
 
     Where two or three digits tell the rows apart, they are known even after a file has rounded them.
@@ -30,7 +37,7 @@ def sketch(numbers: np.ndarray, texts: np.ndarray) -> dict[str, Any]:
     return {"hashes": packed(lone[: _SKETCH_SIZE * telling]), "chance": chance, "rounded": rounded}
 
 
-def overlaps(sketched: dict[str, Any], numbers: np.ndarray, texts: np.ndarray) -> bool:
+def overlaps(sketched: Sketch, numbers: np.ndarray, texts: np.ndarray) -> bool:
     """Whether a good part of these rows are in the sketched sample, or a good part of it is among them."""
     known = np.frombuffer(base64.b64decode(sketched["hashes"]), "<i8")
     if not len(known):
@@ -42,7 +49,7 @@ def overlaps(sketched: dict[str, Any], numbers: np.ndarray, texts: np.ndarray) -
     return bool(excess > 0 and (excess > _HARMLESS_SHARE * len(found) or excess > _MOST_OF_TRAINING * len(known)))
 
 
-def packed(hashes: Any) -> str:
+def packed(hashes: ArrayLike) -> str:
     return base64.b64encode(np.asarray(hashes, "<i8").tobytes()).decode()
 
 

@@ -1,7 +1,7 @@
 """Weighted rows from one hypothesis."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -14,6 +14,13 @@ from neyman.text import listing
 _LARGEST_WEIGHT = 1e280  # so that sums stay finite
 
 
+class DrawnFrom(TypedDict):
+    """All that a sample is a random part of."""
+
+    rows: int
+    files: int
+
+
 @dataclass(frozen=True)
 class Sample:
     table: Table
@@ -21,7 +28,7 @@ class Sample:
     weight_column: str | None = None  # or an expression
     label_column: str | None = None
     label: str | None = None  # this sample's value in the label column
-    drawn_from: dict[str, int] | None = None  # the "rows" and "files" that it is a random part of
+    drawn_from: DrawnFrom | None = None
 
     @classmethod
     def of(cls, table: Table) -> "Sample":

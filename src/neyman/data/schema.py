@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -14,6 +14,13 @@ from neyman.errors import NeymanError
 from neyman.text import listing
 
 MAX_CATEGORIES = 50_000
+
+
+class SchemaRecord(TypedDict):
+    columns: list[str]
+    text: list[str]
+    unnamed_width: int | None
+    definitions: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -28,8 +35,16 @@ class Schema:
         text = set(self.text)
         return [name for name in self.columns if name not in text]
 
+    def record(self) -> SchemaRecord:
+        return {
+            "columns": list(self.columns),
+            "text": list(self.text),
+            "unnamed_width": self.unnamed_width,
+            "definitions": self.definitions,
+        }
+
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Schema":
+    def from_record(cls, record: SchemaRecord) -> "Schema":
         return cls(record["columns"], record["text"], record["unnamed_width"], record["definitions"])
 
     @property

@@ -9,6 +9,7 @@ from neyman.data.column_subset import ColumnSubset
 from neyman.data.describing.adjacent import LEAST_GROUPS
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description, describe_samples
+from neyman.data.describing.recorded import how_drawn
 from neyman.data.describing.remembered import Remembered
 from neyman.data.describing.scaled import is_coded, spaced
 from neyman.data.labels import Labels
@@ -18,7 +19,6 @@ from neyman.errors import NeymanError, silenced, warn
 from neyman.io.files import Files
 from neyman.io.sampling import ALL_ROWS, bounded_classes, bounded_samples
 from neyman.io.sources import as_files, as_sample
-from neyman.text import how_drawn
 
 _MOST_SPARE_COLUMNS = 6
 _UNITS_HELD_TOGETHER = 10  # so that few of them straddle a border

@@ -1,34 +1,37 @@
 """Activations for JAX, NumPy and symbolic arrays. In a graph, each takes ONNX's own fast operator."""
 
-from collections.abc import Callable
-from typing import Any
+from neyman.hints import AnyArray, Forward
+from neyman.model import symbolic
 
-from neyman.model.symbolic import Tensor, apply
+_GELU_SLOPE = 1.702  # the logistic curve of this slope stays within 0.01 of the normal distribution function
 
 
-def tanh(x: Any) -> Any:
+def tanh(x: AnyArray) -> AnyArray:
     return x.__array_namespace__().tanh(x)
 
 
-def sigmoid(x: Any) -> Any:
-    return apply("Sigmoid", x) if isinstance(x, Tensor) else 0.5 + 0.5 * tanh(0.5 * x)
+def sigmoid(x: AnyArray) -> AnyArray:
+    xp = x.__array_namespace__()
+    return xp.sigmoid(x) if xp is symbolic else 0.5 + 0.5 * tanh(0.5 * x)
 
 
-def relu(x: Any) -> Any:
-    return apply("Relu", x) if isinstance(x, Tensor) else x.__array_namespace__().where(x > 0, x, 0)
+def relu(x: AnyArray) -> AnyArray:
+    xp = x.__array_namespace__()
+    return xp.relu(x) if xp is symbolic else xp.where(xp.greater(x, 0), x, 0)
 
 
-def silu(x: Any) -> Any:
+def silu(x: AnyArray) -> AnyArray:
     return x * sigmoid(x)
 
 
-def gelu(x: Any) -> Any:
-    """In its sigmoid form."""
-    return x * sigmoid(1.702 * x)
+def gelu(x: AnyArray) -> AnyArray:
+    """x·Φ(x), in the sigmoid form of Hendrycks and Gimpel (2016)."""
+    return x * sigmoid(_GELU_SLOPE * x)
 
 
-def softplus(x: Any) -> Any:
-    return apply("Softplus", x) if isinstance(x, Tensor) else x.__array_namespace__().logaddexp(x, 0)
+def softplus(x: AnyArray) -> AnyArray:
+    xp = x.__array_namespace__()
+    return xp.softplus(x) if xp is symbolic else xp.logaddexp(x, 0)
 
 
-ACTIVATIONS: dict[str, Callable[[Any], Any]] = {f.__name__: f for f in (silu, relu, gelu, tanh, sigmoid, softplus)}
+ACTIVATIONS: dict[str, Forward] = {f.__name__: f for f in (silu, relu, gelu, tanh, sigmoid, softplus)}

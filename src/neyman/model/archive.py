@@ -11,13 +11,14 @@ from neyman.errors import NeymanError
 from neyman.io.outputs import replacing
 from neyman.io.places import as_path
 from neyman.model.messages import onnx
-from neyman.model.migration import migrated
+from neyman.model.migration import migrate
+from neyman.model.records import Saved
 
 FORMAT_VERSION = 4
 _RECORD, _CHECKSUM = "neyman", "neyman_sha256"
 
 
-def write_archive(path: str | os.PathLike[str], graph: bytes, record: dict[str, Any]) -> None:
+def write_archive(path: str | os.PathLike[str], graph: bytes, record: Saved) -> None:
     file = onnx.ModelProto.FromString(graph)
     text = json.dumps({"format": FORMAT_VERSION, **record}, ensure_ascii=False, allow_nan=False)
     file.metadata_props.add(key=_RECORD, value=text)
@@ -26,7 +27,7 @@ def write_archive(path: str | os.PathLike[str], graph: bytes, record: dict[str, 
         output.write(body + _seal(body))
 
 
-def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, dict[str, Any]]:
+def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, Saved]:
     try:
         # Parsing the bytes, unlike onnx.load, never opens another file.
         file = onnx.ModelProto.FromString(contents := as_path(path).read_bytes())
@@ -53,7 +54,8 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, dict[str, Any]]:
             f"{path} is damaged or truncated, or was changed after it was saved: its checksum does not match."
         )
     del file.metadata_props[:]
-    return file.SerializeToString(), migrated(record)
+    migrate(record)
+    return file.SerializeToString(), record
 
 
 def _self_contained(file: Any) -> bool:

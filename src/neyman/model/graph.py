@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from graphlib import TopologicalSorter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from neyman.data.schema import Schema
+from neyman.hints import AnyArray
 from neyman.model.messages import by_row, constant, node, onnx
 from neyman.model.model import Model
 from neyman.model.runtime import Runtime
@@ -26,9 +27,10 @@ def inputs_of(schema: Schema) -> dict[str, Tensor]:
     return {"x": argument("x", np.float64, len(schema.numeric)), "text": argument("text", object, len(schema.text))}
 
 
-def inlined(graph: Any, x: Tensor, result: int) -> Tensor:
-    """One output of another ONNX graph, whose only input is x."""
-    return Tensor("Result", (Tensor("Inline", (x,), {"graph": graph}),), result=result)
+def inlined(graph: Any, x: AnyArray, result: int) -> AnyArray:
+    """One output of another ONNX graph, whose only input is x. It is a forward pass for the graph alone."""
+    assert isinstance(x, Tensor)
+    return cast(AnyArray, Tensor("Result", (Tensor("Inline", (x,), {"graph": graph}),), result=result))
 
 
 def evaluated(forward: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
@@ -62,12 +64,12 @@ def serialize(outputs: Mapping[str, Tensor], width: int | None = None) -> bytes:
         if isinstance(value, np.ndarray):
             constants.append(constant(name, value))
         elif value.operator == "Input":
-            names[id(value)] = name = value.attributes["name"]
-            inputs.append(by_row(name, value.dtype, value.attributes["width"]))
+            names[id(value)] = name = str(value.attributes["name"])
+            inputs.append(by_row(name, value.dtype, cast(int, value.attributes["width"])))
         elif value.operator == "Inline":
             from onnx.compose import add_prefix_graph
 
-            inner = add_prefix_graph(value.attributes["graph"], f"{name}_")
+            inner = add_prefix_graph(cast(Any, value.attributes["graph"]), f"{name}_")
             nodes += [node("Identity", [names[id(v)]], [own.name]) for v, own in zip(value.inputs, inner.input)]
             nodes += inner.node
             constants += inner.initializer

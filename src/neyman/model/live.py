@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 
 from neyman.errors import NeymanError
 from neyman.model.model import Model
+from neyman.model.runtime import Runs
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -16,7 +16,7 @@ class LiveModel(Model):
     reason: str
 
     @property
-    def runtime(self) -> Any:
+    def runtime(self) -> Runs:
         return self
 
     def run(self, output: str, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
@@ -25,5 +25,5 @@ class LiveModel(Model):
     def saveable_graph(self) -> bytes:
         raise NeymanError(f"This model cannot be saved: {self.reason}")
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return LiveModel, tuple(getattr(self, part.name) for part in fields(self))

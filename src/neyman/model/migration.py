@@ -1,30 +1,36 @@
 """Records of earlier formats, brought up to today's."""
 
-from typing import Any
+from typing import cast
 
 from neyman.data.overlap import packed
 from neyman.model.old_expressions import translated
+from neyman.model.records import Saved, Summary
 
 
-def migrated(record: dict[str, Any]) -> dict[str, Any]:
-    if record["format"] < 2 and "samples" in record.get("summary", {}):  # a detector's record has not changed
-        record = record | {"summary": _described(record["summary"])}
-    return _with_todays_expressions(record) if record["format"] < 3 else record
+def migrate(record: Saved) -> None:
+    """In place. The monitoring layer migrates a detector's own parts."""
+    if record["format"] < 3:
+        record["definitions"] = {name: translated(text) for name, text in record.get("definitions", {}).items()}
+    if record["kind"] == "detector" or "samples" not in record.get("summary", {}):
+        return
+    summary = record["summary"]
+    if record["format"] < 2:
+        _add_description(summary)
+    elif record["format"] < 3 and (cut := summary["description"]["cut"]):
+        summary["description"]["cut"] = translated(cut)
 
 
-def _with_todays_expressions(record: dict[str, Any]) -> dict[str, Any]:
-    summary = record.get("summary", {})
-    if cut := summary.get("description", {}).get("cut"):
-        summary = summary | {"description": summary["description"] | {"cut": translated(cut)}}
-    definitions = {name: translated(text) for name, text in record.get("definitions", {}).items()}
-    return record | {"definitions": definitions, "summary": summary}
-
-
-def _described(summary: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 took every row for a unit, and kept no cut."""
-    holdout = {"rows": 1, "columns": []}
-    return summary | {
-        "samples": [own | {"units": own["rows"], "unit": "", "changes": ""} for own in summary["samples"]],
-        "description": {"roles": {}, "group": None, "counts": None, "paired": False, "cut": None, "holdout": holdout},
-        "sketches": [{"hashes": packed(own), "chance": 0.0, "rounded": False} for own in summary["sketches"]],
+def _add_description(summary: Summary) -> None:
+    """Format 1 took every row for a unit, kept no cut, and had a list of hashes for a sketch."""
+    for sample in summary["samples"]:
+        sample.update({"units": sample["rows"], "unit": "", "changes": ""})
+    summary["description"] = {
+        "roles": {},
+        "group": None,
+        "counts": None,
+        "paired": False,
+        "cut": None,
+        "holdout": {"rows": 1, "columns": []},
     }
+    hashes = cast(list[list[int]], summary["sketches"])
+    summary["sketches"] = [{"hashes": packed(own), "chance": 0.0, "rounded": False} for own in hashes]

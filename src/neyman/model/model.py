@@ -1,9 +1,8 @@
 """A learned likelihood ratio."""
 
 import os
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +12,10 @@ from neyman.data.sample import Sample
 from neyman.data.schema import Schema
 from neyman.errors import NeymanError, require_probability, warn
 from neyman.io.row_results import results_by_row
-from neyman.io.sources import as_files, as_table
+from neyman.io.sources import SampleLike, as_files, as_table
 from neyman.model.archive import write_archive
-from neyman.model.runtime import Runtime
+from neyman.model.records import ModelRecord, Settings, Summary
+from neyman.model.runtime import Runs, Runtime
 from neyman.model.summary import describe
 from neyman.text import listing
 
@@ -31,8 +31,8 @@ class Model:
 
     graph: bytes
     schema: Schema
-    settings: dict[str, Any]
-    summary: dict[str, Any]
+    settings: Settings
+    summary: Summary
 
     @property
     def columns(self) -> list[str]:
@@ -44,22 +44,22 @@ class Model:
         features = [name for name in self.schema.columns if name != self.settings.get("event")]
         return Remembered.of(replace(self.schema, columns=features), self.summary)
 
-    def log_ratio(self, x: Any) -> np.ndarray:
+    def log_ratio(self, x: SampleLike) -> np.ndarray:
         """log f1/f0, free of class sizes and weight totals, and always finite."""
         return self.output("log_ratio", x)
 
-    def ratio(self, x: Any) -> np.ndarray:
+    def ratio(self, x: SampleLike) -> np.ndarray:
         return np.exp(np.minimum(self.log_ratio(x), 700))
 
-    def posterior(self, x: Any, prior: float = 0.5) -> np.ndarray:
+    def posterior(self, x: SampleLike, prior: float = 0.5) -> np.ndarray:
         """The probability of H1, where `prior` is its probability before the row is seen."""
         return posterior_from(self.log_ratio(x), prior)
 
-    def log_ratio_error(self, x: Any) -> np.ndarray:
+    def log_ratio_error(self, x: SampleLike) -> np.ndarray:
         """About one standard error of `log_ratio`, from the size of the training samples. See docs/learners.md."""
         return self.output("log_ratio_error", x)
 
-    def raw_score(self, x: Any) -> np.ndarray:
+    def raw_score(self, x: SampleLike) -> np.ndarray:
         """The learner's output before calibration."""
         return self.output("raw_score", x)
 
@@ -74,27 +74,27 @@ class Model:
     def saveable_graph(self) -> bytes:
         return self.graph
 
-    def record(self) -> dict[str, Any]:
-        return {**asdict(self.schema), "settings": self.settings, "summary": self.summary}
+    def record(self) -> ModelRecord:
+        return {**self.schema.record(), "settings": self.settings, "summary": self.summary}
 
     @classmethod
-    def from_record(cls, graph: bytes, record: dict[str, Any]) -> "Model":
+    def from_record(cls, graph: bytes, record: ModelRecord) -> "Model":
         return cls(graph, Schema.from_record(record), record["settings"], record["summary"])
 
     def __repr__(self) -> str:
         return describe(self.schema, self.settings, self.summary)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Model, (self.graph, self.schema, self.settings, self.summary)
 
     @cached_property
-    def runtime(self) -> Any:
+    def runtime(self) -> Runs:
         try:
             return Runtime(self.graph, self.summary.get("rows_at_once", 8192))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise NeymanError(f"ONNX Runtime cannot run this model: {error}") from None
 
-    def output(self, output: str, x: Any) -> np.ndarray:
+    def output(self, output: str, x: SampleLike) -> np.ndarray:
         """Any output of the graph, by name."""
         if files := as_files(x):
             pieces = results_by_row(files, lambda table: {output: self.output(output, table)}, self.schema.subset)
@@ -102,7 +102,7 @@ class Model:
         if isinstance(x, Sample):
             x = x.table
         elif not self.schema.text and isinstance(x, float | int | np.number):
-            x = [x]
+            x = np.array([x])
         numbers, texts = self.schema.extract(as_table(x, subset=self.schema.subset))
         if event := self.settings.get("event"):
             require_event_numbers(numbers[:, -1], event)

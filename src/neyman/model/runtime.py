@@ -1,6 +1,7 @@
 """Running a graph with ONNX Runtime."""
 
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 import onnxruntime
@@ -9,6 +10,12 @@ from neyman.parallel import in_threads
 from neyman.progress import progress
 
 _CELLS_PER_CHUNK = 2**16
+
+
+class Runs(Protocol):
+    """Whatever computes a model's outputs."""
+
+    def run(self, output: str, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray: ...
 
 
 class Runtime:

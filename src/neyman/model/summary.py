@@ -1,26 +1,25 @@
 """A model's summary, as text."""
 
 from dataclasses import replace
-from typing import Any
 
+from neyman.data.describing.recorded import in_words
 from neyman.data.schema import Schema
-from neyman.text import aligned, columns_by_role, listing, printable, sample_in_words
+from neyman.model.records import Settings, Summary
+from neyman.text import aligned, listing, printable
 
 
-def fitted_on(schema: Schema, summary: dict[str, Any]) -> list[tuple[str, str]]:
+def fitted_on(schema: Schema, summary: Summary) -> list[tuple[str, str]]:
     """The columns and the samples, as labelled lines."""
-    rows = columns_by_role(schema.numeric, schema.text, summary["description"])
-    rows += [(name, sample_in_words(sample)) for name, sample in zip(("H0", "H1"), summary["samples"])]
-    return rows + stored_values(summary)
+    return in_words(schema.numeric, schema.text, summary) + stored_values(summary)
 
 
-def stored_values(summary: dict[str, Any]) -> list[tuple[str, str]]:
+def stored_values(summary: Summary) -> list[tuple[str, str]]:
     """The line that names the columns whose texts are in the saved file, if any are."""
     stored = summary.get("stored_values")
     return [("stores values of", listing(stored))] if stored else []
 
 
-def describe(schema: Schema, settings: dict[str, Any], summary: dict[str, Any]) -> str:
+def describe(schema: Schema, settings: Settings, summary: Summary) -> str:
     features = [name for name in schema.columns if name != settings.get("event")]
     rows = fitted_on(replace(schema, columns=features), summary)
     if held_out := summary["held_out"]:

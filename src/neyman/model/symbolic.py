@@ -4,57 +4,66 @@ This module is their Array API namespace. A function that starts with `xp = x.__
 therefore trains under JAX, runs under NumPy, and writes the saved graph.
 """
 
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from neyman.hints import Operand
+
+Value: TypeAlias = "Tensor | Operand"
 
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
+    """A node of the graph, which computes as a `hints.Array` does."""
+
     operator: str
     inputs: tuple["Tensor | np.ndarray", ...] = ()
-    attributes: dict[str, Any] = field(default_factory=dict)
-    dtype: Any = np.float32  # which constants that meet this tensor are cast to
+    attributes: Mapping[str, object] = field(default_factory=dict)
+    dtype: DTypeLike = np.float32  # which constants that meet this tensor are cast to
     domain: str = ""
     result: int = 0  # which of the operator's results this is
 
     __array_ufunc__ = None  # makes `array * tensor` defer to the tensor
 
-    def __array_namespace__(self) -> Any:
-        return sys.modules[__name__]
+    def __array_namespace__(self) -> ModuleType:
+        return import_module(__name__)
 
-    def __add__(self, other: Any) -> "Tensor":
+    def __add__(self, other: Value) -> "Tensor":
         return apply("Add", self, other)
 
-    def __sub__(self, other: Any) -> "Tensor":
+    def __sub__(self, other: Value) -> "Tensor":
         return apply("Sub", self, other)
 
-    def __rsub__(self, other: Any) -> "Tensor":
+    def __rsub__(self, other: Value) -> "Tensor":
         return apply("Sub", other, self)
 
-    def __mul__(self, other: Any) -> "Tensor":
+    def __mul__(self, other: Value) -> "Tensor":
         return apply("Mul", self, other)
 
-    def __truediv__(self, other: Any) -> "Tensor":
+    def __truediv__(self, other: Value) -> "Tensor":
         return apply("Div", self, other)
 
-    def __matmul__(self, other: Any) -> "Tensor":
+    def __matmul__(self, other: Value) -> "Tensor":
         return apply("MatMul", self, other)
 
-    def __rmatmul__(self, other: Any) -> "Tensor":
+    def __rmatmul__(self, other: Value) -> "Tensor":
         return apply("MatMul", other, self)
 
     @property
     def T(self) -> "Tensor":
         return apply("Transpose", self, perm=[1, 0])
 
-    def __gt__(self, other: Any) -> "Tensor":
+    def __gt__(self, other: Value) -> "Tensor":
         return apply("Greater", self, other)
 
-    def __lt__(self, other: Any) -> "Tensor":
+    def __lt__(self, other: Value) -> "Tensor":
         return apply("Less", self, other)
 
     def __neg__(self) -> "Tensor":
@@ -64,7 +73,7 @@ class Tensor:
     __rmul__ = __mul__
 
 
-def apply(operator: str, *operands: Any, **attributes: Any) -> Tensor:
+def apply(operator: str, *operands: Value, **attributes: object) -> Tensor:
     """An operator whose operands share one type."""
     dtype = next(operand.dtype for operand in reversed(operands) if isinstance(operand, Tensor))
     return Tensor(
@@ -72,32 +81,32 @@ def apply(operator: str, *operands: Any, **attributes: Any) -> Tensor:
     )
 
 
-def with_integers(operator: str, x: Tensor, integers: Any, **attributes: Any) -> Tensor:
+def with_integers(operator: str, x: Tensor, integers: ArrayLike, **attributes: object) -> Tensor:
     """An operator whose second operand holds positions, axes or a shape."""
     return Tensor(operator, (x, np.asarray(integers, np.int64)), attributes, x.dtype)
 
 
-def _elementwise(operator: str) -> Callable[..., Tensor]:
-    return lambda *operands: apply(operator, *operands)
+def _elementwise(operator: str) -> partial[Tensor]:
+    return partial(apply, operator)
 
 
 abs, asinh, cos, exp, log, sqrt, tanh = map(_elementwise, ["Abs", "Asinh", "Cos", "Exp", "Log", "Sqrt", "Tanh"])
-floor = _elementwise("Floor")
+floor, relu, sigmoid, softplus = map(_elementwise, ["Floor", "Relu", "Sigmoid", "Softplus"])
+greater, less = map(_elementwise, ["Greater", "Less"])
 clip, equal, isnan, logical_or, maximum, minimum = map(_elementwise, ["Clip", "Equal", "IsNaN", "Or", "Max", "Min"])
 
 
-def where(condition: Tensor, chosen: Any, other: Any) -> Tensor:
+def where(condition: Tensor, chosen: Value, other: Value) -> Tensor:
     return apply("Where", condition, chosen, other)
 
 
-def astype(x: Tensor, dtype: Any) -> Tensor:
+def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
     return Tensor("Cast", (x,), {"to": np.dtype(dtype)}, dtype)
 
 
-def take(x: Any, indices: Any, axis: int) -> Tensor:
-    if isinstance(indices, Tensor):
-        return Tensor("Gather", (x, indices), {"axis": axis}, x.dtype)
-    return with_integers("Gather", x, indices, axis=axis)
+def take(x: Tensor | np.ndarray, indices: Tensor | ArrayLike, axis: int) -> Tensor:
+    positions = indices if isinstance(indices, Tensor) else np.asarray(indices, np.int64)
+    return Tensor("Gather", (x, positions), {"axis": axis}, x.dtype)
 
 
 def reshape(x: Tensor, shape: Sequence[int]) -> Tensor:

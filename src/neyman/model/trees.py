@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neyman.model import symbolic
+from neyman.hints import AnyArray
 from neyman.model.symbolic import Tensor
 
 
@@ -20,7 +20,9 @@ class Nodes:
     value: np.ndarray
 
 
-def sum_of_trees(x: Tensor, trees: Sequence[Nodes]) -> Tensor:
+def sum_of_trees(x: AnyArray, trees: Sequence[Nodes]) -> AnyArray:
+    """A forward pass for the graph alone. `graph.evaluated` runs it on numbers."""
+    assert isinstance(x, Tensor)
     feature, exact, left, right, value = (
         np.concatenate([getattr(tree, name) for tree in trees])
         for name in ("feature", "threshold", "left", "right", "value")
@@ -44,4 +46,5 @@ def sum_of_trees(x: Tensor, trees: Sequence[Nodes]) -> Tensor:
         "target_weights": value[leaf].astype(float),
     }
     attributes = {name: array.tolist() for name, array in arrays.items()} | {"n_targets": 1}
-    return symbolic.reshape(Tensor("TreeEnsembleRegressor", (x,), attributes, np.float32, "ai.onnx.ml"), (-1,))
+    sums = Tensor("TreeEnsembleRegressor", (x,), attributes, np.float32, "ai.onnx.ml")
+    return x.__array_namespace__().reshape(sums, (-1,))

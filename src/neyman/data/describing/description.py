@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from neyman.data.describing.copies import find_matches, gathered_weights
 from neyman.data.describing.counts import is_table_of_cells, spread_counts
 from neyman.data.describing.features import pooled
 from neyman.data.describing.grouping import Grouping, find_grouping, with_twins
+from neyman.data.describing.recorded import DescribedRecord, SampleRecord, in_words
 from neyman.data.describing.roles import (
     GROUP,
     IDENTIFIER,
@@ -29,7 +29,7 @@ from neyman.data.schema import MAX_CATEGORIES, Schema
 from neyman.errors import NeymanError
 from neyman.stats.units import Units
 from neyman.stats.weights import effective_size
-from neyman.text import aligned, columns_by_role, printable, sample_in_words
+from neyman.text import aligned, printable
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,10 +106,10 @@ class Description:
         first, second = (replace(own, weights=weights) if k == side else own for k, own in enumerate(self.samples))
         return replace(self, samples=(first, second))
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> DescribedRecord:
         """What a model remembers."""
         y = self.y
-        sides = [
+        sides: list[SampleRecord] = [
             {
                 "rows": len(given),
                 "effective_rows": effective_size(sample.weights),
@@ -119,18 +119,19 @@ class Description:
                 "weight_column": sample.weight_column,
                 "label_column": sample.label_column,
                 "label": sample.label,
-                **({"drawn_from": sample.drawn_from} if sample.drawn_from else {}),
             }
             for sample, given, own, how, change in zip(
                 self.samples, self.given, (~y, y), self.grouping.how, self.changes
             )
         ]
-        group = False if self.choices.independent else list(self.grouping.columns) or None
+        for side, sample in zip(sides, self.samples):
+            if sample.drawn_from:
+                side["drawn_from"] = sample.drawn_from
         return {
             "samples": sides,
             "description": {
                 "roles": self.roles,
-                "group": group,
+                "group": False if self.choices.independent else list(self.grouping.columns) or None,
                 "counts": self.choices.counts,
                 "paired": self.units.twins,
                 "cut": self._cut(),
@@ -147,9 +148,7 @@ class Description:
 
     def figures(self, names: Sequence[str] = ("H0", "H1")) -> list[tuple[str, str]]:
         """As labelled lines, for any summary."""
-        record = self.record()
-        rows = columns_by_role(self.schema.numeric, self.schema.text, record["description"])
-        return rows + [(name, sample_in_words(own)) for name, own in zip(names, record["samples"])]
+        return in_words(self.schema.numeric, self.schema.text, self.record(), names)
 
     def __repr__(self) -> str:
         return "\n".join(["Two samples", aligned(self.figures()), *(f"Note: {printable(note)}" for note in self.notes)])

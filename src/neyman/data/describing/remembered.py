@@ -1,10 +1,11 @@
 """What a model remembers of its samples, as the defaults for others."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Literal
 
 from neyman.data.column_subset import ColumnSubset
 from neyman.data.describing.choices import Choices
+from neyman.data.describing.recorded import DescribedRecord
 from neyman.data.expressions import Typed, is_expression, lacking, names_in, with_derivable
 from neyman.data.row_selection import FittedCut, Holdout
 from neyman.data.sample import Sample, weighted
@@ -17,19 +18,19 @@ from neyman.text import listing
 class Remembered:
     schema: Schema  # the features, less any event number
     weight_columns: tuple[str | None, str | None]  # or expressions
-    group: Any  # columns; False for rows declared independent; None if the order was judged
+    group: list[str] | Literal[False] | None  # False for rows declared independent; None if the order was judged
     counts: bool | None
     cut: FittedCut | None
     holdout: Holdout
 
     @classmethod
-    def of(cls, schema: Schema, summary: dict[str, Any]) -> "Remembered":
+    def of(cls, schema: Schema, summary: DescribedRecord) -> "Remembered":
         own, (side0, side1) = summary["description"], summary["samples"]
-        cut = own["cut"] and FittedCut(Typed(own["cut"]), schema.definitions)
+        cut = FittedCut(Typed(own["cut"]), schema.definitions) if own["cut"] else None
         first, second = (side["weight_column"] and Typed(side["weight_column"]) for side in (side0, side1))
         return cls(schema, (first, second), own["group"], own["counts"], cut, Holdout(**own["holdout"]))
 
-    def with_cut(self, cut: Any) -> "Remembered":
+    def with_cut(self, cut: object) -> "Remembered":
         """Another expression, or False for none. None keeps the fit's."""
         if not (cut is None or cut is False or isinstance(cut, str)):
             raise NeymanError(f"cut takes an expression as text, or False for none; not {cut!r:.80}.")

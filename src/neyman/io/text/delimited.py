@@ -17,8 +17,8 @@ from neyman.errors import NeymanError, warn
 from neyman.io.text.decimals import Decimals
 from neyman.io.text.dialect import Dialect
 from neyman.io.text.layout import layout_of
-from neyman.io.text.records import Block, Fields, Record
 from neyman.io.text.separator import splitter_of
+from neyman.io.text.splitting import Block, Fields, Record
 from neyman.io.text.totals import without_empty_rows, without_totals
 from neyman.io.text.watched import readings, watched_among
 from neyman.parallel import in_threads

@@ -21,7 +21,7 @@ from neyman.data.spellings import spelled
 from neyman.data.table import Table
 from neyman.errors import NeymanError, warn
 from neyman.io.text.dialect import Dialect
-from neyman.io.text.records import Block
+from neyman.io.text.splitting import Block
 from neyman.io.text.watched import readings, watched_among
 from neyman.parallel import in_threads
 from neyman.text import listing

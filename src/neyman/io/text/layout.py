@@ -9,7 +9,7 @@ from neyman.data.columns import positional_names, require_width
 from neyman.data.spellings import as_number, kind_of
 from neyman.errors import NeymanError, warn
 from neyman.io.text.dialect import Dialect
-from neyman.io.text.records import Record
+from neyman.io.text.splitting import Record
 
 LAST_ROWS = 20
 _YEARS = range(1800, 2200)

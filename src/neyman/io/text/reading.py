@@ -16,7 +16,7 @@ from neyman.errors import NeymanError, silenced
 from neyman.io.text.delimited import LEAST_HEAD_LINES, read_delimited
 from neyman.io.text.dialect import Dialect
 from neyman.io.text.json_lines import read_json_lines
-from neyman.io.text.records import Block
+from neyman.io.text.splitting import Block
 from neyman.io.text.watched import MOST_LINES_BEFORE_A_ROW
 
 _BLOCK = 2**22  # bytes

@@ -8,7 +8,7 @@ from collections import Counter
 from neyman.data.spellings import kind_of
 from neyman.io.text.dialect import Dialect
 from neyman.io.text.layout import LAST_ROWS
-from neyman.io.text.records import ALIGNED, NO_SEPARATOR, Block, Splitter
+from neyman.io.text.splitting import ALIGNED, NO_SEPARATOR, Block, Splitter
 
 _SEPARATORS = "\t", ";", "|", ",", ALIGNED, NO_SEPARATOR  # where they tie, the one that is rarer inside a field
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from neyman.data.arrow import from_numpy, strings, to_numpy
 from neyman.data.spellings import kind_of
 from neyman.errors import warn
-from neyman.io.text.records import Fields
+from neyman.io.text.splitting import Fields
 
 _TOTALS = "total", "totals", "grand total", "summe", "gesamt"
 _WORDS = [own + end for own in (*_TOTALS, "sum", "subtotal", "average", "mean") for end in ("", ":")]
