@@ -99,4 +99,4 @@ def test_help_and_scoring_load_no_training_library(arguments, cli, shift_model):
     )
     imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
     assert run.returncode == 0 and "cyclopts" in imported
-    assert not imported & {"jax", "sklearn", "lightgbm", "scipy", "matplotlib"}
+    assert not imported & {"jax", "sklearn", "lightgbm", "scipy", "matplotlib", "onnx"}

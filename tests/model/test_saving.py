@@ -88,6 +88,23 @@ def point_outside(file):
     onnx.external_data_helper.set_external_data(file.graph.initializer[0], "other.bin")
 
 
+def point_outside_from_a_node(file):
+    tensor = onnx.TensorProto(data_location=onnx.TensorProto.EXTERNAL)
+    file.graph.node[0].attribute.add(name="value", tensors=[tensor])
+
+
+def nest_a_graph(file):
+    file.graph.node[0].attribute.add(name="body", g=onnx.GraphProto(name="inner"))
+
+
+def add_a_function(file):
+    file.functions.add(name="own")
+
+
+def add_a_sparse_constant(file):
+    file.graph.sparse_initializer.add(dims=[1])
+
+
 def change_a_weight(file):
     file.graph.initializer[0].raw_data = b"\1" * len(file.graph.initializer[0].raw_data)
 
@@ -98,6 +115,10 @@ def change_a_weight(file):
         (strip_metadata, "not written by neyman"),
         (raise_format, "Upgrade neyman"),
         (point_outside, "outside itself"),
+        (point_outside_from_a_node, "outside itself"),
+        (nest_a_graph, "nests other graphs"),
+        (add_a_function, "nests other graphs"),
+        (add_a_sparse_constant, "outside itself"),
         (change_a_weight, "checksum"),
     ],
 )

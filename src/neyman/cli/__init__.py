@@ -1,12 +1,12 @@
 """The `neyman` command. Each command imports the library inside its function, so that help is instant."""
 
+import gc
 import logging
 import os
 import sys
 import warnings
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -17,7 +17,6 @@ from neyman.cli.fit import fit
 from neyman.cli.glrt import glrt
 from neyman.cli.reweight import reweight
 from neyman.cli.score import score
-from neyman.cli.startup import owns_process
 from neyman.cli.test import test
 from neyman.cli.threads import with_threads
 from neyman.cli.watch import watch
@@ -33,14 +32,12 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-_COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test, glrt, reweight, watch]
-for position, command in enumerate(_COMMANDS):
+for position, command in enumerate([demo, fit, score, evaluate, test, glrt, reweight, watch]):
     app.command(with_threads(command), sort_key=position)
 
 
 def run() -> None:
     """`main`, as a process of its own."""
-    owns_process.set(True)
     logging.getLogger("distributed.client").disabled = True  # else a lost scheduler prints tracebacks
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
@@ -51,6 +48,7 @@ def run() -> None:
                 sys.stdout.flush()
             os._exit(stop.code)
         raise
+    gc.freeze()  # else the exit searches every imported module for garbage, for a tenth of a small fit's time
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -71,7 +69,7 @@ def main(arguments: list[str] | None = None) -> None:
             _fail("Interrupted.", 130)
 
 
-def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+def _show_warning(message: object, *_: object, **__: object) -> None:
     print(f"warning: {printable(message)}", file=sys.stderr)
 
 

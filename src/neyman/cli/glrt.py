@@ -56,7 +56,7 @@ def glrt(
     check_outputs([reference, *samples], table=output, report=report)
     known = reading.table(reference, learning=True)
     options: dict[str, Any] = {"reference_weights": weight, "permutations": permutations, "level": level}
-    options |= learning.options(known, fits_trees=False) | learning.keywords() | rows.keywords()
+    options |= learning.options(known) | learning.keywords() | rows.keywords()
     if "effort" in options or (calibrate_once and (block or "learner" in options)):
         raise NeymanError("glrt takes no --effort; and with --calibrate-once, no --block or --learner.")
     calibrated = None

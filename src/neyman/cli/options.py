@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.startup import import_bare_lightgbm
 from neyman.errors import NeymanError
 
 if TYPE_CHECKING:
@@ -151,7 +150,7 @@ class Learning:
             "include": [*(self.include or ()), *(self.protect or ())],
         }
 
-    def options(self, table: "Table", fits_trees: bool = True) -> dict[str, Any]:
+    def options(self, table: "Table") -> dict[str, Any]:
         """The other keywords of `ny.fit`."""
         settings = dict(map(_setting, self.set or ()))
         flattening = {
@@ -164,8 +163,6 @@ class Learning:
             from neyman.fitting.catalog import named_learner
 
             given["learner"] = named_learner(self.learner, settings)
-        elif fits_trees:
-            import_bare_lightgbm()
         if self.protect:
             protected = [table.resolve(name) for name in table.listed(self.protect)]
             given["learner"] = ny.Decorrelated(protected, learner=given.get("learner"), **flattening)

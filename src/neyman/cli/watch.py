@@ -158,7 +158,7 @@ def _fitted(
     normal, recorded = [file.table() for file in reading.files(before, learning=True).each()], dict[str, list]()
     for name, path in faults:
         recorded.setdefault(name, []).extend(file.table() for file in reading.files([path], learning=True).each())
-    options = learning.options(normal[0], fits_trees=bool(faults))
+    options = learning.options(normal[0])
     return ny.fit_detector(normal, recorded or None, **given, **options, **learning.keywords())
 
 

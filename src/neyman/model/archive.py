@@ -3,14 +3,13 @@
 import hashlib
 import json
 import os
-from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from neyman.errors import NeymanError
 from neyman.io.outputs import replacing
 from neyman.io.places import as_path
-from neyman.model.messages import onnx
+from neyman.model.messages import ModelProto
 from neyman.model.migration import migrate
 from neyman.model.records import Saved
 
@@ -19,7 +18,7 @@ _RECORD, _CHECKSUM = "neyman", "neyman_sha256"
 
 
 def write_archive(path: str | os.PathLike[str], graph: bytes, record: Saved) -> None:
-    file = onnx.ModelProto.FromString(graph)
+    file = ModelProto.FromString(graph)
     text = json.dumps({"format": FORMAT_VERSION, **record}, ensure_ascii=False, allow_nan=False)
     file.metadata_props.add(key=_RECORD, value=text)
     body = file.SerializeToString()
@@ -30,7 +29,7 @@ def write_archive(path: str | os.PathLike[str], graph: bytes, record: Saved) -> 
 def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, Saved]:
     try:
         # Parsing the bytes, unlike onnx.load, never opens another file.
-        file = onnx.ModelProto.FromString(contents := as_path(path).read_bytes())
+        file = ModelProto.FromString(contents := as_path(path).read_bytes())
     except OSError as error:
         raise NeymanError(f"Cannot read {path}: {error.strerror}.") from None
     except DecodeError:
@@ -58,22 +57,22 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, Saved]:
     return file.SerializeToString(), record
 
 
-def _self_contained(file: Any) -> bool:
+def _self_contained(file: ModelProto) -> bool:
     attributes = [attribute for node in file.graph.node for attribute in node.attribute]
     tensors = [*file.graph.initializer, *(tensor for a in attributes for tensor in (a.t, *a.tensors))]
     nested = any(a.HasField("g") or a.graphs or a.HasField("sparse_tensor") or a.sparse_tensors for a in attributes)
-    external = any(tensor.external_data or tensor.data_location == onnx.TensorProto.EXTERNAL for tensor in tensors)
+    external = any(tensor.external_data or tensor.data_location for tensor in tensors)
     return not (nested or external or file.functions or file.graph.sparse_initializer)
 
 
 def _seal(body: bytes) -> bytes:
     """A last entry of metadata, with the checksum of every byte before it. Protobuf merges joined messages."""
-    seal = onnx.ModelProto()
+    seal = ModelProto()
     seal.metadata_props.add(key=_CHECKSUM, value=hashlib.sha256(body).hexdigest())
     return seal.SerializeToString()
 
 
-def _of_constants(file: Any, text: str) -> str:
+def _of_constants(file: ModelProto, text: str) -> str:
     """The checksum of formats 1 and 2, which left the graph's nodes out."""
     digest = hashlib.sha256(text.encode())
     for tensor in file.graph.initializer:

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from graphlib import TopologicalSorter
-from typing import Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from neyman.data.schema import Schema
 from neyman.hints import AnyArray
-from neyman.model.messages import by_row, constant, node, onnx
+from neyman.model.messages import GraphProto, ModelProto, by_row, constant, node
 from neyman.model.model import Model
 from neyman.model.runtime import Runtime
 from neyman.model.symbolic import Tensor, astype
+
+if TYPE_CHECKING:
+    import onnx
 
 # Fixed, so that the file does not depend on the release of onnx that wrote it.
 OPSETS = {"": 18, "ai.onnx.ml": 3}
@@ -27,7 +30,7 @@ def inputs_of(schema: Schema) -> dict[str, Tensor]:
     return {"x": argument("x", np.float64, len(schema.numeric)), "text": argument("text", object, len(schema.text))}
 
 
-def inlined(graph: Any, x: AnyArray, result: int) -> AnyArray:
+def inlined(graph: "onnx.GraphProto", x: AnyArray, result: int) -> AnyArray:
     """One output of another ONNX graph, whose only input is x. It is a forward pass for the graph alone."""
     assert isinstance(x, Tensor)
     return cast(AnyArray, Tensor("Result", (Tensor("Inline", (x,), {"graph": graph}),), result=result))
@@ -41,6 +44,8 @@ def evaluated(forward: Callable[[Tensor], Tensor], x: np.ndarray) -> np.ndarray:
 
 def outputs_of(model: Model, inputs: Mapping[str, Tensor], names: Sequence[str]) -> list[Tensor]:
     """Some outputs of a model, as part of a larger graph."""
+    import onnx  # slow to import, and needed only to join graphs
+
     whole = onnx.ModelProto.FromString(model.saveable_graph()).graph
     needed, nodes = set(names), []
     for own in reversed(whole.node):
@@ -67,9 +72,7 @@ def serialize(outputs: Mapping[str, Tensor], width: int | None = None) -> bytes:
             names[id(value)] = name = str(value.attributes["name"])
             inputs.append(by_row(name, value.dtype, cast(int, value.attributes["width"])))
         elif value.operator == "Inline":
-            from onnx.compose import add_prefix_graph
-
-            inner = add_prefix_graph(cast(Any, value.attributes["graph"]), f"{name}_")
+            inner = _prefixed(cast("onnx.GraphProto", value.attributes["graph"]), f"{name}_")
             nodes += [node("Identity", [names[id(v)]], [own.name]) for v, own in zip(value.inputs, inner.input)]
             nodes += inner.node
             constants += inner.initializer
@@ -81,7 +84,7 @@ def serialize(outputs: Mapping[str, Tensor], width: int | None = None) -> bytes:
             produced = [*(f"{name}_{unused}" for unused in range(value.result)), name]
             nodes.append(node(value.operator, operands, produced, value.domain, **value.attributes))
     nodes += [node("Cast", [names[id(v)]], [name], to=np.dtype(float)) for name, v in outputs.items()]
-    graph = onnx.GraphProto(
+    graph = GraphProto(
         name="log_ratio",
         node=nodes,
         input=sorted(inputs, key=lambda own: own.name != "x"),
@@ -89,9 +92,15 @@ def serialize(outputs: Mapping[str, Tensor], width: int | None = None) -> bytes:
         initializer=constants,
     )
     opsets = [{"domain": domain, "version": version} for domain, version in OPSETS.items()]
-    return onnx.ModelProto(
+    return ModelProto(
         graph=graph, opset_import=opsets, ir_version=IR_VERSION, producer_name="neyman"
     ).SerializeToString()
+
+
+def _prefixed(graph: "onnx.GraphProto", prefix: str) -> GraphProto:
+    from onnx.compose import add_prefix_graph
+
+    return GraphProto.FromString(add_prefix_graph(graph, prefix).SerializeToString())
 
 
 def _in_order(outputs: list[Tensor]) -> list[Tensor | np.ndarray]:
