@@ -10,19 +10,24 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from neyman.errors import NeymanError, silenced, warn
 from neyman.parallel import in_threads, serial_libraries
 
+if TYPE_CHECKING:
+    from distributed import Client, Future
+    from distributed.deploy import Cluster
+
+SchedulerLike: TypeAlias = "Client | Cluster | str | os.PathLike[str]"
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _SECONDS_TO_CONNECT = 10
-_client: ContextVar[Any] = ContextVar("client", default=None)
+_client: ContextVar["Client | None"] = ContextVar("client", default=None)
 
 
 @contextmanager
-def on_cluster(scheduler: Any) -> Iterator[None]:
+def on_cluster(scheduler: "SchedulerLike | None") -> Iterator[None]:
     """Inside this block, the stack's members and folds, GLRT refits, and scoring over files run on a Dask cluster.
 
     `scheduler` is a `distributed.Client`, a cluster, an address such as "tcp://head:8786", or a scheduler file.
@@ -48,20 +53,22 @@ def spread(function: Callable[[Item], Result], items: Iterable[Item], threads: b
     return in_threads(function, items) if threads else map(function, items)
 
 
-def _connected(scheduler: Any, stack: ExitStack) -> Any:
+def _connected(scheduler: SchedulerLike, stack: ExitStack) -> "Client":
     from importlib.metadata import version
 
     try:
         from distributed import Client
     except ImportError:
         raise NeymanError("A scheduler needs Dask: install neyman with its extra, as 'neyman[dask]'.") from None
-    client = scheduler
-    if not isinstance(scheduler, Client):
-        is_file = isinstance(scheduler, str | os.PathLike) and os.fspath(scheduler).endswith(".json")
+    if isinstance(scheduler, Client):
+        client = scheduler
+    else:
+        path = os.fspath(scheduler) if isinstance(scheduler, str | os.PathLike) else ""
+        is_file = path.endswith(".json")
         is_address = (isinstance(scheduler, str) and scheduler) or hasattr(scheduler, "scheduler_address")
-        if not (os.path.isfile(scheduler) if is_file else is_address):  # noqa: PTH113
+        if not (os.path.isfile(path) if is_file else is_address):  # noqa: PTH113
             raise NeymanError(f"There is no scheduler at {scheduler!r:.80}.")
-        where = {"scheduler_file": os.fspath(scheduler)} if is_file else {"address": scheduler}
+        where = {"scheduler_file": path} if is_file else {"address": scheduler}
         try:
             client = stack.enter_context(Client(**where, timeout=_SECONDS_TO_CONNECT, set_as_default=False))
         except (OSError, ValueError, TypeError) as error:
@@ -74,13 +81,13 @@ def _connected(scheduler: Any, stack: ExitStack) -> Any:
     return client
 
 
-def _on_workers(client: Any, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def _on_workers(client: "Client", function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """The function is a task's result and not scattered, so the scheduler can make it again if its worker dies."""
     import cloudpickle
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 
-    def outcome(future: Any) -> Result:
+    def outcome(future: "Future[bytes]") -> Result:
         result, messages = pickle.loads(future.result())
         for message in messages:
             warn(message)
@@ -89,7 +96,7 @@ def _on_workers(client: Any, function: Callable[[Item], Result], items: Iterable
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(pickle.loads, cloudpickle.dumps(partial(_job, function)), pure=False)
-    pending: deque[Any] = deque()
+    pending: deque[Future[bytes]] = deque()
     try:
         for item in items:
             pending.append(client.submit(operator.call, shared, cloudpickle.dumps(item), pure=False))
@@ -104,7 +111,7 @@ def _on_workers(client: Any, function: Callable[[Item], Result], items: Iterable
         raise OSError("The Dask scheduler was lost, or cancelled the work.") from None
 
 
-def _job(function: Callable[[Any], Any], item: bytes) -> bytes:
+def _job(function: Callable[[Item], Result], item: bytes) -> bytes:
     import cloudpickle
     from threadpoolctl import threadpool_limits
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral, Real
-from typing import Any
+from typing import TypeGuard
 
 
 class NeymanError(ValueError):
@@ -36,26 +36,26 @@ def silenced() -> Iterator[list[str]]:
         _held_back.reset(token)
 
 
-def require_probability(name: str, value: Any) -> None:
-    if not (_is_a(Real, value) and 0 < value < 1):
+def require_probability(name: str, value: object) -> None:
+    if not (_is_real(value) and 0 < value < 1):
         raise NeymanError(f"{name} must lie strictly between 0 and 1, not {value!r:.80}.")
 
 
-def require_count(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> None:
-    if not (_is_a(Integral, value) and least <= int(value) <= most):
+def require_count(name: str, value: object, least: int = 1, most: int = 2**31 - 1) -> None:
+    if not (_is_real(value) and isinstance(value, int | Integral) and least <= int(value) <= most):
         raise NeymanError(f"{name} must be a whole number from {least} to {most:,}, not {value!r:.80}.")
 
 
-def require_number(name: str, value: Any, least: float, most: float) -> None:
-    if not (_is_a(Real, value) and least <= (value.item() if hasattr(value, "item") else value) <= most):
+def require_number(name: str, value: object, least: float, most: float) -> None:
+    if not (_is_real(value) and least <= (value.item() if hasattr(value, "item") else value) <= most):
         raise NeymanError(f"{name} must be a number from {least:g} to {most:g}, not {value!r:.80}.")
 
 
-def require_seed(value: Any) -> None:
+def require_seed(value: object) -> None:
     require_count("seed", value, least=0, most=2**63 - 1)
 
 
-def require_switch(name: str, value: Any) -> None:
+def require_switch(name: str, value: object) -> None:
     if not (value is None or (isinstance(value, int) and value in (0, 1))):
         raise NeymanError(f"{name} must be True or False, not {value!r:.80}.")
 
@@ -65,5 +65,5 @@ def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
         raise NeymanError(f"{name} must be one of {', '.join(choices)}; not {value!r:.80}.")
 
 
-def _is_a(kind: type, value: object) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool)
+def _is_real(value: object) -> TypeGuard[float]:
+    return isinstance(value, Real) and not isinstance(value, bool)

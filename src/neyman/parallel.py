@@ -10,15 +10,18 @@ from contextvars import ContextVar
 from functools import cache
 from itertools import islice
 from threading import get_ident
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from neyman.errors import NeymanError, require_count
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _BLAS_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _FIRST_PROCESS = os.getpid()
-_held_pools: ContextVar[Any] = ContextVar("held_pools", default=None)
+_held_pools: ContextVar["ThreadpoolController | None"] = ContextVar("held_pools", default=None)
 _at_work: set[int] = set()  # the threads that are in a job of `in_threads`
 
 
@@ -118,7 +121,7 @@ def is_forked() -> bool:
     return os.getpid() != _FIRST_PROCESS or (is_child and multiprocessing.get_start_method(allow_none=True) == "fork")
 
 
-def _hold(pools: Any) -> None:
+def _hold(pools: "ThreadpoolController | None") -> None:
     """OpenMP's limit belongs to a thread, so a new one has to set it again."""
     if pools:
         _held_pools.set(pools)

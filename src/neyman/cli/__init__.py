@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -32,7 +33,8 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-for position, command in enumerate([demo, fit, score, evaluate, test, glrt, reweight, watch]):
+_COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test, glrt, reweight, watch]
+for position, command in enumerate(_COMMANDS):
     app.command(with_threads(command), sort_key=position)
 
 

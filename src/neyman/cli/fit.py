@@ -1,7 +1,7 @@
 """`neyman fit`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -51,26 +51,26 @@ def fit(
     check_outputs(files, saved=output, report=report)
     if not output and (report or not compare):
         raise NeymanError("Give --output, the .onnx file to save the model in.")
-    facts: dict[str, Any] = {}
+    facts: dict[str, object] = {}
     text: list[object] = []
     with ny.on_cluster(scheduler):
-        draw: dict[str, Any] = {"max_rows": max_rows, "seed": learning.seed}
-        choices, _ = split_options(learning.keywords() | rows.keywords() | {"event": event})
-        described = classes.described(files, reading, choices, **draw)
-        options = learning.options(described.samples[0].table)
+        draw = max_rows, learning.seed
+        choices, _ = split_options({**learning.keywords(), **rows.keywords(), "event": event})
+        described = classes.described(files, reading, choices, draw=draw)
+        learner, options = learning.chosen(described.samples[0].table), learning.shared()
         if compare:
-            ranking = compare_described(
-                described, **{name: value for name, value in options.items() if name != "learner"}
-            )
+            ranking = compare_described(described, **options)
             facts["ranking"], text = ranking.rows, [ranking]
-        model = fit_described(described, event=event, folds=folds, **options) if output else None
+        model = fit_described(described, learner, event=event, folds=folds, **options) if output else None
     if output and model:
         model.save(output)
         if report:  # on the held-out rows, if there are any; else the page says that it shows training rows
             from neyman.inference.evaluation import evaluate_described
 
             if reading.holdout:
-                described = classes.described(files, reading, Choices(**rows.keywords()), model, also=[event], **draw)
+                described = classes.described(
+                    files, reading, Choices(**rows.keywords()), model, also=[event], draw=draw
+                )
             ny.save_report(evaluate_described(model, described), report)
         facts, text = facts | {"output": str(output), **model.record()}, [*text, model, f"Saved to {output}"]
     show(as_json, facts, *text)

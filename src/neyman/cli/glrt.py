@@ -1,14 +1,24 @@
 """`neyman glrt`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Json, Learning, Reading, ReportFile, Rows, Scheduler, show
+from neyman.cli.options import FeatureKeywords, Json, Learning, Reading, ReportFile, Rows, Scheduler, UnitKeywords, show
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
+
+
+class _Options(FeatureKeywords, UnitKeywords):
+    """Those that `ny.glrt` and `ny.CalibratedGlrt` share."""
+
+    reference_weights: str | None
+    permutations: int
+    level: float
+    missing: float | None
+    seed: int
 
 
 def glrt(
@@ -55,9 +65,17 @@ def glrt(
         raise NeymanError("Give a sample after the reference; and only one, with --output or --report.")
     check_outputs([reference, *samples], table=output, report=report)
     known = reading.table(reference, learning=True)
-    options: dict[str, Any] = {"reference_weights": weight, "permutations": permutations, "level": level}
-    options |= learning.options(known) | learning.keywords() | rows.keywords()
-    if "effort" in options or (calibrate_once and (block or "learner" in options)):
+    learner = learning.chosen(known)
+    options = _Options(
+        reference_weights=weight,
+        permutations=permutations,
+        level=level,
+        missing=learning.missing,
+        seed=learning.seed,
+        **learning.keywords(),
+        **rows.keywords(),
+    )
+    if learning.effort or (calibrate_once and (block or learner is not None)):
         raise NeymanError("glrt takes no --effort; and with --calibrate-once, no --block or --learner.")
     calibrated = None
     for path in samples:
@@ -65,7 +83,11 @@ def glrt(
         with ny.on_cluster(scheduler):
             if calibrate_once:
                 calibrated = calibrated or ny.CalibratedGlrt(known, len(sample), **options)
-            result = calibrated.test(sample) if calibrated else ny.glrt(known, sample, block=block, **options)
+            result = (
+                calibrated.test(sample)
+                if calibrated
+                else ny.glrt(known, sample, block=block, learner=learner, **options)
+            )
         if output:
             write_table(output, [{"log_ratio": result.log_ratio}])
         if report:

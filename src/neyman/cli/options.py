@@ -2,10 +2,10 @@
 
 import ast
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypedDict, cast
 
 from cyclopts import Parameter
 
@@ -15,10 +15,27 @@ from neyman.errors import NeymanError
 if TYPE_CHECKING:
     from neyman.data.describing.choices import Choices
     from neyman.data.table import Table
+    from neyman.fitting import LearnerLike, LearningOptions
+    from neyman.io.files import FileOptions
+
+    class LearnerOptions(LearningOptions, total=False):
+        learner: LearnerLike
+
 
 ReportFile = Annotated[Path | None, Parameter(help="An .html page to write, with verdicts and plots.")]
 Scheduler = Annotated[str | None, Parameter(help="The address or the .json file of a Dask scheduler to work on.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object, for scripts.")]
+
+
+class UnitKeywords(TypedDict):
+    group: list[str] | Literal[False] | None
+    counts: bool | None
+
+
+class FeatureKeywords(TypedDict):
+    columns: list[str] | None
+    exclude: Sequence[str]
+    include: Sequence[str]
 
 
 @Parameter(name="*", group="Reading files")
@@ -49,8 +66,8 @@ class Reading:
         if not all("=" in definition for definition in self.define or ()):
             raise NeymanError("--define takes NAME=EXPRESSION.")
         define = {name.strip(): text for name, _, text in (own.partition("=") for own in self.define or ())}
-        options: dict[str, Any] = asdict(self) | {"define": define}
-        return ny.Files(list(paths), **options, held_out=not learning)
+        options = cast("FileOptions", asdict(self) | {"define": define, "held_out": not learning})
+        return ny.Files(list(paths), **options)
 
     def table(self, path: str, learning: bool = False) -> "Table":
         return self.files([path], learning).table()
@@ -66,7 +83,7 @@ class Rows:
     counts: Annotated[bool | None, Parameter(negative="--no-counts")] = None
     """Whether the weights are counts of observations, where that is not plain."""
 
-    def keywords(self) -> dict[str, Any]:
+    def keywords(self) -> UnitKeywords:
         if self.group and self.no_group:
             raise NeymanError("Give --group or --no-group, not both.")
         return {"group": False if self.no_group else self.group, "counts": self.counts}
@@ -94,9 +111,13 @@ class Classes:
         reading: Reading,
         choices: "Choices",
         model: "ny.Model | None" = None,
-        **more: Any,
+        also: Sequence[str | None] = (),
+        draw: tuple[int | None, int] | None = None,
     ) -> "ny.Description":
-        """The rows to learn from; or given a model, those to judge it by. `more` are fields of `Inputs`."""
+        """The rows to learn from; or given a model, those to judge it by.
+
+        `also` names further columns to read. `draw` has the most rows and the seed, to take a part of large files.
+        """
         from neyman.io.described import Inputs, read_described
 
         label, signal, weights = self.label, self.signal, (self.weight0 or self.weight, self.weight1 or self.weight)
@@ -114,8 +135,9 @@ class Classes:
             (weights[0] or False, weights[1] or False),
             label=None if model and len(paths) == 2 else label,
             signal=signal,
-            **more,
+            also=also,
         )
+        inputs = replace(inputs, max_rows=draw[0], seed=draw[1]) if draw else inputs
         return read_described(inputs, choices, model.remembered if model else None)
 
 
@@ -142,7 +164,7 @@ class Learning:
     seed: int = 0
     """The same seed gives the same result."""
 
-    def keywords(self) -> dict[str, Any]:
+    def keywords(self) -> FeatureKeywords:
         """Those that choose the features."""
         return {
             "columns": self.columns,
@@ -150,30 +172,44 @@ class Learning:
             "include": [*(self.include or ()), *(self.protect or ())],
         }
 
-    def options(self, table: "Table") -> dict[str, Any]:
-        """The other keywords of `ny.fit`."""
+    def options(self, table: "Table") -> "LearnerOptions":
+        """The other keywords of `ny.fit`, as far as they were given."""
+        learner = self.chosen(table)
+        return {**self.shared()} if learner is None else {**self.shared(), "learner": learner}
+
+    def shared(self) -> "LearningOptions":
+        """Those that every learner takes."""
+        given: LearningOptions = {"seed": self.seed}
+        if self.missing is not None:
+            given["missing"] = self.missing
+        if self.effort:
+            given["effort"] = self.effort
+        return given
+
+    def chosen(self, table: "Table") -> "LearnerLike":
+        """None for the default."""
         settings = dict(map(_setting, self.set or ()))
         flattening = {
             name: settings.pop(name) for name in ("method", "on", "flatness") if self.protect and name in settings
         }
         if settings and not self.learner:
             raise NeymanError("--set needs --learner, to say whose setting it is.")
-        given: dict[str, Any] = {"missing": self.missing, "effort": self.effort, "seed": self.seed}
+        learner = None
         if self.learner:
             from neyman.fitting.catalog import named_learner
 
-            given["learner"] = named_learner(self.learner, settings)
-        if self.protect:
-            protected = [table.resolve(name) for name in table.listed(self.protect)]
-            given["learner"] = ny.Decorrelated(protected, learner=given.get("learner"), **flattening)
-        return {name: value for name, value in given.items() if value is not None}
+            learner = named_learner(self.learner, settings)
+        if not self.protect:
+            return learner
+        protected = [table.resolve(name) for name in table.listed(self.protect)]
+        return ny.Decorrelated(protected, learner=learner).set_params(**flattening)
 
 
-def show(as_json: bool, facts: dict[str, Any], *text: object) -> None:
+def show(as_json: bool, facts: Mapping[str, object], *text: object) -> None:
     print(json.dumps(facts) if as_json else "\n".join(map(str, text)))
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def _setting(text: str) -> tuple[str, object]:
     name, equals, value = text.partition("=")
     if not equals:
         raise NeymanError(f"--set takes NAME=VALUE, not {text!r}.")

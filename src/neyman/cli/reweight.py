@@ -77,9 +77,10 @@ def reweight(
     table, selected = files.whole()
     used, kept = table.where(selected), kept_columns(table, keep or ())
     with ny.on_cluster(scheduler):
-        aim, options = reading.table(target, learning=True), learning.keywords() | rows.keywords()
-        options |= {"source_weights": source_weight or weight, "target_weights": target_weight or weight}
-        result = ny.reweight(used, aim, cap=cap, **options, **learning.options(used))
+        aim, weights = reading.table(target, learning=True), (source_weight or weight, target_weight or weight)
+        result = ny.reweight(
+            used, aim, *weights, cap=cap, **learning.keywords(), **rows.keywords(), **learning.options(used)
+        )
     results = RowResults(selected, {"new_weight": result.weights}, kept)
     if model:
         result.model.save(model)

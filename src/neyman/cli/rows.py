@@ -1,22 +1,28 @@
 """For commands that give each input row an answer, and for the files that commands write."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from neyman.cli.options import show
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from neyman.io.files import Files
+    from neyman.io.places import PathLike, Place
     from neyman.io.row_results import RowResults
 
 _MOST_DRAWN = 500_000
 
 
 def check_outputs(
-    inputs: Sequence[Any], table: Path | None = None, saved: Path | None = None, report: Path | None = None
+    inputs: Sequence["PathLike | Place"],
+    table: Path | None = None,
+    saved: Path | None = None,
+    report: Path | None = None,
 ) -> None:
     from neyman.io.outputs import check_output
     from neyman.io.writers import TABLE_SUFFIXES
@@ -33,7 +39,7 @@ class Tally:
     name: str
     rows: int = 0
     total: float = 0.0
-    drawn: list[Any] = field(default_factory=list)
+    drawn: list["np.ndarray"] = field(default_factory=list)
     _stride: int = 1
 
     def counting(self, pieces: Iterable["RowResults"]) -> Iterator["RowResults"]:
@@ -51,7 +57,7 @@ def deliver(
     files: "Files",
     output: Path | None,
     as_json: bool,
-    ending: Callable[[], tuple[dict[str, Any], object]],
+    ending: Callable[[], tuple[Mapping[str, object], object]],
     by_row: bool = True,
 ) -> None:
     """The rows go to the file and the summary to standard output, or else the rows go there.
@@ -65,10 +71,10 @@ def deliver(
     if output:
         write_table(output, columns)
         facts, summary = ending()
-        show(as_json, facts | {"output": str(output)}, summary, f"Saved to {output}")
+        show(as_json, {**facts, "output": str(output)}, summary, f"Saved to {output}")
     elif as_json:
         lists = json_columns(columns)
-        show(True, ending()[0] | {"columns": lists})
+        show(True, {**ending()[0], "columns": lists})
     else:
         print_table(columns, sys.stdout)
         print(ending()[1], file=sys.stderr)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, TypedDict, cast
 
 from cyclopts import Parameter
 
@@ -10,6 +10,12 @@ import neyman as ny
 from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, Rows, Scheduler, show
 from neyman.cli.rows import Tally, check_outputs, deliver
 from neyman.errors import NeymanError
+
+
+class _Promise(TypedDict, total=False):
+    alpha: float
+    confidence: float
+    block: int
 
 
 def test(
@@ -54,7 +60,7 @@ def test(
     if isinstance(saved, ny.Detector):
         raise NeymanError(f"{files[0]} is a detector, for `neyman watch`.")
     given = {"alpha": alpha, "confidence": confidence, "block": block}
-    promise: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    promise = cast(_Promise, {name: value for name, value in given.items() if value is not None})
     applying = isinstance(saved, ny.Test)
     check_outputs(files, output if applying else None, None if applying else output, report)
     if isinstance(saved, ny.Test):
@@ -79,7 +85,7 @@ def test(
 
         page_of_test(built).save(report)
     ending = f"Saved to {output}" if output else "Not saved: give --output test.onnx to keep it."
-    show(as_json, built.to_dict() | {"output": output and str(output)}, built, ending)
+    show(as_json, {**built.to_dict(), "output": output and str(output)}, built, ending)
 
 
 def _apply(
@@ -90,7 +96,7 @@ def _apply(
     rows = reading.files(files).as_fitted(saved.model.remembered)
     scores, decisions = Tally("log_ratio"), Tally("rejects")
 
-    def ending() -> tuple[dict[str, Any], str]:
+    def ending() -> tuple[dict[str, object], str]:
         count, rejected = decisions.rows, int(decisions.total)
         summary = f"H0 is rejected for {rejected:,} of {count:,} {'rows' if saved.block == 1 else 'blocks'}"
         return {"tested": count, "rejected": rejected, **saved.to_dict()}, summary

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -17,7 +17,7 @@ Threads = Annotated[
 
 def with_threads(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
-    def limited(*arguments: Any, threads: int | None = None, **keywords: Any) -> None:
+    def limited(*arguments: object, threads: int | None = None, **keywords: object) -> None:
         with limit_threads(threads):
             command(*arguments, **keywords)
 

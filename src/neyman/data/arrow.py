@@ -1,7 +1,6 @@
 """Between Arrow's arrays and NumPy's. By their buffers, since Arrow's own ways import pandas, for half a second."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +27,7 @@ def from_numpy(column: np.ndarray, nan_is_null: bool = True) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), buffers)
 
 
-def to_numpy(array: pa.Array | pa.ChunkedArray, spell: Callable[[Any], str] = spelled) -> np.ndarray:
+def to_numpy(array: pa.Array | pa.ChunkedArray, spell: Callable[[str | None], str] = spelled) -> np.ndarray:
     """A flat array, as a column of a Table. Whole numbers with gaps become floats, if floats can hold them."""
     array, kind = in_one_piece(array), array.type
     if pa.types.is_boolean(kind):

@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
-from neyman.data.expressions import is_constant, names_in
+from neyman.data.expressions import compared_with_text, is_constant, names_in
 from neyman.data.table import Table
 from neyman.errors import NeymanError
 
@@ -23,6 +22,7 @@ class ColumnSubset:
     needed: frozenset[str] | None = None  # None for all columns
     derived: frozenset[str] = frozenset()  # read if the file has them, and else computed or done without
     text: frozenset[str] = frozenset()  # categories, even if a file shows only values such as "01" or "f"
+    compared: frozenset[str] = frozenset()  # with a text in quotes, so that even fractions must keep their spelling
 
     @classmethod
     def only(cls, names: Iterable[object], text: Iterable[str] = ()) -> "ColumnSubset":
@@ -44,8 +44,13 @@ class ColumnSubset:
         return replace(self, derived=self.derived | {_folded(name) for name in names if name})
 
     def computing(self, definitions: Mapping[str, str], cut: str | None = None) -> "ColumnSubset":
-        used = [name for text in (*definitions.values(), cut or "") for name in names_in(text)]
-        return replace(self.plus(used), derived=self.derived | set(map(_folded, definitions)))
+        texts = [*definitions.values(), cut or ""]
+        used = [name for text in texts for name in names_in(text)]
+        return replace(self.plus(used).comparing(texts), derived=self.derived | set(map(_folded, definitions)))
+
+    def comparing(self, expressions: Iterable[object]) -> "ColumnSubset":
+        names = (name for text in expressions if isinstance(text, str) for name in compared_with_text(text))
+        return replace(self, compared=self.compared | set(map(_folded, names)))
 
     def among(self, names: Sequence[str]) -> list[str]:
         """All names if a needed one is absent: it may be a position, and an error should list what there is."""
@@ -68,19 +73,23 @@ class ColumnSubset:
     def as_text(self, name: str) -> bool:
         return _folded(name) in self.text
 
+    def is_compared(self, name: str) -> bool:
+        return _folded(name) in self.compared
+
 
 def as_names(role: str, names: object) -> list[str | int]:
     """One name or position, or several."""
     if names is None:
         return []
-    listed: list[Any] = (
+    listed: list[object] = (
         list(names)
         if isinstance(names, Iterable) and not isinstance(names, str) and getattr(names, "ndim", True)
         else [names]
     )
-    if not all(isinstance(name, str | Integral) for name in listed):
+    found = [str(own) if isinstance(own, str) else int(own) for own in listed if isinstance(own, str | Integral)]
+    if len(found) < len(listed):
         raise NeymanError(f"{role} takes the names or positions of columns, not {names!r:.80}.")
-    return [str(name) if isinstance(name, str) else int(name) for name in listed]
+    return found
 
 
 def rows_in_a_piece(width: int) -> int:

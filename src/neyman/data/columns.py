@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +13,11 @@ from neyman.errors import NeymanError, warn
 from neyman.parallel import in_threads
 from neyman.text import listing
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from neyman.data.nested import Leaf
+
 MAX_COLUMNS = 20_000
 _ROWS_FOR_THREADS = 5000
 IsText = Callable[[str], bool]
@@ -20,7 +25,7 @@ IsText = Callable[[str], bool]
 
 def from_columns(
     names: Sequence[object],
-    columns: Sequence[Any],
+    columns: Sequence[object],
     origin: str,
     named: bool = True,
     is_text: IsText = lambda name: False,
@@ -33,21 +38,21 @@ def from_columns(
     if repeated := [name for name, count in Counter(name for name, _ in leaves).items() if count > 1]:
         raise NeymanError(f"{origin} has more than one column named {listing(repeated)}.")
     lists = {name: own for name, own in leaves if isinstance(own, Lists)}
-    if len(lengths := {len(own.counts if name in lists else own) for name, own in leaves if own is not None}) > 1:
+    if len(lengths := {len(own.counts if isinstance(own, Lists) else own) for _, own in leaves if own is not None}) > 1:
         raise NeymanError(f"The columns of {origin} differ in length.")
     warn_of_unread([name for name, own in leaves if own is None], origin)
-    flat = {name: own for name, own in leaves if own is not None and name not in lists}
+    flat = {name: own for name, own in leaves if own is not None and not isinstance(own, Lists)}
     rows, written = max(lengths, default=0), {}
 
     def column(name: str) -> np.ndarray:
         if isinstance(flat[name], np.ndarray):
             return flat[name]
         from neyman.data.arrow import to_numpy
-        from neyman.data.conversion import converted, is_respelled
+        from neyman.data.conversion import as_written, converted, is_respelled
 
         values = to_numpy(flat[name]) if is_text(name) else converted(flat[name], (decimals or {}).get(name))
         if (values == "").any() if values.dtype == object else decimals is None or is_respelled(flat[name], values):
-            written[name] = to_numpy(flat[name], lambda text: (text or "").strip())
+            written[name] = as_written(flat[name])
         return values
 
     heavy = rows > _ROWS_FOR_THREADS and not all(isinstance(own, np.ndarray) for own in flat.values())
@@ -56,7 +61,7 @@ def from_columns(
     return with_lists(table, Jagged(frozenset(lists), lists.__getitem__), rows) if lists else table
 
 
-def from_arrow(source: Any, origin: str, is_text: IsText) -> Table:
+def from_arrow(source: "pa.Table | pa.RecordBatch", origin: str, is_text: IsText) -> Table:
     """An Arrow table or batch. A pandas index that has a name is no feature, and one that has none is no column."""
     index = [own for own in (source.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(own, str)]
     kept = [(name, own) for name, own in zip(source.schema.names, source.columns) if name[:14] != "__index_level_"]
@@ -97,9 +102,13 @@ def positional_names(count: int, origin: str) -> list[str]:
     return [f"x{position}" for position in range(count)]
 
 
-def _leaves(name: str, values: Any, origin: str) -> Iterator[tuple[str, Any]]:
-    plain = isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "fiubmM"
-    if plain and not np.ma.is_masked(values):
+def _leaves(name: str, values: object, origin: str) -> Iterator[tuple[str, "Leaf"]]:
+    if (
+        isinstance(values, np.ndarray)
+        and values.ndim == 1
+        and values.dtype.kind in "fiubmM"
+        and not np.ma.is_masked(values)
+    ):
         yield name, np.ma.getdata(values)
         return
     from neyman.data.nested import as_arrow, leaves

@@ -38,7 +38,7 @@ def converted(fields: pa.Array, decimal: str | None = None) -> np.ndarray:
         values = _typed(fields, decimal or decimal_mark(fields) or "")
     column = to_numpy(fields if values is None else values)
     rounded = column.dtype.kind == "f" and (np.abs(column) >= EXACT_IN_FLOATS).any()
-    return to_numpy(fields) if rounded and _any_match(fields, r"[-+]?\d{16,}") else column
+    return to_numpy(fields) if rounded and any_match(fields, r"[-+]?\d{16,}") else column
 
 
 def numbers_in(fields: pa.Array, decimal: str | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -59,7 +59,12 @@ def numbers_in(fields: pa.Array, decimal: str | None = None) -> tuple[np.ndarray
 
 def decimal_mark(fields: pa.Array) -> str | None:
     """The mark that some number proves, as 1,5 does and 1,500 does not."""
-    return next((mark for mark in ",." if _any_match(fields, proof_of(mark))), None)
+    return next((mark for mark in ",." if any_match(fields, proof_of(mark))), None)
+
+
+def as_written(fields: pa.Array) -> np.ndarray:
+    """With the spellings of a missing value, such as NA, left as they are."""
+    return to_numpy(fields, lambda text: (text or "").strip())
 
 
 def is_respelled(fields: pa.Array, column: np.ndarray) -> bool:
@@ -72,7 +77,11 @@ def is_respelled(fields: pa.Array, column: np.ndarray) -> bool:
         if len(np.unique(column[:4096])) <= 2048:  # and else no category repeats
             return True
     marked = any(map(bytes_of(fields).__contains__, b"+eE"))  # a pattern is slow, so it sees only the suspects
-    return _any_match(fields if marked else fields.filter(pc.starts_with(fields, "0")), CODE)
+    return any_match(fields if marked else fields.filter(pc.starts_with(fields, "0")), CODE)
+
+
+def any_match(fields: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(_matches(fields, pattern)).as_py())
 
 
 def _plain_numbers(fields: pa.Array, decimal: str | None, kinds: Sequence[pa.DataType]) -> pa.Array | None:
@@ -116,10 +125,6 @@ def _with_points(fields: pa.Array, decimal: str) -> pa.Array:
 
 def _matches(fields: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(fields, rf"^\s*(?:{pattern})\s*$")
-
-
-def _any_match(fields: pa.Array, pattern: str) -> bool:
-    return bool(pc.any(_matches(fields, pattern)).as_py())
 
 
 def _only(fields: pa.Array, kept: pa.Array) -> pa.Array:

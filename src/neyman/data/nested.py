@@ -1,8 +1,8 @@
 """Any column as an Arrow array, and that as flat columns and lists."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +12,11 @@ from neyman.data.arrow import in_one_piece, strings, to_numpy
 from neyman.data.jagged import Lists
 from neyman.data.spellings import spelled
 
+Leaf: TypeAlias = np.ndarray | pa.Array | Lists | None  # an Arrow array holds text; None cannot be read
 _LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
 
 
-def as_arrow(values: Any) -> pa.Array | None:
+def as_arrow(values: object) -> pa.Array | None:
     """None for what is no column. Values of several types are spelled out, for the converter to judge."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return in_one_piece(values)
@@ -32,14 +33,12 @@ def as_arrow(values: Any) -> pa.Array | None:
         kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
         if not getattr(kind, "extension_name", "").startswith("pandas."):  # periods and intervals are categories
             return array
-    values = list(values)
-    return (
-        None if any(isinstance(own, complex | list | np.ndarray) for own in values) else strings(map(spelled, values))
-    )
+    items = list(cast(Iterable[object], values))  # it may have no __iter__, but positions alone
+    return None if any(isinstance(own, complex | list | np.ndarray) for own in items) else strings(map(spelled, items))
 
 
-def leaves(name: str, array: pa.Array) -> Iterator[tuple[str, Any]]:
-    """Each is a column, an Arrow array of text, Lists, or None if it cannot be read. A field is `name.field`."""
+def leaves(name: str, array: pa.Array) -> Iterator[tuple[str, Leaf]]:
+    """A field is `name.field`."""
     kind = array.type
     if isinstance(kind, pa.BaseExtensionType):
         yield from leaves(name, array.storage)

@@ -1,7 +1,7 @@
 """Weighted rows from one hypothesis."""
 
 from dataclasses import dataclass, replace
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
@@ -52,14 +52,14 @@ class Sample:
         return replace(self, table=self.table.take(rows), weights=self.weights[rows])
 
 
-def real_numbers(values: Any) -> np.ndarray | None:
+def real_numbers(values: object) -> np.ndarray | None:
     try:
         return None if (array := np.asarray(values)).dtype.kind == "c" else array.astype(float, copy=False)
     except (TypeError, ValueError, OverflowError):
         return None
 
 
-def weighted(sample: Sample, weights: Any) -> Sample:
+def weighted(sample: Sample, weights: object) -> Sample:
     table, name = sample.table, None
     if sample.drawn_from and sample.weight_column:
         raise NeymanError(f"The rows of {table.origin} were drawn by their weights, and cannot be given others.")

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 from neyman.data.column_subset import ColumnSubset
 from neyman.data.describing.adjacent import LEAST_GROUPS
-from neyman.data.describing.choices import Choices
+from neyman.data.describing.choices import Choices, GroupLike
 from neyman.data.describing.description import Description, describe_samples
 from neyman.data.describing.recorded import how_drawn
 from neyman.data.describing.remembered import Remembered
@@ -16,9 +15,10 @@ from neyman.data.labels import Labels
 from neyman.data.row_selection import Holdout
 from neyman.data.sample import Sample
 from neyman.errors import NeymanError, silenced, warn
+from neyman.hints import ColumnNames
 from neyman.io.files import Files
 from neyman.io.sampling import ALL_ROWS, bounded_classes, bounded_samples
-from neyman.io.sources import as_files, as_sample
+from neyman.io.sources import SampleLike, WeightsLike, as_files, as_sample
 
 _MOST_SPARE_COLUMNS = 6
 _UNITS_HELD_TOGETHER = 10  # so that few of them straddle a border
@@ -28,27 +28,27 @@ _FEW_COPIES = 0.03  # of the rows, which leak too little to change the rule of a
 
 @dataclass(frozen=True)
 class Inputs:
-    sources: Sequence[Any]  # H0 and H1; or one table, with a `label`
-    weights: tuple[Any, Any] = (None, None)  # each an array, a column, None, or False for none
+    sources: Sequence[SampleLike]  # H0 and H1; or one table, with a `label`
+    weights: tuple[WeightsLike, WeightsLike] = (None, None)  # each an array, a column, None, or False for none
     names: tuple[str, str] = ("H0", "H1")
     label: str | None = None
     signal: str | None = None
     max_rows: int | None = ALL_ROWS  # None for the default bound on files
     seed: int = 0
-    also: Sequence[Any] = ()  # further columns to read
+    also: Sequence[object] = ()  # further columns to read
 
 
 def describe(
-    h0: Any,
-    h1: Any,
-    weights0: Any = None,
-    weights1: Any = None,
+    h0: SampleLike,
+    h1: SampleLike,
+    weights0: WeightsLike = None,
+    weights1: WeightsLike = None,
     *,
-    group: Any = None,
+    group: GroupLike = None,
     counts: bool | None = None,
-    columns: Sequence[str | int] | None = None,
-    exclude: Sequence[str | int] = (),
-    include: Sequence[str | int] = (),
+    columns: ColumnNames | None = None,
+    exclude: ColumnNames = (),
+    include: ColumnNames = (),
 ) -> Description:
     """What every procedure will take these samples for: each column's role, and the independent units.
 
@@ -124,7 +124,7 @@ def _telling_columns(files: Files) -> list[str]:
     """Of columns that no job asks for, those that could name subjects or tell the time, from the first rows."""
     with suppress(NeymanError), silenced():
         if not any(place.is_pipe for place in files.paths):  # which can be read only once
-            with closing(files.pieces()) as pieces:  # type: ignore[type-var]
+            with closing(files.pieces()) as pieces:
                 table = next(pieces)[0]
             rows, columns = spaced(len(table), 20_000), table.columns if table.named else {}
             values = {k: len(set(own[rows].tolist())) for k, own in columns.items() if is_coded(own)}

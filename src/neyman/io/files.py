@@ -1,10 +1,10 @@
 """`ny.Files`: rows on disk, which are read a piece at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 
@@ -21,6 +21,21 @@ from neyman.io.text.dialect import Dialect
 from neyman.progress import progress
 
 ALL = ColumnSubset()
+
+
+class FileOptions(TypedDict, total=False):
+    """The keywords of `Files`."""
+
+    delimiter: str | None
+    decimal: str | None
+    header: bool | None
+    skip: int | None
+    encoding: str | None
+    quote: str | None
+    define: Mapping[str, str] | None
+    cut: str | None
+    holdout: int | None
+    held_out: bool
 
 
 class Files:
@@ -47,7 +62,7 @@ class Files:
         holdout: int | None = None,
         held_out: bool = False,
     ) -> None:
-        patterns: Any = paths if isinstance(paths, list | tuple) and paths else [paths]
+        patterns = paths if isinstance(paths, list | tuple) and paths else [cast(PathLike, paths)]  # `locate` checks
         self._groups = locate(patterns)
         self.origin = ", ".join(map(shown, patterns[:3])) + ", ..." * (len(patterns) > 3)
         if holdout is not None:
@@ -106,14 +121,13 @@ class Files:
                 yield table.where(used)
                 bar.update(len(table))
 
-    def pieces(self, subset: ColumnSubset = ALL) -> Iterator[tuple[Table, np.ndarray]]:
+    def pieces(self, subset: ColumnSubset = ALL) -> Generator[tuple[Table, np.ndarray]]:
         """Every row, and which of them the cut and the holdout leave."""
         first, subset = self._first, subset.computing(self.define, self.cut)
         subset = subset.plus(self._held_whole.columns if self.holdout else ())
         if fitted := self.fitted_cut:
-            subset = subset.perhaps(
-                name for text in (fitted.text, *fitted.definitions.values()) for name in names_in(text)
-            )
+            texts = fitted.text, *fitted.definitions.values()
+            subset = subset.perhaps(name for text in texts for name in names_in(text)).comparing(texts)
         typed = None  # the first piece settles what the expressions mean
         for files in self._groups:
             seen = 0
@@ -139,7 +153,7 @@ class Files:
     def shares(self, subset: ColumnSubset) -> list["Files"]:
         """Parts that another machine can read, with the same result. A holdout counts rows through a whole glob."""
         parts = [self._narrowed(group) for group in self._groups] if self.holdout else self.each()
-        with closing(self.pieces(subset)) as pieces:  # type: ignore[type-var]
+        with closing(self.pieces(subset)) as pieces:
             first = replace(next(pieces)[0].take(np.arange(0)), jagged=None)
         for part in parts:
             part._groups, part._first = [[place.absolute() for place in part.paths]], first

@@ -9,9 +9,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from neyman.errors import NeymanError
+
+if TYPE_CHECKING:
+    from fsspec import AbstractFileSystem
 
 PathLike = str | os.PathLike[str]
 STANDARD_INPUT = "-"
@@ -89,7 +93,7 @@ def shown(address: PathLike) -> str:
 
 
 @contextmanager
-def reaching(url: str) -> Iterator[tuple]:
+def reaching(url: str) -> Iterator[tuple["AbstractFileSystem", str]]:
     """The file system of a URL, and its path there."""
     import fsspec
 

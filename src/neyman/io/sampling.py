@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from neyman.data.sample import Sample, weighted
 from neyman.data.table import Table, concatenate
 from neyman.errors import require_count, require_seed
 from neyman.io.files import ALL, Files
-from neyman.io.sources import as_files, as_sample, as_table
+from neyman.io.sources import SampleLike, WeightsLike, as_files, as_sample, as_table
 from neyman.memory import release_freed_memory
 
 MOST_ROWS, MOST_CELLS = 2_000_000, 42_000_000
@@ -65,8 +64,8 @@ class _Reservoir:
 
 
 def bounded_samples(
-    sources: Sequence[Any],
-    weights: tuple[Any, Any],
+    sources: Sequence[SampleLike],
+    weights: tuple[WeightsLike, WeightsLike],
     max_rows: int | None,
     seed: int,
     subset: ColumnSubset,
@@ -92,11 +91,11 @@ def bounded_samples(
 
 
 def split_by_label(
-    source: Any,
+    source: SampleLike,
     label: str | int,
     *,
     signal: object = None,
-    weights: Any = None,
+    weights: WeightsLike = None,
     max_rows: int | None = None,
     seed: int = 0,
 ) -> tuple[Sample, Sample]:
@@ -111,14 +110,19 @@ def split_by_label(
 
 
 def bounded_classes(
-    source: Any, labels: Labels, weights: tuple[Any, Any], max_rows: int | None, seed: int, subset: ColumnSubset = ALL
+    source: SampleLike,
+    labels: Labels,
+    weights: tuple[WeightsLike, WeightsLike],
+    max_rows: int | None,
+    seed: int,
+    subset: ColumnSubset = ALL,
 ) -> tuple[Sample, Sample]:
     """Of one labelled table. A weight that both classes share steers the draw; those of one class come after it."""
     files, alike = (
         as_files(source),
         weights[0] is weights[1] or (isinstance(weights[0], str) and weights[0] == weights[1]),
     )
-    subset, shared = subset.plus([labels.column, *weights]), weights[0] if alike else None
+    subset, shared = subset.plus([labels.column, *weights]).comparing(weights), weights[0] if alike else None
     whole = _weighted_pieces(files, shared, subset) if files else [weighted(Sample.of(as_table(source)), shared)]
     sides = _filled((part for piece in whole for part in labels.split(piece)), max_rows, seed)
     origin, count = (files.origin, len(files.paths)) if files else ("the input", 0)
@@ -126,9 +130,9 @@ def bounded_classes(
     return (h0, h1) if alike else (weighted(h0, weights[0]), weighted(h1, weights[1]))
 
 
-def _weighted_pieces(files: Files, weights: Any, subset: ColumnSubset) -> Iterator[Sample]:
+def _weighted_pieces(files: Files, weights: WeightsLike, subset: ColumnSubset) -> Iterator[Sample]:
     if weights is None or isinstance(weights, str):
-        for table in files.chosen(subset.plus([weights])):
+        for table in files.chosen(subset.plus([weights]).comparing([weights])):
             yield (piece := weighted(Sample.of(table), weights))
             if isinstance(piece.weight_column, Typed):  # the first piece settles what an expression means
                 weights = piece.weight_column

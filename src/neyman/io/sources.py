@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +13,12 @@ from neyman.data.columns import from_array, from_arrow, from_columns
 from neyman.data.sample import Sample, weighted
 from neyman.data.table import Table
 from neyman.errors import NeymanError
-from neyman.io.files import ALL, Files
+from neyman.io.files import ALL, FileOptions, Files
 from neyman.io.places import PathLike, is_url, split_part
 
 if TYPE_CHECKING:
+    import awkward as ak
+    import uproot
     from narwhals.typing import IntoFrame
 
 FilesLike: TypeAlias = Files | PathLike | Sequence[PathLike]
@@ -24,7 +26,7 @@ SampleLike: TypeAlias = "ArrayLike | IntoFrame | Mapping[str, ArrayLike] | Files
 WeightsLike: TypeAlias = ArrayLike | str | None  # an array, a column or an expression; False for none
 
 
-def as_table(source: Any, role: str = "the input", subset: ColumnSubset = ALL) -> Table:
+def as_table(source: SampleLike, role: str = "the input", subset: ColumnSubset = ALL) -> Table:
     """A Table from an array, a frame, a dict of columns, an uproot tree, a path, a glob, or a list of paths."""
     if isinstance(source, Table):
         return source
@@ -32,9 +34,9 @@ def as_table(source: Any, role: str = "the input", subset: ColumnSubset = ALL) -
         return files.table(subset)
     if isinstance(source, Mapping):
         return from_columns(list(source), list(source.values()), role, True, subset.as_text)
-    if _is_of("awkward", source) and source.fields:
-        columns = [source[name] for name in source.fields]
-        return replace(from_columns(source.fields, columns, role, True, subset.as_text), from_root=True)
+    if _is_of("awkward", source) and (records := cast("ak.Array", source)).fields:
+        columns = [records[name] for name in records.fields]
+        return replace(from_columns(records.fields, columns, role, True, subset.as_text), from_root=True)
     if _is_of("pyarrow", source) and hasattr(source, "columns"):
         return from_arrow(source, role, subset.as_text)
     if not isinstance(source, np.ndarray | list | tuple) and (table := _from_frame(source, role, subset)) is not None:
@@ -46,7 +48,7 @@ def as_table(source: Any, role: str = "the input", subset: ColumnSubset = ALL) -
     return from_array(array, role, subset.as_text)
 
 
-def as_sample(source: Any, weights: Any, role: str, positive_total: bool = True) -> Sample:
+def as_sample(source: SampleLike, weights: WeightsLike, role: str, positive_total: bool = True) -> Sample:
     """Checked rows with their weights, which are an array, a column's name, or None for equal weights."""
     if isinstance(source, Sample):
         sample = source if weights is None else weighted(source, weights)
@@ -59,19 +61,21 @@ def as_sample(source: Any, weights: Any, role: str, positive_total: bool = True)
     return sample
 
 
-def as_files(source: Any) -> Files | None:
+def as_files(source: object) -> Files | None:
     """None for rows that are in memory."""
     if isinstance(source, Files):
         return source
     if _is_of("uproot", source) and hasattr(source, "object_path"):
-        if not isinstance(path := source.file.file_path, str):
+        tree = cast("uproot.TTree", source)
+        if not isinstance(path := tree.file.file_path, str):
             raise NeymanError("This tree's file has no name. Pass tree.arrays() in its place.")
-        return Files(f"{path}:{source.object_path.strip('/')}".removesuffix(":"))
-    several = isinstance(source, list | tuple) and source and all(map(_is_path, source))
-    return Files(source) if several or isinstance(source, str | os.PathLike) else None
+        return Files(f"{path}:{tree.object_path.strip('/')}".removesuffix(":"))
+    if isinstance(source, list | tuple):
+        return Files(source) if source and all(map(_is_path, source)) else None
+    return Files(source) if isinstance(source, str | os.PathLike) else None
 
 
-def read(path: Any, **options: Any) -> Table:
+def read(path: PathLike | Sequence[PathLike], **options: Unpack[FileOptions]) -> Table:
     """All rows of a file, a glob or a list of them, in memory. The options are those of `ny.Files`."""
     return Files(path, **options).table()
 
@@ -88,7 +92,7 @@ def _is_path(item: object) -> bool:
     return isinstance(item, os.PathLike)
 
 
-def _from_frame(source: Any, role: str, subset: ColumnSubset) -> Table | None:
+def _from_frame(source: object, role: str, subset: ColumnSubset) -> Table | None:
     import narwhals as nw
 
     try:

@@ -8,17 +8,20 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import IO, Any, TextIO
+from typing import IO, TYPE_CHECKING, TextIO
 
 import numpy as np
 
 from neyman.data.joining import as_type, common_type
 from neyman.errors import NeymanError
+from neyman.hints import Json
 from neyman.io.outputs import replacing
 from neyman.io.places import PathLike, as_path
 from neyman.text import listing
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".npy", ".root")
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 Columns = Mapping[str, np.ndarray]
 
 
@@ -26,12 +29,11 @@ def write_table(path: PathLike, pieces: Iterable[Columns]) -> None:
     """In the format that the file's name ends in."""
     suffix, pieces = as_path(path).suffix.lower(), map(_widened, pieces)
     with replacing(path) as file:
-        if suffix in (".csv", ".tsv"):
-            _write_text(file, pieces, "\t" if suffix == ".tsv" else ",")
+        if suffix in _DELIMITERS:
+            _write_text(file, pieces, _DELIMITERS[suffix])
             return
         with tempfile.TemporaryFile(dir=as_path(path).parent) as spool:
-            write = {".parquet": _write_parquet, ".npy": _write_numpy, ".root": _write_root}[suffix]
-            write(file, _Spooled.of(pieces, spool))
+            _WRITERS[suffix](file, _Spooled.of(pieces, spool))
 
 
 def print_table(pieces: Iterable[Columns], stream: TextIO) -> None:
@@ -41,9 +43,9 @@ def print_table(pieces: Iterable[Columns], stream: TextIO) -> None:
         writer.writerows(zip(*(_times_as_text(column).tolist() for column in columns.values())))
 
 
-def json_columns(pieces: Iterable[Columns]) -> dict[str, list]:
+def json_columns(pieces: Iterable[Columns]) -> dict[str, list[Json]]:
     """Plain lists, with null for a missing number."""
-    lists: dict[str, list] = {}
+    lists: dict[str, list[Json]] = {}
     for columns in pieces:
         for name, column in columns.items():
             lists.setdefault(name, []).extend(v if v == v else None for v in _times_as_text(column).tolist())
@@ -118,7 +120,7 @@ def _write_root(file: IO[bytes], pieces: _Spooled) -> None:
     import awkward as ak
     import uproot
 
-    def branches(columns: Columns) -> dict[str, Any]:
+    def branches(columns: Columns) -> dict[str, np.ndarray | ak.Array]:
         return {
             name: ak.Array(c.astype(str)) if c.dtype.kind in "OmM" else c for name, c in zip(types, columns.values())
         }
@@ -138,7 +140,12 @@ def _write_root(file: IO[bytes], pieces: _Spooled) -> None:
                 tree.extend(branches(columns))
 
 
-def _arrow_table(columns: Columns, nan_is_null: bool = True) -> Any:
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_WRITERS = {".parquet": _write_parquet, ".npy": _write_numpy, ".root": _write_root}
+TABLE_SUFFIXES = (*_DELIMITERS, *_WRITERS)
+
+
+def _arrow_table(columns: Columns, nan_is_null: bool = True) -> "pa.Table":
     import pyarrow as pa
 
     from neyman.data.arrow import from_numpy

@@ -86,5 +86,6 @@ def _attribute(name: str, value: object) -> AttributeProto:
     value = element_type(value) if isinstance(value, np.dtype) else value
     items = value if isinstance(value, list) else [value]
     field, kind = _ATTRIBUTES[np.asarray(items[0]).dtype.kind][isinstance(value, list)]
-    items = [item.encode() for item in items] if isinstance(items[0], str) else items
-    return AttributeProto(name=name, **{"type": kind, field: items if isinstance(value, list) else items[0]})
+    items = [str(item).encode() for item in items] if isinstance(items[0], str) else items
+    fields = {"name": name, "type": kind, field: items if isinstance(value, list) else items[0]}
+    return AttributeProto(**fields)  # type: ignore[arg-type]

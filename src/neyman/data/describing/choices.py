@@ -1,7 +1,8 @@
 """What the user has said of the samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,10 +18,10 @@ _LISTS = ("columns", "exclude", "include")
 
 @dataclass(frozen=True)
 class Choices:
-    columns: Any = None
-    exclude: Any = ()
-    include: Any = ()  # features beside the usual ones
-    group: Any = None  # columns; a pair of arrays; False for independent rows; None to find out
+    columns: ColumnNames | None = None
+    exclude: ColumnNames | None = ()
+    include: ColumnNames | None = ()  # features beside the usual ones
+    group: GroupLike = None  # columns; a pair of arrays; False for independent rows; None to find out
     counts: bool | None = None  # whether weights are counts; None to find out
     block: int | None = None  # rows less than this far apart may be dependent
 
@@ -37,11 +38,11 @@ class Choices:
         return self.group is False or (self.block == 1 and self.group is None)
 
     @property
-    def group_arrays(self) -> tuple[Any, Any] | None:
-        pair = isinstance(self.group, list | tuple) and len(self.group) == 2
-        return (
-            tuple(self.group) if pair and all(np.iterable(v) and not isinstance(v, str) for v in self.group) else None
-        )
+    def group_arrays(self) -> Sequence[object] | None:
+        """The pair, if `group` is one."""
+        if not (isinstance(self.group, list | tuple) and len(self.group) == 2):
+            return None
+        return self.group if all(np.iterable(own) and not isinstance(own, str) for own in self.group) else None
 
     @property
     def group_columns(self) -> list[str | int]:
@@ -65,5 +66,8 @@ class Choices:
                 name for item in map(str, items) for name in ([item] if second.find(item) else first.listed([item]))
             ]
 
-        lists = {role: apart(as_names(role, own)) for role in _LISTS if (own := getattr(self, role)) is not None}
-        return replace(self, **lists, group=apart(self.group_columns) or self.group)  # type: ignore[arg-type]
+        columns, exclude, include = (
+            None if (own := getattr(self, role)) is None else apart(as_names(role, own)) for role in _LISTS
+        )
+        group = apart(self.group_columns) or self.group
+        return replace(self, columns=columns, exclude=exclude, include=include, group=group)

@@ -239,9 +239,13 @@ def _with_counts_spread(
     ]
     changes = tuple(f"counting {s.weights.sum():,.0f} observations" * own for s, own in zip(described.samples, counted))
     return replace(
-        described, samples=(first, second), stand_ins=np.r_[rows0, len(first) + rows1], notes=notes,
-        counted=counted, changes=changes,  # type: ignore[arg-type]
-    )  # fmt: skip
+        described,
+        samples=(first, second),
+        stand_ins=np.r_[rows0, len(first) + rows1],
+        notes=notes,
+        counted=(counted[0], counted[1]),
+        changes=(changes[0], changes[1]),
+    )
 
 
 def _with_copies_gathered(
@@ -262,8 +266,8 @@ def _with_copies_gathered(
                 "If they are independent observations, give group=False (--no-group)."
             )
     stand_ins = (np.cumsum(kept) - 1)[copy_of]
-    gathered = replace(described, samples=tuple(samples), stand_ins=stand_ins, changes=tuple(changes), notes=notes)  # type: ignore[arg-type]
-    return gathered, kept
+    gathered = replace(described, samples=(samples[0], samples[1]), changes=(changes[0], changes[1]))
+    return replace(gathered, stand_ins=stand_ins, notes=notes), kept
 
 
 def _require_few_categories(texts: dict[str, np.ndarray]) -> None:

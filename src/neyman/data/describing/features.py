@@ -12,13 +12,13 @@ def pooled(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
     That is to float32 wherever float32 is fine enough, and always to the type of a side that has no more.
     """
-    sides = first, second
+    sides = [first, second]
     coarsest = min(
         (side.dtype for side in sides if side.dtype.kind == "f"), key=lambda kind: kind.itemsize, default=None
     )
     with np.errstate(over="ignore", under="ignore"):
         if coarsest == np.float16:
-            sides = tuple(np.where(np.abs(side) < 6e4, side.astype(np.float16), side) for side in sides)  # type: ignore[assignment]
+            sides = [np.where(np.abs(side) < 6e4, side.astype(np.float16), side) for side in sides]
         rounded = np.concatenate(sides, dtype=np.float32, casting="unsafe")
         if not np.isinf(rounded).any():
             some = [side[spaced(len(side))] for side in sides]

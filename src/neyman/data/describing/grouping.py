@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -126,11 +125,11 @@ def _by_order(
         for side in (1,) if np.ptp(samples[0].weights) else (0, 1):
             orders[side], sequences[side] = Order(memory=block / STRETCH, effect=block / 3), np.sort(sequences[side])
     if time is None and samples[0].label_column and all(own.source_rows is not None for own in tables):
-        time = np.concatenate([own.source_rows for own in tables])
+        time = np.concatenate([own.source_rows for own in tables if own.source_rows is not None])
     elif time is None:
         time = _first_ordinal(tables, [name for name, role in roles.others.items() if role == IDENTIFIER], rising=y)
     units = units_of(orders, sequences, time)
-    how = tuple(
+    first, second = (
         "stretches of time" if own.memory else "groups of adjacent rows" if own.dependent else own.pattern
         for own in orders
     )
@@ -140,7 +139,7 @@ def _by_order(
         notes.append(_DRIFT)
     return Grouping(
         replace(units, pairs=shared_stretches(features, y, units) if block is None else None),
-        how,  # type: ignore[arg-type]
+        (first, second),
         dependent=(orders[0].dependent, orders[1].dependent),
         slowest=max(orders, key=lambda own: own.memory).slowest,
         notes=(" ".join(notes),) if notes else (),
@@ -167,7 +166,9 @@ def _holds_times(table: Table, name: str) -> bool:
     )
 
 
-def _first_ordinal(tables: Sequence[Table], names: Sequence[str], rising: np.ndarray | None = None) -> Any:
+def _first_ordinal(
+    tables: Sequence[Table], names: Sequence[str], rising: np.ndarray | None = None
+) -> np.ndarray | None:
     """The first of these columns that is complete and can order rows; given the labels, that rises in each sample."""
     for name in names:
         column = as_clock(_of_both(tables, name)) if all(table.find(name) for table in tables) else None

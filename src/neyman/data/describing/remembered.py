@@ -40,7 +40,7 @@ class Remembered:
     def subset(self) -> ColumnSubset:
         texts = [*self.weight_columns, self.cut.text if self.cut else None]
         used = [name for text in texts if text for name in names_in(text)]
-        return self.schema.subset.perhaps([*self.weight_columns, *(self.group or ()), *used])
+        return self.schema.subset.perhaps([*self.weight_columns, *(self.group or ()), *used]).comparing(texts)
 
     def weighted(self, sample: Sample, side: int) -> Sample:
         """With the weights of the fit's column or expression, if it was given no others."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -289,6 +288,6 @@ def _is_scattered_value(part: np.ndarray) -> bool:
     return bool(len(counts) < 0.8 * len(some) and heaps.max() > 4 * heaps.min())
 
 
-def _near(a: Any, b: Any) -> bool:
+def _near(a: float | str, b: float | str) -> bool:
     """As one number is in two float types."""
     return not (isinstance(a, str) or isinstance(b, str)) and abs(float(a) - float(b)) < 1e-6 * abs(float(a))

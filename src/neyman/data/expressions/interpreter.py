@@ -79,21 +79,21 @@ class Evaluation:
     def apply(self, node: Node, operands: list[Value]) -> Value:
         if node.kind != "chain":
             return OPERATIONS[node.kind, len(operands)](*operands)
-        links = (OPERATIONS[sign, 2](a, b) for sign, a, b in zip(node.value, operands, operands[1:]))
+        links = (OPERATIONS[sign, 2](a, b) for sign, a, b in zip(node.signs, operands, operands[1:]))
         return reduce(OPERATIONS["&&", 2], links)
 
     def _value(self, node: Node, operands: list[Value | None]) -> Value | None:
         """None for a name, which is looked up when it is used: in `x[0]`, the column may be called just that."""
         if not node.operands:
-            return self._constant(node.value) if node.kind == "literal" else None
-        if node.kind == "[" and operands[0] is None and isinstance(position := node.operands[1].value, int):
-            name = node.operands[0].value
+            return None if node.literal is None else self._constant(node.literal)
+        if node.kind == "[" and operands[0] is None and isinstance(position := node.operands[1].literal, int):
+            name = node.operands[0].name
             if not self.table.has_lists(name) and (flat := self.table.find(f"{name}[{position}]")):
                 return Value.of(self.table[flat])
         return self.apply(node, list(map(self._found, node.operands, operands)))
 
     def _found(self, node: Node, value: Value | None) -> Value:
-        table, name = self.table, node.value
+        table, name = self.table, node.name
         if value is not None:
             return value
         own = name if table.has_lists(name) else table.find(name)

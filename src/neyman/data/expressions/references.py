@@ -11,12 +11,19 @@ _FACTORS_FROM = {"*": 0, "/": 0, "div": 0, "float": 0, "double": 0, "?": 1}
 
 def names_in(text: str) -> list[str]:
     """The names that may be columns, `pi` among them. None in what is no expression: computing that will say why."""
-    return list(dict.fromkeys(node.value for node in _names(text)))
+    return list(dict.fromkeys(node.name for node in _names(text)))
 
 
 def lacking(table: Table, text: str) -> list[str]:
-    needed = (node.value for node in _names(text) if node.kind == "quoted" or not is_constant(node.value))
+    needed = (node.name for node in _names(text) if node.kind == "quoted" or not is_constant(node.name))
     return [name for name in dict.fromkeys(needed) if not has_column(table, name)]
+
+
+def compared_with_text(text: str) -> list[str]:
+    """The names that are compared with a text in quotes, as x is in `x == "2.50"`."""
+    nodes = parse(text).walk() if is_expression(text) else ()
+    quoting = (node for node in nodes if any(isinstance(own.literal, str) for own in node.operands))
+    return [own.name for node in quoting for own in node.operands if own.name]
 
 
 def factors_in(text: str) -> list[str]:
@@ -25,7 +32,7 @@ def factors_in(text: str) -> list[str]:
     while waiting:
         node = waiting.pop()
         if node.kind in ("name", "quoted"):
-            found.append(node.value)
+            found.append(node.name)
         elif node.kind in _FACTORS_FROM or (node.kind in ("+", "-") and len(node.operands) == 1):
             waiting += node.operands[_FACTORS_FROM.get(node.kind, 0) :]
     return found[::-1]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from neyman.data.expressions.operations import COMPARISONS, CONSTANT_FUNCTIONS, OPERATIONS, TYPES
 from neyman.data.expressions.tokens import Token, number_of, text_of, tokens_of
@@ -29,7 +29,9 @@ class Node:
     start: int  # in the text, with any parentheses around it
     end: int
     operands: tuple["Node", ...] = ()
-    value: Any = None  # a literal's value, a column's name, a chain's signs, or the token of an infix operator
+    literal: float | str | None = None
+    name: str = ""  # of a column
+    signs: tuple[str, ...] = ()  # of a chain
 
     def walk(self) -> Iterator["Node"]:
         """Each node after its operands. A long sum is a deep tree, so this does not recurse."""
@@ -83,9 +85,9 @@ class _Parser:
             beside += [self.text[own.start : own.end].strip("( )") for own in (left, right) if own.kind == "literal"]
             if not all(number.lower().startswith(("0x", "0b")) for number in beside):
                 self.refuse("^ is not a power. Write pow(x, 2) or x**2; or for an exclusive or, x ^ 0x2")
-        if sign == "**" and not (isinstance(right.value, int) and right.value <= _LARGEST_EXACT_EXPONENT):
+        if sign == "**" and not (isinstance(right.literal, int) and right.literal <= _LARGEST_EXACT_EXPONENT):
             sign = "pow"
-        return self.node(sign, left.start, left, right, value=token)
+        return self.node(sign, left.start, left, right)
 
     def chain(self, sides: list[Node], signs: list[str]) -> Node:
         """20 < pt < 50 is a range. C++ would compare 50 with true or false, which nobody means."""
@@ -94,7 +96,7 @@ class _Parser:
         while PRECEDENCE.get(self.peek().text) == PRECEDENCE["<"]:
             signs.append(self.take().text)
             sides.append(self.expression(PRECEDENCE["<"] + 1))
-        return self.node("chain", sides[0].start, *sides, value=signs)
+        return replace(self.node("chain", sides[0].start, *sides), signs=tuple(signs))
 
     def operand(self) -> Node:
         token = self.take()
@@ -122,13 +124,13 @@ class _Parser:
 
     def leaf(self, token: Token) -> Node:
         if token.kind in ("name", "quoted"):
-            return self.node(token.kind, token.start, value=token.text.strip("`"))
+            return replace(self.node(token.kind, token.start), name=token.text.strip("`"))
         if token.kind not in ("number", "text"):
             self.unexpected(token, "a value")
         if (value := text_of(token.text) if token.kind == "text" else number_of(token.text)) is None:
             advice = "Drop a leading zero, give a huge number as 1e40, and put an odd name in `backticks`"
             self.refuse(f"{token.text!r:.50} is not a number. {advice}")
-        return self.node("literal", token.start, value=value)
+        return self.node("literal", token.start, literal=value)
 
     def postfix(self, node: Node) -> Node:
         if self.take().text == ".":
@@ -153,7 +155,7 @@ class _Parser:
     def call(self, spelled: str, start: int, arguments: list[Node]) -> Node:
         name = TYPES.get(_bare(spelled), _bare(spelled))
         if name in CONSTANT_FUNCTIONS and not arguments:
-            return self.node("literal", start, value=CONSTANT_FUNCTIONS[name])
+            return self.node("literal", start, literal=CONSTANT_FUNCTIONS[name])
         if (name, len(arguments)) not in OPERATIONS:
             if counts := [str(count) for own, count in OPERATIONS if own == name]:
                 self.refuse(f"{spelled} takes {' or '.join(sorted(counts))} argument(s), not {len(arguments)}")
@@ -181,8 +183,8 @@ class _Parser:
         self.place += words + 1
         return TYPES[_bare(self.peek(-2).text)]
 
-    def node(self, kind: str, start: int, *operands: Node, value: Any = None) -> Node:
-        return Node(kind, start, self.peek(-1).end, operands, value)
+    def node(self, kind: str, start: int, *operands: Node, literal: float | str | None = None) -> Node:
+        return Node(kind, start, self.peek(-1).end, operands, literal)
 
     def peek(self, ahead: int = 0) -> Token:
         return self.tokens[min(self.place + ahead, len(self.tokens) - 1)]

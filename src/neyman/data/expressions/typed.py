@@ -27,13 +27,13 @@ def as_typed(text: str, table: Table, definitions: Mapping[str, str] | None = No
         return text
     _require_masked_complements(text)
     nodes, table = list(parse(text).walk()), with_definitions(table, definitions or {})
-    shadowing = [node for node in nodes if node.kind == "name" and is_constant(node.value) and table.find(node.value)]
+    shadowing = [node for node in nodes if node.kind == "name" and is_constant(node.name) and table.find(node.name)]
     divisions = _integer_divisions(text, table) if table.from_root and any(n.kind == "/" for n in nodes) else []
     letters = list(text)
     for node in shadowing:  # a column named pi must not become 3.14 in a source that lacks it
-        start = text.index(node.value, node.start)
+        start = text.index(node.name, node.start)
         letters[start] = "`" + letters[start]
-        letters[start + len(node.value) - 1] += "`"
+        letters[start + len(node.name) - 1] += "`"
     for node in divisions:  # inner ones first
         left, right = node.operands
         letters[left.start] = "div(" + letters[left.start]

@@ -1,4 +1,8 @@
-"""A generator of tables for each binary format."""
+"""A reader for each binary format. `FORMATS` in io/formats.py lists them.
+
+A reader takes a `Request`, and yields the file's rows as one `Table` or more, all with the same columns; a file with
+no rows gives an empty one. It raises `NeymanError` for a damaged file. Cuts, globs and URLs are handled around it.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +13,7 @@ from neyman.io.text.dialect import Dialect
 
 
 class Request(NamedTuple):
-    place: Place
+    place: Place  # as the user named it, for messages; with any part after a colon
     path: Path | str  # a file on this machine; for a ROOT file, perhaps a URL
     dialect: Dialect
-    subset: ColumnSubset
+    subset: ColumnSubset  # the columns that the job needs; a reader may give more

@@ -48,7 +48,9 @@ def _opened(request: Request, kind: str) -> Iterator[pa.NativeFile]:
         raise NeymanError(f"Cannot read {request.place} as {kind}: {error}") from None
 
 
-def _tables(schema: pa.Schema, read: Callable[[list[str], int], Iterator], request: Request) -> Iterator[Table]:
+def _tables(
+    schema: pa.Schema, read: Callable[[list[str], int], Iterator[pa.RecordBatch]], request: Request
+) -> Iterator[Table]:
     """`read` gives batches of the named columns, with so many rows at most."""
     place, subset = request.place, request.subset
     partitions = {k: own for k, own in place.partitions(subset.needed or ()).items() if k not in schema.names}

@@ -6,11 +6,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import awkward as ak
 import numpy as np
 import uproot
+from uproot.behaviors.RNTuple import RNTuple
 from uproot.interpretation.numerical import Numerical
 
 from neyman.data.column_subset import rows_in_a_piece
@@ -62,9 +62,9 @@ class _Nested:
     path: Path | str
     tree_name: str
     keys: dict[str, str]
-    open_tree: list[Any]  # emptied when the file is closed; until then it need not be opened again
+    open_tree: list[uproot.TTree | RNTuple]  # emptied when the file is closed; until then it need not be opened again
 
-    def __reduce__(self) -> tuple[type, tuple]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _Nested, (self.place, self.path, self.tree_name, self.keys, [])
 
     def lists(self, start: int, stop: int, branch: str) -> Lists:
@@ -80,7 +80,7 @@ class _Nested:
 
 
 @contextmanager
-def _opened(place: Place, path: Path | str) -> Iterator[Any]:
+def _opened(place: Place, path: Path | str) -> Iterator[uproot.ReadOnlyDirectory]:
     # As a key, it is never split at a colon.
     with _failing_clearly(place), uproot.open({path: None}, array_cache=None) as file:
         yield file
@@ -96,7 +96,7 @@ def _failing_clearly(path: Place) -> Iterator[None]:
         raise NeymanError(f"Cannot read {path} as a ROOT file: {' '.join(str(error).split())[:300]}") from None
 
 
-def _branches(tree: Any) -> tuple[list[str], dict[str, str], list[str]]:
+def _branches(tree: uproot.TTree) -> tuple[list[str], dict[str, str], list[str]]:
     """The names of the flat branches, the keys of the jagged ones, and the names of those that hold objects."""
     flat, nested, others = [], {}, []
     for key, branch in tree.items():
@@ -110,19 +110,19 @@ def _branches(tree: Any) -> tuple[list[str], dict[str, str], list[str]]:
     return flat, nested, others
 
 
-def _fields(ntuple: Any) -> tuple[list[str], dict[str, str], list[str]]:
+def _fields(ntuple: RNTuple) -> tuple[list[str], dict[str, str], list[str]]:
     depths = dict(_depths(ntuple.arrays(entry_stop=1)))
     flat, nested = ([name for name in depths if depths[name] == own] for own in (1, 2))
     return flat, dict(zip(nested, nested)), [name for name in depths if depths[name] not in (1, 2)]
 
 
-def _depths(array: Any, prefix: str = "") -> Iterator[tuple[str, int]]:
+def _depths(array: ak.Array, prefix: str = "") -> Iterator[tuple[str, int]]:
     """A record's fields are named as `jet.pt`."""
     for name in array.fields:
         yield from _depths(own, f"{prefix}{name}.") if (own := array[name]).fields else [(prefix + name, own.ndim)]
 
 
-def _of_tree(tree: Any, names: set[str], size: int) -> Iterator[dict[str, np.ndarray]]:
+def _of_tree(tree: uproot.TTree, names: set[str], size: int) -> Iterator[dict[str, np.ndarray]]:
     options = {"filter_branch": lambda branch: branch.name in names, "library": "np"}
     for arrays in tree.iterate(step_size=size, **options) if tree.num_entries else [tree.arrays(**options)]:
         columns: dict[str, np.ndarray] = {}
@@ -132,6 +132,6 @@ def _of_tree(tree: Any, names: set[str], size: int) -> Iterator[dict[str, np.nda
         yield columns
 
 
-def _of_ntuple(ntuple: Any, names: list[str], size: int) -> Iterator[dict[str, np.ndarray]]:
+def _of_ntuple(ntuple: RNTuple, names: list[str], size: int) -> Iterator[dict[str, np.ndarray]]:
     for start in range(0, max(ntuple.num_entries, 1), size):
         yield {name: ak.to_numpy(ntuple[name].array(entry_start=start, entry_stop=start + size)) for name in names}

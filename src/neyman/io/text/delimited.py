@@ -1,8 +1,8 @@
 """Delimited text as tables, a block of lines at a time. A file, a pipe and a live stream differ only in patience."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow as pa
 from neyman.data.arrow import strings
 from neyman.data.column_subset import ColumnSubset
 from neyman.data.columns import from_columns
+from neyman.data.conversion import as_written
 from neyman.data.schema import Schema
 from neyman.data.spellings import are_times
 from neyman.data.table import Table
@@ -49,11 +50,14 @@ def read_delimited(
     blocks = chain([Block.of(first.text.split("\n", layout.above - first.above)[-1], layout.above)], later)
     pieces = map(split, blocks) if watched else in_threads(split, blocks, ahead=1)
     for fields in without_totals(without_empty_rows(pieces, origin), layout.head[layout.names[0]], origin):
-        columns: dict[str, Any] = dict(zip(layout.names, fields.columns))
+        columns = dict(zip(layout.names, fields.columns))
         decimals.learn(columns)
+        compared = {name: as_written(columns[name]) for name in names if subset.is_compared(name)}
         for name in (own for own in numeric if not subset.as_text(own)):
             columns[name] = readings(columns[name], decimals.marks[name], origin, fields.lines)
-        yield from_columns(names, [columns[own] for own in names], origin, layout.named, subset.as_text, decimals.marks)
+        chosen = [columns[own] for own in names]
+        table = from_columns(names, chosen, origin, layout.named, subset.as_text, decimals.marks)
+        yield replace(table, written={**compared, **table.written})
 
 
 def _of_records(records: Iterable[Record], width: int, origin: str, lenient: bool) -> Fields:

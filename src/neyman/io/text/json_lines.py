@@ -2,11 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.json
@@ -20,6 +19,7 @@ from neyman.data.schema import Schema
 from neyman.data.spellings import spelled
 from neyman.data.table import Table
 from neyman.errors import NeymanError, warn
+from neyman.hints import Json
 from neyman.io.text.dialect import Dialect
 from neyman.io.text.splitting import Block
 from neyman.io.text.watched import readings, watched_among
@@ -31,7 +31,7 @@ def read_json_lines(
     first: Block, later: Iterable[Block], origin: str, dialect: Dialect, subset: ColumnSubset, watched: Schema | None
 ) -> Iterator[Table]:
     """The first lines give the columns. A key that a line lacks is missing."""
-    blocks, keys, lists = chain([first], later), list[str](), dict[str, list]()
+    blocks, keys, lists = chain([first], later), list[str](), dict[str, Json]()
     for block, flat in ((own, None) for own in blocks) if watched else in_threads(_by_arrow, blocks, ahead=1):
         rows = {} if flat else _rows(block, origin, watched is not None)
         found = flat.column_names if flat else list(dict.fromkeys(chain.from_iterable(rows.values())))
@@ -73,7 +73,7 @@ def _by_arrow(block: Block) -> tuple[Block, pa.Table | None]:
     return block, None
 
 
-def _rows(block: Block, origin: str, lenient: bool) -> dict[int, dict[str, Any]]:
+def _rows(block: Block, origin: str, lenient: bool) -> dict[int, dict[str, Json]]:
     """By line."""
     rows = {}
     for number, line in enumerate(block.text.split("\n"), block.above + 1):
@@ -86,7 +86,7 @@ def _rows(block: Block, origin: str, lenient: bool) -> dict[int, dict[str, Any]]
     return rows
 
 
-def _row(line: str) -> dict[str, Any]:
+def _row(line: str) -> dict[str, Json]:
     """Empty if the line is no object."""
     with suppress(ValueError, RecursionError):
         if isinstance(row := json.loads(line), dict):
@@ -94,14 +94,14 @@ def _row(line: str) -> dict[str, Any]:
     return {}
 
 
-def _flat(row: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
+def _flat(row: Mapping[str, Json], prefix: str = "") -> dict[str, Json]:
+    flat: dict[str, Json] = {}
     for key, value in row.items():
         flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat
 
 
-def _column(values: list[Any], name: str, lists: dict[str, list]) -> Any:
+def _column(values: list[Json], name: str, lists: dict[str, Json]) -> list[Json] | pa.Array:
     """Empty lists do not show what they would hold, so they take the type of the first that does."""
     if not (example := lists.get(name) or next((own for own in values if own and type(own) is list), None)):
         return values

@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -25,7 +24,7 @@ _LIVE_LINES_IN_A_FIELD = 20  # then its quote counts as a fault, so that one bad
 
 
 def read_text(
-    stream: Any, origin: str, dialect: Dialect, subset: ColumnSubset, watched: Schema | None
+    stream: io.BufferedIOBase, origin: str, dialect: Dialect, subset: ColumnSubset, watched: Schema | None
 ) -> Iterator[Table]:
     blocks = _blocks(_decoded(stream, origin, dialect, watched is not None), origin, dialect, watched is not None)
     if (first := next(blocks, None)) is None:
@@ -59,7 +58,7 @@ def _ends_in_data(trial: Iterator[Table], block: Block, watched: Schema) -> bool
     return False
 
 
-def _decoded(stream: Any, origin: str, dialect: Dialect, live: bool) -> Iterator[str]:
+def _decoded(stream: io.BufferedIOBase, origin: str, dialect: Dialect, live: bool) -> Iterator[str]:
     """Past the first line of a live stream, a damaged byte spoils only its field."""
     codec, read = codecs.getincrementaldecoder(dialect.codec)(), stream.read1 if live else stream.read
     decoder = io.IncrementalNewlineDecoder(codec, translate=True)

@@ -4,7 +4,8 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Final, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -58,10 +59,10 @@ class Splitter:
     def records(self, block: Block) -> Iterator[Record]:
         text, separator = self._plain(block.text)
         lines, done = [line + "\n" for line in text.split("\n")[:-1]], 0
-        quoting = {"quotechar": self.quote, "quoting": csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE}
-        options: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True, **quoting}
+        quoting: Final = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
+        split = partial(csv.reader, delimiter=separator, skipinitialspace=True, quotechar=self.quote, quoting=quoting)
         while (start := done) < len(lines):
-            reader = csv.reader(map(lines.__getitem__, range(start, len(lines))), strict=True, **options)
+            reader = split(map(lines.__getitem__, range(start, len(lines))), strict=True)
             try:
                 for fields in reader:
                     yield Record(
@@ -69,7 +70,7 @@ class Splitter:
                     )
                     done = start + reader.line_num
             except csv.Error:  # text after a closing quote does no harm, unless the quote has swallowed lines
-                fields = next(csv.reader([lines[done]], **options)) if len(lines[done]) < csv.field_size_limit() else []
+                fields = next(split([lines[done]])) if len(lines[done]) < csv.field_size_limit() else []
                 done, fields = done + 1, [] if "\n" in "".join(fields) else fields
                 yield Record(block.above + done, fields, lines[done - 1][:-1], block.above + done)
 
