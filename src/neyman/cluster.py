@@ -30,8 +30,20 @@ _client: ContextVar["Client | None"] = ContextVar("client", default=None)
 def on_cluster(scheduler: "SchedulerLike | None") -> Iterator[None]:
     """Inside this block, the stack's members and folds, GLRT refits, and scoring over files run on a Dask cluster.
 
-    `scheduler` is a `distributed.Client`, a cluster, an address such as "tcp://head:8786", or a scheduler file.
-    None keeps the work on this machine. The answers are the same either way.
+    Parameters
+    ----------
+    scheduler
+        A `distributed.Client`, a cluster, an address such as "tcp://head:8786", or a scheduler's .json file.
+        None keeps the work on this machine. The answers are the same either way.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> scheduler = None  # or "tcp://head:8786"
+    >>> with ny.on_cluster(scheduler):
+    ...     model = ny.fit(rng.normal(0, 1, 300), rng.normal(1, 1, 300), effort="quick")
     """
     with ExitStack() as stack:
         client = None if scheduler is None else _connected(scheduler, stack)

@@ -9,11 +9,33 @@ from typing import TypeGuard
 
 
 class NeymanError(ValueError):
-    """Input that cannot be used. The message names the cause."""
+    """Input that cannot be used. The message names the cause.
+
+    Examples
+    --------
+    >>> import neyman as ny
+    >>> try:
+    ...     ny.read("absent.csv")
+    ... except ny.NeymanError as error:
+    ...     print(error)
+    No file matches absent.csv.
+    """
 
 
 class NeymanWarning(UserWarning):
-    """Something about the data that the user should know."""
+    """Something about the data that the user should know.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from pathlib import Path
+    >>> import neyman as ny
+    >>> _ = Path("log.csv").write_text("flow,heat\\nl/s,K\\n1.5,280\\n2.5,290\\n")
+    >>> with warnings.catch_warnings(record=True, action="always", category=ny.NeymanWarning) as caught:
+    ...     table = ny.read("log.csv")
+    >>> print(caught[0].message)
+    Line 2 of log.csv is taken for units, not data: 'l/s,K'.
+    """
 
 
 _held_back: ContextVar[list[str] | None] = ContextVar("held_back", default=None)

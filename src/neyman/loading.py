@@ -13,7 +13,22 @@ if TYPE_CHECKING:
 
 
 def load(path: str | os.PathLike[str]) -> "Model | Test | Detector":
-    """The Model, Test or Detector that was saved at `path`. No code from the file is run."""
+    """The Model, Test or Detector that was saved at `path`. No code from the file is run.
+
+    Parameters
+    ----------
+    path
+        A file that `save` wrote, in this release or an earlier one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> ny.fit({"x": rng.normal(0, 1, 500)}, {"x": rng.normal(1, 1, 500)}, learner="fisher").save("model.onnx")
+    >>> ny.load("model.onnx").columns
+    ['x']
+    """
     graph, record = read_archive(path)
     with understood(path):
         if record["kind"] != "detector":

@@ -22,14 +22,26 @@ from neyman.errors import NeymanError, require_number
 from neyman.hints import AnyArray
 
 _LARGEST_EXPONENT = 20.0  # keeps squared gradients within float32
-_SMALLEST_RATIO = 1e-3  # stands for an output of zero from the authors' unit max(w, 0)
-_STEEPEST = 30.0
-_GRID: np.ndarray = np.linspace(-15.0, 15.0, 1201)
+_SMALLEST_RATIO = 1e-3  # stands for a zero from the authors' unit max(w, 0); a judgement, as 1/z scales the slopes
+_STEEPEST = 30.0  # a judgement: a lower cap changes the loss at ordinary ratios, and a higher one lets one row steer
+_GRID: np.ndarray = np.linspace(-15.0, 15.0, 1201)  # of log r, where a loss with no closed form is tabulated
 
 
 class Loss(ABC):
-    """A pair φ, ψ. Instances are hashable, so a compiled training loop is reused for an equal loss."""
+    """A pair φ, ψ, for a learner's `loss`. It comes from one of the static methods, or is given by name.
 
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> kernel = ny.Kernel(loss=ny.Loss.exponential(0.5))
+    >>> model = ny.fit(rng.normal(0, 1, 300), rng.normal(1, 1, 300), learner=kernel)
+    >>> (model.log_ratio([-1, 2]) > 0).tolist()
+    [False, True]
+    """
+
+    # Instances are hashable, so a compiled training loop is reused for an equal loss.
     estimates_ratio = True
 
     @abstractmethod
@@ -58,7 +70,13 @@ class Loss(ABC):
 
     @staticmethod
     def power(alpha: float) -> "Loss":
-        """φ = z^(2+α)/(2+α) and ψ = −z^(1+α)/(1+α), with z = r."""
+        """φ = z^(2+α)/(2+α) and ψ = −z^(1+α)/(1+α), with z = r.
+
+        Parameters
+        ----------
+        alpha
+            From −10 to 10. The larger it is, the more large ratios count.
+        """
         return _Power(_finite(alpha))
 
     @staticmethod
@@ -68,7 +86,13 @@ class Loss(ABC):
 
     @staticmethod
     def exponential(alpha: float = 0.5) -> "Loss":
-        """φ = e^((1−α)z)/(1−α) and ψ = e^(−αz)/α, with z = log r."""
+        """φ = e^((1−α)z)/(1−α) and ψ = e^(−αz)/α, with z = log r.
+
+        Parameters
+        ----------
+        alpha
+            From −10 to 10. At ½ the two hypotheses are treated alike.
+        """
         return _Exponential(_finite(alpha))
 
     @staticmethod
@@ -88,9 +112,20 @@ class Loss(ABC):
 
     @staticmethod
     def design(omega: Callable[[float], float], rho: Callable[[float], float]) -> "Loss":
-        """The loss whose optimum is ω(r). Both are plain functions of one number.
+        """The loss whose optimum is ω(r).
 
-        >>> Loss.design(omega=np.arctan, rho=lambda z: -1.0)
+        Parameters
+        ----------
+        omega
+            ω, a strictly increasing function of one positive number.
+        rho
+            ρ, a negative function of one number.
+
+        Examples
+        --------
+        >>> import math
+        >>> import neyman as ny
+        >>> ny.Loss.design(omega=math.atan, rho=lambda z: -1.0)
         designed
         """
         return _Designed(tuple(_tabulate_log_g(omega, rho)))

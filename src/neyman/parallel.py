@@ -29,7 +29,18 @@ _at_work: set[int] = set()  # the threads that are in a job of `in_threads`
 def limit_threads(count: int | None) -> Iterator[None]:
     """Inside this block, the process computes on at most `count` threads.
 
-    None takes the count from NEYMAN_THREADS, or else OMP_NUM_THREADS, or else the cores that the process may use.
+    Parameters
+    ----------
+    count
+        None takes it from NEYMAN_THREADS, or else OMP_NUM_THREADS, or else the cores that the process may use.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> with ny.limit_threads(1):
+    ...     model = ny.fit(rng.normal(0, 1, 500), rng.normal(1, 1, 500), learner="fisher")
     """
     if count is not None:
         require_count("threads", count)

@@ -416,6 +416,9 @@ MORNING, NOON, EVENING = "2020-01-01T09:00:00", "2020-01-01 12:00", "2020-01-01T
         ("d", 'd == "2020-01-01"', ["2020-01-01", "2020-01-01T00:00:00"], [NOON, "ERR", ""]),
         ("d", '"2020-01-01T17:00Z" < d <= "2020-01-01 18:00"', [EVENING], [MORNING]),
         ("t", 't >= "12:00"', ["12:00:00", "15:30"], ["09:00:00", ""]),
+        ("x", 'x == "2.50"', ["2.50"], ["2.5", "3.25", "2", "ERR", ""]),
+        ("x", '"2" == x', ["2"], ["2.0", "3.5", "ERR"]),
+        ("x", 'x == ""', ["", "NA"], ["2.5", "-"]),
         ("c", 'c != "None"', ["Mild", "1"], ["None", ""]),
         ("c", 'c == "NA"', ["NA", ""], ["EU", "1", NOON]),
     ],
@@ -440,6 +443,15 @@ def test_a_row_compares_alike_alone_and_among_any_others(header, cut, chosen, ot
 def test_a_comparison_that_could_mislead_is_refused(rows, cut, cause, cli):
     with pytest.raises(ny.NeymanError, match=cause):
         passed("d", rows, cut)
+
+
+def test_a_fraction_keeps_its_spelling_for_weights_and_for_a_models_cut(cli, rng):
+    for name, shift in (("a.csv", 0), ("b.csv", 1)):
+        pd.DataFrame({"x": rng.normal(shift, 1, 300), "v": ["1.10", "1.1", "1.25"] * 100}).to_csv(name, index=False)
+    assert ny.describe("a.csv", "b.csv", '1 + (v == "1.10")').samples[0].weights[:3].tolist() == [2, 1, 1]
+    cli("fit", "a.csv", "b.csv", "--cut", 'v == "1.10"', "--columns", "x", "--learner", "fisher", "-o", "m.onnx")
+    cli("score", "m.onnx", "a.csv", "-o", "o.csv")
+    assert np.isfinite(ny.read("o.csv")["log_ratio"]).tolist() == [True, False, False] * 100
 
 
 def test_times_of_different_units_compare():

@@ -6,10 +6,12 @@ import io
 import json
 import lzma
 import re
+import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import awkward as ak
 import h5py
@@ -24,6 +26,8 @@ from pyarrow import feather
 
 import neyman as ny
 from neyman.data.column_subset import ColumnSubset
+from neyman.data.columns import from_columns
+from neyman.io import formats
 from neyman.io.places import split_part
 from neyman.io.sources import as_table
 
@@ -277,3 +281,21 @@ def test_a_batch_of_empty_lists_has_their_fields(cli):
         ny.Files("a.jsonl", define={"k": "Sum(jet.id == 1)"}), subset=ColumnSubset.only(["k", "jet.pt[0]"])
     )
     assert table["k"].tolist() == [0, 0] and np.isnan(table["jet.pt[0]"]).all()
+
+
+def read_pairs(request):
+    """A format of the tests' own: PAIRS, a zero byte, and then two float64 for each row."""
+    rows = np.frombuffer(Path(request.path).read_bytes(), "<f8", offset=6).reshape(-1, 2)
+    yield from_columns(["a", "b"], list(rows.T), str(request.place))
+
+
+def test_a_new_format_takes_a_reader_and_one_line(cli, rng, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pairs", SimpleNamespace(read_pairs=read_pairs))
+    monkeypatch.setattr(formats, "FORMATS", [*formats.FORMATS, formats.Format("pairs:read_pairs", b"PAIRS\0", ())])
+    h0, h1 = rng.normal(0, 1, (300, 2)), rng.normal(1, 1, (300, 2))
+    for name, rows in (("h0.dat", h0), ("h1.dat", h1)):
+        Path(name).write_bytes(b"PAIRS\0" + rows.astype("<f8").tobytes())
+    np.testing.assert_array_equal(ny.read("h*.dat", cut="a > 0")["b"], np.r_[h0[h0[:, 0] > 0, 1], h1[h1[:, 0] > 0, 1]])
+    cli("fit", "h0.dat", "h1.dat", "--learner", "fisher", "-o", "m.onnx")
+    scores = cli.json("score", "m.onnx", "h1.dat")["columns"]["log_ratio"]
+    np.testing.assert_allclose(scores, ny.load("m.onnx").log_ratio(h1))

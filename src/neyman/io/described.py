@@ -20,9 +20,10 @@ from neyman.io.files import Files
 from neyman.io.sampling import ALL_ROWS, bounded_classes, bounded_samples
 from neyman.io.sources import SampleLike, WeightsLike, as_files, as_sample
 
-_MOST_SPARE_COLUMNS = 6
+# Judgements.
+_MOST_SPARE_COLUMNS = 6  # to read unasked, in case they name subjects; each costs time and memory
 _UNITS_HELD_TOGETHER = 10  # so that few of them straddle a border
-_LEAST_PARTS_HELD = 4
+_LEAST_PARTS_HELD = 4  # so that the held-out rows come from all over a short sample
 _FEW_COPIES = 0.03  # of the rows, which leak too little to change the rule of a holdout
 
 
@@ -52,13 +53,33 @@ def describe(
 ) -> Description:
     """What every procedure will take these samples for: each column's role, and the independent units.
 
-    `group` names the columns whose equal values make one unit, or is a pair of arrays of such values. By default the
-    units are found from the data, and `group=False` makes each row one. `counts` says whether weights are counts.
+    Parameters
+    ----------
+    h0, h1
+        The two samples: arrays, frames, dicts of columns, or files.
+    weights0, weights1
+        Each an array, a column's name or an expression.
+    group
+        The columns whose equal values make one unit, or a pair of arrays of such values. By default the units are
+        found from the data, and False makes each row one.
+    counts
+        Whether the weights are counts of observations. By default that is found from the data.
+    columns
+        The features, by name or position. By default all but labels, weights, identifiers and times.
+    exclude
+        Columns to leave out.
+    include
+        Columns to use that would be left out.
+
+    Examples
+    --------
+    Five visits of each of 100 patients are 100 units.
 
     >>> import numpy as np
+    >>> import neyman as ny
     >>> rng = np.random.default_rng(0)
-    >>> visits = lambda: np.repeat(rng.normal(size=(100, 4)), 5, axis=0) + rng.normal(0, 0.3, (500, 4))
-    >>> describe(visits(), visits()).record()["samples"][0]["units"]
+    >>> h0, h1 = np.repeat(rng.normal(size=(2, 100, 4)), 5, axis=1) + rng.normal(0, 0.3, (2, 500, 4))
+    >>> ny.describe(h0, h1).record()["samples"][0]["units"]
     100
     """
     with silenced():  # its notes are shown with it

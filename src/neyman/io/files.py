@@ -39,12 +39,42 @@ class FileOptions(TypedDict, total=False):
 
 
 class Files:
-    """A path, a glob, a folder, a URL or a list of them, to be read only when and as far as a job needs.
+    """Rows on disk, to be read only when and as far as a job needs. It serves wherever a sample does.
 
-    `file.root:tree` chooses a tree, `file.xlsx:name` a sheet, and `file.h5:name` an array or a group.
-    `define` adds columns from expressions,
-    and `cut` keeps the rows that pass one. `holdout=N` leaves out rows N, 2N... of each path or glob, and with
-    `held_out=True` keeps only those. The other options settle ambiguous delimited text.
+    Parameters
+    ----------
+    paths
+        A path, a glob, a folder, a URL, or a list of them. `file.root:tree` chooses a tree, `file.xlsx:name` a sheet,
+        and `file.h5:name` an array or a group.
+    delimiter
+        The separator of a text file, where it is not found; " " for aligned spaces.
+    decimal
+        "." or ",", where that is ambiguous. The other mark then groups thousands.
+    header
+        Whether a text file's first row holds names, where that is ambiguous.
+    skip
+        Lines to pass over at the top of a text file.
+    encoding
+        That of a text file which is not UTF-8, such as "cp1252".
+    quote
+        The mark around a text file's fields, or "none".
+    define
+        Further columns, as expressions by name.
+    cut
+        An expression that rows must pass.
+    holdout
+        N, to leave out rows N, 2N... of each path or glob.
+    held_out
+        Whether to keep only those rows instead.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import neyman as ny
+    >>> _ = Path("jets.csv").write_text("pt,eta\\n25,0.5\\n40,-1.5\\n60,3.5\\n")
+    >>> files = ny.Files("jets.csv", cut="pt > 30 && abs(eta) < 2.5")
+    >>> files.table()["pt"].tolist()
+    [40]
     """
 
     def __init__(

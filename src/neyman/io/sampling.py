@@ -15,16 +15,18 @@ from neyman.io.files import ALL, Files
 from neyman.io.sources import SampleLike, WeightsLike, as_files, as_sample, as_table
 from neyman.memory import release_freed_memory
 
-MOST_ROWS, MOST_CELLS = 2_000_000, 42_000_000
+MOST_ROWS, MOST_CELLS = 2_000_000, 42_000_000  # by default: a judgement, of accuracy against memory and time
+_SLACK = 1.2  # a reservoir may overfill by this factor, so that it is not sorted for each piece
 ALL_ROWS = 2**31 - 1
 
 
 @dataclass
 class _Reservoir:
-    """Priority sampling (Duffield, Lund and Thorup): the rows with the largest |weight| / uniform are kept.
+    """Priority sampling (Duffield, Lund and Thorup, 2007).
 
-    Raising each kept weight to the threshold leaves every weighted sum unbiased, and wastes no place on a light row.
-    Equal weights give a simple random sample.
+    A row of weight w has the priority |w|/u, with u uniform on (0, 1]. The k rows of highest priority are kept, and
+    τ is the next priority. Giving each the weight sign(w)·max(|w|, τ) leaves every weighted sum unbiased, and wastes
+    no place on a light row. Equal weights give a simple random sample.
     """
 
     rng: np.random.Generator
@@ -99,10 +101,29 @@ def split_by_label(
     max_rows: int | None = None,
     seed: int = 0,
 ) -> tuple[Sample, Sample]:
-    """The H0 and H1 rows of one table.
+    """The H0 and H1 rows of one table, as two samples.
 
-    `signal` is the label of H1. By default it is the one that reads as such ("s", "signal", "true", ...),
-    or else the greater of the two. With `max_rows`, a random part of that size is drawn as the rows are read.
+    Parameters
+    ----------
+    source
+        A frame, a dict of columns, an array, or files.
+    label
+        The column that holds the class, by name or by position.
+    signal
+        The label of H1. By default the one that reads as such ("s", "signal", "true", ...), or else the greater.
+    weights
+        An array, a column's name or an expression.
+    max_rows
+        The size of a random part to draw as the rows are read. By default all are kept.
+    seed
+        Of that draw.
+
+    Examples
+    --------
+    >>> import neyman as ny
+    >>> h0, h1 = ny.split_by_label({"mass": [91.2, 125.1, 90.7], "class": ["b", "s", "b"]}, "class")
+    >>> len(h0), h1.table["mass"].tolist()
+    (2, [125.1])
     """
     return bounded_classes(
         source, Labels(label, signal), (weights, weights), ALL_ROWS if max_rows is None else max_rows, seed
@@ -155,7 +176,7 @@ def _filled(pieces: Iterable[tuple[int, Sample]], max_rows: int | None, seed: in
     for side, piece in pieces:
         room = room or _default_room(piece.table)
         sides[side].add(piece)
-        trim(slack=1.2)
+        trim(_SLACK)
     trim(slack=1)
     return sides
 

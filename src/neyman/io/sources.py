@@ -76,7 +76,23 @@ def as_files(source: object) -> Files | None:
 
 
 def read(path: PathLike | Sequence[PathLike], **options: Unpack[FileOptions]) -> Table:
-    """All rows of a file, a glob or a list of them, in memory. The options are those of `ny.Files`."""
+    """All the rows of some files, in memory. A column of the table is an array, by name or by position.
+
+    Parameters
+    ----------
+    path
+        A path, a glob, a folder, a URL, or a list of them.
+    **options
+        Those of `ny.Files`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import neyman as ny
+    >>> _ = Path("log.csv").write_text("flow;valve\\n1,5;open\\n2,25;shut\\n")
+    >>> ny.read("log.csv", define={"twice": "2 * flow"})["twice"].tolist()
+    [3.0, 4.5]
+    """
     return Files(path, **options).table()
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from neyman.data.describing.remembered import Remembered
+from neyman.data.joining import EXACT_IN_FLOATS
 from neyman.data.overlap import overlaps
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
@@ -15,18 +16,42 @@ from neyman.io.row_results import results_by_row
 from neyman.io.sources import SampleLike, as_files, as_table
 from neyman.model.archive import write_archive
 from neyman.model.records import ModelRecord, Settings, Summary
-from neyman.model.runtime import Runs, Runtime
+from neyman.model.runtime import MOST_ROWS_AT_ONCE, Runs, Runtime
 from neyman.model.summary import describe
 from neyman.text import listing
 
 OUTPUTS = ("log_ratio", "log_ratio_error", "raw_score")
+_LARGEST_EXPONENT = 700  # float64 overflows at e^709.8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """log f1(x)/f0(x) as one ONNX graph, from `ny.fit` or `ny.load`.
 
-    Each method takes an array, a frame, a path or a glob, and gives one number for each row.
+    Attributes
+    ----------
+    graph
+        The serialised ONNX model, with preprocessing and calibration inside.
+    schema
+        The features, and how to find them in a table. `columns` lists their names.
+    settings
+        The learner, its parameters, the effort, the seed and the release.
+    summary
+        A dict of what the fit found, such as `summary["held_out"]["auc"]`. `neyman.model.records` has every key.
+
+    Examples
+    --------
+    For N(1, 1) against N(0, 1), the log-ratio is x − ½.
+
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> model = ny.fit(rng.normal(0, 1, 5000), rng.normal(1, 1, 5000), learner="fisher")
+    >>> model.log_ratio([-0.5, 1.5]).round().tolist()
+    [-1.0, 1.0]
+    >>> model.posterior([0.5], prior=0.2).round(1).tolist()
+    [0.2]
+    >>> model.save("model.onnx")
     """
 
     graph: bytes
@@ -36,6 +61,7 @@ class Model:
 
     @property
     def columns(self) -> list[str]:
+        """The names of the features, in the order that an array must have them."""
         return list(self.schema.columns)
 
     @cached_property
@@ -45,22 +71,55 @@ class Model:
         return Remembered.of(replace(self.schema, columns=features), self.summary)
 
     def log_ratio(self, x: SampleLike) -> np.ndarray:
-        """log f1/f0, free of class sizes and weight totals, and always finite."""
+        """log f1/f0 for each row, free of class sizes and weight totals, and always finite.
+
+        Parameters
+        ----------
+        x
+            Rows: an array, a frame, a dict of columns, a path or a glob.
+        """
         return self.output("log_ratio", x)
 
     def ratio(self, x: SampleLike) -> np.ndarray:
-        return np.exp(np.minimum(self.log_ratio(x), 700))
+        """f1/f0 for each row, always finite.
+
+        Parameters
+        ----------
+        x
+            Rows: an array, a frame, a dict of columns, a path or a glob.
+        """
+        return np.exp(np.minimum(self.log_ratio(x), _LARGEST_EXPONENT))
 
     def posterior(self, x: SampleLike, prior: float = 0.5) -> np.ndarray:
-        """The probability of H1, where `prior` is its probability before the row is seen."""
+        """The probability of H1 for each row.
+
+        Parameters
+        ----------
+        x
+            Rows: an array, a frame, a dict of columns, a path or a glob.
+        prior
+            The probability of H1 before the row is seen.
+        """
         return posterior_from(self.log_ratio(x), prior)
 
     def log_ratio_error(self, x: SampleLike) -> np.ndarray:
-        """About one standard error of `log_ratio`, from the size of the training samples. See docs/learners.md."""
+        """About one standard error of `log_ratio`, from the size of the training samples. See docs/learners.md.
+
+        Parameters
+        ----------
+        x
+            Rows: an array, a frame, a dict of columns, a path or a glob.
+        """
         return self.output("log_ratio_error", x)
 
     def raw_score(self, x: SampleLike) -> np.ndarray:
-        """The learner's output before calibration."""
+        """The learner's output before calibration.
+
+        Parameters
+        ----------
+        x
+            Rows: an array, a frame, a dict of columns, a path or a glob.
+        """
         return self.output("raw_score", x)
 
     def was_fitted_on(self, sample: Sample) -> bool:
@@ -69,6 +128,13 @@ class Model:
         return any(overlaps(sketched, numbers, texts) for sketched in self.summary["sketches"])
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one ONNX file, for `ny.load` or for ONNX Runtime alone.
+
+        Parameters
+        ----------
+        path
+            An earlier file there is replaced, whole or not at all.
+        """
         write_archive(path, self.saveable_graph(), {"kind": "model", **self.record()})
 
     def saveable_graph(self) -> bytes:
@@ -90,7 +156,7 @@ class Model:
     @cached_property
     def runtime(self) -> Runs:
         try:
-            return Runtime(self.graph, self.summary.get("rows_at_once", 8192))
+            return Runtime(self.graph, self.summary.get("rows_at_once", MOST_ROWS_AT_ONCE))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise NeymanError(f"ONNX Runtime cannot run this model: {error}") from None
 
@@ -113,7 +179,7 @@ class Model:
 
 
 def require_event_numbers(numbers: np.ndarray, name: str) -> np.ndarray:
-    if not (np.all(np.abs(numbers) < 2**53) and np.all(numbers % 1 == 0)):
+    if not (np.all(np.abs(numbers) < EXACT_IN_FLOATS) and np.all(numbers % 1 == 0)):
         raise NeymanError(f"The event numbers in {name!r} must be whole numbers below 2^53, with none missing.")
     return numbers
 

@@ -8,6 +8,7 @@ from neyman.data.expressions import is_constant
 from neyman.data.expressions.operations import TYPES
 from neyman.data.expressions.syntax import LONGEST, PRECEDENCE
 from neyman.data.expressions.tokens import NAME
+from neyman.data.joining import EXACT_IN_FLOATS
 from neyman.errors import NeymanError
 
 _SIGNS: dict[type, str] = {
@@ -16,7 +17,6 @@ _SIGNS: dict[type, str] = {
     **{ast.Not: "!", ast.And: "&&", ast.Or: "||"},
 }
 _ATOM = max(PRECEDENCE.values()) + 1
-_EXACT_IN_A_DOUBLE = 2**53
 
 
 def translated(text: str) -> str:
@@ -40,7 +40,7 @@ def translated(text: str) -> str:
             case ast.Constant(value=str() as word):
                 return '"' + re.sub(r'(["\\])', r"\\\1", word) + '"', _ATOM
             case ast.Constant(value=int() | float() as number):
-                exact = isinstance(number, int) and number <= _EXACT_IN_A_DOUBLE
+                exact = isinstance(number, int) and number <= EXACT_IN_FLOATS
                 return str(int(number)) if exact else repr(float(number)).replace("inf", "1e999"), _ATOM
             case ast.Name(id=name):
                 plain = re.fullmatch(NAME, name) and not is_constant(name) and name.lower() not in TYPES

@@ -9,6 +9,7 @@ import onnxruntime
 from neyman.parallel import in_threads
 from neyman.progress import progress
 
+MOST_ROWS_AT_ONCE = 8192
 _CELLS_PER_CHUNK = 2**16
 
 
@@ -21,7 +22,7 @@ class Runs(Protocol):
 class Runtime:
     """Scores chunks small enough to stay in the cache, one on each core."""
 
-    def __init__(self, graph: bytes, most_rows: int = 8192) -> None:
+    def __init__(self, graph: bytes, most_rows: int = MOST_ROWS_AT_ONCE) -> None:
         self._graph, self._most_rows = graph, most_rows
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1

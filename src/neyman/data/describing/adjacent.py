@@ -4,12 +4,13 @@ import numpy as np
 
 from neyman.stats.serial import scales_of
 
-LEAST_GROUPS = 9
-_LONGEST_PERIOD = 2000
+LEAST_GROUPS = 9  # fewer are taken for samples that were joined, or for categories
+_LONGEST_PERIOD = 2000  # rows; it bounds the search
 _MOST_KEPT_ACROSS = 0.25  # of the likeness of neighbours, across a true break; half would pass for a divisor
-_BEYOND_CHANCE = 4.5  # in standard errors, for the best of many periods
+_BEYOND_CHANCE = 4.5  # in standard errors; by chance one of 2,000 periods passes with 2000·Φ(−4.5) = 0.007
 _CLEAR_SPLIT = 3.4  # Ashman's D between the heaps of log jumps; the halves of one normal law have 2.6
 _STILL_DEPENDENT = 3.5  # in standard errors, for the best of all series
+_FLOOR_OF_JUMPS = 0.3  # of the median, added before the logarithm, so that the smallest jumps make no heap of their own
 
 
 def adjacent_groups(series: np.ndarray) -> np.ndarray | None:
@@ -41,16 +42,19 @@ def _by_period(jumps: np.ndarray) -> np.ndarray | None:
         across = jumps[period - 1 :: period]
         within = (mean * len(jumps) - across.sum()) / (len(jumps) - len(across))
         error = across.std() / len(across) ** 0.5
-        if (across.mean() - mean) * len(
-            across
-        ) ** 0.5 > _BEYOND_CHANCE * spread and 1 - across.mean() < _MOST_KEPT_ACROSS * (1 - within) + error:
+        stands_out = (across.mean() - mean) * len(across) ** 0.5 > _BEYOND_CHANCE * spread
+        if stands_out and 1 - across.mean() < _MOST_KEPT_ACROSS * (1 - within) + error:
             return np.arange(period, rows, period)
     return None
 
 
 def _by_size(jumps: np.ndarray) -> np.ndarray | None:
-    """Otsu's split of the logarithms, if they plainly fall into two heaps."""
-    logs = np.log(jumps + 0.3 * np.median(jumps) + 1e-6)
+    """Otsu's (1979) split of the logarithms, if they plainly fall into two heaps.
+
+    With n values centred and sorted, and S the sum of the first k, the split takes the k of largest S²·n / k(n − k).
+    Ashman's D is the distance of the heaps' means, over the root of their mean variance.
+    """
+    logs = np.log(jumps + _FLOOR_OF_JUMPS * np.median(jumps) + 1e-6)
     ordered = np.sort(logs - logs.mean())
     below = np.arange(1, len(ordered))
     explained = np.cumsum(ordered)[:-1] ** 2 * len(ordered) / (below * (len(ordered) - below))

@@ -34,7 +34,8 @@ class Choices:
         require_count("block", 1 if self.block is None else self.block)
 
     @property
-    def independent(self) -> bool:
+    def ungrouped(self) -> bool:
+        """Whether each row was declared a unit by itself."""
         return self.group is False or (self.block == 1 and self.group is None)
 
     @property

@@ -15,9 +15,11 @@ _CHANCE_OF_A_TIE = 0.02  # with any other row; a likelier match proves nothing
 _CONTRARY_SHARE = 0.25  # of the matches of the other kind that ties would bring
 _LEAST_SHARE, _LEAST_MATCHES = 0.01, 3  # fewer change no answer, and cannot be told from ties
 _LEAST_SHARED = 0.05  # of the smaller sample; fewer twins take too little off the noise to count
-_MOST_ATOMS = 10
+_MOST_ATOMS = 10  # rows that the law itself may repeat, such as one of all zeros
+_ATOM = 3  # times as often as the commonest of the other rows
 _ROWS_FOR_CHANCES = 50_000
 _TYPICAL_RANK = 0.53  # in commonness; a random choice of rows has 0.5
+_RANK_NOISE = 0.5  # over √n, which is 1.7 standard errors of the mean of n uniform ranks
 _COLUMNS_TO_SCREEN = 3
 _RELATED = 4.0  # in standard errors, for the best of all columns
 
@@ -115,7 +117,7 @@ def _are_atoms(counts: np.ndarray, distinct: int) -> np.ndarray:
     """A few rows that repeat far more than the others are part of the law."""
     rank = min(_MOST_ATOMS, distinct // 2)
     usual = np.sort(counts)[-rank - 1] if len(counts) > rank else 1
-    return counts > 3 * usual + 1
+    return counts > _ATOM * usual + 1
 
 
 def _are_no_ties(columns: Sequence[np.ndarray], distinct: np.ndarray, repeated: np.ndarray) -> np.ndarray:
@@ -138,5 +140,5 @@ def _are_no_ties(columns: Sequence[np.ndarray], distinct: np.ndarray, repeated: 
     measured = rarest.prod(axis=0)[: len(repeated)] < _CHANCE_OF_A_TIE
     own, usual = log_chance[: len(repeated)], np.sort(log_chance[len(repeated) :])
     rank = (np.searchsorted(usual, own) + np.searchsorted(usual, own, "right")) / (2 * len(usual))
-    typical = len(own) > 2 * _MOST_ATOMS and rank.mean() < _TYPICAL_RANK + 0.5 / len(own) ** 0.5
+    typical = len(own) > 2 * _MOST_ATOMS and rank.mean() < _TYPICAL_RANK + _RANK_NOISE / len(own) ** 0.5
     return measured | (typical & (own + np.log(len(distinct)) < np.log(_CHANCE_OF_A_TIE)))

@@ -34,16 +34,51 @@ from neyman.text import aligned, printable
 
 @dataclass(frozen=True, repr=False)
 class Description:
-    """H0 and H1 with copies gathered and counts spread, each column's role, and the independent units."""
+    """What two samples are taken for, from `ny.describe`. Printing it gives a summary.
+
+    Attributes
+    ----------
+    samples
+        H0 and H1, with copies gathered and counts spread.
+    schema
+        The features.
+    roles
+        The role of each other column, such as "weight" or "time".
+    grouping
+        The independent units, and how they were found.
+    given
+        The samples as they were given.
+    stand_ins
+        For each row as given, the row of `samples` that stands for it.
+    changes
+        In words, how each sample differs from the one given.
+    counted
+        Whether each sample was a table of counts.
+    notes
+        Each guess that was made, with the option that overrides it.
+    choices
+        What the user has said of the samples.
+    holdout
+        What a holdout takes together.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> h0, h1 = ({"x": rng.normal(size=200), "event_id": start + np.arange(200)} for start in (0, 200))
+    >>> ny.describe(h0, h1).roles
+    {'event_id': 'identifier'}
+    """
 
     samples: tuple[Sample, Sample]
     schema: Schema
-    roles: dict[str, str]  # of the columns that are no features
+    roles: dict[str, str]
     grouping: Grouping
-    given: tuple[Sample, Sample]  # as the user gave them
-    stand_ins: np.ndarray  # for each row as given, the row of `samples` that stands for it
-    changes: tuple[str, str] = ("", "")  # how each sample differs from the one given
-    counted: tuple[bool, bool] = (False, False)  # whether it was a table of counts
+    given: tuple[Sample, Sample]
+    stand_ins: np.ndarray
+    changes: tuple[str, str] = ("", "")
+    counted: tuple[bool, bool] = (False, False)
     notes: list[str] = field(default_factory=list)
     choices: Choices = field(default_factory=Choices)
     holdout: Holdout = field(default_factory=Holdout)
@@ -107,7 +142,7 @@ class Description:
         return replace(self, samples=(first, second))
 
     def record(self) -> DescribedRecord:
-        """What a model remembers."""
+        """The sizes, units and roles as plain JSON values. A model remembers these."""
         y = self.y
         sides: list[SampleRecord] = [
             {
@@ -131,7 +166,7 @@ class Description:
             "samples": sides,
             "description": {
                 "roles": self.roles,
-                "group": False if self.choices.independent else list(self.grouping.columns) or None,
+                "group": False if self.choices.ungrouped else list(self.grouping.columns) or None,
                 "counts": self.choices.counts,
                 "paired": self.units.twins,
                 "cut": self._cut(),
@@ -172,7 +207,7 @@ def describe_samples(
         described, features = spread, _varied(spread.features())
     counted, twins = any(described.counted), None
     if features and not counted:
-        declared = choices.independent or choices.group is not None
+        declared = choices.ungrouped or choices.group is not None
         matches = find_matches(list(features.values()), described.y, within=not declared)
         twins = matches.twins
         if matches.copy_of is not None:

@@ -5,6 +5,7 @@ import numpy as np
 from neyman.data.describing.scaled import spaced
 
 _KEPT_APART = 0.98  # of a column's different values, for float32 to be fine enough
+_FITS_FLOAT16 = 6e4  # which overflows past 65,504
 
 
 def pooled(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -18,7 +19,7 @@ def pooled(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     )
     with np.errstate(over="ignore", under="ignore"):
         if coarsest == np.float16:
-            sides = [np.where(np.abs(side) < 6e4, side.astype(np.float16), side) for side in sides]
+            sides = [np.where(np.abs(side) < _FITS_FLOAT16, side.astype(np.float16), side) for side in sides]
         rounded = np.concatenate(sides, dtype=np.float32, casting="unsafe")
         if not np.isinf(rounded).any():
             some = [side[spaced(len(side))] for side in sides]

@@ -49,7 +49,7 @@ def find_grouping(
     for key in keys:
         if key.numbers_rows and key.name in features and key.name not in roles.asked and len(roles.features) > 1:
             roles.leave_out(key.name, IDENTIFIER)
-    if choices.independent:
+    if choices.ungrouped:
         return Grouping()
     if choices.block is None and (alike := [key for key in keys if key.alike]):
         key = max(alike, key=lambda key: (key.numbers_rows, key.effect))
@@ -123,7 +123,7 @@ def _by_order(
     orders, sequences = orders_of(samples, features, [None] * 2 if time is None else [time[~y], time[y]], bool(clocks))
     if block is not None:  # a weighted reference is a simulation, so the block is then the sample's alone
         for side in (1,) if np.ptp(samples[0].weights) else (0, 1):
-            orders[side], sequences[side] = Order(memory=block / STRETCH, effect=block / 3), np.sort(sequences[side])
+            orders[side], sequences[side] = Order.of_stretches(block), np.sort(sequences[side])
     if time is None and samples[0].label_column and all(own.source_rows is not None for own in tables):
         time = np.concatenate([own.source_rows for own in tables if own.source_rows is not None])
     elif time is None:

@@ -7,9 +7,9 @@ import numpy as np
 
 from neyman.data.describing.scaled import codes_of, is_coded, spaced
 
-_MOST_SOURCES, _MOST_KEYS = 64, 4
-_LEAST_ROWS_EACH = 16
-_MOST_UNNAMED, _ROWS_FOR_TURNS = 16, 1024
+_MOST_SOURCES, _MOST_KEYS = 64, 4  # they bound the search
+_LEAST_ROWS_EACH = 16  # fewer show no memory
+_MOST_UNNAMED, _ROWS_FOR_TURNS = 16, 1024  # the same bounds, for sources that no column names
 _STRICT = 0.9  # the share of rows that have the source of one round before
 _EXPLAINED = 0.5  # of a column's variance, past which the levels hide too much
 _UNSORTED = 0.01  # of its steps each way; a column that the rows are sorted by must stay as it is

@@ -17,10 +17,12 @@ from neyman.data.describing.names import names_a_subject
 from neyman.data.describing.scaled import codes_of, is_coded, level_and_size, spaced
 
 _ROWS_TO_JUDGE, _COLUMNS_TO_JUDGE = 20_000, 24
-_LEAST_REPEATS = 12
+_LEAST_REPEATS, _LEAST_REPEATING = 12, 0.01  # rows, and their share; fewer change no answer
 _MOST_CANDIDATES = 16  # of the columns with the most values that repeat
 _LEAST_Z, _LEAST_LIKENESS = 5.0, 0.02  # of the variance; a wrong finding here would cost a feature
-_PLAIN_LIKENESS = 0.1
+_PLAIN_LIKENESS = 0.1  # of the variance: enough for a numbering to count with no name and no runs to support it
+_SUDDEN = 0.6  # of the difference from the third next value, that the next must show; a smooth trend shows 1/9
+_LEAST_Z_OF_A_SIDE = 0.5  # so that neither sample contradicts the likeness
 _SOME_VALUES, _MANY_VALUES = 20, 50  # a few values that are neither in runs nor dealt out are a category's
 _MOST_RUN_ON = 0.5  # of the likeness within a run
 _EVEN_FILL = 2.5  # between the fullest fifth of the values and the emptiest
@@ -28,6 +30,10 @@ _YEARS = 1700, 2100
 _FEW_SHARED = 0.25  # of the rows that chance would put in values of both samples
 _MOST_SHARED_LIKENESS = 0.3  # of that within a sample, for equal values to be other subjects
 _SMALL_GROUP = 30  # rows. Likeness in smaller groups may pass unseen, and larger ones are seldom subjects
+_TIES_BY_CHANCE = 20  # n whole numbers in a range R tie about n²/2R times; none in place of 20 has the chance e⁻²⁰
+_DEALT_OUT = 0.1  # the variance of the counts over their mean, which is 1 for values drawn at random
+_IN_RUNS = 0.9  # of the rows that could follow one with their value
+_ADJACENT = 0.2  # of all rows, beyond twice those that would by chance
 
 
 @dataclass(frozen=True)
@@ -108,8 +114,10 @@ def never_repeats(column: np.ndarray) -> bool:
     if len(some) < 20 or np.isnan(some[:64]).any() or (some[:64] % 1).any() or (some % 1).any():
         return False
     if (column[1:] > column[:-1]).all():
-        return len(column) ** 2 > 40 * (float(column[-1]) - float(column[0]))
-    return len(some) ** 2 > 40 * (float(some.max()) - float(some.min())) and len(np.unique(some)) == len(some)
+        return len(column) ** 2 > 2 * _TIES_BY_CHANCE * (float(column[-1]) - float(column[0]))
+    return len(some) ** 2 > 2 * _TIES_BY_CHANCE * (float(some.max()) - float(some.min())) and len(
+        np.unique(some)
+    ) == len(some)
 
 
 class _Values:
@@ -123,7 +131,7 @@ class _Values:
         """How many values repeat within a sample; 0 if too few rows do to matter."""
         ordered = [np.sort(self.codes[self.present & side]) for side in (~self.y, self.y)]
         repeats = [own[1:][own[1:] == own[:-1]] for own in ordered]
-        often = sum(map(len, repeats)) >= max(_LEAST_REPEATS, len(self.codes) / 100)
+        often = sum(map(len, repeats)) >= max(_LEAST_REPEATS, _LEAST_REPEATING * len(self.codes))
         return len(np.unique(np.concatenate(repeats))) if often else 0
 
     @cached_property
@@ -176,7 +184,7 @@ class _Values:
     @property
     def even(self) -> bool:
         """Whether the values were dealt out, far more evenly than chance."""
-        return all(own[own > 0].var() < 0.1 * own[own > 0].mean() for own in self.counts if own.any())
+        return all(own[own > 0].var() < _DEALT_OUT * own[own > 0].mean() for own in self.counts if own.any())
 
     @property
     def turns(self) -> int:
@@ -194,13 +202,13 @@ class _Values:
     @property
     def in_runs(self) -> bool:
         """Whether a value's rows follow each other, nearly always."""
-        return bool(len(self.index) - self._runs > 0.9 * (len(self.index) - np.count_nonzero(self.counts)))
+        return bool(len(self.index) - self._runs > _IN_RUNS * (len(self.index) - np.count_nonzero(self.counts)))
 
     @property
     def adjacent(self) -> bool:
         """Whether equal values follow each other far more often than by chance."""
         chance = np.sum(np.square(self.counts).sum(axis=1) / np.maximum(self.counts.sum(axis=1), 1) - 1)
-        return len(self.index) - self._runs > 2 * chance + 0.2 * len(self.index)
+        return len(self.index) - self._runs > 2 * chance + _ADJACENT * len(self.index)
 
 
 class _Judge:
@@ -230,7 +238,9 @@ class _Judge:
                     across = pairs @ (means[0] * means[1]) / max(pairs.sum(), 1)
                     near, far, z = np.transpose(sides)
                     found.append((z.sum() / len(z) ** 0.5, z.min(), near.mean(), far.mean(), across, level))
-        sudden = [own for own in found if own[2] > max(_LEAST_LIKENESS, 0.6 * own[3]) and own[1] > 0.5]
+        sudden = [
+            own for own in found if own[2] > max(_LEAST_LIKENESS, _SUDDEN * own[3]) and own[1] > _LEAST_Z_OF_A_SIDE
+        ]
         if not sudden:
             return None
         z, _, near, _, across = np.transpose([own[:5] for own in sudden])
@@ -243,7 +253,13 @@ class _Judge:
 
 
 def _between(means: np.ndarray, counts: np.ndarray, within: float) -> tuple[float, float, float] | None:
-    """One-way analysis of variance on the differences from the next value, and from the third next; and its z."""
+    """The variance between values, from the differences to the next value's mean and to the third next; and its z.
+
+    Means m of c rows give each difference the precision p = 1/(1/c + 1/c′), and E[p·(m − m′)²] = σ² + 2p·τ², with σ²
+    the variance within a value and τ² that between values. Unlike the usual analysis of variance, a smooth trend adds
+    little. With τ = 0, the mean of k such squares has the relative variance 3/k (von Neumann and others, 1941), and
+    σ² on f degrees of freedom has 2/f, so z = log(mean square / σ²) / √(3/k + 2/f).
+    """
     means, counts = means[counts > 0], counts[counts > 0]
     if len(counts) < LEAST_GROUPS or (freedom := counts.sum() - len(counts)) < _LEAST_REPEATS / 2:
         return None

@@ -15,7 +15,7 @@ STRETCH = 6  # times T: with a quarter of each left out, neighbouring stretches 
 _JOINED, HIDDEN, RUNS = "joined from unlike parts", "sorted by something that is no column", "in runs of"
 _LEAST_ROWS = 16
 _FALSE_ALARM = 0.01  # by Chernoff's bound, which is about ten times too high
-_LAX_DOUBT = 3.0  # in standard errors, where the other sample has shown what to expect
+_LAX_Z = 3.0  # in standard errors, where the other sample has shown what to expect
 _LEAST_EFFECT = 1.1  # a smaller design effect moves a level of 0.05 by under 0.012
 _LEAST_LEFT_EFFECT = 1.3  # once a pattern is taken out, whose fit is never perfect
 _MOST_VALUES, _LEAST_SERIES = 2**23, 16  # to look at closely
@@ -26,7 +26,9 @@ _SHORT_MEMORY = 1 / 40  # of a piece. Longer, and taking out the piece's mean wo
 _VISIBLE_MEMORY = 1 / 5  # the same, where columns show that the table was put in order, and there is no clock
 _LONG_MEMORY = 1 / 100  # of the rows. With no clock, a longer one must show in a measurement to count as time
 _PLAIN_WANDER = 0.5  # the correlation of neighbouring rows
-_WINDOW = 64  # rows
+_WINDOW = 64  # rows, through which a line takes out any slow pattern
+_NEAR = _WINDOW / 8  # the longest memory that such a window still shows
+_ONE_SCALE = 0.5  # taken off the critical z where only neighbouring rows are judged, since that is fewer tests
 _DERIVED = 0.01  # a series with no more of its variance left is a function of the sort's key
 
 
@@ -38,6 +40,16 @@ class Order:
     effect: float = 1.0  # its largest design effect
     slowest: str = ""  # the column with the longest memory
 
+    @classmethod
+    def of_stretches(cls, length: int) -> "Order":
+        """With the memory that gives stretches of this length. Correlations e^(−lag/T) have a design effect near 2T."""
+        return cls(memory=length / STRETCH, effect=2 * length / STRETCH)
+
+    @classmethod
+    def as_if_in_time(cls, size: float) -> "Order":
+        """With the design effect of groups of so many equal rows."""
+        return cls(memory=size / 2, effect=size)
+
     @property
     def dependent(self) -> bool:
         return self.cuts is not None or self.memory > 0
@@ -47,22 +59,29 @@ class Order:
 class _Series:
     values: np.ndarray  # (series, row), each of mean 0 and variance 1 at first
     names: list[str]  # the column of each
-    doubt: float  # the z that chance does not reach in so many series and scales
+    critical: float  # the z that chance does not reach in so many series and scales
 
     def memory(self, least_effect: float, longest: float = np.inf) -> Order:
         if not len(self.values):
             return Order()
         scales = scales_of(self.values, longest)
-        memory, effect = scales.memory(self.doubt)
+        memory, effect = scales.memory(self.critical)
         if effect.max() < least_effect and len(scales.z):  # a weak likeness in many columns adds up
             some = self.values[:, :_ROWS_TO_CORRELATE]
             some = some / (np.linalg.norm(some, axis=1, keepdims=True) + 1e-30)
             z = scales.z.sum(axis=1, keepdims=True) / (np.linalg.norm(some @ some.T) + 1e-30)
             leading = scales.z[z.argmax()] >= np.median(scales.z[z.argmax()])
             means = (own[:, leading].mean(axis=1, keepdims=True) for own in (scales.correlation, scales.inflation))
-            memory, effect = replace(scales, z=z, **dict(zip(("correlation", "inflation"), means))).memory(self.doubt)
+            memory, effect = replace(scales, z=z, **dict(zip(("correlation", "inflation"), means))).memory(
+                self.critical
+            )
         memory = memory * (effect >= least_effect)
         return Order("", None, float(memory.max()), float(effect.max()), self.names[memory.argmax()])
+
+
+def critical_z(tests: float, level: float) -> float:
+    """What the largest of so many normal values passes at most that often, by P(Z > z) ≤ exp(−z²/2)."""
+    return float(np.sqrt(2 * np.log(tests / level)))
 
 
 _Explained = tuple[str, _Series, float]  # patterns in words, what they leave, and the length of their pieces
@@ -84,8 +103,12 @@ def order_of(
     for pattern, rest, piece in _patterns(series, columns, _known_cuts(files, weights), timed, texts):
         named, unexplained = (named, unexplained) if pattern.endswith((_JOINED, HIDDEN)) else (pattern, rest)
         left = rest.memory(_LEAST_LEFT_EFFECT)
-        left = left if left.dependent else replace(rest, doubt=rest.doubt - 0.5).memory(_LEAST_LEFT_EFFECT, longest=1)
-        too_faint = left.memory > _WINDOW / 8 and not timed and not _wanders(rest, columns, True)
+        left = (
+            left
+            if left.dependent
+            else replace(rest, critical=rest.critical - _ONE_SCALE).memory(_LEAST_LEFT_EFFECT, longest=1)
+        )
+        too_faint = left.memory > _NEAR and not timed and not _wanders(rest, columns, True)
         if not left.dependent:
             return Order(pattern)
         if too_faint and (named or left.memory <= _SHORT_MEMORY * piece):
@@ -114,9 +137,9 @@ def _of_neighbours(series: _Series, columns: Mapping[str, np.ndarray], pattern: 
     windows = np.arange(_WINDOW, series.values.shape[1] - _WINDOW // 2, _WINDOW)
     no_keys = np.array([pieces.rises_as_it_falls(columns[name]) for name in series.names], bool)
     names = [name for name, kept in zip(series.names, no_keys) if kept]
-    rest = _Series(pieces.without_lines(series.values[no_keys], windows), names, series.doubt)
-    near = rest.memory(_LEAST_LEFT_EFFECT, longest=_WINDOW / 8)
-    near = _grouped(rest, replace(near, memory=min(near.memory, _WINDOW / 8))) if near.dependent else near
+    rest = _Series(pieces.without_lines(series.values[no_keys], windows), names, series.critical)
+    near = rest.memory(_LEAST_LEFT_EFFECT, longest=_NEAR)
+    near = _grouped(rest, replace(near, memory=min(near.memory, _NEAR))) if near.dependent else near
     return replace(near, pattern=pattern)
 
 
@@ -125,13 +148,13 @@ def _wanders(series: _Series, columns: Mapping[str, np.ndarray], arranged: bool)
     if not len(series.values):
         return False
     scales = scales_of(series.values)
-    slow = (scales.memory(series.doubt)[0] > _WINDOW / 8) & (scales.correlation[0] > _PLAIN_WANDER * arranged)
+    slow = (scales.memory(series.critical)[0] > _NEAR) & (scales.correlation[0] > _PLAIN_WANDER * arranged)
     return any(pieces.is_sensor(columns[name]) for name in {name for name, own in zip(series.names, slow) if own})
 
 
 def _grouped(series: _Series, order: Order) -> Order:
     alike = scales_of(series.values, 1).z[0]
-    cuts = adjacent_groups(series.values[alike >= min(_LAX_DOUBT, np.median(alike))])
+    cuts = adjacent_groups(series.values[alike >= min(_LAX_Z, np.median(alike))])
     return order if cuts is None else Order(cuts=cuts)
 
 
@@ -148,8 +171,8 @@ def _suspects(columns: Mapping[str, np.ndarray], lax: bool) -> _Series:
     values = np.reshape([own for _, _, own in kept], (len(kept), rows)).astype(np.float32, copy=False)
     values -= values.mean(axis=1, keepdims=True)
     values /= np.sqrt(np.einsum("ij,ij->i", values, values) / rows)[:, None] + np.float32(1e-30)
-    doubt = np.sqrt(2 * np.log(2 * len(columns) * np.log2(rows / 4) / _FALSE_ALARM))
-    return _Series(values, [name for _, name, _ in kept], _LAX_DOUBT if lax else float(doubt))
+    tests = 2 * len(columns) * np.log2(rows / 4)  # a level and a size, at each scale
+    return _Series(values, [name for _, name, _ in kept], _LAX_Z if lax else critical_z(tests, _FALSE_ALARM))
 
 
 def _patterns(
@@ -163,7 +186,7 @@ def _patterns(
         cuts = np.union1d(cuts, more).astype(int)
         rest = (pieces.without_lines if lines else pieces.without_means)(series.values, cuts)
         own = ~np.isin(series.names, keys) & (rest.var(axis=1) > _DERIVED)
-        series = _Series(rest[own], [name for name, kept in zip(series.names, own) if kept], series.doubt)
+        series = _Series(rest[own], [name for name, kept in zip(series.names, own) if kept], series.critical)
         patterns.append(pattern)
         return ", ".join(dict.fromkeys(patterns)), series, pieces.typical_piece(cuts, rows)
 
@@ -204,7 +227,7 @@ def _sharp_steps(values: np.ndarray, known: np.ndarray, most: int) -> np.ndarray
 
 def _noise(rest: np.ndarray) -> np.ndarray:
     """The long-run standard deviation, with a floor for what is constant within each piece."""
-    return np.sqrt((rest.var(axis=1) + _DERIVED) * scales_of(rest).memory(_LAX_DOUBT)[1]).astype(np.float32)
+    return np.sqrt((rest.var(axis=1) + _DERIVED) * scales_of(rest).memory(_LAX_Z)[1]).astype(np.float32)
 
 
 def _known_cuts(files: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -215,7 +238,7 @@ def _known_cuts(files: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if len(changes) * _LONG_PIECE > rows:
         sizes = np.maximum(sizes, np.median(sizes) - 20)
         standard = ((sizes - sizes.mean()) / (sizes.std() + 1e-30)).astype(np.float32)[None]
-        stepped = scales_of(standard).z.max() > 2 * _LAX_DOUBT
+        stepped = scales_of(standard).z.max() > 2 * _LAX_Z
         changes = (
             _sharp_steps(standard, files[:0], min(_MOST_WEIGHT_STEPS, rows // _LONG_PIECE)) if stepped else changes[:0]
         )

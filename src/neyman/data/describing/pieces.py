@@ -15,8 +15,8 @@ _LEAST_PIECE = 32  # rows; the mean of fewer would take their own dependence out
 _FEW_RUNS = 20  # of a category, which mark a small table as put in order even if they are short
 _PLACES_TRIED = 256
 _BLOCKS_FOR_CURVES = 512
-_DEGREE_OF_A_TREND = 4
-_EXPLAINED_BY_A_TREND = 0.97
+_DEGREE_OF_A_TREND = 4  # a higher one would also follow a wander
+_EXPLAINED_BY_A_TREND = 0.97  # of the squares beyond noise, since no polynomial fits a sort exactly
 
 
 def sort_keys(columns: Mapping[str, np.ndarray], cuts: np.ndarray) -> tuple[list[str], np.ndarray, bool]:
@@ -98,7 +98,10 @@ def even_cuts(rows: int) -> np.ndarray:
 
 
 def step_cuts(series: np.ndarray, known: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Binary segmentation: further cuts in the order found, and the sum of squares that each one explains."""
+    """Binary segmentation (Scott and Knott, 1974): further cuts as they are found, and the squares that each explains.
+
+    Cutting n rows after the kth explains (Sₖ − Sₙ·k/n)² · n / k(n − k) in each series, where S is the running sum.
+    """
     sums = np.c_[np.zeros(len(series)), np.cumsum(series, axis=1, dtype=float)]
 
     def best(start: int, end: int) -> tuple[float, int, int, int]:
@@ -127,7 +130,10 @@ def step_cuts(series: np.ndarray, known: np.ndarray, most: int) -> tuple[np.ndar
 
 
 def gain_of_a_curve(series: np.ndarray) -> float:
-    """The sum of squares that the best number of cosines explains, less Akaike's price, for noise of variance 1."""
+    """The sum of squares that the best number of cosines explains, less Akaike's price, for noise of variance 1.
+
+    That is the largest Σⱼ≤ₖ (cⱼ² − 2) over k, summed over the series, for the coefficients c of the orthonormal DCT-II.
+    """
     edges = np.linspace(0, series.shape[1], min(_BLOCKS_FOR_CURVES, series.shape[1]) + 1).astype(int)
     blocks = np.add.reduceat(series, edges[:-1], axis=1, dtype=float) / np.sqrt(np.diff(edges))
     count = blocks.shape[1]

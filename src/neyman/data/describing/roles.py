@@ -22,13 +22,18 @@ from neyman.text import listing
 WEIGHT, LABEL, GROUP, TIME, IDENTIFIER, UNUSED = "weight", "label", "group", "time", "identifier", "not used"
 _OTHER_WEIGHT, _TAG, _MARGIN = "unused weight", "constant tag", "empty margin"
 _NUMBERS = "number", "perhaps a number"
-_FEW_VALUES = 20
+_FEW_VALUES = 20  # the most that a label or a flag has
 _ROWS_TO_JUDGE = 20_000
 _LEAST_CHANGES = 10  # from row to row; fewer may be the seams of joined runs
 _SMALL_NUMBER = 10_000  # the numbers of real runs and events go past it
 _EVEN_PACE = 2.5  # a clock's pace varies by less than this along a file, and a sorted measurement's by more
 _MIDNIGHTS = 0.13  # the share of its steps that a time of day may take backward: one in eight rows
 _EPOCH = 1e8  # seconds: three years
+_LONGEST_STEP = 7  # days, as a rule, between the dates of a log
+_SOME_NEGATIVE = 0.002  # of a column's values: more than a few slips of the pen
+_ABOUT_ONE = 0.5, 1.5  # the median of a scale factor
+_HEAP = 4  # between the fullest fifth of a range and the emptiest; a numbering fills them evenly
+_REPEATING = 0.8  # distinct values for each row; a numbering has about 1
 
 
 @dataclass
@@ -221,7 +226,7 @@ def _are_serial_days(part: np.ndarray) -> bool:
     if len(part) < _LEAST_CHANGES or not SERIAL_DAYS[0] <= part[0] < part[-1] <= SERIAL_DAYS[1]:
         return False
     steps = np.diff(part.astype(float))
-    return bool(steps.min() >= 0 and np.median(steps) <= 7)
+    return bool(steps.min() >= 0 and np.median(steps) <= _LONGEST_STEP)
 
 
 def _ticks(part: np.ndarray) -> bool:
@@ -252,9 +257,9 @@ def _is_a_factor(values: np.ndarray, weights: np.ndarray) -> bool:
     """Of either sign, or about 1, or in proportion to the weights: no mass of a body is."""
     rows = spaced(len(values))
     some, weights = np.nan_to_num(values[rows].astype(float)), weights[rows]
-    if np.mean(some < 0) > 0.002 and some.mean() > 0:
+    if np.mean(some < 0) > _SOME_NEGATIVE and some.mean() > 0:
         return True
-    return bool(0.5 <= np.median(some) <= 1.5 or _in_proportion(some, weights))
+    return bool(_ABOUT_ONE[0] <= np.median(some) <= _ABOUT_ONE[1] or _in_proportion(some, weights))
 
 
 def _follows_an_event_weight(values: np.ndarray, table: Table) -> bool:
@@ -285,7 +290,7 @@ def _is_scattered_value(part: np.ndarray) -> bool:
     if len(counts) <= _FEW_VALUES or part.dtype == object:
         return len(counts) <= min(_FEW_VALUES, len(some) / 2)
     heaps = np.histogram(some[some == some], 5)[0]
-    return bool(len(counts) < 0.8 * len(some) and heaps.max() > 4 * heaps.min())
+    return bool(len(counts) < _REPEATING * len(some) and heaps.max() > _HEAP * heaps.min())
 
 
 def _near(a: float | str, b: float | str) -> bool:

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 _ROWS_FOR_SCALE = 2048
-_TAILS = (0.03, 0.5, 0.97)
+_TAILS = (0.03, 0.5, 0.97)  # quantiles; clipping there keeps a few wild rows from deciding anything
 
 
 def codes_of(column: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from neyman.data.describing.interleaved import one_after_another, sources_of, within_sources
-from neyman.data.describing.order import STRETCH, Order, order_of
+from neyman.data.describing.order import STRETCH, Order, critical_z, order_of
 from neyman.data.describing.scaled import codes_of, level_and_size, spaced, varies
 from neyman.data.sample import Sample
 from neyman.stats.serial import scales_of
@@ -18,8 +18,9 @@ _SHORT_SAMPLE = 200  # rows, which may be too few to show what the other sample 
 _MARGIN = 1.5  # on a design effect, which is itself an estimate
 _LEAST_TURNS = 20  # from one sample to the other along a common clock, for them to be interleaved
 _FEW_TURNS = 100  # up to this, a turn is so long that its steps would pass for memory
-_CELLS_TO_COMPARE, _ONE_PATH = 64, 0.6  # the correlation of their changes from cell to cell: 4.8 standard errors
+_CELLS_TO_COMPARE, _ONE_PATH = 64, 0.6  # the correlation of their changes; 0.6·√64 is 4.8 standard errors
 _ROWS_IN_A_CELL = 4
+_FALSE_MEMORY = 1 / 300  # at each scale, in the difference of two paths; it would only lengthen the stretches
 _MUCH_LONGER = 2  # then the turns have hidden a memory; two estimates of the same one differ by less
 _STEPS_BACK = 0.02  # of a clock, where logs were joined or it was set
 
@@ -56,12 +57,12 @@ def orders_of(
             # In a log, a state that is slow in the other sample may not have changed at all in this one.
             still = dated and not all(varies(column[spans[side]]) for column in features.values())
             if still and other.cuts is not None:
-                other = Order(memory=(size := len(samples[1 - side]) / (len(other.cuts) + 1)) / 2, effect=size)
+                other = Order.as_if_in_time(len(samples[1 - side]) / (len(other.cuts) + 1))
             if (too_short or still) and other.memory > 2 and not found[side][0].dependent:
                 found[side] = replace(other, pattern=""), found[side][1]
     for (order, rows), (other, _), side in zip(found, found[::-1], (0, 1)):
         if order.cuts is not None and (size := len(rows) / len(order.cuts)) < STRETCH * other.memory:
-            found[side] = Order(memory=size / 2, effect=size), rows  # one likeness, whose borders show in one sample
+            found[side] = Order.as_if_in_time(size), rows  # one likeness, whose borders show in one sample
     return [order for order, _ in found], [rows for _, rows in found]
 
 
@@ -130,5 +131,5 @@ def shared_stretches(features: Mapping[str, np.ndarray], y: np.ndarray, units: U
     if first.shape[1] < _CELLS_TO_COMPARE / 2 or np.max(np.sum(first * second, axis=1) / scale) < _ONE_PATH:
         return None
     first, second = means(cells := smaller // _ROWS_IN_A_CELL)
-    memory = scales_of(first - second).memory(np.sqrt(2 * np.log(300 * len(first))))[0].max()
+    memory = scales_of(first - second).memory(critical_z(len(first), _FALSE_MEMORY))[0].max()
     return (clock * max(cells // max(math.ceil(STRETCH * memory), 1), 1)).astype(int)
