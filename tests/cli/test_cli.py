@@ -83,6 +83,7 @@ def test_the_demo_comes_close_to_the_exact_test(cli):
     assert 0.9 * exact_block["power"] < learned_block["power"]
 
 
+@pytest.mark.long
 def test_the_same_seed_gives_the_same_file_in_two_processes(cli, files):
     arguments = ["fit", "h0.csv", "h1.csv", "--weight", "w", "--seed", "5", "-o"]
     subprocess.run([INSTALLED, *arguments, "a.onnx"], check=True, capture_output=True)

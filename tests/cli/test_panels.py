@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks.panels import PANELS, figures, halves
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("name", PANELS)
 def test_subjects_split_at_random_are_no_different(name, tmp_path):

@@ -11,6 +11,7 @@ import neyman as ny
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("error::neyman.NeymanWarning")
 def test_a_common_row_is_part_of_the_law(rng):
     def h0(rows):
@@ -33,7 +34,7 @@ def survey(rng, shares, rows=3000):
     return CELLS.iloc[rng.choice(6, rows, p=np.divide(shares, np.sum(shares)))]
 
 
-@pytest.mark.parametrize("scale", [1, 10_000])
+@pytest.mark.parametrize("scale", [1, pytest.param(10_000, marks=pytest.mark.long)])
 def test_a_survey_is_reweighted_to_a_table_of_counts(scale, rng):
     people = survey(rng, [3, 3, 2, 1, 1, 1])
     result = ny.reweight(people, CELLS.assign(n=scale * COUNTS), None, "n")
@@ -57,6 +58,7 @@ def test_a_table_of_shares_is_refused_by_naming_the_option(rng):
         ny.reweight(survey(rng, np.ones(6)), CELLS, None, COUNTS / COUNTS.sum())
 
 
+@pytest.mark.long
 def test_a_float_type_is_no_difference(rng):
     def pair(rows=2000):
         return rng.normal(5, 1, rows).round(1), rng.normal(5, 1, rows).round(1).astype(np.float32)
@@ -76,6 +78,7 @@ def shops(rng, rows, rare="shop"):
     return pd.DataFrame({"shop": names, "x": rng.normal(size=rows)}), is_rare
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("rare", [None, "store"], ids=["vanished", "replaced"])
 def test_rare_categories_count(rare, rng):
     (before, is_rare), after = shops(rng, 20_000), shops(rng, 20_000, rare)[0]
@@ -88,12 +91,14 @@ def test_rare_categories_count(rare, rng):
         assert np.median(model.log_ratio(new)[is_rare]) < -2
 
 
+@pytest.mark.long
 def test_many_categories_alone_are_no_difference(rng):
     before, after = shops(rng, 5000)[0], shops(rng, 5000)[0]
     assert np.std(ny.fit(before, after).log_ratio(after)) < 0.05
     assert ny.glrt(before, after, permutations=99).pvalue > 0.01
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("width", [63, 64])
 def test_flags_are_no_pixels(width, rng):
     def flags(chance, rows=2000):

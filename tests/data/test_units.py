@@ -32,6 +32,7 @@ def assert_rare(errors, level=0.05):
     assert sum(errors) <= stats.binom.ppf(0.999, len(errors), level)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("draw", [patients, series])
 def test_equal_laws_give_a_flat_ratio_and_weights_near_one(draw, rng):
     found = []
@@ -62,6 +63,7 @@ def test_a_short_series_cannot_set_a_small_rate(rng):
         ny.fit_test(series(rng, 2000), series(rng, 2000, 1), alpha=0.01)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("block", [1, 5])
 def test_a_long_series_can(block, rng):
     def rate():
@@ -85,6 +87,7 @@ GLRT_NULLS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("null", GLRT_NULLS)
 def test_the_glrt_keeps_its_level(null, rng):
     pvalues = np.array([ny.glrt(*GLRT_NULLS[null](rng), seed, permutations=39).pvalue for seed in range(100)])
@@ -102,6 +105,7 @@ def test_the_same_subjects_before_and_after_are_compared_with_themselves(rng):
     assert np.mean([pvalue(0.1, seed) <= 0.05 for seed in range(10)]) > 0.7
 
 
+@pytest.mark.long
 def test_events_in_two_streams_count_once(data):
     simulation, events = ny.read(data / "cms_h4l/ZZ*.root"), ny.read(data / "cms_h4l/Run*.root")
     unique = events.take(np.sort(np.unique(events["Higgs_mass"], return_index=True)[1]))
@@ -129,6 +133,7 @@ def test_the_same_rows_under_other_weights(rng):
     assert ny.glrt(x[:3000], x[:3000], reference_weights=tilt[:3000], permutations=99).pvalue == 0.01
 
 
+@pytest.mark.long
 def test_weights_that_are_only_noise_teach_nothing_about_the_same_rows(rng):
     x = rng.normal(size=(5000, 3))
     assert rms(ny.fit(x, x, None, rng.lognormal(0, 0.1, 5000)).log_ratio(x)) < 0.005
@@ -206,6 +211,7 @@ def test_the_subjects_of_a_small_panel_are_found(name, subject, rng):
     )
 
 
+@pytest.mark.long
 def test_a_slow_column_does_not_hide_a_change_in_a_quick_one(rng):
     def log(shift):
         return np.c_[series(rng)[:, :2], rng.normal(shift, 1, 1000), np.repeat(rng.normal(size=500), 2)]
@@ -268,6 +274,7 @@ def test_times_in_any_spelling_put_rows_in_order(spelling, rng):
 LOGS = _with_a_state, _in_long_form, _with_a_valve, _shuffled, _with_a_set_point, _of_unnamed_sensors
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("log", [*LOGS, _of_sensors_in_no_order])
 def test_logs_of_every_layout_keep_the_level(log, rng):
     assert_rare([ny.glrt(log(rng), log(rng), seed, permutations=39).rejects for seed in range(12)])
@@ -281,6 +288,18 @@ def test_a_block_of_held_readings_keeps_its_rate(rng):
     assert 0.01 < test.rejects(held(200_000, 0)).mean() <= 0.05
 
 
+@pytest.mark.long
 def test_a_fault_that_sixteen_runs_share_is_learned(data):
     model = ny.fit(*ny.split_by_label(data / "skab/*.csv", "anomaly"), effort="quick")
     assert model.summary["held_out"]["auc"] > 0.8
+
+
+def test_each_kind_of_dependence_is_described(rng):
+    def first(h0, h1):
+        return ny.describe(h0, h1).record()["samples"][0]
+
+    assert first(patients(rng), patients(rng))["units"] == 200
+    assert first(numbered(rng), numbered(rng, first=200))["unit"] == "groups by 'patient'"
+    assert first(series(rng), series(rng))["unit"] == "stretches of time"
+    rows = rng.normal(size=(500, 3))
+    assert first(np.r_[rows, rows[:100]], rng.normal(size=(500, 3)))["changes"] == "of which 100 are copies"

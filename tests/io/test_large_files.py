@@ -83,7 +83,7 @@ def test_watching_in_pieces_gives_the_alarms_of_a_scan(suffix, cli, rng):
     assert printed["index"].tolist() == [alarm.index for alarm in detector.scan(stream)]
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".npy", ".h5"])
+@pytest.mark.parametrize("suffix", [pytest.param(".csv", marks=pytest.mark.long), ".npy", ".h5"])
 def test_memory_does_not_grow_with_the_rows(suffix, model, cli, rng):
     peaks = []
     for rows in (20_000, 20_000, 120_000):  # the first run pays for imports

@@ -129,7 +129,10 @@ CLEAN = {}
 
 
 @pytest.mark.parametrize("mixed", [False, True], ids=["numbers", "mixed"])
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    "way",
+    [way if way == "semicolons and decimal commas" else pytest.param(way, marks=pytest.mark.long) for way in WAYS],
+)
 def test_every_command_gives_the_clean_files_result(way, mixed, cli, monkeypatch):
     if mixed not in CLEAN:
         CLEAN[mixed] = results(cli, mixed, text_of)
@@ -395,6 +398,7 @@ TEXTS = st.text(st.sampled_from("ab'\",;\t|\n é#1"), max_size=6).map(lambda own
 KINDS = st.sampled_from([TEXTS, st.integers(-(2**63), 2**63 - 1), st.integers(0, 9), st.floats(-1e6, 1e6, width=32)])
 
 
+@pytest.mark.long
 @settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(
     kinds=st.lists(KINDS, min_size=1, max_size=4),
