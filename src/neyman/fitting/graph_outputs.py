@@ -8,7 +8,8 @@ from scipy.optimize import nnls
 
 from neyman.fitting.calibration import fit_calibration
 from neyman.learners.encoding.encoder import Encoder
-from neyman.learners.task import Fit, Forward, Task
+from neyman.learners.task import Fit, Task
+from neyman.hints import Forward
 from neyman.model.activations import relu
 from neyman.model.graph import evaluated
 

@@ -6,7 +6,8 @@ from neyman.data.describing.description import Description
 from neyman.data.describing.scaled import spaced
 from neyman.data.spellings import codes_by_spelling
 from neyman.learners.encoding.categories import LEAST_STORED
-from neyman.learners.task import Fit, Task, held_out_scores
+from neyman.learners.task import Fit, Task
+from neyman.learners.held_out import held_out_scores
 from neyman.model.model import Model
 
 _ROWS_TO_FIND_TIES = 400

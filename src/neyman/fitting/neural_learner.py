@@ -45,7 +45,7 @@ class Neural(Learner):
         return 0.3 if task.pixels and self.optimizer == "adam" else 0.0
 
     def learn(self, task: Task) -> Fit:
-        from neyman.learners.neural.training import Schedule  # JAX is slow to import
+        from neyman.learners.neural.schedule import Schedule  # JAX is slow to import
 
         loss = self.checked_loss()
         architecture, rng, columns = self.architecture(task), np.random.default_rng(task.seed), task.x.shape[1]

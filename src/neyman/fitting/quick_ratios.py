@@ -7,14 +7,14 @@ import numpy as np
 
 from neyman.fitting.signed_weights import made_positive
 from neyman.learners.linear.category_ratios import category_ratios
-from neyman.learners.linear.logistic import Regression
+from neyman.learners.linear.logistic import INTERCEPT_VARIANCE, Regression
 from neyman.learners.stack.combine import fit_stack
 from neyman.learners.task import Task
 from neyman.model.graph import evaluated
 from neyman.stats.units import Units
 
 Scorer = Callable[[np.ndarray], np.ndarray]
-_MOST_ROWS = 100_000
+_MOST_ROWS = 100_000  # of a few hundred terms, which are all held in memory
 
 
 def ratio_by_stack(x: np.ndarray, y: np.ndarray, weights: np.ndarray, units: Units, seed: int) -> Scorer:
@@ -45,11 +45,9 @@ def ratio_on_terms(
     def design(rows: np.ndarray) -> np.ndarray:
         return np.vstack([np.ones(len(rows)), terms(rows)], dtype=np.float32)
 
-    task, variances = (
-        Task.of(x, y, weights, seed, effort="quick").scaled(worth).subsample(_MOST_ROWS),
-        np.r_[100, variances],
-    )
-    coefficients, scores, _ = Regression.on(task, design(task.x)).solve(variances, np.zeros(len(variances)), 20)
+    task = Task.of(x, y, weights, seed, effort="quick").scaled(worth).subsample(_MOST_ROWS)
+    start = np.zeros(1 + len(variances))
+    coefficients, scores, *_ = Regression.on(task, design(task.x)).solve(np.r_[INTERCEPT_VARIANCE, variances], start, 20)
     if or_stack:
         stack = fit_stack(task)
         if np.nansum(np.abs(stack.held_out)) and task.loss(np.nan_to_num(stack.held_out)) < task.loss(scores):

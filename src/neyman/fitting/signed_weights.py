@@ -17,7 +17,7 @@ from neyman.stats.weights import effective_size
 
 _LEAST_TO_LEARN = 20  # effective negative rows; fewer tell only their total
 _LEAST_SHARE = 0.02  # of a positive row's weight, where the negative rows outweigh it
-_SIGNIFICANCE = 4.0
+_SIGNIFICANCE = 4.0  # in standard errors, for the worst of a tree's two dozen nodes, whose cuts were searched for
 
 
 def made_positive(task: Task) -> tuple[Task, np.ndarray, list[str]]:
@@ -100,4 +100,4 @@ def _negative_region(task: Task, x: np.ndarray, weights: np.ndarray) -> str | No
     )
     inside = tree.decision_path(x).T
     significance = inside @ weights / np.sqrt(inside @ weights**2)
-    return dict(node_rules(tree.tree_, task))[significance.argmin()] if significance.min() < -_SIGNIFICANCE else None
+    return dict(node_rules(tree, task))[significance.argmin()] if significance.min() < -_SIGNIFICANCE else None

@@ -3,32 +3,55 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TypeAlias, TypedDict, Unpack
 
 import numpy as np
 from scipy import special
 
+from neyman.hints import Forward
 from neyman.learners.encoding.encoder import Encoder
+from neyman.model.records import LearnerDetails, Tables
 from neyman.numerics.hashing import row_hashes
-from neyman.stats.roc import area_under_roc, cross_entropy, error_of_useless_auc
 from neyman.stats.units import Units
 from neyman.stats.weights import effective_size
 
-FOLDS = 5
-_FEATURES_TO_COUNT = 128
+FOLDS = 5  # each refit keeps 80% of the rows; ten folds would double the time for 90%
+ROWS_AT_ONCE = 1024  # in scoring, for a graph with hundreds of values for each row, so that they stay in the cache
+_PROBE_ROWS = 2000  # which give a mean to about 2%
+_MANY_VALUES = 25  # a feature with more is continuous; one with fewer is better served by a value for each
+_FEATURES_TO_COUNT = 128  # bounds the time spent on design effects, of which only the largest is needed
 _LEAST_SIZE = 2  # independent rows in a class, however long its memory
-Forward = Callable[[Any], Any]
+
+
+class Facts(TypedDict, total=False):
+    """The optional fields of a Task."""
+
+    effort: str
+    names: tuple[str, ...]
+    sources: tuple[str, ...]
+    encoder: Encoder | None
+    row_shape: tuple[int, ...]
+    pixels: bool
+    every_fold: bool
+    units: Units
+    context: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Task:
-    """Encoded rows of both classes, with positive weights."""
+    """Encoded rows of any number of classes, with positive weights.
+
+    A learner gets two classes and no context. `pair` takes two classes from many, with the folds that all share, and
+    `fitting.conditioning` turns a task with context into two without.
+    """
 
     x: np.ndarray
-    y: np.ndarray  # True for H1
+    labels: np.ndarray  # each row's class, from 0
     weights: np.ndarray  # each class's sum to its effective size, so that a likelihood has its true sharpness
     position: np.ndarray  # random, and even over [0, 1) within each class; intervals of it are held out
     seed: int
+    classes: int = 2
+    context: tuple[int, ...] = ()  # features c, for the ratio of densities f(x | c), whatever the laws of c itself
     effort: str = "normal"
     names: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()  # the column that each feature comes from
@@ -40,15 +63,121 @@ class Task:
     spare: float = 1.0  # the weights suit the feature with the fewest independent values; the best bears this much more
 
     @classmethod
-    def of(cls, x: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, **rest: Any) -> "Task":
-        """Negative weights may pass through here, but only on their way to `signed.made_positive`."""
-        scaled = np.empty(len(y))
-        for side in (y, ~y):
+    def of(cls, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, seed: int, **facts: Unpack[Facts]) -> "Task":
+        """Labels may be truth values. Negative weights may pass through, but only on their way to `made_positive`."""
+        classes, scaled = max(int(labels.max(initial=0)) + 1, 2), np.empty(len(labels))
+        for side in (labels == k for k in range(classes)):
             scaled[side] = weights[side] / weights[side].sum() * effective_size(weights[side])
-        return cls(x, y, scaled, np.zeros(len(y)), seed, **rest).repositioned()
+        small = labels.astype(np.min_scalar_type(classes))
+        return cls(x, small, scaled, np.zeros(len(labels)), seed, classes, **facts).repositioned()
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        """True for H1."""
+        if self.classes != 2:
+            raise ValueError(f"A ratio has two classes, and this task has {self.classes}. Take a pair of them.")
+        return self.labels == 1
+
+    def pair(self, h0: int, h1: int) -> "Task":
+        """The task of f_h1 / f_h0. Each row keeps its fold, so the pairs' held-out scores can be compared."""
+        both = self.take((self.labels == h0) | (self.labels == h1))
+        return replace(both, labels=(both.labels == h1).astype(np.uint8), classes=2)
+
+    def take(self, rows: np.ndarray) -> "Task":
+        taken = {name: getattr(self, name)[rows] for name in ("x", "labels", "weights", "position")}
+        return replace(self, **taken, units=self.units.take(rows))
+
+    def with_features(self, features: Sequence[int] | np.ndarray) -> "Task":
+        """Only these, which come in rising order."""
+        return replace(
+            self,
+            x=self.x[:, features],
+            context=tuple(k for k, j in enumerate(features) if j in self.context),
+            names=self.names and tuple(self.names[j] for j in features),
+            sources=self.sources and tuple(self.sources[j] for j in features),
+            encoder=self.encoder and self.encoder.restricted(features),
+            row_shape=(),
+            pixels=False,
+        )
+
+    def without_features(self) -> "Task":
+        """For work on scores alone, so that taking rows copies little."""
+        return replace(self, x=self.x[:, :0])
 
     def repositioned(self) -> "Task":
-        return replace(self, position=self.units.positions(self.y, np.random.default_rng(self.seed)))
+        return replace(self, position=self.units.positions(self.labels, np.random.default_rng(self.seed)))
+
+    @cached_property
+    def fold(self) -> np.ndarray:
+        return (self.position * FOLDS).astype(np.int8)
+
+    def without_fold(self, fold: int) -> "Task":
+        return self.take(self.fold != fold)
+
+    def sample_rows(self, most: int) -> np.ndarray:
+        """At most so many rows, evenly from all folds and classes. A small class keeps all of its own."""
+        if len(self.labels) <= most:
+            return np.arange(len(self.labels))
+        by_unit = self.units.independent or self.units.twins  # otherwise a few rows of every unit tell more
+        draw = self.position * FOLDS % 1 if by_unit else np.random.default_rng(self.seed).random(len(self.labels))
+        sizes, limits = np.bincount(self.labels, minlength=self.classes), np.full(self.classes, np.inf)
+        # The quota q with Σ min(size, q) = most: the j smallest classes stay whole, and the rest share what is left.
+        quota = int(np.max((most - np.r_[0, np.cumsum(np.sort(sizes))[:-1]]) // np.arange(self.classes, 0, -1)))
+        for k in np.flatnonzero(sizes > quota):
+            own = draw[self.labels == k]
+            limits[k] = max(np.partition(own, quota)[quota], np.nextafter(own.min(), 1))  # one unit at least
+        return np.flatnonzero(draw < limits[self.labels])
+
+    def subsample(self, most: int) -> "Task":
+        """Of dependent rows, a few are nearly independent of each other, so each weighs more than it did."""
+        if len(self.labels) <= most:
+            return self
+        some = self.take(self.sample_rows(most))
+        if self.units.independent or self.units.twins:
+            return some
+        return replace(some, weights=some.weights * max(1, 1 / (most / len(self.labels) + self.weights.mean())))
+
+    @cached_property
+    def probe(self) -> np.ndarray:
+        """The rows at which learners estimate their own variance."""
+        return self.sample_rows(_PROBE_ROWS)
+
+    @cached_property
+    def continuous(self) -> np.ndarray:
+        """The features that take many values."""
+        some = np.sort(self.x[self.probe], axis=0)
+        return np.flatnonzero((some[1:] != some[:-1]).sum(axis=0) > min(_MANY_VALUES, len(some) // 2))
+
+    @cached_property
+    def cells(self) -> np.ndarray | None:
+        """Where no feature is continuous, a number that equal rows share."""
+        return None if len(self.continuous) else row_hashes(self.x.T, len(self.x))
+
+    @cached_property
+    def balanced_weights(self) -> np.ndarray:
+        """Weights of mean 1 with equal totals in all classes."""
+        totals = np.array([self.weights[self.labels == k].sum() for k in range(self.classes)])
+        return self.weights * (len(self.labels) / self.classes / totals[self.labels])
+
+    @cached_property
+    def offset(self) -> float:
+        """The log-odds of H1 among these rows: a classifier's logit, less this, is log r."""
+        return float(np.log(self.weights[self.y].sum() / self.weights[~self.y].sum()))
+
+    def loss(self, log_ratio: np.ndarray) -> float:
+        """Minus the log-likelihood of the labels: Σ w log(1 + exp(∓(log r + offset)))."""
+        margin = np.where(self.y, -1, 1) * (log_ratio + self.offset)
+        return float(self.weights @ (np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin)))))
+
+    def derivatives(self, log_ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The slope w(y − p) of each row's log-likelihood, and minus its curvature, w·p(1 − p).
+
+        Newton's method would expect far too much of a badly mistaken row, so w(y − p)⁴/8 is added to the curvature.
+        That caps a row's step at 8 in log r, and changes the curvature at p = ½ by 3%.
+        """
+        chance = special.expit(log_ratio + self.offset)
+        miss = self.y - chance
+        return self.weights * miss, self.weights * (chance * (1 - chance) + np.square(miss * miss) / 8 + 1e-12)
 
     def counting_units(self) -> "Task":
         """With weights that sum to the number of independent rows that would be as precise."""
@@ -59,9 +188,8 @@ class Task:
         for side in (~self.y, self.y):
             own, units = weights[side], self.units.take(side)
             effects = (units.design_effect(own * (v - np.average(v, weights=own))) for v in _levels(features, side))
-            whole = (
-                units.masses(own) @ own / (own @ own) if units.clock is None else np.inf
-            )  # if a unit's rows are equal
+            # The design effect if a unit's rows were all equal.
+            whole = units.masses(own) @ own / (own @ own) if units.clock is None else np.inf
             weights[side] /= np.clip(max(effects), 1, max(min(whole, own.sum() / _LEAST_SIZE), 1))
         task = replace(self, weights=weights)
         found = np.array([task.inflation(values) for values in _levels(features, slice(None))])
@@ -88,14 +216,10 @@ class Task:
 
     def judging(self, scores: np.ndarray) -> "Task":
         """With weights that suit these scores."""
-        inflation = (
-            self.inflation(np.clip(scores, *np.quantile(scores, [0.01, 0.99]))) if not self.units.independent else 1
-        )
-        return (
-            self
-            if inflation == 1 or np.isnan(inflation)
-            else self.scaled(min(1 / inflation, max(self.spare, 1 / self.weights.mean())))
-        )
+        if self.units.independent:
+            return self
+        inflation = self.inflation(np.clip(scores, *np.quantile(scores, [0.01, 0.99])))
+        return self if np.isnan(inflation) else self.scaled(min(1 / inflation, max(self.spare, 1 / self.weights.mean())))
 
     def scaled(self, factor: float) -> "Task":
         return self if factor == 1 else replace(self, weights=self.weights * factor, spare=self.spare / factor)
@@ -105,83 +229,6 @@ class Task:
         """For a learner that held-out units keep in check, or that weighs each feature by its own `inflation`."""
         return self.scaled(self.spare)
 
-    @cached_property
-    def fold(self) -> np.ndarray:
-        return (self.position * FOLDS).astype(np.int8)
-
-    @cached_property
-    def offset(self) -> float:
-        """The log-odds of H1 among these rows: a classifier's logit, less this, is log r."""
-        return float(np.log(self.weights[self.y].sum() / self.weights[~self.y].sum()))
-
-    @cached_property
-    def balanced_weights(self) -> np.ndarray:
-        """Weights of mean 1 with equal totals in both classes."""
-        totals = np.where(self.y, self.weights[self.y].sum(), self.weights[~self.y].sum())
-        return self.weights * (len(self.y) / 2 / totals)
-
-    @cached_property
-    def probe(self) -> np.ndarray:
-        """The rows at which learners estimate their own variance."""
-        return self.sample_rows(2000)
-
-    @cached_property
-    def cells(self) -> np.ndarray | None:
-        """Where no feature is continuous, a number that equal rows share."""
-        return None if len(self.continuous) else row_hashes(self.x.T, len(self.y))
-
-    @cached_property
-    def continuous(self) -> np.ndarray:
-        """The features that take many values, none of them often."""
-        some = np.sort(self.x[self.probe], axis=0)
-        return np.flatnonzero((some[1:] != some[:-1]).sum(axis=0) > min(25, len(some) // 2))
-
-    def sample_rows(self, most: int) -> np.ndarray:
-        """At most so many rows, evenly from all folds. A small class keeps all of its own."""
-        if len(self.y) <= most:
-            return np.arange(len(self.y))
-        sizes = np.bincount(self.y, minlength=2)
-        shares = np.maximum(most / 2, most - sizes[::-1]) / sizes
-        by_unit = self.units.independent or self.units.twins  # otherwise a few rows of every unit tell more
-        draw = self.position * FOLDS % 1 if by_unit else np.random.default_rng(self.seed).random(len(self.y))
-        return np.flatnonzero(draw < shares[self.y.astype(int)])
-
-    def subsample(self, most: int) -> "Task":
-        if len(self.y) <= most:
-            return self
-        some = self.take(self.sample_rows(most))
-        if self.units.independent or self.units.twins:
-            return some
-        return replace(some, weights=some.weights * max(1, 1 / (most / len(self.y) + self.weights.mean())))
-
-    def unwarped(self, feature: int, values: np.ndarray) -> np.ndarray | None:
-        """A warped feature's values on the column's own scale, up to units; None if it is not warped."""
-        numeric = self.encoder.numeric if self.encoder else ()
-        warped = feature < len(numeric) and numeric[feature].warped
-        return np.sinh(np.clip(values * numeric[feature].scale + numeric[feature].centre, -80, 80)) if warped else None
-
-    def loss(self, log_ratio: np.ndarray) -> float:
-        """Minus the log-likelihood of the labels."""
-        return log_loss(log_ratio + self.offset, self.y, self.weights)
-
-    def derivatives(self, log_ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The slope of each row's log-likelihood, and minus its curvature.
-
-        The curvature is raised for a badly mistaken row, of which Newton's method would expect far too much.
-        """
-        chance = special.expit(log_ratio + self.offset)
-        miss = self.y - chance
-        return self.weights * miss, self.weights * (chance * (1 - chance) + np.square(miss * miss) / 8 + 1e-12)
-
-    def take(self, rows: np.ndarray) -> "Task":
-        taken = {name: getattr(self, name)[rows] for name in ("x", "y", "weights", "position")}
-        return replace(self, **taken, units=self.units.take(rows))
-
-
-def log_loss(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
-    margin = np.where(y, -1, 1) * logits
-    return float(weights @ (np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin)))))
-
 
 @dataclass(frozen=True)
 class Fit:
@@ -190,60 +237,14 @@ class Fit:
     is_log_ratio: bool  # whether the score needs no calibration
     variance: np.ndarray  # of the score at the task's probe rows, from the size of the sample
     optimism: float = 0.0  # the log-likelihood that `held_out` owes to choices made on all rows
-    tables: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # shown in the summary
-    details: dict[str, Any] = field(default_factory=dict)  # saved, but not shown
+    tables: Tables = field(default_factory=dict)  # shown in the summary
+    details: LearnerDetails = field(default_factory=LearnerDetails)  # further entries of the summary
     from_densities: bool = False  # whether it is the ratio of two fitted densities
     unsaveable: str | None = None  # why `forward` runs on NumPy arrays alone
     credence: float = 1.0  # the chance that the score is more than luck
 
 
-def cross_fitted(task: Task, scorers: Sequence[Forward], forward: Forward, is_log_ratio: bool, **rest: Any) -> Fit:
-    """From one NumPy scorer that was fitted without each fold."""
-    held_out = np.full(len(task.y), np.nan)
-    for fold, scorer in enumerate(scorers):
-        if (rows := task.fold == fold).any():
-            held_out[rows] = scorer(task.x[rows])
-    replicas = np.array([scorer(task.x[task.probe]) for scorer in scorers])
-    return Fit(forward, held_out, is_log_ratio, jackknife_variance(replicas), **rest)
-
-
-def held_out_scores(
-    task: Task, fit: Fit, log_ratios: np.ndarray, cells: np.ndarray | None = None
-) -> dict[str, float] | None:
-    """What new rows would give. The optimism is taken back the way it came, by moving each score against its label.
-
-    Rows of one of the `cells` get one score from the whole fit, so they tie, whichever way leaving out has moved them.
-    """
-    optimism, rows = fit.optimism, np.isfinite(log_ratios)
-    if not (task.y[rows].any() and not task.y[rows].all()):
-        return None
-    task, scores = replace(task, x=task.x[:, :0]).take(rows), log_ratios[rows]
-    if optimism and np.ptp(scores):
-        miss = task.y - special.expit(scores + task.offset)
-        step = optimism / (task.judging(scores).weights @ miss**2 + optimism)
-        scores = scores - miss * min(step, 2 * scores.std())
-    sides = scores[~task.y], task.weights[~task.y], scores[task.y], task.weights[task.y]
-    auc, error = area_under_roc(*sides, task.units.take(np.argsort(task.y, kind="stable")))
-    if cells is not None:
-        auc -= _gain_within(cells[rows], scores, task)
-    if not np.ptp(scores):  # nothing was learned, which is as uncertain as any useless score
-        error = error_of_useless_auc(*np.bincount(task.y, task.weights))
-    # As far as the scores are noise, each pair of rows counts twice, since each helped to score the other.
-    error *= (1 + min(2 * fit.variance.mean() / (np.var(fit.held_out[rows]) + 1e-12), 1)) ** 0.5
-    # Leaving rows out tilts a useless score against them, which new rows would not show.
-    gain, sure = max(auc - 0.5, 0), fit.credence
-    error = (error**2 + (1 - sure) * gain**2 / 2) ** 0.5  # a doubted score may still rank rows well
-    return {"auc": 0.5 + sure * gain, "auc_error": float(error), "cross_entropy": cross_entropy(*sides)}
-
-
-def _gain_within(cells: np.ndarray, scores: np.ndarray, task: Task) -> float:
-    """What an AUC owes to the order of the scores within each cell."""
-    cell, rank = (np.unique(own, return_inverse=True)[1] for own in (cells, scores))
-    y, weights = task.y, task.weights
-    ordered, tied = (
-        area_under_roc(own[~y], weights[~y], own[y], weights[y])[0] for own in (cell * len(y) + rank, cell)
-    )
-    return ordered - tied
+Learn: TypeAlias = Callable[[Task], Fit]
 
 
 def _levels(features: np.ndarray, rows: np.ndarray | slice) -> Iterator[np.ndarray]:
@@ -254,11 +255,3 @@ def _levels(features: np.ndarray, rows: np.ndarray | slice) -> Iterator[np.ndarr
             yield np.abs(values)
 
 
-def leading(strength: np.ndarray, most: int) -> np.ndarray:
-    """The positions of the greatest strengths, in their own order."""
-    return np.sort(np.argsort(-strength, kind="stable")[:most])
-
-
-def jackknife_variance(replicas: np.ndarray) -> np.ndarray:
-    """The variance of a fit to all rows, from fits that each left out one fold."""
-    return (len(replicas) - 1) * replicas.var(axis=0)

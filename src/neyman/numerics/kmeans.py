@@ -1,15 +1,19 @@
-"""k-means from well-spread seeds, for the start of a mixture and for a kernel's landmarks."""
+"""k-means from well-spread seeds, for the start of a mixture and for a kernel's landmarks.
+
+The seeds are greedy k-means++ (Arthur and Vassilvitskii, 2007), and a few of Lloyd's steps follow.
+`python -m benchmarks.numerics` measures it against scikit-learn's KMeans, whose import the GLRT would have to pay for.
+"""
 
 import numpy as np
+
+_TRIALS = 3  # for each seed, of which the best stays
+_MOST_PULL = 5  # times the mean squared distance, so that outliers do not take all the seeds
 
 
 def cluster(
     x: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator, steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The centres, and each row's cluster, for x as (column, row).
-
-    scikit-learn's KMeans would start threads of its own beside the stack's, and takes longer at these sizes.
-    """
+    """The centres, and each row's cluster, for x as (column, row)."""
     rows, lengths = x.T, np.square(x).sum(axis=0)
 
     def gaps(centres: np.ndarray) -> np.ndarray:
@@ -18,8 +22,8 @@ def cluster(
     centres = rows[[rng.integers(len(rows))]]
     nearest = gaps(centres)[0]
     while len(centres) < count:
-        chances = np.cumsum(weights * np.minimum(nearest, 5 * nearest.mean()))  # outliers must not take all seeds
-        tried = rows[np.searchsorted(chances, rng.random(3) * chances[-1])]
+        chances = np.cumsum(weights * np.minimum(nearest, _MOST_PULL * nearest.mean()))
+        tried = rows[np.searchsorted(chances, rng.random(_TRIALS) * chances[-1])]
         after = np.minimum(nearest, gaps(tried))
         best = (after @ weights).argmin()
         centres, nearest = np.concatenate([centres, tried[[best]]]), after[best]

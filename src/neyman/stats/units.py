@@ -82,13 +82,15 @@ class Units:
         return totals if self.clock is None else np.where(np.isnan(self.clock), totals, self.moving_together * sizes)
 
     def positions(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """A place in [0, 1) for each row, the same within a unit. Every interval holds its share of both classes."""
+        """A place in [0, 1) for each row, the same within a unit. Every interval holds its share of each class."""
+        labels, classes = labels.astype(int), max(int(labels.max(initial=0)) + 1, 2)
+        each = tuple(range(classes))[::-1]
         if self.ids is None:
-            return _spread(labels.astype(int), (1, 0), np.full(len(labels), np.nan), False, rng)
+            return _spread(labels, each, np.full(len(labels), np.nan), False, rng)
         _, first, unit = np.unique(self.ids, return_index=True, return_inverse=True)
-        sides = (np.bincount(unit, labels) > 0) + 2 * (np.bincount(unit, ~labels) > 0)
+        shared = np.bincount(unit, labels != labels[first][unit]) > 0  # such units are a kind of their own
         clock = np.full(len(first), np.nan) if self.clock is None else self.clock[first]
-        return _spread(sides, (1, 2, 3), clock, self.arranged, rng)[unit]
+        return _spread(np.where(shared, classes, labels[first]), (*each, classes), clock, self.arranged, rng)[unit]
 
     def for_classes(self, labels: np.ndarray) -> "Units":
         """For other classes of one sample's rows. A class that lies in too few units to fill the folds ignores them."""

@@ -13,7 +13,8 @@ from neyman.fitting.catalog import as_learner
 from neyman.fitting.decorrelation.quantiles import fit_quantile_map
 from neyman.fitting.learner import Learner
 from neyman.learners.stack.combine import fit_stack
-from neyman.learners.task import Fit, Forward, Task
+from neyman.learners.task import Fit, Task
+from neyman.hints import Forward
 from neyman.model.graph import evaluated
 from neyman.stats.sculpting import cut_at_efficiency, sculpting
 from neyman.text import listing

@@ -10,7 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from neyman.errors import NeymanError, require_count, require_number
 from neyman.fitting.learner import Learner
-from neyman.learners.task import Fit, Task, cross_fitted
+from neyman.learners.task import Fit, Task
+from neyman.learners.cross_fitting import cross_fit
 from neyman.learners.trees.fitted_trees import fitted_by_fold, nodes, shares_of_h1
 from neyman.model.trees import sum_of_trees
 
@@ -46,4 +47,4 @@ class AdaBoost(Learner):
             for booster in boosters
             for tree, weight in zip(booster.estimators_, booster.estimator_weights_)
         ]
-        return cross_fitted(task, [b.decision_function for b in boosters], partial(sum_of_trees, trees=votes), False)
+        return cross_fit(task, [b.decision_function for b in boosters], partial(sum_of_trees, trees=votes), False)

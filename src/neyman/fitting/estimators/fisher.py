@@ -8,7 +8,8 @@ import numpy as np
 
 from neyman.fitting.learner import Learner
 from neyman.learners.densities.gaussians import Moments, class_moments
-from neyman.learners.task import Fit, Task, cross_fitted
+from neyman.learners.task import Fit, Task
+from neyman.learners.cross_fitting import cross_fit
 
 
 @final
@@ -31,7 +32,7 @@ class Fisher(Learner):
             {"column": name, "coefficient": float(w / unit), "per_standard_deviation": float(w * spread)}
             for name, w, unit, spread in zip(task.names, lines[-1][0], units, task.x.std(axis=0))
         ]
-        return cross_fitted(task, scorers, forward, is_log_ratio=False, tables={"Coefficients": table})
+        return cross_fit(task, scorers, forward, is_log_ratio=False, tables={"Coefficients": table})
 
 
 def _line(h0: Moments, h1: Moments) -> tuple[np.ndarray, float]:

@@ -9,7 +9,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from neyman.errors import require_count
 from neyman.fitting.learner import Learner
-from neyman.learners.task import FOLDS, Fit, Task, cross_fitted
+from neyman.learners.task import FOLDS, Fit, Task
+from neyman.learners.cross_fitting import cross_fit
 from neyman.learners.trees.fitted_trees import fitted_by_fold, log_odds, nodes, shares_of_h1
 from neyman.model.trees import sum_of_trees
 
@@ -42,7 +43,7 @@ class Bagged(Learner):
         every = [tree for forest in forests for tree in forest.estimators_]
         votes = [nodes(tree, shares_of_h1(tree) / len(every)) for tree in every]
         scorers = [partial(_score, forest) for forest in forests]
-        return cross_fitted(task, scorers, lambda x: log_odds(sum_of_trees(x, votes)), is_log_ratio=False)
+        return cross_fit(task, scorers, lambda x: log_odds(sum_of_trees(x, votes)), is_log_ratio=False)
 
 
 def _score(forest: Any, x: np.ndarray) -> np.ndarray:

@@ -11,7 +11,8 @@ from scipy import optimize
 from neyman.errors import require_count
 from neyman.fitting.learner import Learner
 from neyman.learners.kernel.nystroem import expansion, fit_logistic_kernel, regression_on, tuned_landmarks
-from neyman.learners.task import FOLDS, Fit, Task, cross_fitted
+from neyman.learners.task import FOLDS, Fit, Task
+from neyman.learners.cross_fitting import cross_fit
 from neyman.losses import Loss, as_loss
 
 _MOST_ROWS = 100_000  # for losses other than cross-entropy, whose features are all held in memory
@@ -54,7 +55,7 @@ class Kernel(Learner):
 
         penalty = min(4.0 ** np.arange(-1, 5) / kernel.variance, key=held_out_risk)
         *scorers, forward = (partial(scorer, without(fold, penalty)) for fold in range(FOLDS + 1))
-        return replace(cross_fitted(task, scorers, forward, is_log_ratio=False), details={"rows_at_once": 1024})
+        return replace(cross_fit(task, scorers, forward, is_log_ratio=False), details={"rows_at_once": 1024})
 
 
 def _least_squares(design: np.ndarray, y: np.ndarray, weights: np.ndarray, penalty: float) -> np.ndarray:

@@ -9,7 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from neyman.errors import require_choice, require_count, require_number
 from neyman.fitting.learner import Learner
-from neyman.learners.task import Fit, Task, cross_fitted
+from neyman.learners.task import Fit, Task
+from neyman.learners.cross_fitting import cross_fit
 from neyman.learners.trees.fitted_trees import fitted_by_fold, nodes, shares_of_h1
 from neyman.learners.trees.rules import node_rules
 from neyman.model.trees import sum_of_trees
@@ -54,7 +55,7 @@ class Tree(Learner):
             if shape.children_left[node] < 0
         ]
         forward = partial(sum_of_trees, trees=[nodes(final_tree, values)])
-        return cross_fitted(task, [partial(scores, tree) for tree in blind], forward, False, tables={"Rules": rules})
+        return cross_fit(task, [partial(scores, tree) for tree in blind], forward, False, tables={"Rules": rules})
 
 
 def _log_ratios(tree: Any) -> np.ndarray:

@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_limits
 from neyman.errors import NeymanError
 from neyman.fitting.learner import Learner
 from neyman.fitting.wrapping.to_graph import converted, score_of
-from neyman.learners.task import Fit, Task, cross_fitted
+from neyman.learners.task import Fit, Task
+from neyman.learners.cross_fitting import cross_fit
 from neyman.learners.trees.fitted_trees import fitted_by_fold
 from neyman.model.graph import evaluated
 
@@ -37,7 +38,7 @@ class Sklearn(Learner):
         if not (hasattr(self.estimator, "decision_function") or hasattr(self.estimator, "predict_proba")):
             raise NeymanError(f"{name} has neither decision_function nor predict_proba, so it gives no score.")
         *blind, whole = fitted_by_fold(task, self._fitted, and_on_all_rows=True)
-        fit = cross_fitted(task, [partial(score_of, one) for one in blind], partial(_live_score, whole), False)
+        fit = cross_fit(task, [partial(score_of, one) for one in blind], partial(_live_score, whole), False)
         x = task.x[task.probe]
         try:
             forward = converted(whole, x)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from neyman.errors import NeymanError
-from neyman.learners.task import Forward
+from neyman.hints import Forward
 from neyman.learners.trees.boosters import trees_of
 from neyman.learners.trees.fitted_trees import log_odds
 from neyman.model import symbolic

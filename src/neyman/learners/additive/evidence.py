@@ -2,6 +2,12 @@
 
 A term's variance is uncertain: it may be zero, or anything on a grid. Families that are present whole learn
 how their variances are spread, so that many small effects are pooled and a few large ones are left alone.
+
+Let G and r be the normal equations, and V the prior variances. What the model leaves of them is
+S = G − G(G + V⁻¹)⁻¹G and q = r − G(G + V⁻¹)⁻¹r. Along a principal direction of a term's block of S, taking its own
+variance v out gives the precision s = S/(1 − vS) and the score u = q/(1 − vS). Against leaving the term out, a variance
+v then has the log-evidence Σ [v·u²/(1 + v·s) − log(1 + v·s)]/2, and a change in it is a low-rank update of S and q
+(Tipping and Faul, 2003). The priors were chosen by `python -m benchmarks.accuracy --suites reference development`.
 """
 
 from collections import Counter, defaultdict
@@ -11,12 +17,16 @@ import numpy as np
 from scipy import linalg
 
 from neyman.learners.additive.terms import Term
+from neyman.learners.linear.logistic import INTERCEPT_VARIANCE
 
 VARIANCES = np.r_[0, np.geomspace(1e-6, 1e3, 46)]
+# Heavy-tailed in log v, about an effect of 0.14 in log r, and within a factor of 20 half of the time or more.
 _SLAB = np.r_[0, 1 / (1 + (np.log(VARIANCES[1:] / 0.02) / 3) ** 2) ** 2]
 _SLAB /= _SLAB.sum()
 _SPIKE = 1.0 * (VARIANCES == 0)
-INTERCEPT_VARIANCE = 100.0
+_FIRST_OF_A_FAMILY = 0.8  # terms expected among a family's rivals; each one found makes one more expected
+_NEGLIGIBLE = {True: 0.3, False: 0.02}  # in χ², for a term that has rivals and one that has none
+_SCEPTICISM, _EM_STEPS = 1.5, 30  # a whole family's prior counts so many more absent terms, and one more present
 
 
 def log_evidence(precision: np.ndarray, score: np.ndarray) -> np.ndarray:
@@ -41,11 +51,8 @@ def update_variances(terms: Sequence[Term], gram: np.ndarray, response: np.ndarr
     reduced = linalg.solve_triangular(
         factor, np.c_[scaled, root[live] * response[live]], lower=True, check_finite=False
     )
-    # The precision and the score that are left once the model has explained what it can.
-    left, score = (
-        np.asfortranarray(gram - reduced[:, :-1].T @ reduced[:, :-1]),
-        response - reduced[:, :-1].T @ reduced[:, -1],
-    )
+    left = np.asfortranarray(gram - reduced[:, :-1].T @ reduced[:, :-1])  # S
+    score = response - reduced[:, :-1].T @ reduced[:, -1]  # q
     spans = [slice(end - size, end) for size, end in zip(sizes, 1 + np.cumsum(sizes))]
 
     def alone(term: Term, span: slice) -> tuple[np.ndarray, ...]:
@@ -59,15 +66,14 @@ def update_variances(terms: Sequence[Term], gram: np.ndarray, response: np.ndarr
         seen = [log_evidence(*alone(term, span)[:2]) for term, span in zip(terms, spans)]
         priors = _family_priors(terms, seen)
         present = Counter(term.family for term in terms if term.variance)
-        for k in np.argsort(
-            [-evidence.max() * (term.variance == 0) + 3 * (term.rivals > 0) for term, evidence in zip(terms, seen)],
-            kind="stable",
-        ):
+        # The best absent terms go first. Among those present, whole families go before terms that have rivals.
+        turns = [-own.max() * (term.variance == 0) + 3 * (term.rivals > 0) for term, own in zip(terms, seen)]
+        for k in np.argsort(turns, kind="stable"):
             term, span = terms[k], spans[k]
             precision, own_score, values, vectors = alone(term, span)
-            odds = (0.8 + present[term.family] - (term.variance > 0)) / max(term.rivals, 1)
+            odds = (_FIRST_OF_A_FAMILY + present[term.family] - (term.variance > 0)) / max(term.rivals, 1)
             prior = _SPIKE + min(odds, 1) * _SLAB if term.rivals else priors[term.family]
-            variance, term.freedom = _matching_variance(prior, precision, own_score, 0.3 if term.rivals else 0.02)
+            variance, term.freedom = _matching_variance(prior, precision, own_score, _NEGLIGIBLE[term.rivals > 0])
             variance /= term.inflation  # which shrinks the coefficients as much as the flatter likelihood would
             if change := variance - term.variance:
                 columns = left[:, span] @ vectors
@@ -101,8 +107,8 @@ def _family_priors(terms: Sequence[Term], seen: Sequence[np.ndarray]) -> dict[st
     priors = {}
     for family, likelihoods in members.items():
         likelihood, prior = np.array(likelihoods), (_SPIKE + _SLAB) / 2
-        for _ in range(30):
-            counts = prior * ((1 / (likelihood @ prior)) @ likelihood) + 1.5 * _SPIKE + _SLAB
+        for _ in range(_EM_STEPS):
+            counts = prior * ((1 / (likelihood @ prior)) @ likelihood) + _SCEPTICISM * _SPIKE + _SLAB
             prior = counts / counts.sum()
         priors[family] = prior
     return priors

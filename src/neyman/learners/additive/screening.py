@@ -1,4 +1,9 @@
-"""Candidate terms, from score tests on the residuals. The evidence has the last word on each."""
+"""Candidate terms, from score tests on the residuals. The evidence has the last word on each.
+
+A shape f has the score u = Σ g·f and the precision s = Σ h·f², from each row's slope g and curvature h. It is offered
+if its Bayes factor comes near the number of rivals that it was picked from. Those numbers count nearly independent
+shapes, and were chosen with the margins by `python -m benchmarks.accuracy --suites reference development`.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
@@ -10,15 +15,21 @@ from neyman.learners.additive.evidence import log_bayes_factor
 from neyman.learners.additive.terms import SPECTRA, SURFACES, Term, cosines, curve, square, surface
 
 Candidate = tuple[float, Term]  # with its log-odds
+_WAVES = max(map(len, SPECTRA.values()))
 _PLACES = (np.arange(128) + 0.5) / 128
 _BUMPS = np.array(
     [(centre, width) for width in 0.16 * 0.66 ** np.arange(8) for centre in np.arange(width / 2, 1, 0.7 * width)]
 )
 _SHAPES = np.c_[
-    np.cos(np.pi * _PLACES[:, None] * np.arange(1, 41)),
+    np.cos(np.pi * _PLACES[:, None] * np.arange(1, _WAVES + 1)),
     np.exp(-(((_PLACES[:, None] - _BUMPS[:, 0]) / _BUMPS[:, 1]) ** 2) / 2),
 ].astype(np.float32)
-_PAIR_FUNCTIONS = 8
+PAIR_FUNCTIONS = 8
+_STEADYING = 0.3  # added to a precision, so that a shape which few rows see cannot win by chance
+_MARGIN_OF_A_SHAPE, _MARGIN_OF_A_CURVE, _MARGIN_OF_A_PAIR = 2.0, 2.5, 3.0  # in log-odds; the screen understates
+_BUMP_RIVALS, _STEP_RIVALS, _KINK_RIVALS = 40, 50, 12  # on each axis
+_CELLS_FOR_BUMPS = 25  # on fewer, a curve can give each value its own
+_FEATURES_FOR_ALL_PRODUCTS = 12  # 66 terms
 _REACH = 3.0  # standard deviations, past which terms of the third and fourth degree stop growing
 
 
@@ -33,7 +44,7 @@ def low_order_terms(grid: Grid) -> list[Term]:
             terms.append(
                 Term(family, tuple(tables), tuple(t / len(tables) ** 0.5 for t in tables.values()), 6, summed=True)
             )
-    if len(axes) <= 12:
+    if len(axes) <= _FEATURES_FOR_ALL_PRODUCTS:
         terms += [Term("product", (i, j), (axes[i].values, axes[j].values)) for i, j in combinations(axes, 2)]
     return terms
 
@@ -57,8 +68,8 @@ def curve_candidates(
     def best_single(
         family: str, precision: np.ndarray, score: np.ndarray, rivals: int, shape: Callable[[int], np.ndarray]
     ) -> Iterator[Candidate]:
-        k = int(np.argmax(score**2 / (precision + 0.3)))
-        if score[k] ** 2 / (precision[k] + 0.3) > 2 * np.log(rivals) - 4:
+        k = int(np.argmax(score**2 / (precision + _STEADYING)))
+        if score[k] ** 2 / (precision[k] + _STEADYING) / 2 > np.log(rivals) - _MARGIN_OF_A_SHAPE:
             table = axis.centred(shape(k)).T.reshape(-1, CELLS)
             scale = np.sqrt(table[0] ** 2 @ axis.counts / axis.counts.sum()) + 1e-9
             factor = log_bayes_factor(precision[k, None] / scale**2, score[k, None] / scale)
@@ -73,20 +84,20 @@ def curve_candidates(
     for rank, (name, spread) in enumerate(SPECTRA.items()):
         spread, rivals = spread * np.sqrt(2 / (spread @ spread)), 2 * count * (1 + rank)
         factor = log_bayes_factor(precision[: len(spread)] * spread**2, score[: len(spread)] * spread)
-        if factor > np.log(rivals) - 2.5:
+        if factor > np.log(rivals) - _MARGIN_OF_A_CURVE:
             yield factor - np.log(rivals), Term(name, (j,), (curve(axis, name),), rivals)
-    if len(axis.occupied) > 25:
-        yield from best_single("bump", precision[40:], score[40:], 40 * count, lambda k: _bump(axis, *_BUMPS[k]))
+    if len(axis.occupied) > _CELLS_FOR_BUMPS:
+        yield from best_single("bump", precision[_WAVES:], score[_WAVES:], _BUMP_RIVALS * count, lambda k: _bump(axis, *_BUMPS[k]))
 
     def above(rows: np.ndarray) -> np.ndarray:
         return np.cumsum(rows[..., ::-1], axis=-1)[..., ::-1]
 
     cell, mass = np.arange(CELLS), above(weight)
     steps = odds(above(sums), mass)
-    yield from best_single("step", *steps, min(len(axis.occupied), 50) * count, lambda k: _soft_step(axis, *steps))
+    yield from best_single("step", *steps, min(len(axis.occupied), _STEP_RIVALS) * count, lambda k: _soft_step(axis, *steps))
     unit, first_moment = axis.values[1] - axis.values[0], above(mass)
     kinks = odds(above(above(sums)) * unit, (2 * above(first_moment) - first_moment) * unit**2)
-    yield from best_single("kink", *kinks, 12 * count, lambda k: np.maximum(cell - k + 1, 0) * unit)
+    yield from best_single("kink", *kinks, _KINK_RIVALS * count, lambda k: np.maximum(cell - k + 1, 0) * unit)
 
 
 def _bump(axis: Axis, centre: float, width: float) -> np.ndarray:
@@ -99,7 +110,7 @@ def _bump(axis: Axis, centre: float, width: float) -> np.ndarray:
 
 def _soft_step(axis: Axis, precision: np.ndarray, score: np.ndarray) -> np.ndarray:
     """The step, averaged over where it may be."""
-    gain = score**2 / (precision + 0.3) / 2
+    gain = score**2 / (precision + _STEADYING) / 2
     near = np.abs(axis.place - axis.place[gain.argmax()]) < 0.05
     return np.cumsum(chance := np.exp(gain - gain.max()) * near) / chance.sum()
 
@@ -156,7 +167,7 @@ class PairScreen:
                 (factors[k] - np.log(rivals), family, first[k], second[k], rivals) for k in np.flatnonzero(ordered)
             ]
         for gain, family, i, j, rivals in sorted(found, reverse=True)[: 4 * most]:
-            if gain > -3:
+            if gain > -_MARGIN_OF_A_PAIR:
                 yield gain, pair_term(self._grid, family, self._chosen[i], self._chosen[j], rivals)
 
 
@@ -181,7 +192,7 @@ def pair_term(grid: Grid, family: str, i: int, j: int, rivals: int) -> Term:
 
 def _pair_spreads(size: int) -> dict[str, np.ndarray]:
     """How each family's prior spreads over the screened products, at unit length."""
-    unit, orders = np.eye(_PAIR_FUNCTIONS), np.arange(1, 7)
+    unit, orders = np.eye(PAIR_FUNCTIONS), np.arange(1, 7)
     shapes = {"square": unit[1]} | {name: np.r_[0, 0, SPECTRA[name][:6]] for name in ("gentle", "curved")}
     spreads = {"product": np.outer(unit[0], unit[0])}
     for name, shape in shapes.items():

@@ -1,64 +1,78 @@
 """Rounds of proposing terms and weighing them, and the final fit."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from neyman.learners.additive.axes import Grid, fit_coordinates, fit_grid
-from neyman.learners.additive.evidence import INTERCEPT_VARIANCE, update_variances
-from neyman.learners.additive.screening import Candidate, PairScreen, curve_candidates, low_order_terms, pair_term
-from neyman.learners.additive.terms import SURFACES, Term, freeze
+from neyman.learners.additive.evidence import update_variances
+from neyman.learners.additive.screening import PAIR_FUNCTIONS, Candidate, PairScreen, curve_candidates, low_order_terms, pair_term
+from neyman.learners.additive.terms import SURFACES, Key, Term, freeze
 from neyman.learners.additive.triples import triple_candidates
-from neyman.learners.linear.logistic import Regression
-from neyman.learners.task import FOLDS, Fit, Task, cross_fitted, leading
+from neyman.learners.linear.logistic import INTERCEPT_VARIANCE, Regression
+from neyman.learners.task import FOLDS, Fit, Task
+from neyman.learners.cross_fitting import NO_FOLD, cross_fit_forward
+from neyman.hints import Forward
+from neyman.numerics.top import leading
 
-_SEARCHED_ROWS = {"quick": 40_000, "normal": 120_000, "best": 120_000}
-_MOST_FEATURES = 200
-# For each feature. Screening then adds under 0.01 to a row's held-out log-likelihood, and `optimism` covers the terms.
-_ROWS_TO_SCREEN_SAFELY, _ROWS_TO_CHOOSE_SAFELY = 50, 5
-_MOST_OPTIMISM, _SMALL_OPTIMISM = 0.015, 6.0  # for each row, and in all; past both, its estimate falls short
 _SURE = 2.0  # in χ², past the best of so many features by chance
-_ROUNDS = {"quick": 3, "normal": 6, "best": 10}
-_MOST_FUNCTIONS = {"quick": 200, "normal": 400, "best": 800}
+_WIDE_TURNS = 3  # the first turns look everywhere, and later ones at the axes that have proved to matter
+_LEAST_GAIN = 3.0  # in log-likelihood: a turn that gains less has found nothing that chance would not
+_FOLLOWED, _FOLLOWED_IN_PAIRS = 12, 16  # axes, in later turns
+_LEAST_RELEVANCE = 1e-3  # in the variance of log r
+_PAIRS_OFFERED = 10
+_OPTIMISM_OF_A_CHOICE, _OPTIMISM_OF_AN_OFFER = 0.5, 0.1  # for each term, as it was picked from rivals or came whole
+_LARGE_SURFACE = 18  # functions; two such on one pair would mostly repeat each other
+_STRONG_SURFACE = 12  # in χ² for each function
 
 
-def fit_additive(whole: Task, search: str | None = None) -> tuple[Fit, np.ndarray]:
-    """The fit, and the variance of log r that each feature surely has a part in. `search` may lower the effort."""
+@dataclass(frozen=True)
+class Search:
+    rows: int  # the most that terms are chosen on; their coefficients are fitted on all
+    rounds: int
+    functions: int  # the most in the model
+    features: int  # of more, those whose mean or spread differs most
+    axes_to_pair: int  # in the first round
+    axes_for_triples: int
+    refits: bool  # whether held-out scores need a whole new search without each fold
+    most_optimism: float  # past which they need that too
+
+
+def fit_additive(whole: Task, search: Search) -> tuple[Fit, np.ndarray]:
+    """The fit, and the variance of log r that each feature surely has a part in."""
     fit, relevance = _searched(whole, search)
-    width = whole.x.shape[1]
-    screened = len(whole.y) < width * (_ROWS_TO_SCREEN_SAFELY if width > _MOST_FEATURES else _ROWS_TO_CHOOSE_SAFELY)
     # Among twins, a row that has none weighs as much as hundreds.
     pairs = whole.units.pairs
     lone = whole.units.twins and pairs is not None and (np.bincount(pairs) == 1).any()
-    if screened or lone or fit.optimism > max(_MOST_OPTIMISM * len(whole.y), _SMALL_OPTIMISM):
-        # Leaving out one row does not undo a choice of features and terms that so few rows have made.
-        others = (whole.take(whole.fold != fold) for fold in range(FOLDS))
-        scorers = [
-            _searched(own, search)[0].forward if own.y.any() and not own.y.all() else fit.forward for own in others
-        ]
-        fit = cross_fitted(whole, scorers, fit.forward, True)
-    return fit, relevance
+    if not (search.refits or lone or fit.optimism > search.most_optimism):
+        return fit, relevance
+
+    def without(fold: int) -> Forward:
+        rest = whole.without_fold(fold)
+        return _searched(rest, search)[0].forward if fold != NO_FOLD and np.ptp(rest.labels) else fit.forward
+
+    return cross_fit_forward(whole, without, is_log_ratio=True), relevance
 
 
-def _searched(whole: Task, search: str | None) -> tuple[Fit, np.ndarray]:
+def _searched(whole: Task, search: Search) -> tuple[Fit, np.ndarray]:
     whole = whole.sharpened
-    task = whole.subsample(_SEARCHED_ROWS[search or whole.effort])
-    grid, cells = fit_grid(task, _leading_features(task))
+    task = whole.subsample(search.rows)
+    grid, cells = fit_grid(task, _leading_features(task, search.features))
     inflations = _inflations(task, grid, cells)
     offered, terms = low_order_terms(grid), list[Term]()
     coefficients, scores = np.zeros(1), np.zeros(len(task.y))
-    relevance, refused = np.zeros(len(grid.axes)), set[tuple]()
-    room = _MOST_FUNCTIONS[task.effort]
+    relevance, refused = np.zeros(len(grid.axes)), set[Key]()
+    room = search.functions
     # One buffer for all turns. Its untouched rows cost nothing.
     buffer = np.empty((1 + room + 2 * sum(term.size for term in offered), len(task.y)), np.float32)
     design = _design([], cells, buffer)
-    for turn in range(_ROUNDS[task.effort] + 1):
-        fresh = [term for term in offered if not term.variance] if turn < 3 else []
+    for turn in range(search.rounds + 1):
+        fresh = [term for term in offered if not term.variance] if turn < _WIDE_TURNS else []
         if turn:
             known = refused | {term.key for term in (*terms, *offered)}
             spare = min(room // 2, room - len(design) + len(offered))
-            fresh += _picked(_candidates(task, grid, cells, terms, scores, relevance, turn), known, spare)
+            fresh += _picked(_candidates(task, search, grid, cells, terms, scores, relevance, turn), known, spare)
         for term in fresh:
             term.inflation = float(inflations[list(term.axes)].max())
         design = _design(fresh, cells, buffer, after=len(design))
@@ -66,7 +80,7 @@ def _searched(whole: Task, search: str | None) -> tuple[Fit, np.ndarray]:
         gram, response = Regression.on(task, design).normal_equations(scores)
         update_variances(trial, gram, response, sweeps=2)
         kept = np.r_[True, np.repeat([term.variance > 0 for term in trial], [term.size for term in trial])]
-        refused = {term.key for term in trial if not term.variance} | (refused if turn != 2 else set())
+        refused = {term.key for term in trial if not term.variance} | (refused if turn != _WIDE_TURNS - 1 else set())
         for place, row in enumerate(np.flatnonzero(kept)):
             if place < row:
                 buffer[place] = buffer[row]
@@ -74,22 +88,22 @@ def _searched(whole: Task, search: str | None) -> tuple[Fit, np.ndarray]:
         regression = Regression.on(task, design)
         start, before = np.r_[coefficients, np.zeros(len(kept) - len(coefficients))][kept], task.loss(scores)
         equations = gram[np.ix_(kept, kept)], response[kept]
-        coefficients, scores, factor = regression.solve(_variances(terms), start, 8 if turn == 0 else 2, equations)
+        coefficients, scores, *_ = regression.solve(_variances(terms), start, 8 if turn == 0 else 2, equations)
         relevance = _relevance(grid, terms, design, coefficients)
-        if turn and before - task.loss(scores) < 3:
+        if turn and before - task.loss(scores) < _LEAST_GAIN:
             break
     searched = scores
     if task is not whole:
         del design, buffer, cells
         regression = Regression(whole, lambda rows: _design(terms, grid.cells(whole.x[rows])))
-    coefficients, scores, factor = regression.solve(_variances(terms), coefficients, 8)
+    coefficients, scores, factor, _ = regression.solve(_variances(terms), coefficients, 8)
     held_out, variance = regression.left_out(scores, factor)
     fit = Fit(
         freeze(grid, terms, coefficients[1:], float(coefficients[0])),
         held_out,
         True,
         variance[whole.probe] * max((term.inflation for term in terms), default=1) ** 0.5,
-        optimism=sum(term.freedom + (0.5 if term.rivals else 0.1) for term in terms),
+        optimism=sum(term.freedom + (_OPTIMISM_OF_A_CHOICE if term.rivals else _OPTIMISM_OF_AN_OFFER) for term in terms),
     )
     by_feature = np.zeros(task.x.shape[1])
     by_feature[grid.coordinates.features] = relevance[: grid.features]
@@ -100,15 +114,13 @@ def _searched(whole: Task, search: str | None) -> tuple[Fit, np.ndarray]:
     return fit, by_feature * (explained > 2 * np.log(task.x.shape[1]) + _SURE)
 
 
-def fit_rotated(task: Task) -> Fit | None:
+def fit_rotated(task: Task, search: Search) -> Fit | None:
     """The same on independent directions, where the columns are mixtures of them."""
     found = fit_coordinates(task, np.zeros(0, int))
-    if not found.directions.size or len(task.y) > _SEARCHED_ROWS[task.effort]:
+    if not found.directions.size:
         return None
     rotation = np.c_[found.whitening, np.delete(np.eye(task.x.shape[1], dtype=np.float32), task.continuous, axis=1)]
-    fit, _ = fit_additive(
-        replace(task, x=(task.x - found.centre) @ rotation, encoder=None), "best" if task.effort == "best" else "quick"
-    )
+    fit, _ = fit_additive(replace(task, x=(task.x - found.centre) @ rotation, encoder=None), search)
     return replace(fit, forward=lambda x: fit.forward((x - found.centre) @ rotation))
 
 
@@ -123,47 +135,45 @@ def _inflations(task: Task, grid: Grid, cells: np.ndarray) -> np.ndarray:
     return np.fmax(np.fmax(*np.transpose(found)), 1)
 
 
-def _leading_features(task: Task) -> np.ndarray:
+def _leading_features(task: Task, most: int) -> np.ndarray:
     """All features, or of very many those whose mean or spread differs most."""
-    if task.x.shape[1] <= _MOST_FEATURES:
+    if task.x.shape[1] <= most:
         return np.arange(task.x.shape[1])
     signs = np.where(task.y, 1, -1) * task.balanced_weights
     strength = np.hypot(*(signs @ part / (part.std(axis=0) + 1e-9) for part in (task.x, task.x**2)))
-    return leading(strength, _MOST_FEATURES)
+    return leading(strength, most)
 
 
 def _candidates(
-    task: Task, grid: Grid, cells: np.ndarray, terms: list[Term], scores: np.ndarray, relevance: np.ndarray, turn: int
+    task: Task, search: Search, grid: Grid, cells: np.ndarray, terms: list[Term], scores: np.ndarray, relevance: np.ndarray, turn: int
 ) -> list[Candidate]:
-    """The first turns look everywhere, and later ones at the axes that have proved to matter."""
     residual, curvature = task.derivatives(scores)
     found: list[Candidate] = []
     ranked = np.argsort(-relevance, kind="stable")
-    for j in ranked if turn < 3 else ranked[: max(12, np.count_nonzero(relevance > 1e-3))]:
+    for j in ranked if turn < _WIDE_TURNS else ranked[: max(_FOLLOWED, np.count_nonzero(relevance > _LEAST_RELEVANCE))]:
         if len(grid.axes[j].occupied) > 2:
             found += curve_candidates(grid, int(j), cells, residual, curvature, terms)
-    most = 16 if task.effort == "quick" or turn > 1 else 34
-    screens = [(ranked[:most], 8)] + (
-        [(ranked, 3 if len(ranked) < 50 else 2)] if len(ranked) > most and turn == 1 else []
-    )
+    screens = [(ranked[: search.axes_to_pair if turn == 1 else _FOLLOWED_IN_PAIRS], PAIR_FUNCTIONS)]
+    if turn == 1 and len(ranked) > search.axes_to_pair:  # all the other pairs get one look, at their lowest orders
+        screens.append((ranked, 3 if len(ranked) < 50 else 2))
     for chosen, functions in screens:
         if len(chosen) > 1:
-            found += PairScreen(grid, cells, chosen.tolist(), functions).candidates(residual, curvature, 10)
-    if turn < 3 and task.effort != "quick":
-        found += triple_candidates(grid, cells, ranked[:24].tolist(), residual, curvature)
+            found += PairScreen(grid, cells, chosen.tolist(), functions).candidates(residual, curvature, _PAIRS_OFFERED)
+    if turn < _WIDE_TURNS and search.axes_for_triples:
+        found += triple_candidates(grid, cells, ranked[: search.axes_for_triples].tolist(), residual, curvature)
     # The screen is blind to fine detail, so a strong surface earns a trial of the next finer one.
     for term in terms:
         finer = dict(zip(SURFACES, list(SURFACES)[1:])).get(term.family)
-        if finer and term.variance * curvature.sum() > 12 * term.size:
+        if finer and term.variance * curvature.sum() > _STRONG_SURFACE * term.size:
             found.append((3.0, pair_term(grid, finer, term.axes[0], term.axes[1], rivals=5)))
     return found
 
 
-def _picked(found: list[Candidate], known: set[tuple], room: int) -> list[Term]:
+def _picked(found: list[Candidate], known: set[Key], room: int) -> list[Term]:
     """The most promising new terms, with at most `room` functions in all and one large surface for each pair."""
     picked, covered = [], set()
     for _, term in sorted(found, key=lambda candidate: -candidate[0]):
-        large = len(term.axes) > 1 and term.size >= 18
+        large = len(term.axes) > 1 and term.size >= _LARGE_SURFACE
         if term.key not in known and term.size <= room and not (large and frozenset(term.axes) in covered):
             picked.append(term)
             known.add(term.key)

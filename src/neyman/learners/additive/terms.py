@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from neyman.learners.additive.axes import CELLS, Axis, Grid
-from neyman.learners.task import Forward
+from neyman.hints import AnyArray, Forward
 
+Key: TypeAlias = tuple[str, tuple[int, ...], int | None]
 _ORDERS = np.arange(1, 41)
 # The prior spread of each cosine, from gentle curves to wiggly ones.
 SPECTRA = {
@@ -26,7 +27,7 @@ class Term:
     axes: tuple[int, ...]
     tables: tuple[np.ndarray, ...]  # (function, cell) for each axis; functions of two axes multiply in step
     rivals: int = 0  # how many candidates it was picked from; 0 if its whole family is present
-    where: Any = None  # tells apart the terms of one family on the same axes
+    where: int | None = None  # tells apart the terms of one family on the same axes
     summed: bool = False  # one function: the sum of the tables, not their product
     variance: float = 0.0
     inflation: float = 1.0  # of its sums' variance, where rows are not independent
@@ -36,7 +37,7 @@ class Term:
         self.tables = tuple(np.ascontiguousarray(np.atleast_2d(table), np.float32) for table in self.tables)
 
     @property
-    def key(self) -> tuple:
+    def key(self) -> Key:
         return self.family, self.axes, self.where
 
     @property
@@ -97,14 +98,14 @@ def freeze(grid: Grid, terms: Sequence[Term], coefficients: np.ndarray, intercep
         np.array(v, np.float32) for v in zip(*((a.values[0], a.values[1] - a.values[0]) for a in grid.axes))
     )
 
-    def forward(x: Any) -> Any:
+    def forward(x: AnyArray) -> AnyArray:
         xp = x.__array_namespace__()
         position = grid.position(x)
 
-        def row_sums(parts: Any, width: int) -> Any:
+        def row_sums(parts: AnyArray, width: int) -> AnyArray:
             return parts @ np.ones((width, 1), np.float32)
 
-        def looked_up(table: np.ndarray, cell: Any, shift: Any = 0) -> Any:
+        def looked_up(table: np.ndarray, cell: AnyArray, shift: np.ndarray | float = 0) -> AnyArray:
             whole = xp.floor(cell)
             index = xp.astype(whole + shift, np.int32)
             index = xp.reshape(index, (-1,)) if table.ndim == 2 else index

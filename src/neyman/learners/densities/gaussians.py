@@ -1,12 +1,22 @@
-"""Two normal laws. Their differences are shrunk by as much as sampling noise would explain."""
+"""Two normal laws. Their differences are shrunk by as much as sampling noise would explain.
 
-from dataclasses import dataclass
-from typing import Any
+Along axes in which both covariances are diagonal, log r = Σ [(z − m0)²/v0 − (z − m1)²/v1 + log(v0/v1)]/2. A shift in d
+coordinates, each with the noise 1/n0 + 1/n1, is shrunk by the factor 1 − d·noise/|shift|² (James and Stein, 1961).
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neyman.learners.task import FOLDS, Fit, Forward, Task, cross_fitted
+from neyman.learners.linear.line import Line
+from neyman.learners.task import FOLDS, Fit, Task
+from neyman.learners.cross_fitting import cross_fit_forward
+from neyman.hints import AnyArray, Forward
 from neyman.numerics.whitening import whitening
+
+_ROWS_AT_ONCE = 50_000  # bounds the copies in float64
+_LEAST_VARIANCE = 1e-4  # of a class, against both together: one that is constant must not give an infinite ratio
+_EDGE = 2.2  # of the semicircle is at 2; the rest allows for its largest value's own noise
 
 
 @dataclass(frozen=True)
@@ -19,8 +29,8 @@ class Moments:
 def class_moments(task: Task, features: np.ndarray) -> list[list[Moments]]:
     """For H0 and H1: without each fold in turn, and last of all rows."""
     totals = np.zeros((2, FOLDS, len(features) + 1, len(features) + 1))
-    for start in range(0, len(task.y), 50_000):
-        rows = slice(start, start + 50_000)
+    for start in range(0, len(task.y), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
         scaled = np.c_[task.x[rows][:, features], np.ones(len(task.y[rows]))] * np.sqrt(task.weights[rows])[:, None]
         group = task.y[rows] * FOLDS + task.fold[rows]
         for k, total in enumerate(totals.reshape(2 * FOLDS, *totals.shape[2:])):
@@ -36,8 +46,8 @@ def class_moments(task: Task, features: np.ndarray) -> list[list[Moments]]:
 
 
 def fit_gaussians(task: Task, features: np.ndarray) -> Fit:
-    *scorers, forward = (_quadratic(h0, h1, features) for h0, h1 in zip(*class_moments(task, features)))
-    return cross_fitted(task, scorers, forward, is_log_ratio=True, from_densities=True)
+    h0, h1 = class_moments(task, features)
+    return replace(cross_fit_forward(task, lambda k: _quadratic(h0[k], h1[k], features), True), from_densities=True)
 
 
 def fit_shifts(task: Task, features: np.ndarray) -> Fit:
@@ -49,23 +59,21 @@ def fit_shifts(task: Task, features: np.ndarray) -> Fit:
 
     def without(fold: int) -> Forward:
         size, total, square = (own[:, np.arange(FOLDS) != fold].sum(axis=1) + 1e-9 for own in (sizes, sums, squares))
-        spread = np.sqrt(np.maximum((square - total**2 / size).sum(axis=0) / size.sum(), 1e-4))
+        spread = np.sqrt(np.maximum((square - total**2 / size).sum(axis=0) / size.sum(), _LEAST_VARIANCE))
         (mean0, mean1), noise = total / size, float(np.sum(1 / size))
         shift = (mean1 - mean0) / spread
         # James and Stein's factor, for the shift that all features share and for each one's own.
         common, own = shift.mean(), shift - shift.mean()
-        shift = common * max(0, 1 - noise / len(shift) / (common**2 + 1e-30)) + own * max(
-            0, 1 - noise / (own.var() + 1e-30)
-        )
-        slopes, middle = (shift / spread)[:, None].astype(np.float32), (mean0 + mean1) / 2
-        constant = -float(middle @ slopes[:, 0])
-        return lambda z: (
-            z.__array_namespace__().reshape(z.__array_namespace__().take(z, features, axis=1) @ slopes, (-1,))
-            + constant
-        )
+        shift = common * _james_stein(common**2, noise / len(shift)) + own * _james_stein(own.var(), noise)
+        slopes = shift / spread
+        return Line(slopes.astype(np.float32), -float((mean0 + mean1) / 2 @ slopes), features)
 
-    *scorers, forward = map(without, range(FOLDS + 1))
-    return cross_fitted(task, scorers, forward, is_log_ratio=True)
+    return cross_fit_forward(task, without, is_log_ratio=True)
+
+
+def _james_stein(power: float, noise: float) -> float:
+    """The share of an estimate's mean square that is not noise."""
+    return max(0, 1 - noise / max(power, 1e-30))
 
 
 def _quadratic(h0: Moments, h1: Moments, features: np.ndarray) -> Forward:
@@ -75,15 +83,15 @@ def _quadratic(h0: Moments, h1: Moments, features: np.ndarray) -> Forward:
     differences, rotation = np.linalg.eigh(white.T @ (h1.covariance - h0.covariance) @ white)
     axes = white @ rotation  # along which both covariances are diagonal
     differences = _denoised(differences, noise)
-    spread0, spread1 = (np.maximum(1 + share * differences, 1e-4) for share in (-h1.size / total, h0.size / total))
+    spread0, spread1 = (np.maximum(1 + share * differences, _LEAST_VARIANCE) for share in (-h1.size / total, h0.size / total))
     shift = (h1.mean - h0.mean) @ axes
-    shift *= max(0, 1 - len(shift) * noise / max(shift @ shift, 1e-30))  # James and Stein's factor
+    shift *= _james_stein(shift @ shift, len(shift) * noise)
     centre = ((h0.size * h0.mean + h1.size * h1.mean) / total).astype(np.float32)
     mean0, mean1 = -h1.size / total * shift, h0.size / total * shift
     square, linear = (1 / spread0 - 1 / spread1) / 2, mean1 / spread1 - mean0 / spread0
     constant = float(np.sum(mean0**2 / spread0 - mean1**2 / spread1 + np.log(spread0 / spread1)) / 2)
 
-    def forward(x: Any) -> Any:
+    def forward(x: AnyArray) -> AnyArray:
         xp = x.__array_namespace__()
         white = (xp.take(x, features, axis=1) - centre) @ axes.astype(np.float32)
         total = (white * white) @ square[:, None].astype(np.float32) + white @ linear[:, None].astype(np.float32)
@@ -93,14 +101,18 @@ def _quadratic(h0: Moments, h1: Moments, features: np.ndarray) -> Forward:
 
 
 def _denoised(values: np.ndarray, noise: float) -> np.ndarray:
-    """Eigenvalues of a matrix with Wigner noise: those past the semicircle's edge stand out, and the rest shrink."""
+    """Eigenvalues of a matrix with Wigner noise: those past the semicircle's edge stand out, and the rest shrink.
+
+    With σ² = (d + 1)·noise, a true θ shows as λ = θ + σ²/θ, and its vector keeps the share 1 − σ²/θ²
+    (Benaych-Georges and Nadakuditi, 2011). The best estimate along that vector is θ − σ²/θ, which is √(λ² − 4σ²).
+    """
     width = len(values)
     level, floor = np.median(values) if width > 4 else 0.0, (width + 1) * noise
-    bulk = np.abs(values - level) < 2.2 * np.sqrt(floor)
+    bulk = np.abs(values - level) < _EDGE * np.sqrt(floor)
     if bulk.sum() > 2:
         level = values[bulk].mean()
-    level *= max(0, 1 - 2 * noise / width / max(level**2, 1e-30))
+    level *= _james_stein(level**2, 2 * noise / width)
     gaps = values - level
     power = np.mean(np.minimum(gaps**2, 4 * floor))
     standing_out = np.sqrt(np.maximum(gaps**2 - 4 * floor, 0))
-    return level + np.sign(gaps) * np.maximum(standing_out, np.abs(gaps) * max(0, 1 - floor / max(power, 1e-30)))
+    return level + np.sign(gaps) * np.maximum(standing_out, np.abs(gaps) * _james_stein(power, floor))

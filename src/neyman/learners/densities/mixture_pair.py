@@ -1,17 +1,23 @@
 """The ratio of two mixtures, one fitted to each class."""
 
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neyman.learners.task import FOLDS, Fit, Forward, Task, jackknife_variance
+from neyman.learners.task import FOLDS, Fit, Task
+from neyman.learners.cross_fitting import cross_fit
+from neyman.hints import AnyArray, Forward
+from neyman.model.records import TableRow
 from neyman.numerics.em import Mixture, refined, seeded, with_best_tails
 
 SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24)
-_ROWS_TO_CHOOSE = 8000
-_ROWS_TO_FIT = 200_000
+# These bound the time, and were chosen by `python -m benchmarks.accuracy --suites reference development`.
+_ROWS_TO_CHOOSE, _ROWS_FOR_TAILS, _ROWS_TO_FIT = 8000, 20_000, 200_000
+_STEPS_TO_CHOOSE, _STEPS_TO_FIT = (15, 12), (20, 10)  # of EM, before the tails are chosen and after
+_SMALL_SIDE, _STEPS_TO_FORGET = 5000, (25, 6)  # a fold has moved a small class's components further
+_PRICE, _MORE_ON_ALL_ROWS = 1.0, 0.4  # of a parameter: Akaike's, and more where no further rows will pin it down
+_ROWS_A_PARAMETER = 8  # no larger mixture is tried
+_UNFORGOTTEN = 0.15  # in log-likelihood for each parameter: a few steps without a fold do not undo all that it did
 
 
 @dataclass(frozen=True)
@@ -29,9 +35,15 @@ class _Side:
         )
 
 
-def _log_ratio(features: np.ndarray, h0: Mixture, h1: Mixture, x: Any) -> Any:
-    columns = x.__array_namespace__().take(x, features, axis=1).T
-    return h1.log_density(columns) - h0.log_density(columns)
+@dataclass(frozen=True)
+class _Ratio:
+    features: np.ndarray
+    h0: Mixture
+    h1: Mixture
+
+    def __call__(self, x: AnyArray) -> AnyArray:
+        columns = x.__array_namespace__().take(x, self.features, axis=1).T
+        return self.h1.log_density(columns) - self.h0.log_density(columns)
 
 
 class MixturePair:
@@ -43,47 +55,31 @@ class MixturePair:
         self._task, self._features, self._heavy_tails = task, features, heavy_tails
         rng = np.random.default_rng(task.seed)
         few = task.subsample(_ROWS_TO_CHOOSE)
-        price = 1.0 + 0.4 * len(few.y) / len(task.y)  # of a parameter; less where more rows will pin it down
+        price = _PRICE + _MORE_ON_ALL_ROWS * len(few.y) / len(task.y)
         self._mixtures = [self._chosen(side, sizes, price, rng) for side in self._sides(few)]
 
     @property
     def forward(self) -> Forward:
-        return partial(_log_ratio, self._features, *self._mixtures)
+        return _Ratio(self._features, *self._mixtures)
 
     def finish(self) -> Fit:
-        task, sides = self._task, self._sides(self._task.subsample(_ROWS_TO_FIT))
+        sides, (before, after) = self._sides(self._task.subsample(_ROWS_TO_FIT)), _STEPS_TO_FIT
         self._mixtures = [
-            side.refine(self._retailed(side.refine(start, 20), side), 10) for start, side in zip(self._mixtures, sides)
+            side.refine(self._retailed(side.refine(start, before), side), after)
+            for start, side in zip(self._mixtures, sides)
         ]
-        held_out, replicas = np.zeros(len(task.y)), np.zeros((FOLDS, len(task.probe)))
-        for fold in range(FOLDS):
-            rows = task.fold == fold
-            columns, probe = (
-                np.ascontiguousarray(task.x[chosen][:, self._features].T) for chosen in (rows, task.probe)
+
+        def without(fold: int) -> _Ratio:
+            h0, h1 = (
+                side.refine(mixture, _STEPS_TO_FORGET[len(side.fold) >= _SMALL_SIDE], without=fold)
+                for side, mixture in zip(sides, self._mixtures)
             )
-            for sign, side, mixture in zip((-1, 1), sides, self._mixtures):
-                blind = side.refine(mixture, 25 if len(side.fold) < 5000 else 6, without=fold)
-                held_out[rows] += sign * blind.log_density(columns)
-                replicas[fold] += sign * blind.log_density(probe)
-        # A few steps without a fold do not forget all that the fold did to the components.
-        optimism = sum(0.15 * mixture.parameters for mixture in self._mixtures if len(mixture.shares) > 1) + 1
-        table = [
-            {
-                "class": f"H{k}",
-                "components": len(m.shares),
-                "tails": "normal" if np.isinf(m.degrees) else f"t({m.degrees:g})",
-            }
-            for k, m in enumerate(self._mixtures)
-        ]
-        return Fit(
-            self.forward,
-            held_out,
-            True,
-            jackknife_variance(replicas),
-            optimism,
-            {"Mixtures": table},
-            from_densities=True,
-        )
+            return _Ratio(self._features, h0, h1)
+
+        fit = cross_fit(self._task, without, _Ratio.__call__).fit(self.forward, is_log_ratio=True)
+        optimism = sum(_UNFORGOTTEN * mixture.parameters for mixture in self._mixtures if len(mixture.shares) > 1) + 1
+        table = [_table_row(f"H{k}", mixture) for k, mixture in enumerate(self._mixtures)]
+        return replace(fit, optimism=optimism, tables={"Mixtures": table}, from_densities=True)
 
     def _sides(self, task: Task) -> list[_Side]:
         return [
@@ -92,22 +88,27 @@ class MixturePair:
         ]
 
     def _retailed(self, mixture: Mixture, side: _Side) -> Mixture:
-        every = 1 + len(side.fold) // 20_000
+        every = 1 + len(side.fold) // _ROWS_FOR_TAILS
         return with_best_tails(mixture, side.x[:, ::every], side.weights[::every]) if self._heavy_tails else mixture
 
     def _chosen(self, side: _Side, sizes: tuple[int, ...], price: float, rng: np.random.Generator) -> Mixture:
         def fitted(start: Mixture) -> tuple[float, Mixture]:
-            mixture = side.refine(start, 15)
+            mixture = side.refine(start, _STEPS_TO_CHOOSE[0])
             for _ in range(3 if len(start.shares) == 1 else 1):
-                mixture = side.refine(self._retailed(mixture, side), 12)
+                mixture = side.refine(self._retailed(mixture, side), _STEPS_TO_CHOOSE[1])
             return side.weights @ mixture.log_density(side.x) - price * mixture.parameters, mixture
 
         tried: list[tuple[float, Mixture]] = []
         for count in sizes:
             tried.append(fitted(seeded(side.x, side.weights, min(count, len(side.fold)), rng)))
             since_best = len(tried) - 1 - int(np.argmax([value for value, _ in tried]))
-            if since_best >= 2 or 8 * tried[-1][1].parameters > side.weights.sum():
+            if since_best >= 2 or _ROWS_A_PARAMETER * tried[-1][1].parameters > side.weights.sum():
                 break
         best = len(tried) - 1 - since_best
         tried += [fitted(mixture.tied()) for _, mixture in tried[max(best - 1, 1) : best + 2]]
         return max(tried, key=lambda pair: pair[0])[1]
+
+
+def _table_row(name: str, mixture: Mixture) -> TableRow:
+    tails = "normal" if np.isinf(mixture.degrees) else f"t({mixture.degrees:g})"
+    return {"class": name, "components": len(mixture.shares), "tails": tails}

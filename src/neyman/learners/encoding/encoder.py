@@ -110,9 +110,15 @@ class Encoder:
         flagged = [names[j] for j in (*self.flag_missing, *self.flag_special)]
         return [*names, *flagged, *(schema.text[own.column] for own in self.categories for _ in own.feature_names(""))]
 
-    def restricted(self, features: np.ndarray) -> "Encoder":
+    def restricted(self, features: Sequence[int] | np.ndarray) -> "Encoder":
         """For describing a subset of the features, which come in their own order."""
         return replace(self, numeric=[self.numeric[j] for j in features if j < len(self.numeric)])
+
+    def unwarped(self, feature: int, values: np.ndarray) -> np.ndarray | None:
+        """A warped feature's values on the column's own scale, up to units; None if it is not warped."""
+        if feature >= len(self.numeric) or not (column := self.numeric[feature]).warped:
+            return None
+        return np.sinh(np.clip(values * column.scale + column.centre, -80, 80))  # within the range of float32
 
     def raw_value(self, feature: int, value: float) -> float:
         """The value of a numeric column that is encoded as `value`."""

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 from scipy import linalg
 
 from neyman.learners.task import FOLDS, Task
+from neyman.numerics.newton import Equations, Solution, newton
 from neyman.parallel import in_threads
 
-_BLOCK = 4096
-_ROWS_FOR_THREADS = 50_000
+INTERCEPT_VARIANCE = 100.0  # as good as flat: no sample shows an offset of 10 in log r
+_BLOCK = 4096  # rows whose design stays in the cache
+_ROWS_FOR_THREADS = 50_000  # fewer are done before threads have started
+_LEAST_REST = 0.05  # of the curvature, once a row or a fold is out; past that, one Newton step is no guide
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Regression:
     def on(cls, task: Task, design: np.ndarray) -> "Regression":
         return cls(task, lambda rows: design[:, rows])
 
-    def by_block(self, function: Callable[[slice, np.ndarray], Any]) -> Iterator[Any]:
+    def by_block(self, function: Callable[[slice, np.ndarray], Result]) -> Iterator[Result]:
         """In the order of the rows, so that sums do not depend on the threads."""
         blocks = (slice(start, start + _BLOCK) for start in range(0, len(self.task.y), _BLOCK))
         mapped = in_threads if len(self.task.y) > _ROWS_FOR_THREADS else map
@@ -34,7 +38,10 @@ class Regression:
             list(self.by_block(lambda _, block: coefficients.astype(np.float32) @ block)), dtype=float
         )
 
-    def normal_equations(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def loss(self, scores: np.ndarray) -> float:
+        return self.task.loss(scores)
+
+    def normal_equations(self, scores: np.ndarray) -> Equations:
         """The weighted least-squares problem that approximates the likelihood near these scores."""
         residual, curvature = self.task.derivatives(scores)
         root, target = np.sqrt(curvature).astype(np.float32), (residual + curvature * scores).astype(np.float32)
@@ -49,51 +56,23 @@ class Regression:
         gram[np.diag_indices_from(gram)] *= 1 + 2e-6  # above the rounding of float32, so that it stays positive
         return gram, response
 
-    def solve(
-        self,
-        variances: np.ndarray,
-        start: np.ndarray,
-        steps: int,
-        equations: tuple[np.ndarray, np.ndarray] | None = None,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The coefficients, the scores, and the Cholesky factor of the last Hessian.
-
-        `equations`, from a nearby fit, save the first pass over the rows.
-        """
-        coefficients, scores = start, self.scores(start)
-        value = self.task.loss(scores) + coefficients**2 @ (0.5 / variances)
-        for _ in range(steps):
-            gram, response = equations or self.normal_equations(scores)
-            factor = linalg.cholesky(gram + np.diag(1 / variances), lower=True, check_finite=False)
-            move = linalg.cho_solve((factor, True), response, check_finite=False) - coefficients
-            change, gain = self.scores(move), 0.0
-            for size in 0.5 ** np.arange(12):
-                trial = self.task.loss(scores + size * change) + (coefficients + size * move) ** 2 @ (0.5 / variances)
-                if trial < value:
-                    coefficients, scores, gain, value = (
-                        coefficients + size * move,
-                        scores + size * change,
-                        value - trial,
-                        trial,
-                    )
-                    break
-            if gain < 1 and not equations:
-                break
-            equations = None
-        return coefficients, scores, factor
+    def solve(self, variances: np.ndarray, start: np.ndarray, steps: int, equations: Equations | None = None) -> Solution:
+        """With independent priors of these variances."""
+        return newton(self, np.diag(1 / variances), start, steps, equations=equations)
 
     def left_out(self, scores: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's score had it been left out, to one Newton step, and the posterior variance of its score.
 
-        Where rows are not independent, a row is left out with its whole fold.
+        With H the Hessian, that variance is v = xᵀH⁻¹x. A row of slope g and curvature h has moved its own score by
+        g·v / (1 − h·v) (Pregibon, 1981). Where rows are not independent, a row is left out with its whole fold, whose
+        coefficients have moved by (H − H_fold)⁻¹ g_fold.
         """
-        inverse = linalg.solve_triangular(factor, np.eye(len(factor)), lower=True, check_finite=False).astype(
-            np.float32
-        )
+        inverse = linalg.solve_triangular(factor, np.eye(len(factor)), lower=True, check_finite=False)
+        inverse = inverse.astype(np.float32)
         variance = np.concatenate(list(self.by_block(lambda _, block: np.einsum("ij,ij->j", *[inverse @ block] * 2))))
         residual, curvature = self.task.derivatives(scores)
         if self.task.units.independent:
-            return scores - residual * variance / np.maximum(1 - curvature * variance, 0.05), variance
+            return scores - residual * variance / np.maximum(1 - curvature * variance, _LEAST_REST), variance
         fold = self.task.fold
 
         def sums(rows: slice, block: np.ndarray) -> np.ndarray:
@@ -104,7 +83,7 @@ class Regression:
 
         totals = sum(self.by_block(sums), np.zeros(()))
         values, vectors = np.linalg.eigh(totals[:, :-1])
-        along = np.einsum("kij,ki->kj", vectors, totals[:, -1]) / np.maximum(1 - values, 0.05)
+        along = np.einsum("kij,ki->kj", vectors, totals[:, -1]) / np.maximum(1 - values, _LEAST_REST)
         moves = (np.einsum("kij,kj->ki", vectors, along) @ inverse).astype(np.float32)
         changes = self.by_block(lambda rows, block: np.einsum("ij,ji->i", moves[fold[rows]], block))
         return scores - np.concatenate(list(changes)), variance

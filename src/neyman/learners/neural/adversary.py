@@ -10,8 +10,10 @@ import numpy as np
 from neyman.learners.neural.batches import Features
 from neyman.learners.neural.descent import Program
 from neyman.learners.neural.perceptron import Perceptron
-from neyman.learners.neural.training import Rows, Schedule, train
-from neyman.learners.task import Forward, Task
+from neyman.learners.neural.training import Rows, train
+from neyman.learners.neural.schedule import Schedule
+from neyman.learners.task import Task
+from neyman.hints import Forward
 from neyman.losses import Loss
 from neyman.stats.closure import binned
 

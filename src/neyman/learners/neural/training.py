@@ -10,6 +10,7 @@ from neyman.errors import NeymanError
 from neyman.learners.neural.backend import on_jax
 from neyman.learners.neural.batches import Features, dropout_masks, full_batch, paired
 from neyman.learners.neural.descent import Parameters, Program, Rates, descend, initial_state, outputs_of
+from neyman.learners.neural.schedule import Schedule
 from neyman.progress import progress
 
 _LEAST_GAIN = 2e-5
@@ -23,16 +24,6 @@ class Rows:
     held: np.ndarray  # (network, row): the rows that each network must not learn from
 
 
-@dataclass(frozen=True)
-class Schedule:
-    batch: int | None  # half from each class; None for all rows
-    rate: float
-    l2: float | np.ndarray
-    steps_per_round: int  # held-out rows are scored after each round
-    rounds: int
-    patience: int | None  # rounds without a gain before a network stops; None keeps the last round
-    averaged: bool
-    dropout: float = 0.0  # the share of inputs that are zeroed at each step
 
 
 @dataclass(frozen=True)

@@ -2,38 +2,48 @@
 
 Held-out rows tell members apart only roughly, so the weights are a mean over all subsets of members, each
 counted by its evidence. The empty subset, log r = 0, is one of them.
+
+Near the best weights, the log-likelihood of w is gᵀw − wᵀHw/2. A subset's prior is normal, with equal shares m and the
+precision P. Its weights are then (H + P)⁻¹(g + Pm), and Laplace's approximation to minus its log-evidence is the loss
+there, plus (w − m)ᵀP(w − m)/2 + (log|H + P| − log|P|)/2. The prices and spreads were chosen by
+`python -m benchmarks.accuracy --suites reference development special`.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.optimize import nnls
 
+from neyman.learners.linear.logistic import Regression
 from neyman.learners.task import Fit, Task
+from neyman.numerics.newton import newton
 
 _SPREAD_OF_SHARES = 1.0  # relative to equal shares
-_SPREAD_OF_TOTAL = 0.08
+_SPREAD_OF_TOTAL = 0.08  # each member is a log-ratio already, so the weights should sum to about 1
 _PRICE_OF_A_MEMBER = 2.0  # in log-likelihood: one member alone is often right
 _PRICE_OF_NOTHING = -6.5  # each member has many chances to fit noise
 _BARELY_OVERLAPPING = 0.15  # of the loss of guessing
-_LEAST_WEIGHT = 0.03
+_AS_GOOD = 1.05, 8.0  # a density's loss, as a factor on the best and a margin: where classes part, both are tiny
+_DOUBT_OF_DENSITIES = 4  # times their optimism, so that the simpler of two such wins
+_LEAST_WEIGHT = 0.03  # a member with less is not worth its time in scoring
+_LEADERS = 16  # subsets; the rest have next to no chance
+_STEADYING = 10.0  # the precision that holds Newton's steps near their start, where members are alike
 
 
 def member_weights(task: Task, fits: Sequence[Fit]) -> np.ndarray:
     """Non-negative, and summing to about 1 unless the samples look alike."""
     scores, optimism = np.array([fit.held_out for fit in fits], float), np.array([fit.optimism for fit in fits])
     rows = np.isfinite(scores).all(axis=0)
-    task, scores = replace(task, x=task.x[:, :0]).take(rows), scores[:, rows]
+    task, scores = task.without_features().take(rows), scores[:, rows]
     if not task.units.independent:
         task = task.judging(_best_weights(task.sharpened, scores) @ scores)
     # Where the samples barely overlap, labels say nothing of log r at most rows. Only a density can.
     losses = np.array([task.loss(row) for row in scores])
     if losses.min() < _BARELY_OVERLAPPING * task.loss(0 * scores[0]):
-        densities = [k for k, fit in enumerate(fits) if fit.from_densities and losses[k] < 1.05 * losses.min() + 8]
+        good = losses < _AS_GOOD[0] * losses.min() + _AS_GOOD[1]
+        densities = [k for k, fit in enumerate(fits) if fit.from_densities and good[k]]
         if densities:
-            return np.eye(len(fits))[min(densities, key=lambda k: losses[k] + 4 * fits[k].optimism)]
+            return np.eye(len(fits))[min(densities, key=lambda k: losses[k] + _DOUBT_OF_DENSITIES * fits[k].optimism)]
     return _averaged_over_subsets(task, scores, optimism)
 
 
@@ -56,13 +66,12 @@ def _averaged_over_subsets(task: Task, scores: np.ndarray, optimism: np.ndarray)
             weights[members] = own = np.linalg.solve(joint, pull[members] + precision @ mean)
             if own.min() > 0 or size == 1:
                 weights = np.maximum(weights, 0)
-                price = (own - mean) @ precision @ (own - mean) / 2 + (
-                    np.linalg.slogdet(joint)[1] - np.linalg.slogdet(precision)[1]
-                ) / 2
+                narrowing = np.linalg.slogdet(joint)[1] - np.linalg.slogdet(precision)[1]
+                price = ((own - mean) @ precision @ (own - mean) + narrowing) / 2
                 price += _PRICE_OF_A_MEMBER * size
                 options.append((price + weights @ hessian @ weights / 2 - pull @ weights, price, weights))
     # The quadratic approximation ranks the subsets; the leaders get their exact likelihood.
-    leaders = [(price, weights) for _, price, weights in sorted(options, key=lambda option: option[0])[:16]]
+    leaders = [(price, weights) for _, price, weights in sorted(options, key=lambda option: option[0])[:_LEADERS]]
     leaders.append((_PRICE_OF_NOTHING, np.zeros(count)))
     costs = np.array([price + task.loss(weights @ scores) + optimism @ weights for price, weights in leaders])
     chances = np.exp(costs.min() - costs)
@@ -79,10 +88,6 @@ def _prior(size: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _best_weights(task: Task, scores: np.ndarray) -> np.ndarray:
     """Near the most likely non-negative weights: the point to expand the likelihood around."""
-    weights = np.eye(len(scores))[np.argmin([task.loss(row) for row in scores])]
-    for _ in range(2):
-        residual, curvature = task.derivatives(weights @ scores)
-        root = np.linalg.cholesky((scores * curvature) @ scores.T + 10 * np.eye(len(scores))).T
-        trial = nnls(root, root @ weights + np.linalg.solve(root.T, scores @ residual))[0]
-        weights = min((weights, trial, (weights + trial) / 2), key=lambda option: task.loss(option @ scores))
-    return weights
+    unit, regression = np.eye(len(scores)), Regression.on(task, scores.astype(np.float32))
+    best = unit[np.argmin([task.loss(row) for row in scores])]
+    return newton(regression, _STEADYING * unit, best, 2, mean=best, lowest=0 * best).coefficients

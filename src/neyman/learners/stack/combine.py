@@ -1,24 +1,26 @@
 """The members, joined into one Fit."""
 
-from typing import Any
-
 import numpy as np
 
 from neyman.learners.stack.blend import member_weights
 from neyman.learners.stack.members import fit_members
 from neyman.learners.stack.outliers import with_outliers
-from neyman.learners.task import Fit, Task, held_out_scores
+from neyman.hints import AnyArray
+from neyman.learners.stack.plan import Plan
+from neyman.model.records import LearnerDetails, TableRow
+from neyman.learners.task import ROWS_AT_ONCE, Fit, Task
+from neyman.learners.held_out import held_out_scores
 
 _SURE_TOTAL = 0.85  # of the weights. Their prior keeps them above it, so a smaller total is a share of log r = 0
 
 
-def fit_stack(task: Task, with_mixtures: bool = False) -> Fit:
-    members = fit_members(task, with_mixtures)
+def fit_stack(task: Task, mixtures: bool | None = None) -> Fit:
+    members = fit_members(task, Plan.of(task, mixtures))
     fits = {name: fit for name, fit in members.items() if fit}
     weights = dict(zip(fits, member_weights(task, list(fits.values()))))
     used = [(float(weights[name]), fit) for name, fit in fits.items() if weights[name]] or [(0.0, fits["additive"])]
 
-    def forward(x: Any) -> Any:
+    def forward(x: AnyArray) -> AnyArray:
         first, *others = (weight * fit.forward(x) for weight, fit in used)
         return sum(others, first)
 
@@ -29,18 +31,16 @@ def fit_stack(task: Task, with_mixtures: bool = False) -> Fit:
     disagreement = np.average(np.square(at_probe - np.average(at_probe, 0, shares)), 0, shares)
     variance = np.average([fit.variance for _, fit in used], 0, shares) + disagreement
     table = [_table_row(task, name, fit, weights.get(name, 0.0)) for name, fit in members.items()]
-    details = {key: value for fit in fits.values() for key, value in fit.details.items()}
+    details = LearnerDetails(rows_at_once=ROWS_AT_ONCE)
+    for own in fits.values():
+        details.update(own.details)
     optimism = sum(weight * fit.optimism for weight, fit in used)
     credence = min(sum(weight for weight, _ in used) / _SURE_TOTAL, 1)
-    details["rows_at_once"] = 1024
     fit = Fit(forward, held_out, True, variance, optimism, {"Members": table}, details, credence=credence)
     return with_outliers(task, fit)
 
 
-def _table_row(task: Task, name: str, fit: Fit | None, weight: float) -> dict[str, Any]:
-    scores = (fit and held_out_scores(task, fit, fit.held_out, task.cells)) or {}
-    return {
-        "member": name,
-        "weight": round(float(weight), 3),
-        **{key: scores.get(key) for key in ("auc", "cross_entropy")},
-    }
+def _table_row(task: Task, name: str, fit: Fit | None, weight: float) -> TableRow:
+    scores = held_out_scores(task, fit, fit.held_out, task.cells) if fit else None
+    auc, cross_entropy = (scores["auc"], scores["cross_entropy"]) if scores else (None, None)
+    return {"member": name, "weight": round(float(weight), 3), "auc": auc, "cross_entropy": cross_entropy}

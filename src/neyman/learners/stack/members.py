@@ -1,12 +1,13 @@
-"""Which members are fitted, in what order, and on which features. docs/learners.md says what each is for."""
+"""The members of a plan, fitted side by side. docs/learners.md says what each is for."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from tqdm import tqdm
 
 from neyman.cluster import spread
 from neyman.learners.additive.search import fit_additive, fit_rotated
@@ -16,109 +17,125 @@ from neyman.learners.kernel.nystroem import fit_logistic_kernel, tuned_landmarks
 from neyman.learners.stack.blend import blended_scores
 from neyman.learners.stack.boosting_member import first_trees
 from neyman.learners.stack.network_member import planned_networks
-from neyman.learners.task import Fit, Task, leading
+from neyman.learners.stack.plan import KernelPlan, MixturePlan, Plan, cross_fits_trees
+from neyman.learners.task import Fit, Task
 from neyman.learners.trees.boosters import Boosted
 from neyman.memory import release_freed_memory
+from neyman.numerics.top import leading
 from neyman.progress import progress
 
-_LEAST_ROWS_FOR_NETWORKS = 3000  # below this the kernel does their job better
-_MOST_ROWS_FOR_KERNEL = 16_000
-# In log-likelihood: a noise feature gains about 1 on the rows that chose it, and loses as much on new ones.
-_PRICE_OF_LUCK = 2.0
+if TYPE_CHECKING:
+    from neyman.learners.neural.training import Trained
+
+_LARGE_TASK = 2**26  # bytes; what the allocator keeps of smaller jobs does not matter
+_TRIAL_SHARES = (0.15, 0.4, 0.8, 1)  # of a newcomer in a blend; the likelihood is flat enough near its best
 
 
-def fit_members(task: Task, with_mixtures: bool = False) -> dict[str, Fit | None]:
-    """None stands for a member that was given up after a first look."""
+@dataclass(frozen=True)
+class _Done:
+    """What one job gives."""
+
+    fits: dict[str, Fit | None] = field(default_factory=dict)
+    relevance: np.ndarray | None = None
+    trees: Boosted | None = None
+    networks: "tuple[Trained, ...]" = ()
+
+    def __or__(self, other: "_Done") -> "_Done":
+        relevance = other.relevance if self.relevance is None else self.relevance
+        return _Done(self.fits | other.fits, relevance, self.trees or other.trees, self.networks + other.networks)
+
+
+def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
+    """None stands for a member that does not suit the rows, or was given up after a first look."""
+    first: list[Callable[[], _Done]] = [partial(job, task, plan) for job in (_additive, _rotated, _gaussians)]
+    if not plan.guided:
+        first.append(partial(_trees, task, plan, np.ones(task.x.shape[1])))
+    if plan.networks:
+        first.append(_import_jax)
     with progress("Fitting the stack", None, "jobs") as bar:
-
-        def together(jobs: dict[Any, Callable[[], Any]]) -> dict[Any, Any]:
-            done = {}
-            for name, result in zip(jobs, spread(lambda name: jobs[name](), jobs)):
-                done[name] = result
-                bar.update()
-                if task.x.nbytes > 2**26:
-                    release_freed_memory()
-            return done
-
-        first: dict[str, Any] = {"additive": fit_additive, "rotated": fit_rotated, "gaussians": _gaussians}
-        if task.effort == "quick":
-            first["trees"] = lambda own: first_trees(own.sharpened, np.ones(own.x.shape[1]))
-        elif _has_networks(task):
-            first["imports"] = _import_jax
-        members = together({name: partial(fit, task) for name, fit in first.items()})
-        members.pop("imports", None)
-        members["additive"], relevance = members["additive"]
-        if task.effort != "quick":
-            members |= _later_members(task, members["additive"], relevance, together)
-        elif with_mixtures:
-            members["mixture"] = _mixture(task, relevance, members["additive"])
-        trees = members.pop("trees")
-        members["trees"] = trees.finish(task.sharpened) if trees and _trees_help(task, trees, members) else None
-        return members
+        done = _together(first, task, bar)
+        additive, relevance = done.fits["additive"], done.relevance
+        assert additive and relevance is not None
+        # The fourth root of a variance, so that a feature with a faint effect is still seen.
+        emphasis = plan.least_emphasis + (1 - plan.least_emphasis) * (relevance / max(relevance.max(), 1e-12)) ** 0.25
+        later: list[Callable[[], _Done]] = []  # the longest jobs first
+        if plan.networks:
+            networks, groups = planned_networks(task.sharpened, plan.networks, emphasis)
+            later += [partial(lambda group: _Done(networks=(networks.trained(group),)), group) for group in groups]
+        if plan.kernel:
+            later.append(partial(_kernel, task, plan.kernel, emphasis))
+        if plan.guided:
+            later.append(partial(_trees, task, plan, emphasis))
+        if plan.mixture:
+            later.append(partial(_mixture, task, plan.mixture, relevance, additive))
+        more = _together(later, task, bar)
+        fits = done.fits | ({"networks": networks.fit(more.networks)} if plan.networks else {}) | more.fits
+        if (trees := done.trees or more.trees) and plan.trees and _gain_of_trees(task, trees, fits) > plan.trees.least_gain:
+            return fits | {"trees": trees.finish(task.sharpened, cross_fits_trees(task))}
+        return fits | {"trees": None}
 
 
-def _later_members(task: Task, additive: Fit, relevance: np.ndarray, together: Callable[[dict], dict]) -> dict:
-    """The additive model has found which features matter, and these start from that."""
-    emphasis = 0.25 + 0.75 * (relevance / max(relevance.max(), 1e-12)) ** 0.25
-    jobs: dict[Any, Callable[[], Any]] = {}
-    networks, groups = None, list[range]()
-    if _has_networks(task):
-        networks, groups = planned_networks(task.sharpened, emphasis)
-        jobs |= {group: partial(networks.trained, group) for group in groups}
-    if len(task.y) <= _MOST_ROWS_FOR_KERNEL or task.effort == "best":
-        jobs["kernel"] = partial(_kernel, task, emphasis)
-    jobs["trees"] = partial(first_trees, task.sharpened, emphasis)
-    jobs["mixture"] = partial(_mixture, task, relevance, additive)
-    done = together(jobs)
-    return ({"networks": networks.fit([done.pop(group) for group in groups])} if networks else {}) | done
+def _together(jobs: list[Callable[[], _Done]], task: Task, bar: tqdm) -> _Done:
+    done = _Done()
+    for result in spread(lambda k: jobs[k](), range(len(jobs))):
+        done |= result
+        bar.update()
+        if task.x.nbytes > _LARGE_TASK:
+            release_freed_memory()
+    return done
 
 
-def _has_networks(task: Task) -> bool:
-    return len(task.y) >= _LEAST_ROWS_FOR_NETWORKS or task.effort == "best"
-
-
-def _import_jax(_: Task) -> None:
+def _import_jax() -> _Done:
     """On the core that would otherwise wait for the additive model."""
     import_module("neyman.learners.neural.training")
+    return _Done()
 
 
-def _gaussians(task: Task) -> Fit | None:
-    if not len(task.continuous):
-        return None
-    return (fit_gaussians if len(task.continuous) <= min(300, len(task.y) // 3) else fit_shifts)(task, task.continuous)
+def _additive(task: Task, plan: Plan) -> _Done:
+    fit, relevance = fit_additive(task, plan.additive)
+    return _Done({"additive": fit}, relevance)
 
 
-def _kernel(task: Task, emphasis: np.ndarray) -> Fit:
-    features = leading(emphasis, 40)
-    kernel = tuned_landmarks(task, features, emphasis[features], 600 if task.effort == "best" else 300)
+def _rotated(task: Task, plan: Plan) -> _Done:
+    return _Done({"rotated": fit_rotated(task, plan.rotated) if plan.rotated else None})
+
+
+def _gaussians(task: Task, plan: Plan) -> _Done:
+    fit = fit_gaussians if plan.full_covariance else fit_shifts
+    return _Done({"gaussians": fit(task, task.continuous) if len(task.continuous) else None})
+
+
+def _trees(task: Task, plan: Plan, emphasis: np.ndarray) -> _Done:
+    return _Done(trees=first_trees(task.sharpened, plan.trees, emphasis) if plan.trees else None)
+
+
+def _kernel(task: Task, plan: KernelPlan, emphasis: np.ndarray) -> _Done:
+    features = leading(emphasis, plan.most_features)
+    kernel = tuned_landmarks(task, features, emphasis[features], plan.landmarks)
     fit = fit_logistic_kernel(task, kernel)
     # Its widths saw every label. A feature that nothing else has found to matter may be there by luck.
     lucky = (emphasis[features] == emphasis.min()) * np.minimum(2 * kernel.scales / kernel.scales.max(), 1) ** 2
-    return replace(fit, optimism=fit.optimism + _PRICE_OF_LUCK * lucky.sum())
+    return _Done({"kernel": replace(fit, optimism=fit.optimism + plan.price_of_luck * lucky.sum())})
 
 
-def _mixture(task: Task, relevance: np.ndarray, rival: Fit) -> Fit | None:
+def _mixture(task: Task, plan: MixturePlan, relevance: np.ndarray, rival: Fit) -> _Done:
     features = task.continuous
-    if len(features) > 8:
-        features = features[leading(relevance[features], 12)]
-        features = features[relevance[features] >= 0.02 * relevance[features].max()]
-    if not len(features) or min(task.y.sum(), (~task.y).sum()) < 10 * len(features) + 20:
-        return None
-    pair = MixturePair(task, features, (1, 2, 3, 4, 6, 8, 12) + ((16, 24) if task.effort == "best" else ()))
-    rows = task.sample_rows(40_000)
-    return pair.finish() if _gain(task.take(rows), rival.held_out[rows], pair.forward(task.x[rows])) > 2 else None
+    if len(features) > plan.all_features_up_to:
+        features = features[leading(relevance[features], plan.most_features)]
+        features = features[relevance[features] >= plan.least_relevance * relevance[features].max()]
+    if not len(features) or min(task.y.sum(), (~task.y).sum()) < plan.rows_a_feature * len(features) + plan.rows_beside:
+        return _Done({"mixture": None})
+    pair, rows = MixturePair(task, features, plan.sizes), task.sample_rows(plan.rows_to_judge)
+    gain = _gain(task.take(rows), rival.held_out[rows], pair.forward(task.x[rows]))
+    return _Done({"mixture": pair.finish() if gain > plan.least_gain else None})
 
 
-def _trees_help(task: Task, trees: Boosted, others: dict[str, Fit | None]) -> bool:
-    """Trees are the slowest to fit and to score, so their first fold must show a gain, if it is large enough to."""
-    rows = task.fold == 0
-    gain = _gain(
-        task.take(rows), blended_scores(task, [fit for fit in others.values() if fit])[rows], trees.held_out[rows]
-    )
-    return gain > (3 if task.effort == "quick" else 1.5 if len(task.y) > 30_000 else -1)
+def _gain_of_trees(task: Task, trees: Boosted, others: dict[str, Fit | None]) -> float:
+    rows, blend = task.fold == 0, blended_scores(task, [fit for fit in others.values() if fit])
+    return _gain(task.take(rows), blend[rows], trees.held_out[rows])
 
 
 def _gain(task: Task, current: np.ndarray, newcomer: np.ndarray) -> float:
     """The log-likelihood that the best share of a newcomer adds."""
     task = task.sharpened
-    return task.loss(current) - min(task.loss(current + share * (newcomer - current)) for share in (0.15, 0.4, 0.8, 1))
+    return task.loss(current) - min(task.loss(current + share * (newcomer - current)) for share in _TRIAL_SHARES)

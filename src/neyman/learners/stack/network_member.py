@@ -1,16 +1,17 @@
 """The stack's networks: one for each fold, with a learned scale for each input and a linear shortcut."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from neyman.learners.neural.ensembles import Ensemble
 from neyman.learners.neural.perceptron import Perceptron
 from neyman.learners.task import FOLDS, Task
+from neyman.hints import AnyArray
+from neyman.learners.neural.architecture import Parameters
+from neyman.learners.stack.plan import NetworkPlan
 from neyman.losses import Loss
 
-_ROWS_TO_TRAIN_APART = 80_000  # from here on, a job for each fold pays
 
 
 @dataclass(frozen=True)
@@ -35,33 +36,16 @@ class _Gated:
         }
 
 
-def planned_networks(task: Task, emphasis: np.ndarray) -> tuple[Ensemble, list[range]]:
+def planned_networks(task: Task, plan: NetworkPlan, emphasis: np.ndarray) -> tuple[Ensemble, list[range]]:
     """The networks, and the groups to train them in. `emphasis` is each input's scale at the start."""
-    from neyman.learners.neural.training import Schedule
-
-    rng, rows, columns = np.random.default_rng(task.seed), len(task.y), task.x.shape[1]
-    thorough = task.effort == "best"
-    network = _Gated(Perceptron((64 if thorough or rows > 200_000 or rows < 16_000 else 32,) * 3, "silu"))
+    rng, columns, network = np.random.default_rng(task.seed), task.x.shape[1], _Gated(Perceptron(plan.hidden, "silu"))
     gate = np.pad(emphasis, (0, network.width(columns) - columns))[None]
     starts = []
-    for _ in range(FOLDS * (2 if thorough else 1)):
+    for _ in range(plan.count):
         start = network.body.initial(columns, rng)
-        start["weight0"] *= 2.5 / np.sqrt(np.mean(emphasis**2))
-        start["weight2"] *= 1.5
+        start["weight0"] *= plan.first_gain / np.sqrt(np.mean(emphasis**2))
+        start["weight2"] *= plan.last_gain
         starts.append(start | {"weight_gate": gate, "weight_shortcut": np.zeros_like(gate)})
-    batch = 256 if rows < 200_000 else 1024
-    steps_per_round = 16 if rows < 4000 else 32 * max(1, round(rows / batch / 55))
-    rounds = 200 if thorough else max(24, min(100, 6000 // steps_per_round))
-    patience = 25 if rows < 4000 or thorough else 12
-    schedule = Schedule(
-        batch,
-        0.02 if rows < 16_000 else 0.01,
-        (3 if rows < 16_000 else 1.5) / task.weights.sum(),
-        steps_per_round,
-        rounds,
-        patience,
-        averaged=True,
-    )
-    held = task.fold == np.arange(len(starts))[:, None] % FOLDS
-    groups = [range(k, k + 1) for k in range(len(starts))] if rows >= _ROWS_TO_TRAIN_APART else [range(len(starts))]
-    return Ensemble(task, network, Loss.cross_entropy(), starts, held, schedule, adaptive=True), groups
+    held = task.fold == np.arange(plan.count)[:, None] % FOLDS
+    groups = [range(k, k + 1) for k in range(plan.count)] if plan.apart else [range(plan.count)]
+    return Ensemble(task, network, Loss.cross_entropy(), starts, held, plan.schedule, adaptive=True), groups

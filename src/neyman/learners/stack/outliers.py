@@ -1,19 +1,19 @@
 """A few rows far from all the rest. They barely move a likelihood, so members pass over them; here they count."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import special
 
+from neyman.hints import AnyArray
 from neyman.learners.task import FOLDS, Fit, Task
 
 _FAR, _RAMP = 5.0, 1.0  # in a feature's standard deviations; a normal law has one row in three million past 5
-_OFFSETS = np.linspace(-9, 9, 73)
+_OFFSETS = np.linspace(-9, 9, 73)  # of log r in a region; its posterior mean is taken on this grid
 _PRIOR = special.softmax(-0.5 * (_OFFSETS / 3.5) ** 2)  # rows so far out may well be of one class alone
 _LEAST_EVIDENCE = 3.0  # in log-likelihood: seven rows, all of one class
 _STILL_MISSED = 0.5  # the same, where the region is plain against a flat ratio
-_MOST_REGIONS = 3
+_MOST_REGIONS = 3  # more would be tails, which the members model
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class _Region:
     features: np.ndarray
     signs: np.ndarray
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: AnyArray) -> AnyArray:
         """From 0 to 1, as the furthest of the features goes out."""
         xp = x.__array_namespace__()
         return xp.clip((xp.max(xp.take(x, self.features, axis=1) * self.signs, axis=1) - _FAR) * (1 / _RAMP), 0.0, 1.0)

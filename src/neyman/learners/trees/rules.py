@@ -1,15 +1,19 @@
 """The nodes of a scikit-learn tree, as conditions on the user's own columns."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neyman.learners.task import Task
 
+if TYPE_CHECKING:
+    from sklearn.tree import BaseDecisionTree
 
-def node_rules(tree: Any, task: Task) -> Iterator[tuple[int, str]]:
+
+def node_rules(estimator: "BaseDecisionTree", task: Task) -> Iterator[tuple[int, str]]:
     """Each node with the rule that leads to it, parents first."""
+    tree = estimator.tree_
 
     def walk(node: int, bounds: dict[int, tuple[float, float]]) -> Iterator[tuple[int, str]]:
         yield node, " and ".join(interval(task, feature, *ends) for feature, ends in bounds.items()) or "always"

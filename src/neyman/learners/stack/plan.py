@@ -1,0 +1,151 @@
+"""Every gate and setting of the stack, from the size of the task and the effort.
+
+A member runs where it can add to the others for its time. Numbers with no other reason beside them were chosen for the
+least error and time in `python -m benchmarks.accuracy --suites reference development`. Rows count both classes.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from neyman.learners.additive.search import Search
+from neyman.learners.neural.schedule import Schedule
+from neyman.learners.task import FOLDS, Task
+from neyman.learners.trees.boosters import Growth
+
+EFFORTS = ("quick", "normal", "best")
+_FEW_ROWS = 4000  # with fewer, members must be small and slow, since noise is their main error
+_MANY_ROWS = 16_000  # with more, networks do the kernel's job better, and need less restraint
+_ROWS_TO_TRUST_A_FOLD = 30_000  # one fold's gain is then more than noise
+_VERY_MANY_ROWS = 200_000  # time matters more than the last digit
+
+
+@dataclass(frozen=True)
+class MixturePlan:
+    sizes: tuple[int, ...]  # the components to try, until two in a row do no better
+    all_features_up_to: int = 8  # the parameters grow as the square of the features
+    most_features: int = 12  # of more than that: those that the additive model found to matter,
+    least_relevance: float = 0.02  # with at least this share of the leading one's variance
+    rows_a_feature: int = 10  # in the smaller class, for a covariance,
+    rows_beside: int = 20  # and these besides
+    rows_to_judge: int = 40_000  # on which its first fit is compared with the additive model
+    least_gain: float = 2.0  # in log-likelihood, for cross-fitting to be worth its time
+
+
+@dataclass(frozen=True)
+class KernelPlan:
+    landmarks: int  # time grows as their square
+    most_features: int = 40  # with more, all rows are about equally far apart
+    # In log-likelihood: a noise feature gains about 1 on the rows that chose it, and loses as much on new ones.
+    price_of_luck: float = 2.0
+
+
+@dataclass(frozen=True)
+class NetworkPlan:
+    hidden: tuple[int, int, int]
+    count: int  # a multiple of the folds
+    schedule: Schedule
+    apart: bool  # whether each is a job of its own, which pays once training outlasts compiling
+    first_gain: float = 2.5  # on the starting weights, so that the first layer begins with bends among the rows
+    last_gain: float = 1.5  # makes up for what SiLU takes from the variance on the way
+
+
+@dataclass(frozen=True)
+class TreePlan:
+    growth: Growth
+    most_features: int
+    contrasts: int  # differences of correlated features: a cut on one would else take a staircase of splits
+    least_gain: float  # in log-likelihood on the first fold, since trees are the slowest to fit and to score
+    features_to_contrast: int = 8
+    least_correlation: float = 0.3
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A member that is None is not fitted."""
+
+    additive: Search
+    rotated: Search | None
+    full_covariance: bool  # or else the Gaussians differ in their means alone
+    mixture: MixturePlan | None
+    kernel: KernelPlan | None
+    networks: NetworkPlan | None
+    trees: TreePlan | None
+    guided: bool  # whether the later members wait for the additive model, to stress the features that it found
+    least_emphasis: float = 0.25  # of a feature in which it found nothing: an interaction may still need that one
+
+    @classmethod
+    def of(cls, task: Task, mixtures: bool | None = None) -> "Plan":
+        """By default, mixtures are tried unless the effort is quick."""
+        rows, quick, best = len(task.y), task.effort == "quick", task.effort == "best"
+        additive = _additive(rows, task.x.shape[1], task.effort)
+        sizes = (1, 2, 3, 4, 6, 8, 12, 16, 24) if best else (1, 2, 3, 4, 6, 8, 12)
+        return cls(
+            additive=additive,
+            # A second search doubles the time, so it looks at fewer rows, and is left out where the first has to draw.
+            rotated=None if rows > additive.rows else additive if best else replace(additive, rows=40_000),
+            # A covariance needs three rows for each feature, and time as their cube.
+            full_covariance=len(task.continuous) <= min(300, rows // 3),
+            mixture=MixturePlan(sizes) if (not quick if mixtures is None else mixtures) else None,
+            kernel=KernelPlan(600) if best else KernelPlan(300) if rows <= _MANY_ROWS and not quick else None,
+            # Below 3,000 rows the kernel does their job better, and JAX takes longer to start than all else.
+            networks=_networks(rows, task.sharpened.weights.sum(), best) if best or (rows >= 3000 and not quick) else None,
+            # A leaf takes ten rows, and so the smaller class must fill one.
+            trees=_trees(task) if rows >= 200 and min(task.y.sum(), (~task.y).sum()) >= 10 else None,
+            guided=not quick,
+        )
+
+
+def cross_fits_trees(task: Task) -> bool:
+    """Whether every fold gets trees, which takes six times as long as the first fold alone."""
+    affordable = len(task.y) <= 100_000 and task.effort != "quick"
+    # One fold of dependent rows may hold too few units for a blend to judge anything by.
+    return affordable or task.every_fold or not task.units.independent
+
+
+def _additive(rows: int, features: int, effort: str) -> Search:
+    most_features = 200  # each has a line and a square in every round
+    return Search(
+        rows=40_000 if effort == "quick" else 120_000,  # terms that more rows would show add little
+        rounds={"quick": 3, "normal": 6, "best": 10}[effort],
+        functions={"quick": 200, "normal": 400, "best": 800}[effort],  # time grows as their square
+        features=most_features,
+        axes_to_pair=16 if effort == "quick" else 34,
+        axes_for_triples=0 if effort == "quick" else 24,
+        # With 5 rows a feature, or 50 if the features were screened, choosing adds under 0.01 to a row's held-out
+        # log-likelihood. With fewer, leaving out one row does not undo the choice.
+        refits=rows < features * (50 if features > most_features else 5),
+        most_optimism=max(0.015 * rows, 6.0),  # past which its own estimate falls short
+    )
+
+
+def _networks(rows: int, weight: float, best: bool) -> NetworkPlan:
+    batch = 256 if rows < _VERY_MANY_ROWS else 1024
+    steps_per_round = 16 if rows < _FEW_ROWS else 32 * max(1, round(rows / batch / 55))  # about 0.7 of an epoch
+    schedule = Schedule(
+        batch=batch,
+        rate=0.02 if rows < _MANY_ROWS else 0.01,
+        l2=(3 if rows < _MANY_ROWS else 1.5) / weight,  # a prior on the weights, which the rows outweigh as they grow
+        steps_per_round=steps_per_round,
+        rounds=200 if best else int(np.clip(6000 // steps_per_round, 24, 100)),  # about 6,000 steps at most
+        patience=25 if best or rows < _FEW_ROWS else 12,  # few held-out rows make a noisy curve
+        averaged=True,
+    )
+    # Narrow layers halve the time at the usual sizes. Few rows cost little, and very many can fill wide ones.
+    width = 32 if _MANY_ROWS <= rows <= _VERY_MANY_ROWS and not best else 64
+    return NetworkPlan((width,) * 3, FOLDS * (2 if best else 1), schedule, apart=rows >= 80_000)
+
+
+def _trees(task: Task) -> TreePlan:
+    rows, best = len(task.y), task.effort == "best"
+    few = rows < _FEW_ROWS
+    if task.effort == "quick":  # few long steps, and no split that chance could give
+        growth = Growth(trees=80, leaves=8 if few else 24, learning_rate=0.2, l2=20, least_split_gain=3)
+        return TreePlan(growth, task.x.shape[1], contrasts=0, least_gain=3)
+    rate = 0.02 if best else float(np.clip(rows / _VERY_MANY_ROWS, 0.04 if few else 0.025, 0.15))
+    trees = 1000 if best else 250 if rows < 2 * _FEW_ROWS else 200
+    if best or rows < _ROWS_TO_TRUST_A_FOLD:  # few rows gain from the averaging of deep, random trees
+        growth = Growth(trees, leaves=8 if few else 48, learning_rate=rate, l2=20, random_share=0.5)
+    else:  # and many from small trees, which score quickly
+        growth = Growth(trees, leaves=16 if rows < 100_000 else 24, learning_rate=rate, l2=5)
+    return TreePlan(growth, 32, contrasts=16, least_gain=1.5 if rows > _ROWS_TO_TRUST_A_FOLD else -1)
