@@ -12,8 +12,8 @@ from benchmarks.timing import fastest
 from neyman.learners.neural.batches import Features
 from neyman.learners.neural.descent import Program
 from neyman.learners.neural.perceptron import Perceptron
-from neyman.learners.neural.training import Rows, train
 from neyman.learners.neural.schedule import Schedule
+from neyman.learners.neural.training import Rows, train
 
 SHAPES = [((10, 20), 200, 6400), ((20, 64, 64), 512, 1280), ((784, 300), 256, 1280)]  # layers, batch, steps
 ROWS = 20_000

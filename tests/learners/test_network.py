@@ -5,8 +5,8 @@ import neyman as ny
 from neyman.learners.neural.batches import Features
 from neyman.learners.neural.descent import Program
 from neyman.learners.neural.perceptron import Perceptron
-from neyman.learners.neural.training import Rows, train
 from neyman.learners.neural.schedule import Schedule
+from neyman.learners.neural.training import Rows, train
 from neyman.model.activations import ACTIVATIONS
 from neyman.model.graph import argument, serialize
 from neyman.model.runtime import Runtime

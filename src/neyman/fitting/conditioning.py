@@ -27,4 +27,6 @@ def conditioned(learn: Learn, task: Task) -> Fit:
 
     held_out = of_joint(joint.held_out) - of_marginal(marginal.held_out)
     # The two fits err together, so the sum of their variances is a bound.
-    return replace(joint, forward=forward, held_out=held_out, is_log_ratio=True, variance=joint.variance + marginal.variance)
+    return replace(
+        joint, forward=forward, held_out=held_out, is_log_ratio=True, variance=joint.variance + marginal.variance
+    )

@@ -1,15 +1,14 @@
 """A model's three outputs, from a learner's Fit."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
 
-from neyman.fitting.calibration import fit_calibration
+from neyman.fitting.calibration import calibration_of
+from neyman.hints import AnyArray, Forward
 from neyman.learners.encoding.encoder import Encoder
 from neyman.learners.task import Fit, Task
-from neyman.hints import Forward
 from neyman.model.activations import relu
 from neyman.model.graph import evaluated
 
@@ -17,6 +16,7 @@ _UNSEEN = 28.0  # times log(1 + features), as the places to look grow; set by co
 # Past the last row of a class, log r is an extrapolation. Its error grows by 1 for each unit of a feature, up to 3,
 _MOST_UNKNOWN = 9.0
 _PAST_THE_OTHER = 0.2  # and by this share of how far the score lies past all of that class's
+_FEATURES_APART = 40  # more share one term, since the probe's rows could not fit one for each
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Outputs:
     common: np.ndarray  # (2, feature): the range in which both classes have rows
     common_scores: tuple[float, float]
 
-    def __call__(self, numbers: Any, texts: Any) -> dict[str, Any]:
+    def __call__(self, numbers: AnyArray, texts: AnyArray) -> dict[str, AnyArray]:
         with np.errstate(over="ignore"):
             xp, x = numbers.__array_namespace__(), self.encoder(numbers, texts)
         raw_score = self.forward(x)
@@ -45,13 +45,14 @@ class Outputs:
 
 def fit_outputs(task: Task, fit: Fit) -> Outputs:
     """The learner's variance is known at a few rows. A simple form carries it to all rows, at no cost in scoring."""
-    calibration, x = _unchanged if fit.is_log_ratio else fit_calibration(task, fit.held_out), task.x[task.probe]
+    calibration, x = calibration_of(task, fit), task.x[task.probe]
     scores = fit.held_out[task.probe]
     if np.isnan(scores).any():
         scores = fit.forward(x) if fit.unsaveable else evaluated(fit.forward, x)
     spread, log_ratio = np.sqrt(fit.variance), calibration(scores)
     variance = np.square((calibration(scores + spread) - calibration(scores - spread)) / 2) + 4 / task.weights.sum()
-    squares = np.square(x) if x.shape[1] <= 40 else np.square(x).mean(axis=1, keepdims=True)
+    apart = x.shape[1] <= _FEATURES_APART
+    squares = np.square(x) if apart else np.square(x).mean(axis=1, keepdims=True)
     design = np.c_[np.ones(len(x)), relu(log_ratio) ** 2, relu(-log_ratio) ** 2, squares]
     expected = np.full(len(x), np.median(variance))
     for _ in range(4):  # least relative error, with wild rows capped
@@ -61,7 +62,7 @@ def fit_outputs(task: Task, fit: Fit) -> Outputs:
     # Structure that is too faint for these rows to show: so much χ², over the information that they hold.
     totals = np.bincount(task.y, task.weights)
     growth[0] += _UNSEEN * np.log1p(x.shape[1]) * np.sum(1 / totals)
-    by_feature = growth[3:] if x.shape[1] <= 40 else np.full(x.shape[1], growth[3] / x.shape[1])
+    by_feature = growth[3:] if apart else np.full(x.shape[1], growth[3] / x.shape[1])
     assert task.encoder is not None
     held_out = calibration(np.where(np.isnan(fit.held_out), np.nanmedian(scores), fit.held_out))[:, None]
     low, high = _common_range(held_out, task.y)[:, 0].tolist()
@@ -83,7 +84,3 @@ def _common_range(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     )
     low, high = np.maximum(*lows), np.minimum(*highs)
     return np.where(low > high, (low + high) / 2, [low, high]).astype(np.float32)
-
-
-def _unchanged(score: Any) -> Any:
-    return score

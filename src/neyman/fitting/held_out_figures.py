@@ -6,18 +6,19 @@ from neyman.data.describing.description import Description
 from neyman.data.describing.scaled import spaced
 from neyman.data.spellings import codes_by_spelling
 from neyman.learners.encoding.categories import LEAST_STORED
-from neyman.learners.task import Fit, Task
 from neyman.learners.held_out import held_out_scores
+from neyman.learners.task import Fit, Task
 from neyman.model.model import Model
+from neyman.model.records import HeldOut
 
-_ROWS_TO_FIND_TIES = 400
+_ROWS_TO_FIND_TIES = 400  # 80,000 pairs
 _TIED = 0.05  # of the scores' spread, and of all pairs: normal scores have under a third as many pairs so close
 _UNSEEN = "\x1f"
 
 
 def held_out_figures(
     model: Model, described: Description, trained: np.ndarray, task: Task, fit: Fit, held_out: np.ndarray
-) -> dict[str, float] | None:
+) -> HeldOut | None:
     texts = described.matrices()[1][trained] if described.schema.text else np.empty((len(held_out), 0), object)
     # A value with just enough rows to be stored owes that to each. Without that row, it would count as rare.
     for column in texts.T:

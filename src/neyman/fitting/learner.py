@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
@@ -28,16 +29,28 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
 
     _: KW_ONLY
     random_state: int | None = 0
-    reshapes_columns: ClassVar[bool] = True
+    reshapes_columns: ClassVar[bool] = True  # false where warps and flags for spikes would hide the columns' own scale
     reorders_columns: ClassVar[bool] = True  # false where a column's position means something
 
     @abstractmethod
     def learn(self, task: Task) -> Fit: ...
 
     @serial_libraries()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows with equal `groups` are one unit. By default the units are found from the data."""
-        X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", allow_nd=True)
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Learn the ratio of the second class to the first.
+
+        Parameters
+        ----------
+        X, y
+            The rows, and each one's class.
+        sample_weight
+            Each row's weight, of either sign.
+        groups
+            Rows with equal values are one unit. By default the units are found from the data.
+        """
+        rows, y = validate_data(self, X, y, ensure_all_finite="allow-nan", allow_nd=True)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if len(self.classes_) == 1:
@@ -46,7 +59,7 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
             raise NeymanError(f"Only binary classification is supported, but y has {len(self.classes_)} classes.")
         if sample_weight is not None and not np.any(np.asarray(sample_weight)):
             raise NeymanError("Every sample weight is zero.")
-        whole = as_sample(self._table(X), sample_weight, "X")
+        whole = as_sample(self._table(rows), sample_weight, "X")
         h0, h1 = (as_sample(whole.take(labels == k), None, f"class {name}") for k, name in enumerate(self.classes_))
         if groups is not None and np.shape(groups) != labels.shape:
             raise NeymanError(f"X has {len(labels):,} rows, but groups has the shape {np.shape(groups)}.")
@@ -56,20 +69,20 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
         self.log_odds_ = float(np.log(h1.weights.sum() / h0.weights.sum()))
         return self
 
-    def log_ratio(self, X: Any) -> np.ndarray:
+    def log_ratio(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        X = validate_data(self, X, reset=False, ensure_all_finite="allow-nan", allow_nd=True)
-        return self.model_.log_ratio(self._table(X))
+        rows = validate_data(self, X, reset=False, ensure_all_finite="allow-nan", allow_nd=True)
+        return self.model_.log_ratio(self._table(rows))
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The log-ratio plus the log-odds of the classes in training."""
         return self.log_ratio(X) + self.log_odds_
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         logit = self.decision_function(X)
         return special.expit(np.c_[-logit, logit])
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         chosen = self.decision_function(X) > 0
         return self.classes_[chosen.astype(int)]
 

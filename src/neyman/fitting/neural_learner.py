@@ -2,17 +2,20 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
 
 from neyman.errors import NeymanError, require_choice, require_count, require_number
 from neyman.fitting.learner import Learner
+from neyman.learners.neural.architecture import Startable
 from neyman.learners.neural.ensembles import Ensemble
+from neyman.learners.neural.schedule import Schedule
 from neyman.learners.task import Fit, Task
 from neyman.losses import Loss, as_loss
 
-_PLAIN_RATES = {"full_batch": 0.2, "paired": 0.005}
+_PLAIN_RATES = {"full_batch": 0.2, "paired": 0.005}  # a step on two rows is far noisier than one on all
+_HELD_ROWS, _HELD_SHARES = 800, (0.08, 0.2)  # enough to see when to stop, and no more
+_ROUNDS = 200  # of about half an epoch, unless `epochs` is given; patience ends nearly all fits sooner
 
 
 @dataclass(eq=False, repr=False)
@@ -31,8 +34,7 @@ class Neural(Learner):
     ensemble: int = 1
 
     @abstractmethod
-    def architecture(self, task: Task) -> Any:
-        """An Architecture that also has `initial(columns, rng)`."""
+    def architecture(self, task: Task) -> Startable: ...
 
     @abstractmethod
     def _adam_rate(self, task: Task) -> float: ...
@@ -45,19 +47,17 @@ class Neural(Learner):
         return 0.3 if task.pixels and self.optimizer == "adam" else 0.0
 
     def learn(self, task: Task) -> Fit:
-        from neyman.learners.neural.schedule import Schedule  # JAX is slow to import
-
         loss = self.checked_loss()
         architecture, rng, columns = self.architecture(task), np.random.default_rng(task.seed), task.x.shape[1]
         starts = [architecture.initial(columns, rng) for _ in range(self.ensemble)]
-        share = np.clip(800 / len(task.y), 0.08, 0.2) if self.validation is None else self.validation
+        share = np.clip(_HELD_ROWS / len(task.y), *_HELD_SHARES) if self.validation is None else self.validation
         held = (task.position - np.arange(self.ensemble)[:, None] / self.ensemble) % 1 < share
         batch = {"adam": self.batch_size, "paired": 2, "full_batch": None}[self.optimizer]
         steps_per_epoch = len(task.y) / batch if batch else 1
         steps_per_round = 32 * int(np.clip(round(steps_per_epoch / 64), 1, None))
         if batch:
             steps_per_round = min(steps_per_round, max(8, round(2 * steps_per_epoch)))
-        steps = self.epochs * steps_per_epoch if self.epochs else 200 * steps_per_round
+        steps = self.epochs * steps_per_epoch if self.epochs else _ROUNDS * steps_per_round
         steps_per_round = min(steps_per_round, int(np.ceil(steps)))
         schedule = Schedule(
             batch,

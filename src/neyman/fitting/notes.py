@@ -1,23 +1,27 @@
 """What a model's summary says of its samples and settings."""
 
-from typing import Any
-
 import numpy as np
 
 from neyman.data.sample import Sample
+from neyman.hints import Json
 from neyman.learners.task import Fit, Task
 from neyman.model.model import Model
+from neyman.model.records import TrainingScores
 from neyman.stats.roc import mean_margin
 from neyman.stats.units import Units
 from neyman.text import listing
 
-_PLAIN_AUC = 0.7
+_PLAIN_AUC = 0.7  # a difference that a user would see in a histogram
+_ROWS_TO_SCORE = 5000  # which give a mean to 0.014 of the scores' spread
+_LEAST_NET_SHARE = 0.2  # of their weight; rows that cancel more than that are too few to stand for the sample
+_FEW_EFFECTIVE = 20  # rows, or a tenth of those given
+_ROWS_TO_SEPARATE = 30  # of each class; fewer may lie apart in some column by chance
 
 
-def training_scores(model: Model, sample: Sample, units: Units) -> dict[str, Any]:
+def training_scores(model: Model, sample: Sample, units: Units) -> TrainingScores:
     """Enough to compare with the scores of new rows later, without the training rows."""
-    rows = slice(None, None, 1 + len(sample) // 5000)
-    rows = rows if sample.weights[rows].sum() > 0.2 * np.abs(sample.weights[rows]).sum() else slice(None)
+    rows = slice(None, None, 1 + len(sample) // _ROWS_TO_SCORE)
+    rows = rows if sample.weights[rows].sum() > _LEAST_NET_SHARE * np.abs(sample.weights[rows]).sum() else slice(None)
     some = sample.take(rows)
     scores = model.log_ratio(some)
     shares, edges = np.histogram(
@@ -35,12 +39,12 @@ def dominating_weights(task: Task) -> list[str]:
     return [
         f"A few weights dominate {name}: its {rows:,} rows are worth {size:.1f}."
         for name, (size, rows) in sizes.items()
-        if size < min(20, rows / 10)
+        if size < min(_FEW_EFFECTIVE, rows / 10)
     ]
 
 
 def doubted_for_few_units(task: Task, fit: Fit) -> list[str]:
-    best = max((row["auc"] or 0.5 for row in fit.tables.get("Members", ())), default=0.5)
+    best = max((float(row["auc"] or 0.5) for row in fit.tables.get("Members", ())), default=0.5)
     if task.units.independent or fit.credence > 0.5 or best < _PLAIN_AUC:
         return []
     return [
@@ -50,7 +54,7 @@ def doubted_for_few_units(task: Task, fit: Fit) -> list[str]:
 
 
 def separating_columns(task: Task) -> list[str]:
-    if min(task.y.sum(), (~task.y).sum()) < 30:
+    if min(task.y.sum(), (~task.y).sum()) < _ROWS_TO_SEPARATE:
         return []
     x0, x1 = (task.x[task.probe[task.y[task.probe] == side]] for side in (False, True))
     apart = (x0.max(axis=0) < x1.min(axis=0)) | (x1.max(axis=0) < x0.min(axis=0))
@@ -58,10 +62,11 @@ def separating_columns(task: Task) -> list[str]:
     return [f"{names} alone separates the classes. If it gives the label away, exclude it."] if names else []
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Json:
     """A setting as JSON."""
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
-    finite = isinstance(value, float) and np.isfinite(value)
-    return value if finite or value is None or isinstance(value, str | int) else repr(value)
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value)):
+        return value
+    return repr(value)

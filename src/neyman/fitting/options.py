@@ -1,26 +1,17 @@
 """The keywords of a fit, for procedures that pass them on."""
 
-from typing import TYPE_CHECKING, TypedDict
-
 from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices, GroupLike
 from neyman.errors import NeymanError
+from neyman.fitting.catalog import LearnerLike
+from neyman.fitting.pipeline import LearningOptions
 from neyman.hints import ColumnNames
-
-if TYPE_CHECKING:
-    from neyman.fitting.catalog import LearnerLike
-
-
-class LearningOptions(TypedDict, total=False):
-    missing: float | None
-    effort: str
-    seed: int
 
 
 class FitOptions(LearningOptions, total=False):
     """Those of `fit_described`."""
 
-    learner: "LearnerLike"
+    learner: LearnerLike
     event: str | None
     folds: int
 

@@ -8,8 +8,7 @@ from neyman.data.describing.description import Description
 from neyman.errors import silenced
 from neyman.fitting.catalog import LearnerLike, as_learner
 from neyman.fitting.learner import Learner
-from neyman.fitting.options import LearningOptions
-from neyman.fitting.pipeline import learn_model, learn_with_held_out
+from neyman.fitting.pipeline import LearningOptions, learn_model, learn_with_held_out
 from neyman.learners.task import FOLDS
 from neyman.model.model import Model
 

@@ -1,13 +1,16 @@
 """From two samples to a Model: the steps that surround every learner."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
-from typing import Any
+from typing import ClassVar, Protocol, TypedDict, Unpack
 
 import numpy as np
 
 from neyman.data.describing.description import Description
-from neyman.data.overlap import sketch
+from neyman.data.overlap import Sketch, sketch
 from neyman.errors import NeymanError, require_choice, require_count, require_seed, silenced, warn
+from neyman.fitting.conditioning import conditioned
 from neyman.fitting.graph_outputs import fit_outputs
 from neyman.fitting.held_out_figures import held_out_figures
 from neyman.fitting.notes import (
@@ -20,28 +23,51 @@ from neyman.fitting.notes import (
 from neyman.fitting.signed_weights import made_positive
 from neyman.learners.encoding.encoder import fit_encoder
 from neyman.learners.linear.category_ratios import with_category_ratios
-from neyman.learners.task import Task
+from neyman.learners.stack.plan import EFFORTS
+from neyman.learners.task import Fit, Task
 from neyman.model.graph import evaluated, inputs_of, serialize
 from neyman.model.live import LiveModel
 from neyman.model.model import Model
+from neyman.model.records import Settings, Summary
 from neyman.parallel import serial_libraries
 
-EFFORTS = ("quick", "normal", "best")
-LEAST_UNITS = 3
+LEAST_UNITS = 3  # of a class, so that two are left when one is held out
 
 
-def learn_model(learner: Any, described: Description, **options: Any) -> Model:
-    return learn_with_held_out(learner, described, every_fold=False, **options)[0]
+class LearningOptions(TypedDict, total=False):
+    missing: float | None
+    effort: str
+    seed: int
+
+
+class Learns(Protocol):
+    """What the pipeline needs of a `Learner`."""
+
+    random_state: int | None
+    reshapes_columns: ClassVar[bool]
+    reorders_columns: ClassVar[bool]
+
+    def learn(self, task: Task) -> Fit: ...
+
+    def get_params(self, deep: bool) -> dict[str, object]: ...
+
+
+def learn_model(
+    learner: Learns, described: Description, context: Sequence[str] = (), **options: Unpack[LearningOptions]
+) -> Model:
+    """With `context`, the ratio is that of the other columns, given those."""
+    return learn_with_held_out(learner, described, context=context, every_fold=False, **options)[0]
 
 
 @serial_libraries()
 def learn_with_held_out(
-    learner: Any,
+    learner: Learns,
     described: Description,
     *,
     missing: float | None = None,
     effort: str = "normal",
     seed: int = 0,
+    context: Sequence[str] = (),
     every_fold: bool = True,
 ) -> tuple[Model, np.ndarray]:
     """The model, and for H0's rows and then H1's a log-ratio that the row did not train; NaN where there is none."""
@@ -57,7 +83,7 @@ def learn_with_held_out(
         warn(note)
     notes, task = [*described.notes, *later_notes], task.counting_units()
 
-    fit = learner.learn(task)
+    fit = conditioned(learner.learn, replace(task, context=tuple(np.flatnonzero(np.isin(task.sources, context)))))
     outputs = fit_outputs(task, fit)
     for note in doubted_for_few_units(task, fit):
         warn(note)
@@ -67,7 +93,7 @@ def learn_with_held_out(
     if fit.unsaveable:
         notes.append(f"This model cannot be saved: {fit.unsaveable}")
     held_out = outputs.calibration(fit.held_out)
-    settings = {
+    settings: Settings = {
         "learner": type(learner).__name__,
         "parameters": {name: plain(value) for name, value in learner.get_params(deep=False).items()},
         "effort": effort,
@@ -76,7 +102,7 @@ def learn_with_held_out(
         "version": version("neyman"),
     }
     categories = {schema.text[known.column]: known for known in outputs.encoder.categories}
-    summary = {
+    summary: Summary = {
         **described.record(),
         "sketches": sketches,
         "categories": {name: sorted(known.codes) for name, known in categories.items() if known.complete},
@@ -106,8 +132,8 @@ def learn_with_held_out(
 
 
 def _task_of(
-    learner: Any, described: Description, missing: float | None, effort: str, seed: int, every_fold: bool
-) -> tuple[tuple[Task, dict[int, np.ndarray]], np.ndarray, list[dict[str, Any]]]:
+    learner: Learns, described: Description, missing: float | None, effort: str, seed: int, every_fold: bool
+) -> tuple[tuple[Task, dict[int, np.ndarray]], np.ndarray, list[Sketch]]:
     """With its informed features. Also which rows are in it, and a sketch of each sample."""
     schema, y, weights, units = described.schema, described.y, described.weights, described.units
     numbers, texts = described.matrices()

@@ -47,7 +47,9 @@ def ratio_on_terms(
 
     task = Task.of(x, y, weights, seed, effort="quick").scaled(worth).subsample(_MOST_ROWS)
     start = np.zeros(1 + len(variances))
-    coefficients, scores, *_ = Regression.on(task, design(task.x)).solve(np.r_[INTERCEPT_VARIANCE, variances], start, 20)
+    coefficients, scores, *_ = Regression.on(task, design(task.x)).solve(
+        np.r_[INTERCEPT_VARIANCE, variances], start, 20
+    )
     if or_stack:
         stack = fit_stack(task)
         if np.nansum(np.abs(stack.held_out)) and task.loss(np.nan_to_num(stack.held_out)) < task.loss(scores):

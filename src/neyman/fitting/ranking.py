@@ -4,25 +4,36 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 
 from neyman.data.describing.description import Description
 from neyman.errors import NeymanError, require_seed, silenced
-from neyman.fitting.catalog import LEARNERS
-from neyman.fitting.options import split_options
+from neyman.fitting.catalog import LEARNERS, LearnerLike
+from neyman.fitting.options import FitKeywords, FitOptions, split_options
 from neyman.fitting.two_classes import fit_described
 from neyman.io.described import Inputs, read_described
+from neyman.io.sources import SampleLike, WeightsLike
 from neyman.parallel import serial_libraries
 from neyman.progress import progress
 from neyman.stats.roc import area_under_roc, cross_entropy
 from neyman.text import aligned
 
+_HELD = 1 / 4
+
+
+class Ranked(TypedDict):
+    learner: str
+    cross_entropy: float
+    auc: float
+    auc_error: float
+    seconds: float
+
 
 @dataclass(frozen=True, repr=False)
 class Ranking:
-    rows: list[dict[str, Any]]  # best first
+    rows: list[Ranked]  # best first
     refused: dict[str, str]  # learners that cannot take these data, with the reason
 
     def __repr__(self) -> str:
@@ -36,36 +47,57 @@ class Ranking:
 
 @serial_libraries()
 def compare(
-    h0: Any,
-    h1: Any,
-    weights0: Any = None,
-    weights1: Any = None,
-    learners: Sequence[Any] | None = None,
+    h0: SampleLike,
+    h1: SampleLike,
+    weights0: WeightsLike = None,
+    weights1: WeightsLike = None,
+    learners: Sequence[LearnerLike] | LearnerLike = None,
     seed: int = 0,
-    **fit_options: Any,
+    **fit_options: Unpack[FitKeywords],
 ) -> Ranking:
-    """Fit each learner on the same three quarters of the units, and rank them on the rest."""
+    """Fit each learner on the same three quarters of the units, and rank them on the rest.
+
+    Parameters
+    ----------
+    h0, h1, weights0, weights1, seed
+        As for `fit`.
+    learners
+        Each as `fit` takes it. By default, all that suit the rows.
+    fit_options
+        The other keywords of `fit`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> narrow, wide = np.random.default_rng(0).normal(0, [[1], [3]], (2, 1000))
+    >>> [row["learner"] for row in ny.compare(narrow, wide, learners=["fisher", "quadratic"]).rows]
+    ['quadratic', 'fisher']
+    """
     require_seed(seed)
-    inputs = Inputs((h0, h1), (weights0, weights1), max_rows=fit_options.pop("max_rows", None), seed=seed)
+    inputs = Inputs((h0, h1), (weights0, weights1), max_rows=fit_options.get("max_rows"), seed=seed)
     choices, options = split_options(fit_options)
-    return compare_described(read_described(inputs, choices), learners, seed, **options)
+    return compare_described(read_described(inputs, choices), learners, options | {"seed": seed})
 
 
-def compare_described(described: Description, learners: Any = None, seed: int = 0, **options: Any) -> Ranking:
-    held_rows = described.units.positions(described.y, np.random.default_rng([seed, 2])) < 1 / 4
+def compare_described(
+    described: Description, learners: Sequence[LearnerLike] | LearnerLike, options: FitOptions
+) -> Ranking:
+    """Any learner among the options is passed over."""
+    held_rows = described.units.positions(described.y, np.random.default_rng([options.get("seed", 0), 2])) < _HELD
     training, held = described.take(~held_rows), described.take(held_rows)
     held0, held1 = held.samples
     if not all(side.weights.sum() > 0 for side in (*training.samples, *held.samples)):
         raise NeymanError("There are too few rows of positive weight to hold out a quarter and learn from the rest.")
     every = [name for name in LEARNERS if name != "convolutional" or held0.table.row_shape]
     chosen = (learners or every) if isinstance(learners, list | tuple | None) else [learners]
-    rows, refused = list[dict[str, Any]](), {}
+    rows, refused = list[Ranked](), {}
     with progress("Comparing", len(chosen), "learners") as bar:
         for learner in chosen:
             name, start = learner if isinstance(learner, str) else repr(learner), time.perf_counter()
             try:
                 with silenced() if rows else nullcontext():  # the first fit has given all the warnings
-                    model = fit_described(training, learner, seed=seed, **options)
+                    model = fit_described(training, **(options | {"learner": learner}))
             except NeymanError as error:
                 refused[name] = str(error)
                 continue

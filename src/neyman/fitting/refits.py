@@ -1,7 +1,6 @@
 """The statistic of Moustakides and Basioti: a network's log-ratio, summed over the sample that it was fitted to."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
@@ -14,13 +13,13 @@ from neyman.learners.neural.descent import Program, Rates, descend, initial_stat
 from neyman.learners.neural.training import Rows, signed_shares
 from neyman.learners.task import Task
 
-_STEPS = 200
+_STEPS, _PRIOR = 200, 20  # the penalty, over the rows, keeps a network from learning any labelling by heart
 
 
 class Refits:
     """One network for each labelling, all from the same start and with settings that see no label."""
 
-    def __init__(self, learner: Any, x: np.ndarray, features: int, seed: int) -> None:
+    def __init__(self, learner: object, x: np.ndarray, features: int, seed: int) -> None:
         """The networks see the first so many columns of x."""
         x = x[:, :features]
         if not isinstance(learner, Network):
@@ -30,7 +29,7 @@ class Refits:
         self._program = Program(self._network, self._loss, adaptive=learner.optimizer == "adam")
         self._start = self._network.initial(x.shape[1], np.random.default_rng(seed))
         self._steps = learner.epochs or _STEPS
-        self._rates = learner.rate(blind), 20 / len(x) if learner.l2 is None else learner.l2, 1.0
+        self._rates = learner.rate(blind), _PRIOR / len(x) if learner.l2 is None else learner.l2, 1.0
         self._features = Features(x, self._network.width(x.shape[1]))
         cells = 2**26 if _device() != "cpu" else 2**17  # on a CPU, what fits in the cache
         self.at_once = int(np.clip(cells // (len(x) * max(1, sum(self._network.hidden))), 1, 1024))

@@ -1,17 +1,14 @@
 """What a fit's held-out scores say that new rows would give."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import special
 
 from neyman.learners.task import Fit, Task
+from neyman.model.records import HeldOut
 from neyman.stats.roc import area_under_roc, cross_entropy, error_of_useless_auc
 
 
-def held_out_scores(
-    task: Task, fit: Fit, log_ratios: np.ndarray, cells: np.ndarray | None = None
-) -> dict[str, float] | None:
+def held_out_scores(task: Task, fit: Fit, log_ratios: np.ndarray, cells: np.ndarray | None = None) -> HeldOut | None:
     """What new rows would give. The optimism is taken back the way it came, by moving each score against its label.
 
     Rows of one of the `cells` get one score from the whole fit, so they tie, whichever way leaving out has moved them.
@@ -46,5 +43,3 @@ def _gain_within(cells: np.ndarray, scores: np.ndarray, task: Task) -> float:
         area_under_roc(own[~y], weights[~y], own[y], weights[y])[0] for own in (cell * len(y) + rank, cell)
     )
     return ordered - tied
-
-

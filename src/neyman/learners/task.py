@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from neyman.hints import Forward
-from neyman.learners.encoding.encoder import Encoder
-from neyman.model.records import LearnerDetails, Tables
+from neyman.learners.encoding.encoder import MANY_VALUES, Encoder
+from neyman.model.records import Details, Tables
 from neyman.numerics.hashing import row_hashes
 from neyman.stats.units import Units
 from neyman.stats.weights import effective_size
@@ -18,7 +18,6 @@ from neyman.stats.weights import effective_size
 FOLDS = 5  # each refit keeps 80% of the rows; ten folds would double the time for 90%
 ROWS_AT_ONCE = 1024  # in scoring, for a graph with hundreds of values for each row, so that they stay in the cache
 _PROBE_ROWS = 2000  # which give a mean to about 2%
-_MANY_VALUES = 25  # a feature with more is continuous; one with fewer is better served by a value for each
 _FEATURES_TO_COUNT = 128  # bounds the time spent on design effects, of which only the largest is needed
 _LEAST_SIZE = 2  # independent rows in a class, however long its memory
 
@@ -65,11 +64,11 @@ class Task:
     @classmethod
     def of(cls, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, seed: int, **facts: Unpack[Facts]) -> "Task":
         """Labels may be truth values. Negative weights may pass through, but only on their way to `made_positive`."""
-        classes, scaled = max(int(labels.max(initial=0)) + 1, 2), np.empty(len(labels))
-        for side in (labels == k for k in range(classes)):
-            scaled[side] = weights[side] / weights[side].sum() * effective_size(weights[side])
-        small = labels.astype(np.min_scalar_type(classes))
-        return cls(x, small, scaled, np.zeros(len(labels)), seed, classes, **facts).repositioned()
+        classes = max(int(labels.max(initial=0)) + 1, 2)
+        task = cls(
+            x, labels.astype(np.min_scalar_type(classes)), weights, np.zeros(len(labels)), seed, classes, **facts
+        )
+        return task.reweighted(weights).repositioned()
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -99,6 +98,12 @@ class Task:
             row_shape=(),
             pixels=False,
         )
+
+    def reweighted(self, weights: np.ndarray) -> "Task":
+        scaled = np.empty(len(weights))
+        for side in (self.labels == k for k in range(self.classes)):
+            scaled[side] = weights[side] / weights[side].sum() * effective_size(weights[side])
+        return replace(self, weights=scaled, spare=1.0)
 
     def without_features(self) -> "Task":
         """For work on scores alone, so that taking rows copies little."""
@@ -146,7 +151,7 @@ class Task:
     def continuous(self) -> np.ndarray:
         """The features that take many values."""
         some = np.sort(self.x[self.probe], axis=0)
-        return np.flatnonzero((some[1:] != some[:-1]).sum(axis=0) > min(_MANY_VALUES, len(some) // 2))
+        return np.flatnonzero((some[1:] != some[:-1]).sum(axis=0) > min(MANY_VALUES, len(some) // 2))
 
     @cached_property
     def cells(self) -> np.ndarray | None:
@@ -219,7 +224,9 @@ class Task:
         if self.units.independent:
             return self
         inflation = self.inflation(np.clip(scores, *np.quantile(scores, [0.01, 0.99])))
-        return self if np.isnan(inflation) else self.scaled(min(1 / inflation, max(self.spare, 1 / self.weights.mean())))
+        return (
+            self if np.isnan(inflation) else self.scaled(min(1 / inflation, max(self.spare, 1 / self.weights.mean())))
+        )
 
     def scaled(self, factor: float) -> "Task":
         return self if factor == 1 else replace(self, weights=self.weights * factor, spare=self.spare / factor)
@@ -238,7 +245,7 @@ class Fit:
     variance: np.ndarray  # of the score at the task's probe rows, from the size of the sample
     optimism: float = 0.0  # the log-likelihood that `held_out` owes to choices made on all rows
     tables: Tables = field(default_factory=dict)  # shown in the summary
-    details: LearnerDetails = field(default_factory=LearnerDetails)  # further entries of the summary
+    details: Details = field(default_factory=Details)  # further entries of the summary
     from_densities: bool = False  # whether it is the ratio of two fitted densities
     unsaveable: str | None = None  # why `forward` runs on NumPy arrays alone
     credence: float = 1.0  # the chance that the score is more than luck
@@ -253,5 +260,3 @@ def _levels(features: np.ndarray, rows: np.ndarray | slice) -> Iterator[np.ndarr
         yield (values := feature[rows].astype(float))
         if values.min() < 0:
             yield np.abs(values)
-
-

@@ -8,7 +8,8 @@ from neyman.data.overlap import Sketch
 from neyman.data.schema import SchemaRecord
 from neyman.hints import Json
 
-Tables: TypeAlias = Mapping[str, Sequence[Mapping[str, float | str | None]]]  # each title's rows
+TableRow: TypeAlias = Mapping[str, float | str | None]
+Tables: TypeAlias = Mapping[str, Sequence[TableRow]]  # each title's rows
 
 
 class Settings(TypedDict):

@@ -119,7 +119,9 @@ def with_best_tails(mixture: Mixture, x: np.ndarray, weights: np.ndarray) -> Mix
     def fit(nu: float) -> float:
         scale = float(median(mixture.degrees) / median(nu))
         joint = replace(mixture, degrees=float(nu)).log_joint(distances / scale)
-        return float(weights @ _log_sum(joint) - weights.sum() * width / 2 * np.log(scale)) + _PRICE_OF_TAILS * np.isinf(nu)
+        return float(
+            weights @ _log_sum(joint) - weights.sum() * width / 2 * np.log(scale)
+        ) + _PRICE_OF_TAILS * np.isinf(nu)
 
     best = float(max([np.inf, *_DEGREES], key=fit))
     return replace(mixture, scatters=mixture.scatters * median(mixture.degrees) / median(best), degrees=best)

@@ -2,24 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
-from typing import Any, final
+from typing import final
 
 import numpy as np
 
 from neyman.data.column_subset import as_names
 from neyman.errors import NeymanError, require_choice, require_number, warn
-from neyman.fitting.catalog import as_learner
-from neyman.fitting.decorrelation.quantiles import fit_quantile_map
+from neyman.fitting.catalog import LearnerLike, as_learner
+from neyman.fitting.decorrelation.quantiles import QuantileMap, fit_quantile_map
 from neyman.fitting.learner import Learner
+from neyman.hints import AnyArray, Forward
 from neyman.learners.stack.combine import fit_stack
-from neyman.learners.task import Fit, Task
-from neyman.hints import Forward
+from neyman.learners.task import ROWS_AT_ONCE, Fit, Task
 from neyman.model.graph import evaluated
+from neyman.model.records import Details, TableRow
 from neyman.stats.sculpting import cut_at_efficiency, sculpting
 from neyman.text import listing
 
-_LEAST_ROWS = 200
+_LEAST_ROWS = 200  # of each class, so that the held-out rows fill 20 bins
+_HELD, _HELD_FOR_QUANTILES = 0.2, 0.45  # the quantiles are fitted on held-out rows, and need about as many as the score
+_STRESS = 0.3  # how much narrower the quantiles' bins are where the other class lives, for each unit of its ratio
+_NEAR_THE_BEST = 1.5  # times the least divergence, or its floor: within the noise of either
+_MOST_FROM_PROTECTED = 5.0  # in log r; beyond it the protected value's own ratio rests on a few rows
 _LEAST_PLANING, _MOST_PLANING = 0.3, 100.0  # bounds on the weights that give one class the other's protected values
 # The best score is the ratio at a fixed protected value plus that value's own. A strength of 1 drops the second.
 _BLENDS = (0.0, 0.6, 0.75, 0.84, 0.9, 0.94, 0.97, 0.985, 1.0)
@@ -28,11 +32,34 @@ _BLENDS = (0.0, 0.6, 0.75, 0.84, 0.9, 0.94, 0.97, 0.985, 1.0)
 @final
 @dataclass(eq=False, repr=False)
 class Decorrelated(Learner):
-    """A score whose cuts leave the `protected` columns' distributions as they were, in the class `on`.
+    """A score whose cuts leave some columns' distributions as they were.
 
-    `flatness` is the most Jensen-Shannon divergence, in bits, that a cut at 50% efficiency may cause; by default
-    as little as the method can reach. `method` is "quantile", which transforms the score of `learner` and has
-    nothing to tune, or "adversarial", which can also flatten `on="both"`.
+    Parameters
+    ----------
+    protected
+        Those columns.
+    method
+        "quantile", which transforms the score of `learner` and has nothing to tune, or "adversarial".
+    on
+        The class to keep flat: "h0", "h1", or with the adversarial method "both".
+    flatness
+        The most Jensen-Shannon divergence, in bits, that a cut at 50% efficiency may cause. By default, as little as
+        the method can reach.
+    learner
+        For the quantile method, as for `fit`.
+    random_state
+        Mixed with the seed of `fit`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> mass = rng.normal(size=(2, 5000))
+    >>> h0, h1 = ({"mass": mass[k], "tag": mass[k] + rng.normal(k, 1, 5000)} for k in (0, 1))
+    >>> model = ny.fit(h0, h1, learner=ny.Decorrelated("mass", learner="fisher"))
+    >>> bool(abs(np.corrcoef(model.log_ratio(h0), h0["mass"])[0, 1]) < 0.1)
+    True
     """
 
     protected: str | Sequence[str]
@@ -40,7 +67,7 @@ class Decorrelated(Learner):
     method: str = "quantile"
     on: str = "h0"
     flatness: float | None = None
-    learner: Any = None
+    learner: LearnerLike = None
 
     def learn(self, task: Task) -> Fit:
         require_choice("method", self.method, ("quantile", "adversarial"))
@@ -55,14 +82,15 @@ class Decorrelated(Learner):
         if not len(features):
             raise NeymanError("Every column is protected, so none is left to learn from.")
         flattened = (task.y == (self.on == "h1")) | (self.on == "both")
-        rows = task.position < np.where(flattened & (self.method == "quantile"), 0.45, 0.2)
+        rows = task.position < np.where(flattened & (self.method == "quantile"), _HELD_FOR_QUANTILES, _HELD)
         training, held = task.take(~rows).repositioned(), task.take(rows)
+        strengths: Sequence[float]
         if self.method == "quantile":
             strengths, candidates = _BLENDS, self._by_quantiles(training, held, features, protected)
         else:
             from neyman.learners.neural.adversary import STRENGTHS, fit_opposed  # JAX is slow to import
 
-            strengths, candidates = STRENGTHS, fit_opposed(training, features, protected, self._sides(training))  # type: ignore[assignment]
+            strengths, candidates = STRENGTHS, fit_opposed(training, features, protected, self._sides(training))
 
         scores = [evaluated(candidate, held.x) for candidate in candidates]
         table = [
@@ -71,10 +99,10 @@ class Decorrelated(Learner):
         best = self._chosen(table)
         held_out = np.full(len(task.y), np.nan)
         held_out[rows] = scores[best]
-        shown = [row | {"chosen": "yes" if k == best else ""} for k, row in enumerate(table)]
+        shown: list[TableRow] = [{**row, "chosen": "yes" if k == best else ""} for k, row in enumerate(table)]
         # A transformed score has no posterior of its own; this is the sampling error of a rank among the held rows.
         variance = np.full(len(task.probe), np.var(scores[best]) / np.sqrt(len(held.y)))
-        details = {"protected": sorted({task.sources[j] for j in protected}), "rows_at_once": 1024}
+        details = Details(protected=sorted({task.sources[j] for j in protected}), rows_at_once=ROWS_AT_ONCE)
         return Fit(
             candidates[best], held_out, False, variance, tables={"Flatness at 50% efficiency": shown}, details=details
         )
@@ -103,24 +131,13 @@ class Decorrelated(Learner):
             )
 
         planed = np.where(own, likeness(training) + _LEAST_PLANING, 1) * training.weights
-        names = tuple(training.names[j] for j in features)
-        rest = Task.of(
-            training.x[:, features],
-            training.y,
-            planed,
-            training.seed,
-            effort=training.effort,
-            names=names,
-            encoder=training.encoder and training.encoder.restricted(features),
-            units=training.units,
-        ).counting_units()
-        fit = as_learner(self.learner).learn(rest)
+        fit = as_learner(self.learner).learn(training.with_features(features).reweighted(planed).counting_units())
         if fit.unsaveable:
             raise NeymanError(f"Decorrelation needs a learner that can be saved, but {fit.unsaveable}")
         rows = held.take(self._sides(held)[0])
         scores, emphasis, maps = (
             evaluated(fit.forward, rows.x[:, features]),
-            rows.weights * (1 + 0.3 * likeness(rows)),
+            rows.weights * (1 + _STRESS * likeness(rows)),
             [],
         )
         for j in np.tile(protected, 1 if len(protected) == 1 else 2):  # flattening one column may tilt another
@@ -129,7 +146,7 @@ class Decorrelated(Learner):
             real = (rows.x[:, j] != 0) | (not flagged)
             maps.append((j, fit_quantile_map(scores[real], rows.x[real, j], rows.weights[real], emphasis[real])))
             scores = maps[-1][1](scores[:, None], rows.x[:, [j]])[:, 0]
-        return [partial(_blended, fit.forward, features, by_protected, protected, maps, blend) for blend in _BLENDS]
+        return [_Blended(fit.forward, features, by_protected, protected, maps, blend) for blend in _BLENDS]
 
     def _measured(self, held: Task, scores: np.ndarray, protected: np.ndarray) -> dict[str, float]:
         passed = scores > cut_at_efficiency(scores[held.y], held.weights[held.y])
@@ -146,7 +163,8 @@ class Decorrelated(Learner):
             return len(table) - 1
         divergences = np.array([row["divergence"] for row in table])
         limits = [
-            1.5 * max(row["floor"], divergences.min()) if self.flatness is None else self.flatness for row in table
+            _NEAR_THE_BEST * max(row["floor"], divergences.min()) if self.flatness is None else self.flatness
+            for row in table
         ]
         if not (flat := divergences <= limits).any():
             warn(f"The flatness {self.flatness:g} was not reached. The flattest score has {divergences.min():.2g}.")
@@ -154,18 +172,22 @@ class Decorrelated(Learner):
         return int(np.argmax(flat * np.array([row["rejection"] for row in table])))
 
 
-def _blended(
-    forward: Forward,
-    features: np.ndarray,
-    by_protected: Forward,
-    protected: np.ndarray,
-    maps: list,
-    blend: float,
-    x: Any,
-) -> Any:
-    xp = x.__array_namespace__()
-    flat = xp.reshape(forward(xp.take(x, features, axis=1)), (-1, 1))
-    for feature, quantile_map in maps:
-        flat = quantile_map(flat, xp.take(x, [feature], axis=1))
-    flat = xp.reshape(flat, (-1,))
-    return flat if blend == 1 else flat + (1 - blend) * xp.clip(by_protected(xp.take(x, protected, axis=1)), -5.0, 5.0)
+@dataclass(frozen=True)
+class _Blended:
+    forward: Forward
+    features: np.ndarray
+    by_protected: Forward
+    protected: np.ndarray
+    maps: list[tuple[int, QuantileMap]]
+    blend: float
+
+    def __call__(self, x: AnyArray) -> AnyArray:
+        xp = x.__array_namespace__()
+        flat = xp.reshape(self.forward(xp.take(x, self.features, axis=1)), (-1, 1))
+        for feature, quantile_map in self.maps:
+            flat = quantile_map(flat, xp.take(x, [feature], axis=1))
+        flat = xp.reshape(flat, (-1,))
+        if self.blend == 1:
+            return flat
+        own = self.by_protected(xp.take(x, self.protected, axis=1))
+        return flat + (1 - self.blend) * xp.clip(own, -_MOST_FROM_PROTECTED, _MOST_FROM_PROTECTED)

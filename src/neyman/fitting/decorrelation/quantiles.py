@@ -1,15 +1,17 @@
 """A score replaced by its normal quantile among rows with the same protected value."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import special
 
+from neyman.hints import AnyArray
 from neyman.model.activations import relu
 from neyman.stats.closure import weighted_quantiles
 
-_LEVELS = np.linspace(-2.5, 2.5, 21)
+_LEVELS = np.linspace(-2.5, 2.5, 21)  # normal quantiles; past them a bin has too few rows, and the map goes on straight
+_MOST_BINS, _ROWS_IN_A_BIN = 80, 60  # a bin's median is then known to 0.16 standard deviations at worst
+_FEW_VALUES = 12  # each gets a bin of its own
 
 
 @dataclass(frozen=True)
@@ -17,15 +19,15 @@ class QuantileMap:
     centres: np.ndarray  # of the protected feature's bins
     quantiles: np.ndarray  # (bin, level), of the score
 
-    def __call__(self, score: Any, protected: Any) -> Any:
+    def __call__(self, score: AnyArray, protected: AnyArray) -> AnyArray:
         """Both are (row, 1). The quantiles are interpolated between bins, and the levels between quantiles."""
-        xp, quantiles = score.__array_namespace__(), self.quantiles[:1].astype(np.float32)
+        xp, start = score.__array_namespace__(), self.quantiles[:1].astype(np.float32)
         if len(self.centres) > 1:
             ramps = xp.clip((protected - self.centres[:-1]) / np.diff(self.centres), 0.0, 1.0)
-            quantiles = ramps @ np.diff(self.quantiles, axis=0).astype(np.float32) + quantiles
+            quantiles = ramps @ np.diff(self.quantiles, axis=0).astype(np.float32) + start
         else:
-            quantiles = 0 * score + quantiles
-        low, high = (xp.take(quantiles, np.arange(start, start + len(_LEVELS) - 1), axis=1) for start in (0, 1))
+            quantiles = 0 * score + start
+        low, high = (xp.take(quantiles, np.arange(k, k + len(_LEVELS) - 1), axis=1) for k in (0, 1))
         inside = xp.clip((score - low) / xp.maximum(high - low, 1e-6), 0.0, 1.0) @ np.diff(_LEVELS)[:, None].astype(
             np.float32
         )
@@ -38,17 +40,16 @@ def fit_quantile_map(
     scores: np.ndarray, protected: np.ndarray, weights: np.ndarray, emphasis: np.ndarray
 ) -> QuantileMap:
     """The bins share out `emphasis` equally, so that they are narrow where the other class lives."""
-    count = int(np.clip(len(scores) ** 0.5 / 3, 1, 80))
+    count = int(np.clip(len(scores) ** 0.5 / 3, 1, _MOST_BINS))  # bins and their rows grow together
     distinct = np.unique(protected)
-    if len(distinct) <= max(count, 12):
+    if len(distinct) <= max(count, _FEW_VALUES):
         bins = np.searchsorted(distinct, protected)
     else:
         order = np.argsort(protected)
         edges = np.searchsorted(np.cumsum(emphasis[order]) / emphasis.sum(), np.arange(1, count) / count)
-        spaced = [
-            edge for edge, previous in zip(edges // 60, np.r_[0, edges // 60]) if previous < edge < len(order) // 60
-        ]
-        bins = np.searchsorted(np.unique(protected[order[60 * np.array(spaced, int)]]), protected, side="right")
+        edges = np.unique(edges // _ROWS_IN_A_BIN)
+        edges = edges[(edges > 0) & (edges < len(order) // _ROWS_IN_A_BIN)] * _ROWS_IN_A_BIN
+        bins = np.searchsorted(np.unique(protected[order[edges]]), protected, side="right")
     members = [bins == k for k in np.unique(bins)]
     centres = np.array([np.median(protected[rows]) for rows in members], np.float32)
     return QuantileMap(

@@ -10,13 +10,29 @@ from neyman.fitting.learner import Learner
 from neyman.learners.densities.mixture_pair import SIZES, MixturePair
 from neyman.learners.task import Fit, Task
 
-_MOST_MIXTURE_FEATURES = 64
+_MOST_MIXTURE_FEATURES = 64  # a component then has two thousand parameters
 
 
 @final
 @dataclass(eq=False, repr=False)
 class GaussianMixture(Learner):
-    """A mixture of normal laws for each class. By default the number of `components` is chosen for each."""
+    """A mixture of normal laws for each class, in up to 64 features.
+
+    Parameters
+    ----------
+    components
+        How many. By default the number is chosen for each class.
+    random_state
+        Mixed with the seed of `fit`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> h0, h1 = np.random.default_rng(0).normal([[0], [2]], 1, (2, 1000))
+    >>> ny.fit(h0, h1, learner=ny.GaussianMixture()).log_ratio([0, 2]) > 0  # the truth is 2x − 2
+    array([False,  True])
+    """
 
     components: int | None = None
 

@@ -1,4 +1,4 @@
-"""Quadratic discriminants, and their mixtures."""
+"""The quadratic discriminant."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, final
@@ -13,7 +13,21 @@ from neyman.learners.task import Fit, Task
 @final
 @dataclass(eq=False, repr=False)
 class Quadratic(Learner):
-    """One normal law for each class, with differences that sampling noise would explain shrunk away."""
+    """One normal law for each class, with differences that sampling noise would explain shrunk away.
+
+    Parameters
+    ----------
+    random_state
+        Mixed with the seed of `fit`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> h0, h1 = np.random.default_rng(0).normal([[0], [2]], 1, (2, 1000))
+    >>> ny.fit(h0, h1, learner=ny.Quadratic()).log_ratio([0, 2]) > 0  # the truth is 2x − 2
+    array([False,  True])
+    """
 
     reshapes_columns: ClassVar[bool] = False
 

@@ -1,20 +1,20 @@
-"""Any scikit-learn classifier as a learner."""
+"""BaseEstimator scikit-learn classifier as a learner."""
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, final
+from typing import ClassVar, cast, final
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import threadpool_limits
 
 from neyman.errors import NeymanError
 from neyman.fitting.learner import Learner
 from neyman.fitting.wrapping.to_graph import converted, score_of
+from neyman.hints import AnyArray
+from neyman.learners.cross_fitting import NO_FOLD, cross_fit, side_by_side
 from neyman.learners.task import Fit, Task
-from neyman.learners.cross_fitting import cross_fit
-from neyman.learners.trees.fitted_trees import fitted_by_fold
 from neyman.model.graph import evaluated
 
 _LONGEST_REASON = 260  # characters; some converters list every model that they know
@@ -24,21 +24,38 @@ _THREAD_SETTINGS = ("n_jobs", "nthread", "nthreads", "num_thread", "num_threads"
 @final
 @dataclass(eq=False, repr=False)
 class Sklearn(Learner):
-    """Wraps a classifier that has `decision_function` or `predict_proba`. `ny.fit` does this by itself.
+    """Any scikit-learn classifier as a learner. `fit` wraps one by itself.
 
-    The classifier sees scaled features with no missing values, and positive weights; if it takes no weights,
-    rows are drawn in proportion to them. The model's summary says so if it cannot be saved.
+    The classifier sees scaled features with no missing values, and positive weights; if it takes no weights, rows are
+    drawn in proportion to them. The model's summary says so if it cannot be saved.
+
+    Parameters
+    ----------
+    estimator
+        A classifier that has `decision_function` or `predict_proba`.
+    random_state
+        Mixed with the seed of `fit`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> h0, h1 = np.random.default_rng(0).normal([[0], [2]], 1, (2, 1000))
+    >>> ny.fit(h0, h1, learner=ny.Sklearn(GaussianNB())).log_ratio([0, 2]) > 0  # the truth is 2x − 2
+    array([False,  True])
     """
 
-    estimator: Any
+    estimator: BaseEstimator
     reorders_columns: ClassVar[bool] = False
 
     def learn(self, task: Task) -> Fit:
         name = type(self.estimator).__name__
         if not (hasattr(self.estimator, "decision_function") or hasattr(self.estimator, "predict_proba")):
             raise NeymanError(f"{name} has neither decision_function nor predict_proba, so it gives no score.")
-        *blind, whole = fitted_by_fold(task, self._fitted, and_on_all_rows=True)
-        fit = cross_fit(task, [partial(score_of, one) for one in blind], partial(_live_score, whole), False)
+        crossed = cross_fit(task, partial(self._without, task), score_of, and_whole=True, mapped=side_by_side)
+        whole = crossed.parts[NO_FOLD]
+        fit = crossed.fit(lambda x: _live_score(whole, x), is_log_ratio=False)
         x = task.x[task.probe]
         try:
             forward = converted(whole, x)
@@ -51,8 +68,8 @@ class Sklearn(Learner):
             else replace(fit, unsaveable=f"the ONNX form of {name} scores differently.")
         )
 
-    def _fitted(self, task: Task, fold: int) -> Any:
-        estimator = clone(self.estimator)
+    def _without(self, task: Task, fold: int) -> BaseEstimator:
+        estimator, task = clone(self.estimator), task.without_fold(fold)
         unseeded = [
             key for key, value in estimator.get_params().items() if key.endswith("random_state") and value is None
         ]
@@ -69,7 +86,7 @@ class Sklearn(Learner):
             raise NeymanError(f"{type(estimator).__name__} could not be fitted: {error}") from error
 
 
-def _thread_settings(estimator: Any) -> list[str]:
+def _thread_settings(estimator: BaseEstimator) -> list[str]:
     """The folds run side by side. Unset, n_jobs is one thread in scikit-learn, but every core in LightGBM."""
     settings, found = estimator.get_params(), []
     for key, value in settings.items():
@@ -80,7 +97,7 @@ def _thread_settings(estimator: Any) -> list[str]:
     return found
 
 
-def _live_score(classifier: Any, x: np.ndarray) -> np.ndarray:
+def _live_score(classifier: BaseEstimator, x: AnyArray) -> AnyArray:
     """A model with no graph calls this long after the fit."""
     with threadpool_limits(1, "openmp"):
-        return score_of(classifier, x)
+        return cast(AnyArray, score_of(classifier, np.asarray(x)))

@@ -4,20 +4,20 @@ import json
 from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
-from typing import Any
+from types import ModuleType
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from neyman.errors import NeymanError
-from neyman.hints import Forward
+from neyman.hints import AnyArray, Forward
 from neyman.learners.trees.boosters import trees_of
 from neyman.learners.trees.fitted_trees import log_odds
-from neyman.model import symbolic
 from neyman.model.graph import OPSETS, inlined
 from neyman.model.trees import Nodes, sum_of_trees
 
 
-def score_of(classifier: Any, x: np.ndarray) -> np.ndarray:
+def score_of(classifier: BaseEstimator, x: np.ndarray) -> np.ndarray:
     if hasattr(classifier, "get_booster"):
         return classifier.predict(x, output_margin=True)
     if hasattr(classifier, "booster_"):
@@ -27,12 +27,12 @@ def score_of(classifier: Any, x: np.ndarray) -> np.ndarray:
     return log_odds(classifier.predict_proba(x)[:, 1])
 
 
-def converted(classifier: Any, x: np.ndarray) -> Forward:
+def converted(classifier: BaseEstimator, x: np.ndarray) -> Forward:
     """XGBoost and LightGBM by their trees, and the rest by skl2onnx. The caller checks the result."""
     if hasattr(classifier, "get_booster"):
         if not np.isnan(classifier.missing):
             raise NeymanError(f"Its trees treat {classifier.missing} as missing.")
-        trees = _xgboost_trees(classifier.get_booster())
+        trees = _xgboost_trees(classifier.get_booster().save_raw("json"))
         base = float(score_of(classifier, x[:1])[0] - sum(_leaf_value(tree, x[0]) for tree in trees))
         return lambda z: sum_of_trees(z, trees) + base
     if hasattr(classifier, "booster_"):
@@ -45,14 +45,14 @@ def converted(classifier: Any, x: np.ndarray) -> Forward:
     except NameError:  # its word for an option that this classifier lacks
         graph = skl2onnx.to_onnx(classifier, x[:1], options={"raw_scores": raw}, target_opset=OPSETS).graph
 
-    def forward(z: Any) -> Any:
-        of_h1 = symbolic.take(inlined(graph, z, result=1), 1, axis=1)
+    def forward(z: AnyArray) -> AnyArray:
+        of_h1 = z.__array_namespace__().take(inlined(graph, z, result=1), 1, axis=1)
         return of_h1 if raw else log_odds(of_h1)
 
     return forward
 
 
-def _skl2onnx() -> Any:
+def _skl2onnx() -> ModuleType:
     if not find_spec("skl2onnx"):
         raise NeymanError("skl2onnx converts most of scikit-learn: install neyman with its extra, 'neyman[convert]'.")
     try:
@@ -64,10 +64,10 @@ def _skl2onnx() -> Any:
         ) from error
 
 
-def _xgboost_trees(booster: Any) -> list[Nodes]:
+def _xgboost_trees(saved: bytes) -> list[Nodes]:
     """XGBoost goes left below the threshold, not at it, and keeps a leaf's value in place of its threshold."""
     trees = []
-    for tree in json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]:
+    for tree in json.loads(saved)["learner"]["gradient_booster"]["model"]["trees"]:
         cuts = np.array(tree["split_conditions"], np.float32)
         feature, left, right = (np.array(tree[name]) for name in ("split_indices", "left_children", "right_children"))
         trees.append(Nodes(feature, np.nextafter(cuts, np.float32(-np.inf)), left, right, cuts))

@@ -87,14 +87,18 @@ def curve_candidates(
         if factor > np.log(rivals) - _MARGIN_OF_A_CURVE:
             yield factor - np.log(rivals), Term(name, (j,), (curve(axis, name),), rivals)
     if len(axis.occupied) > _CELLS_FOR_BUMPS:
-        yield from best_single("bump", precision[_WAVES:], score[_WAVES:], _BUMP_RIVALS * count, lambda k: _bump(axis, *_BUMPS[k]))
+        yield from best_single(
+            "bump", precision[_WAVES:], score[_WAVES:], _BUMP_RIVALS * count, lambda k: _bump(axis, *_BUMPS[k])
+        )
 
     def above(rows: np.ndarray) -> np.ndarray:
         return np.cumsum(rows[..., ::-1], axis=-1)[..., ::-1]
 
     cell, mass = np.arange(CELLS), above(weight)
     steps = odds(above(sums), mass)
-    yield from best_single("step", *steps, min(len(axis.occupied), _STEP_RIVALS) * count, lambda k: _soft_step(axis, *steps))
+    yield from best_single(
+        "step", *steps, min(len(axis.occupied), _STEP_RIVALS) * count, lambda k: _soft_step(axis, *steps)
+    )
     unit, first_moment = axis.values[1] - axis.values[0], above(mass)
     kinks = odds(above(above(sums)) * unit, (2 * above(first_moment) - first_moment) * unit**2)
     yield from best_single("kink", *kinks, _KINK_RIVALS * count, lambda k: np.maximum(cell - k + 1, 0) * unit)

@@ -5,15 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from neyman.hints import Forward
 from neyman.learners.additive.axes import Grid, fit_coordinates, fit_grid
 from neyman.learners.additive.evidence import update_variances
-from neyman.learners.additive.screening import PAIR_FUNCTIONS, Candidate, PairScreen, curve_candidates, low_order_terms, pair_term
+from neyman.learners.additive.screening import (
+    PAIR_FUNCTIONS,
+    Candidate,
+    PairScreen,
+    curve_candidates,
+    low_order_terms,
+    pair_term,
+)
 from neyman.learners.additive.terms import SURFACES, Key, Term, freeze
 from neyman.learners.additive.triples import triple_candidates
-from neyman.learners.linear.logistic import INTERCEPT_VARIANCE, Regression
-from neyman.learners.task import FOLDS, Fit, Task
 from neyman.learners.cross_fitting import NO_FOLD, cross_fit_forward
-from neyman.hints import Forward
+from neyman.learners.linear.logistic import INTERCEPT_VARIANCE, Regression
+from neyman.learners.task import Fit, Task
 from neyman.numerics.top import leading
 
 _SURE = 2.0  # in χ², past the best of so many features by chance
@@ -103,7 +110,9 @@ def _searched(whole: Task, search: Search) -> tuple[Fit, np.ndarray]:
         held_out,
         True,
         variance[whole.probe] * max((term.inflation for term in terms), default=1) ** 0.5,
-        optimism=sum(term.freedom + (_OPTIMISM_OF_A_CHOICE if term.rivals else _OPTIMISM_OF_AN_OFFER) for term in terms),
+        optimism=sum(
+            term.freedom + (_OPTIMISM_OF_A_CHOICE if term.rivals else _OPTIMISM_OF_AN_OFFER) for term in terms
+        ),
     )
     by_feature = np.zeros(task.x.shape[1])
     by_feature[grid.coordinates.features] = relevance[: grid.features]
@@ -145,7 +154,14 @@ def _leading_features(task: Task, most: int) -> np.ndarray:
 
 
 def _candidates(
-    task: Task, search: Search, grid: Grid, cells: np.ndarray, terms: list[Term], scores: np.ndarray, relevance: np.ndarray, turn: int
+    task: Task,
+    search: Search,
+    grid: Grid,
+    cells: np.ndarray,
+    terms: list[Term],
+    scores: np.ndarray,
+    relevance: np.ndarray,
+    turn: int,
 ) -> list[Candidate]:
     residual, curvature = task.derivatives(scores)
     found: list[Candidate] = []

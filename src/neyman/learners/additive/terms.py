@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from neyman.learners.additive.axes import CELLS, Axis, Grid
 from neyman.hints import AnyArray, Forward
+from neyman.learners.additive.axes import CELLS, Axis, Grid
 
 Key: TypeAlias = tuple[str, tuple[int, ...], int | None]
 _ORDERS = np.arange(1, 41)

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from neyman.hints import AnyArray, Forward
+from neyman.learners.cross_fitting import cross_fit_forward
 from neyman.learners.linear.line import Line
 from neyman.learners.task import FOLDS, Fit, Task
-from neyman.learners.cross_fitting import cross_fit_forward
-from neyman.hints import AnyArray, Forward
 from neyman.numerics.whitening import whitening
 
 _ROWS_AT_ONCE = 50_000  # bounds the copies in float64
@@ -83,7 +83,9 @@ def _quadratic(h0: Moments, h1: Moments, features: np.ndarray) -> Forward:
     differences, rotation = np.linalg.eigh(white.T @ (h1.covariance - h0.covariance) @ white)
     axes = white @ rotation  # along which both covariances are diagonal
     differences = _denoised(differences, noise)
-    spread0, spread1 = (np.maximum(1 + share * differences, _LEAST_VARIANCE) for share in (-h1.size / total, h0.size / total))
+    spread0, spread1 = (
+        np.maximum(1 + share * differences, _LEAST_VARIANCE) for share in (-h1.size / total, h0.size / total)
+    )
     shift = (h1.mean - h0.mean) @ axes
     shift *= _james_stein(shift @ shift, len(shift) * noise)
     centre = ((h0.size * h0.mean + h1.size * h1.mean) / total).astype(np.float32)

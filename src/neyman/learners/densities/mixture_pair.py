@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neyman.learners.task import FOLDS, Fit, Task
-from neyman.learners.cross_fitting import cross_fit
 from neyman.hints import AnyArray, Forward
+from neyman.learners.cross_fitting import cross_fit
+from neyman.learners.task import Fit, Task
 from neyman.model.records import TableRow
 from neyman.numerics.em import Mixture, refined, seeded, with_best_tails
 

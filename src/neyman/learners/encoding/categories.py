@@ -2,16 +2,17 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
 from unicodedata import normalize
 
 import numpy as np
 
 from neyman.data.spellings import folded
+from neyman.hints import AnyArray
 from neyman.model import symbolic
 
 LEAST_STORED = 5  # rows; a rarer text teaches little, and may identify a person
-_MOST_INDICATORS = 100
+_MOST_INDICATORS = 100  # more would crowd out the other columns, and each would have few rows
 _INDICATORS_OF_MANY = 24  # beside the number, which then does most of the work
 
 
@@ -33,14 +34,14 @@ class Categories:
         names = [f"{name} is {value!r}" for value in self.names] + [f"{name} is rare"] * self.marks_rare
         return names + [f"{name}'s number"] * (self.numbers is not None)
 
-    def coded(self, texts: Any) -> Any:
+    def coded(self, texts: AnyArray) -> AnyArray:
         """(row, 1), from all the text columns; −1 for a value with no code."""
         if isinstance(texts, symbolic.Tensor):
-            return symbolic.category_codes(symbolic.take(texts, [self.column], axis=1), self.codes)
-        known = self.codes.get
-        return np.array([known(text, -1) for text in texts[:, self.column].tolist()], np.float32)[:, None]
+            return cast(AnyArray, symbolic.category_codes(symbolic.take(texts, [self.column], axis=1), self.codes))
+        known, column = self.codes.get, np.asarray(texts)[:, self.column]
+        return cast(AnyArray, np.array([known(text, -1) for text in column.tolist()], np.float32)[:, None])
 
-    def features(self, texts: Any) -> list[Any]:
+    def features(self, texts: AnyArray) -> list[AnyArray]:
         codes = self.coded(texts)
         xp, marked = codes.__array_namespace__(), [*range(len(self.names)), *[-1] * self.marks_rare]
         parts = [xp.astype(xp.equal(codes, np.array(marked, np.float32)), np.float32)]

@@ -3,19 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from types import ModuleType
 
 import numpy as np
 
 from neyman.data.describing.scaled import own_order, varies
 from neyman.data.schema import Schema
 from neyman.errors import NeymanError
+from neyman.hints import AnyArray
 from neyman.learners.encoding.categories import LEAST_STORED, Categories, fit_categories
 from neyman.learners.encoding.pixels import are_pixels
 from neyman.learners.encoding.warping import choose_warp
 
 LIMIT = 10.0  # features are clipped here, which tames outliers and keeps every score finite
-_ROWS_FOR_STATISTICS = 8192
+MANY_VALUES = 25  # a column with more is continuous; one with fewer is better served by a value for each
+_ROWS_FOR_STATISTICS, _LEAST_FOR_STATISTICS = 8192, 500  # of each class; a scale need only be right to a few percent
+# A spike has this share of the rows, so many times the rows of the next commonest value, and at least so many.
+_SPIKE_SHARE, _SPIKE_OVER_NEXT, _SPIKE_ROWS = 0.03, 8, 10
+_OUTER_SPREAD = 1.04  # a normal law's standard deviation, over that of its 99 inner quantiles
 _ROUNDING = 2.0**-23  # of a number that has been a float32
 _INNER = np.linspace(0.01, 0.99, 99)
 
@@ -47,7 +52,7 @@ class Encoder:
     had_gaps: np.ndarray  # and whether it was ever missing
     gaps: np.ndarray | float = 0.0  # what a missing value becomes
 
-    def __call__(self, numbers: Any, texts: Any) -> Any:
+    def __call__(self, numbers: AnyArray, texts: AnyArray) -> AnyArray:
         xp = numbers.__array_namespace__()
         in_order = list(self.taken) == list(range(len(self.usual)))
         parts = self._numbers(numbers if in_order else xp.take(numbers, self.taken, axis=1), xp) if self.numeric else []
@@ -68,7 +73,7 @@ class Encoder:
         gaps = np.array([0 if k in self.flag_missing else -LIMIT for k in range(len(taken))], np.float32)
         return replace(self, taken=taken, numeric=numeric, categories=categories, gaps=gaps)
 
-    def novelties(self, numbers: Any, texts: Any) -> Any:
+    def novelties(self, numbers: AnyArray, texts: AnyArray) -> AnyArray:
         """(row, 1): how many of a row's values are of a kind that training never saw, and no feature shows."""
         xp, flags = numbers.__array_namespace__(), []
         if len(whole := np.flatnonzero(~self.had_gaps)):
@@ -129,8 +134,8 @@ class Encoder:
     def _each(self, field: str, dtype: type, columns: Sequence[int] | slice = slice(None)) -> np.ndarray:
         return np.array([getattr(column, field) for column in self.numeric], dtype)[columns]
 
-    def _numbers(self, x: Any, xp: Any) -> list[Any]:
-        def flag(truth: Any, columns: Sequence[int]) -> Any:
+    def _numbers(self, x: AnyArray, xp: ModuleType) -> list[AnyArray]:
+        def flag(truth: AnyArray, columns: Sequence[int]) -> AnyArray:
             return xp.astype(xp.take(truth, list(columns), axis=1), np.float32)
 
         z = xp.astype((x - self._each("origin", float)) * (1 / self._each("unit", float)), np.float32)
@@ -149,7 +154,7 @@ class Encoder:
             z = xp.where(special, 0.0, z)
         return [xp.clip(z, -LIMIT, LIMIT), *flags]
 
-    def _missing(self, x: Any, xp: Any) -> Any:
+    def _missing(self, x: AnyArray, xp: ModuleType) -> AnyArray:
         absent = xp.isnan(x)
         return absent if self.sentinel is None else xp.logical_or(absent, _equal(x, self.sentinel, np.inf, xp))
 
@@ -173,7 +178,7 @@ def fit_encoder(
         raise NeymanError(f"missing must be the number that marks a missing value, such as -999, not {sentinel!r:.80}.")
     # Both classes count alike, however unequal their sizes.
     rng = np.random.default_rng(0)
-    size = min(_ROWS_FOR_STATISTICS, max(500, min(labels.sum(), (~labels).sum())))
+    size = min(_ROWS_FOR_STATISTICS, max(_LEAST_FOR_STATISTICS, min(labels.sum(), (~labels).sum())))
     rows = np.concatenate([rng.permutation(np.flatnonzero(side))[:size] for side in (labels, ~labels)])
     absent = np.isnan(numbers) if sentinel is None else np.isnan(numbers) | _equal(numbers, sentinel, np.inf, np)
     pixels = not (absent.any() or texts.size) and (image or are_pixels(numbers))
@@ -205,7 +210,7 @@ def _in_own_order(matrix: np.ndarray, reorder: bool) -> list[int]:
     return [varied[k] for k in own_order((matrix[:, j] for j in varied), len(matrix))] if reorder else every
 
 
-def _equal(x: Any, value: Any, unit: Any, xp: Any) -> Any:
+def _equal(x: AnyArray, value: np.ndarray | float, unit: np.ndarray | float, xp: ModuleType) -> AnyArray:
     """Up to the rounding of float32, where that is far below the column's unit."""
     if not np.any(np.nan_to_num(value) % 1):
         return xp.equal(x, value)
@@ -219,9 +224,9 @@ def _fit_column(by_class: list[np.ndarray], reshape: bool) -> _Numeric:
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) == 2:
         return _Numeric(distinct.mean(), np.ptp(distinct) / 2)
-    special, continuous = np.nan, reshape and len(distinct) > 25
+    special, continuous = np.nan, reshape and len(distinct) > MANY_VALUES
     runner_up, most = np.sort(counts)[-2:]
-    if continuous and most >= max(0.03 * len(values), 8 * runner_up, 10):
+    if continuous and most >= max(_SPIKE_SHARE * len(values), _SPIKE_OVER_NEXT * runner_up, _SPIKE_ROWS):
         special = distinct[counts.argmax()]  # a spike, such as an undeclared sentinel or an exact zero
         values, *by_class = (part[part != special] for part in (values, *by_class))
     quantiles = _inner_quantiles(values)
@@ -234,9 +239,9 @@ def _fit_column(by_class: list[np.ndarray], reshape: bool) -> _Numeric:
         and (warp := choose_warp(quantiles, np.array([_inner_quantiles(part) for part in by_class if len(part)])))
     ):
         bent = np.arcsinh((quantiles - warp[0]) / warp[1])
-        return _Numeric(*warp, True, bent.mean(), 1.04 * bent.std(), special)
+        return _Numeric(*warp, True, bent.mean(), _OUTER_SPREAD * bent.std(), special)
     relative = (basis - middle) / size  # squaring raw values could overflow
-    return _Numeric(middle + size * relative.mean(), 1.04 * size * relative.std(), special=special)
+    return _Numeric(middle + size * relative.mean(), _OUTER_SPREAD * size * relative.std(), special=special)
 
 
 def _inner_quantiles(ordered: np.ndarray) -> np.ndarray:

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, optimize
 
+from neyman.hints import Forward
 from neyman.learners.linear.logistic import INTERCEPT_VARIANCE, Regression
 from neyman.learners.task import Fit, Task
-from neyman.hints import Forward
 from neyman.numerics.gaussian_kernel import Landmarks
 from neyman.numerics.kmeans import cluster
 
@@ -53,7 +53,9 @@ def tuned_landmarks(whole: Task, features: np.ndarray, guess: np.ndarray, count:
     prior_mean = np.log(np.r_[kernel.scales, 1.0])
 
     def objective(logs: np.ndarray, kernel: Landmarks, scores: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slope, _ = evidence(replace(kernel, scales=np.exp(logs[:-1]), variance=np.exp(logs[-1])), x, task, scores)
+        value, slope, _ = evidence(
+            replace(kernel, scales=np.exp(logs[:-1]), variance=np.exp(logs[-1])), x, task, scores
+        )
         pull = (logs - prior_mean) / _VARIANCE_OF_LOGS
         return value + pull @ (logs - prior_mean) / 2, slope + pull
 

@@ -1,7 +1,7 @@
 """Each category's own log-ratio, shrunk by empirical Bayes, as the number that stands for it.
 
-The categories' log-ratios are taken to come from one law, which is fitted on a grid (Kiefer and Wolfowitz). So where
-some categories vanish and the rest stay as they were, both kinds are recognised.
+The categories' log-ratios are taken to come from one law, which is fitted on a grid (Kiefer and Wolfowitz, 1956).
+So where some categories vanish and the rest stay as they were, both kinds are recognised.
 """
 
 from dataclasses import replace
@@ -14,9 +14,9 @@ from neyman.learners.task import FOLDS, Task
 
 _HALF_GRID = np.r_[np.geomspace(1e-4, 0.15, 16), np.arange(0.3, 7, 0.15)]
 _GRID = np.r_[-_HALF_GRID[::-1], 0, _HALF_GRID]
-_EM_STEPS = 60
+_EM_STEPS = 60  # stopping early keeps the law smooth
 _LEAST_GAIN = 3.0  # in log-likelihood, over all categories being alike
-_CATEGORIES_FOR_THE_LAW = 5000
+_CATEGORIES_FOR_THE_LAW = 5000  # about 40 for each point of the grid
 _REACH = 8  # of the largest number, in a feature that is clipped at 10
 
 

@@ -56,7 +56,9 @@ class Regression:
         gram[np.diag_indices_from(gram)] *= 1 + 2e-6  # above the rounding of float32, so that it stays positive
         return gram, response
 
-    def solve(self, variances: np.ndarray, start: np.ndarray, steps: int, equations: Equations | None = None) -> Solution:
+    def solve(
+        self, variances: np.ndarray, start: np.ndarray, steps: int, equations: Equations | None = None
+    ) -> Solution:
         """With independent priors of these variances."""
         return newton(self, np.diag(1 / variances), start, steps, equations=equations)
 

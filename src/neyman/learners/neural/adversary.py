@@ -1,19 +1,20 @@
 """Networks trained against an adversary that guesses a protected column's bin from their score."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from neyman.hints import AnyArray, Forward
+from neyman.learners.neural.architecture import Parameters
 from neyman.learners.neural.batches import Features
 from neyman.learners.neural.descent import Program
 from neyman.learners.neural.perceptron import Perceptron
-from neyman.learners.neural.training import Rows, train
 from neyman.learners.neural.schedule import Schedule
+from neyman.learners.neural.training import Rows, train
 from neyman.learners.task import Task
-from neyman.hints import Forward
 from neyman.losses import Loss
 from neyman.stats.closure import binned
 
@@ -31,12 +32,12 @@ class _Opposed:
     protected: int
     classes: tuple[int, ...]  # the signs of the weights of the classes to flatten
 
-    def __call__(self, parameters: dict[str, Any], x: Any) -> Any:
-        return self.body(parameters, x[:, : self.features])
+    def __call__(self, parameters: Parameters, x: AnyArray) -> AnyArray:
+        return self.body(parameters, cast(AnyArray, cast(jax.Array, x)[:, : self.features]))
 
-    def penalty(self, parameters: dict[str, Any], x: Any, weights: Any) -> Any:
+    def penalty(self, parameters: Parameters, x: jax.Array, weights: jax.Array) -> jax.Array:
         """The adversary's loss, whose gradient reaches the classifier reversed and times its strength."""
-        scores, total = self(parameters, x), 0.0
+        scores, total = self(parameters, x), jnp.zeros(())
         reversed_ = -jax.lax.stop_gradient(parameters["strength"]) * scores
         scores = reversed_ + jax.lax.stop_gradient(scores - reversed_)
         bins = x[:, self.features :].reshape(len(x), self.protected, _BINS)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
-from typing import Any
 
 import jax
 import numpy as np
@@ -23,7 +22,7 @@ class Features:
         return Features, (self.x, self.width)
 
     @cached_property
-    def on_device(self) -> Any:
+    def on_device(self) -> jax.Array:
         """Padded to a standard number of rows.
 
         On a CPU, JAX reads aligned memory in place, and padding that is never touched costs nothing.
@@ -36,7 +35,7 @@ class Features:
         return jax.device_put(padded)
 
 
-def dropout_masks(share: float, batch: int, width: int, rng: np.random.Generator) -> Any:
+def dropout_masks(share: float, batch: int, width: int, rng: np.random.Generator) -> jax.Array:
     """Each step takes a different stretch of these rows, since a fresh mask would cost as much as the step."""
     return jax.device_put((rng.random((batch + DROPOUT_MASKS, width), np.float32) >= share) / np.float32(1 - share))
 

@@ -1,29 +1,28 @@
 """The compiled steps of gradient descent, for many networks at once. JAX runs them on a GPU if it sees one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 
+from neyman.learners.neural.architecture import Augmenting, Net, Parameters, Penalised
 from neyman.losses import Loss
 
 _LARGEST_GRADIENT = 5.0  # one row of an exponential loss can otherwise throw a network off
 _STRIDE = 8  # steps between updates of the average, each of which is a pass over memory
-DROPOUT_MASKS = 1021
-Parameters = dict[str, Any]
+DROPOUT_MASKS, _MASK_STRIDE = 1021, 389  # primes, so that every mask comes up in turn, each far from the last
+Held: TypeAlias = jax.Array | np.ndarray  # on the device, or still to be sent there
 
 
 @dataclass(frozen=True)
 class Program:
     """All that the compiled code depends on, apart from shapes."""
 
-    forward: Callable[[Parameters, Any], Any]  # one network's raw outputs; must hash by value
-    # It may also have `varied(rows, step)`, to augment a batch, and `penalty(parameters, rows, weights)`.
+    forward: Net
     loss: Loss
     adaptive: bool  # Adam, or plain descent
 
@@ -37,23 +36,23 @@ class State(NamedTuple):
 
     parameters: Parameters
     average: Parameters  # a running mean of the parameters, which is what gets scored
-    optimizer: Any
-    steps: Any
+    optimizer: optax.OptState
+    steps: jax.Array
 
 
 class Batches(NamedTuple):
     """Networks share the rows of a batch, but each has its own labels and weights."""
 
-    index: Any  # (batch, row)
-    weights: Any  # (network, batch, row); positive for H1 and negative for H0
+    index: Held  # (batch, row)
+    weights: Held  # (network, batch, row); positive for H1 and negative for H0
 
 
 class Rates(NamedTuple):
     """One value for each network."""
 
-    step: Any
-    l2: Any  # the penalty is l2/2 times the sum of squares of the parameters named "weight..."
-    averaging: Any  # the share that each step has in the average
+    step: np.ndarray
+    l2: np.ndarray  # the penalty is l2/2 times the sum of squares of the parameters named "weight..."
+    averaging: np.ndarray  # the share that each step has in the average
 
 
 def initial_state(program: Program, parameters: Parameters) -> State:
@@ -66,21 +65,22 @@ def initial_state(program: Program, parameters: Parameters) -> State:
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
 def descend(
-    program: Program, state: State, x: Any, masks: Any, batches: Batches, rates: Rates, steps: int
-) -> tuple[State, Any]:
+    program: Program, state: State, x: jax.Array, masks: jax.Array | None, batches: Batches, rates: Rates, steps: int
+) -> tuple[State, jax.Array]:
     """Take `steps` steps, cycling through the batches. Also returns the raw outputs on the last batch."""
 
-    def step(state: State, weights: Any, rates: Rates, index: Any) -> tuple[State, Any]:
+    def step(state: State, weights: jax.Array, rates: Rates, index: Held) -> tuple[State, jax.Array]:
         rows = x.at[index].get(mode="promise_in_bounds")
-        if hasattr(program.forward, "varied"):
+        if isinstance(program.forward, Augmenting):
             rows = program.forward.varied(rows, state.steps)
         if masks is not None:
-            rows *= jax.lax.dynamic_slice_in_dim(masks, state.steps % DROPOUT_MASKS * 389 % DROPOUT_MASKS, len(index))
+            start = state.steps % DROPOUT_MASKS * _MASK_STRIDE % DROPOUT_MASKS
+            rows *= jax.lax.dynamic_slice_in_dim(masks, start, len(index))
         outputs, pull_back = jax.vjp(lambda parameters: program.forward(parameters, rows), state.parameters)
         phi, psi = program.loss.slopes(outputs)
         slopes = jnp.where(weights > 0, weights * psi, -weights * phi).astype(outputs.dtype)
         (gradient,) = pull_back(slopes * jnp.minimum(1, _LARGEST_GRADIENT / jnp.abs(slopes).sum()))
-        if hasattr(program.forward, "penalty"):
+        if isinstance(program.forward, Penalised):
             extra = jax.grad(program.forward.penalty)(state.parameters, rows, weights)
             gradient = jax.tree.map(jnp.add, gradient, extra)
         gradient = {
@@ -91,11 +91,11 @@ def descend(
         parameters = jax.tree.map(lambda old, move: old - rates.step * move, state.parameters, direction)
         return State(parameters, state.average, optimizer, state.steps + 1), outputs
 
-    def run(state: State, weights: Any, rates: Rates) -> tuple[State, Any]:
-        def body(index: Any, carried: tuple[State, Any]) -> tuple[State, Any]:
+    def run(state: State, weights: jax.Array, rates: Rates) -> tuple[State, jax.Array]:
+        def body(index: jax.Array, carried: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
             return step(carried[0], weights[index % len(weights)], rates, batches.index[index % len(weights)])
 
-        def stride(number: Any, carried: tuple[State, Any]) -> tuple[State, Any]:
+        def stride(number: jax.Array, carried: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
             first = number * _STRIDE
             state, outputs = jax.lax.fori_loop(first, jnp.minimum(first + _STRIDE, steps), body, carried)
             share = 1 - (1 - rates.averaging) ** _STRIDE
@@ -111,6 +111,6 @@ def descend(
 
 
 @partial(jax.jit, static_argnums=0)
-def outputs_of(forward: Callable[[Parameters, Any], Any], parameters: Parameters, x: Any, index: Any) -> Any:
+def outputs_of(forward: Net, parameters: Parameters, x: jax.Array, index: Held) -> jax.Array:
     """Each network's raw outputs on its own rows, which `index` gives as (network, row)."""
     return jax.vmap(forward)(parameters, x.at[index].get(mode="promise_in_bounds"))

@@ -2,24 +2,19 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from neyman.hints import AnyArray
+from neyman.learners.neural.architecture import Architecture, Parameters
+from neyman.learners.neural.schedule import Schedule
 from neyman.learners.task import Fit, Task
 from neyman.losses import Loss
+from neyman.model.records import LearningCurves
 
-
-class Architecture(Protocol):
-    """Hashable by value, so that compiled code is reused."""
-
-    def __call__(self, parameters: dict[str, Any], x: Any) -> Any: ...
-
-    def last_units(self, parameters: dict[str, Any], x: Any) -> Any: ...
-
-    def width(self, columns: int) -> int: ...
-
-    def frozen(self, parameters: dict[str, np.ndarray], columns: int) -> dict[str, np.ndarray]: ...
+if TYPE_CHECKING:
+    from neyman.learners.neural.training import Trained
 
 
 class Ensemble:
@@ -30,9 +25,9 @@ class Ensemble:
         task: Task,
         architecture: Architecture,
         loss: Loss,
-        starts: list[dict[str, np.ndarray]],
+        starts: list[Parameters],
         held: np.ndarray,
-        schedule: Any,
+        schedule: Schedule,
         adaptive: bool,
     ) -> None:
         from neyman.learners.neural.batches import Features  # JAX is slow to import
@@ -42,7 +37,7 @@ class Ensemble:
         self._program, self._schedule = Program(architecture, loss, adaptive), schedule
         self._features = Features(task.x, architecture.width(task.x.shape[1]))
 
-    def trained(self, members: Sequence[int]) -> Any:
+    def trained(self, members: Sequence[int]) -> "Trained":
         """These networks, in one compiled loop."""
         from neyman.learners.neural.training import Rows, train
 
@@ -53,7 +48,7 @@ class Ensemble:
             self._program, parameters, rows, self._schedule, np.random.default_rng([task.seed, 1 + members[0]])
         )
 
-    def fit(self, groups: Sequence[Any] = ()) -> Fit:
+    def fit(self, groups: "Sequence[Trained]" = ()) -> Fit:
         """From groups that have been `trained`, or else from training all networks together."""
         groups, columns = groups or [self.trained(range(len(self._starts)))], self._task.x.shape[1]
         networks = [
@@ -64,17 +59,24 @@ class Ensemble:
         loss = self._program.loss
         scores = sum(np.nansum(loss.score(group.held_out), axis=0) for group in groups)
         held_out = scores / np.where(times_held := self._held.sum(axis=0), times_held, np.nan)
-        curves = {"steps": min((group.curves["steps"] for group in groups), key=len)} | {
-            name: [list(chain(*losses)) for losses in zip(*(group.curves[name] for group in groups))]
-            for name in ("training", "held_out")
-        }
+        each = [group.curves for group in groups]
+        curves = LearningCurves(
+            steps=min((own["steps"] for own in each), key=len),
+            training=[list(chain(*losses)) for losses in zip(*(own["training"] for own in each))],
+            held_out=[list(chain(*losses)) for losses in zip(*(own["held_out"] for own in each))],
+        )
         return _averaged(self._task, self._architecture, loss, networks, held_out, curves)
 
 
 def _averaged(
-    task: Task, architecture: Architecture, loss: Loss, networks: list[dict], held_out: np.ndarray, curves: dict
+    task: Task,
+    architecture: Architecture,
+    loss: Loss,
+    networks: list[Parameters],
+    held_out: np.ndarray,
+    curves: LearningCurves,
 ) -> Fit:
-    def forward(x: Any) -> Any:
+    def forward(x: AnyArray) -> AnyArray:
         first, *others = (loss.score(architecture(network, x)) for network in networks)
         return sum(others, first) * (1 / len(networks)) if others else first
 

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Lock
-from typing import Any
+from typing import TypeVar
 
 import cloudpickle
 
@@ -18,20 +18,22 @@ from neyman.parallel import cores
 
 # By process, since a fork copies these. An interpreter is kept for what it has compiled, and ends with its input.
 _locks: dict[int, Lock] = {}
-_interpreters: dict[tuple[int, int], subprocess.Popen] = {}
+_interpreters: dict[tuple[int, int], subprocess.Popen[bytes]] = {}
+Result = TypeVar("Result")
 
 
-def in_fresh_process(call: Callable[[], Any]) -> Any:
+def in_fresh_process(call: Callable[[], Result]) -> Result:
     key, question = (os.getpid(), cores()), cloudpickle.dumps(call)
     with _locks.setdefault(os.getpid(), Lock()):
-        other: Any = _interpreters.pop(key, None) or _started()
+        other = _interpreters.pop(key, None) or _started()
+        assert other.stdin and other.stdout
         try:
             pickle.dump(question, other.stdin)
             other.stdin.flush()
             result, error = pickle.load(other.stdout)
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise OSError("The process that trains the networks has died. It may need more memory.") from None
-        except BaseException:  # after Ctrl-C, its answer would be taken for the next call's
+        except BaseException:  # after Ctrl-C, its reply would be taken for the next call's
             other.kill()
             raise
         _interpreters[key] = other
@@ -40,7 +42,7 @@ def in_fresh_process(call: Callable[[], Any]) -> Any:
     return result
 
 
-def _started() -> subprocess.Popen:
+def _started() -> subprocess.Popen[bytes]:
     variables = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "NEYMAN_THREADS": str(cores())}
     command = [sys.executable, "-P", "-m", __name__]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables)
@@ -48,11 +50,11 @@ def _started() -> subprocess.Popen:
 
 def _serve() -> None:
     replies = os.dup(1)
-    os.dup2(2, 1)  # what a library prints must not mix with the answers
+    os.dup2(2, 1)  # what a library prints must not mix with the replies
     with suppress(EOFError, BrokenPipeError, KeyboardInterrupt), os.fdopen(replies, "wb") as pipe:
         while question := pickle.load(sys.stdin.buffer):
             try:
-                reply: tuple[Any, Any] = pickle.loads(question)(), None
+                reply: tuple[object, Exception | None] = pickle.loads(question)(), None
             except Exception as error:
                 reply = None, error
             cloudpickle.dump(reply, pipe)

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
+from neyman.hints import AnyArray
+from neyman.learners.neural.architecture import Parameters
 from neyman.model.activations import ACTIVATIONS
 
 
@@ -15,12 +16,12 @@ class Perceptron:
     activation: str
     start: float = 0.0  # the output before training
 
-    def __call__(self, parameters: dict[str, Any], x: Any) -> Any:
+    def __call__(self, parameters: Parameters, x: AnyArray) -> AnyArray:
         last = len(self.hidden)
         output = parameters[f"weight{last}"] @ self.last_units(parameters, x) + parameters[f"bias{last}"]
         return x.__array_namespace__().reshape(output, (-1,))
 
-    def last_units(self, parameters: dict[str, Any], x: Any) -> Any:
+    def last_units(self, parameters: Parameters, x: AnyArray) -> AnyArray:
         """(unit, row). With rows last, XLA needs no transposes for the gradient, and narrow layers vectorise."""
         units = x.T
         for layer in range(len(self.hidden)):
@@ -31,7 +32,7 @@ class Perceptron:
         """Rounded up, so that tables of similar width share compiled code."""
         return next((width for width in (12, 20, 32) if columns <= width), -(-columns // 16) * 16)
 
-    def initial(self, columns: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    def initial(self, columns: int, rng: np.random.Generator) -> Parameters:
         parameters = {}
         for layer, (inputs, units) in enumerate(pairwise((columns, *self.hidden, 1))):
             last = layer == len(self.hidden)
@@ -42,5 +43,5 @@ class Perceptron:
             parameters[f"bias{layer}"] = np.full((1, 1), self.start) if last else rng.normal(size=(units, 1)) * 0.3
         return parameters
 
-    def frozen(self, parameters: dict[str, np.ndarray], columns: int) -> dict[str, np.ndarray]:
+    def frozen(self, parameters: Parameters, columns: int) -> Parameters:
         return parameters | {"weight0": parameters["weight0"][:, :columns]}

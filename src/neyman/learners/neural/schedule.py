@@ -15,5 +15,3 @@ class Schedule:
     patience: int | None  # rounds without a gain before a network stops; None keeps the last round
     averaged: bool
     dropout: float = 0.0  # the share of inputs that are zeroed at each step
-
-

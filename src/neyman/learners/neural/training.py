@@ -1,19 +1,20 @@
 """The one training loop: batches, held-out rows, early stopping and learning curves."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import numpy as np
 
 from neyman.errors import NeymanError
+from neyman.learners.neural.architecture import Parameters
 from neyman.learners.neural.backend import on_jax
 from neyman.learners.neural.batches import Features, dropout_masks, full_batch, paired
-from neyman.learners.neural.descent import Parameters, Program, Rates, descend, initial_state, outputs_of
+from neyman.learners.neural.descent import Program, Rates, descend, initial_state, outputs_of
 from neyman.learners.neural.schedule import Schedule
+from neyman.model.records import LearningCurves
 from neyman.progress import progress
 
-_LEAST_GAIN = 2e-5
+_LEAST_GAIN = 2e-5  # in the mean loss, which is worth about 0.0002 in the squared error of log r
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,11 @@ class Rows:
     held: np.ndarray  # (network, row): the rows that each network must not learn from
 
 
-
-
 @dataclass(frozen=True)
 class Trained:
     parameters: Parameters  # each network's best
     held_out: np.ndarray  # (network, row): raw outputs on its held-out rows, NaN elsewhere
-    curves: dict[str, list]  # "steps", and the losses "training" and "held_out" by round and network
+    curves: LearningCurves
 
 
 @on_jax
@@ -48,7 +47,7 @@ def train(
     state, best = initial_state(program, parameters), jax.tree.map(np.array, parameters)
     best_loss, best_outputs = np.full(count, np.inf), np.zeros(watched.weights.shape)
     stalled, step_size = np.zeros(count, int), np.full(count, float(schedule.rate))
-    curves: dict[str, list] = {"steps": [], "training": [], "held_out": []}
+    curves: dict[str, list[np.ndarray]] = {"training": [], "held_out": []}
     patience = schedule.patience if watched.any else None
     with progress("Training", schedule.rounds, "rounds") as bar:
         for finished in range(schedule.rounds):
@@ -62,7 +61,6 @@ def train(
                 left -= steps
             outputs = watched.outputs(program, state.average, x)
             loss = _losses(program, outputs, watched.weights)
-            curves["steps"].append((finished + 1) * schedule.steps_per_round)
             last_weights = np.asarray(chunk.weights)[:, (steps - 1) % len(chunk.index)]
             curves["training"].append(_losses(program, np.asarray(last_outputs), last_weights))
             curves["held_out"].append(loss)
@@ -79,8 +77,11 @@ def train(
                     break
     if not np.isfinite(best_loss).all() or not all(np.isfinite(part).all() for part in best.values()):
         raise NeymanError("Training diverged. Lower the learning rate, or choose the cross-entropy loss.")
-    listed = {name: np.nan_to_num(np.round(curve, 5)).tolist() for name, curve in curves.items()}
-    return Trained(best, watched.scatter(best_outputs), listed)
+    training, held_out = (np.nan_to_num(np.round(curve, 5)).tolist() for curve in curves.values())
+    ends = [schedule.steps_per_round * (1 + k) for k in range(len(training))]
+    return Trained(
+        best, watched.scatter(best_outputs), LearningCurves(steps=ends, training=training, held_out=held_out)
+    )
 
 
 class _HeldOut:
@@ -95,7 +96,7 @@ class _HeldOut:
         self._index[self._real] = np.nonzero(rows.held)[1]
         self.weights = np.take_along_axis(signed_shares(rows, rows.held), self._index, axis=1) * self._real
 
-    def outputs(self, program: Program, parameters: Parameters, x: Any) -> np.ndarray:
+    def outputs(self, program: Program, parameters: Parameters, x: jax.Array) -> np.ndarray:
         starts = range(0, self._index.shape[1], self._chunk)
         parts = [outputs_of(program.forward, parameters, x, self._index[:, i : i + self._chunk]) for i in starts]
         return np.concatenate(parts, axis=1) if parts else np.zeros(self._index.shape)

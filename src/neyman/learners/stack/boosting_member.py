@@ -8,8 +8,8 @@ import numpy as np
 from neyman.hints import AnyArray
 from neyman.learners.stack.plan import TreePlan
 from neyman.learners.task import Task
-from neyman.numerics.top import leading
 from neyman.learners.trees.boosters import Boosted
+from neyman.numerics.top import leading
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from neyman.hints import AnyArray
+from neyman.learners.held_out import held_out_scores
 from neyman.learners.stack.blend import member_weights
 from neyman.learners.stack.members import fit_members
 from neyman.learners.stack.outliers import with_outliers
-from neyman.hints import AnyArray
 from neyman.learners.stack.plan import Plan
-from neyman.model.records import LearnerDetails, TableRow
 from neyman.learners.task import ROWS_AT_ONCE, Fit, Task
-from neyman.learners.held_out import held_out_scores
+from neyman.model.records import Details, TableRow
 
 _SURE_TOTAL = 0.85  # of the weights. Their prior keeps them above it, so a smaller total is a share of log r = 0
 
@@ -31,7 +31,7 @@ def fit_stack(task: Task, mixtures: bool | None = None) -> Fit:
     disagreement = np.average(np.square(at_probe - np.average(at_probe, 0, shares)), 0, shares)
     variance = np.average([fit.variance for _, fit in used], 0, shares) + disagreement
     table = [_table_row(task, name, fit, weights.get(name, 0.0)) for name, fit in members.items()]
-    details = LearnerDetails(rows_at_once=ROWS_AT_ONCE)
+    details = Details(rows_at_once=ROWS_AT_ONCE)
     for own in fits.values():
         details.update(own.details)
     optimism = sum(weight * fit.optimism for weight, fit in used)

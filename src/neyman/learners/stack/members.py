@@ -70,7 +70,11 @@ def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
             later.append(partial(_mixture, task, plan.mixture, relevance, additive))
         more = _together(later, task, bar)
         fits = done.fits | ({"networks": networks.fit(more.networks)} if plan.networks else {}) | more.fits
-        if (trees := done.trees or more.trees) and plan.trees and _gain_of_trees(task, trees, fits) > plan.trees.least_gain:
+        if (
+            (trees := done.trees or more.trees)
+            and plan.trees
+            and _gain_of_trees(task, trees, fits) > plan.trees.least_gain
+        ):
             return fits | {"trees": trees.finish(task.sharpened, cross_fits_trees(task))}
         return fits | {"trees": None}
 

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neyman.learners.neural.ensembles import Ensemble
-from neyman.learners.neural.perceptron import Perceptron
-from neyman.learners.task import FOLDS, Task
 from neyman.hints import AnyArray
 from neyman.learners.neural.architecture import Parameters
+from neyman.learners.neural.ensembles import Ensemble
+from neyman.learners.neural.perceptron import Perceptron
 from neyman.learners.stack.plan import NetworkPlan
+from neyman.learners.task import FOLDS, Task
 from neyman.losses import Loss
-
 
 
 @dataclass(frozen=True)
@@ -20,17 +19,17 @@ class _Gated:
 
     body: Perceptron
 
-    def __call__(self, parameters: dict[str, Any], x: Any) -> Any:
+    def __call__(self, parameters: Parameters, x: AnyArray) -> AnyArray:
         output = parameters["weight3"] @ self.last_units(parameters, x) + parameters["weight_shortcut"] @ x.T
         return x.__array_namespace__().reshape(output + parameters["bias3"], (-1,))
 
-    def last_units(self, parameters: dict[str, Any], x: Any) -> Any:
+    def last_units(self, parameters: Parameters, x: AnyArray) -> AnyArray:
         return self.body.last_units(parameters | {"weight0": parameters["weight0"] * parameters["weight_gate"]}, x)
 
     def width(self, columns: int) -> int:
         return self.body.width(columns)
 
-    def frozen(self, parameters: dict[str, np.ndarray], columns: int) -> dict[str, np.ndarray]:
+    def frozen(self, parameters: Parameters, columns: int) -> Parameters:
         return parameters | {
             name: parameters[name][:, :columns] for name in ("weight0", "weight_gate", "weight_shortcut")
         }

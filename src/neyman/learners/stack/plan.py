@@ -89,11 +89,27 @@ class Plan:
             mixture=MixturePlan(sizes) if (not quick if mixtures is None else mixtures) else None,
             kernel=KernelPlan(600) if best else KernelPlan(300) if rows <= _MANY_ROWS and not quick else None,
             # Below 3,000 rows the kernel does their job better, and JAX takes longer to start than all else.
-            networks=_networks(rows, task.sharpened.weights.sum(), best) if best or (rows >= 3000 and not quick) else None,
+            networks=_networks(rows, task.sharpened.weights.sum(), best)
+            if best or (rows >= 3000 and not quick)
+            else None,
             # A leaf takes ten rows, and so the smaller class must fill one.
             trees=_trees(task) if rows >= 200 and min(task.y.sum(), (~task.y).sum()) >= 10 else None,
             guided=not quick,
         )
+
+
+@dataclass(frozen=True)
+class PixelPlan:
+    """For pixels, where no member but a network can add anything."""
+
+    convolutions: bool
+    ensemble: int
+    hidden: int = 256  # without convolutions
+
+    @classmethod
+    def of(cls, task: Task) -> "PixelPlan":
+        picture = len(task.row_shape) in (2, 3) and min(task.row_shape[:2]) >= 8  # two strides leave 2 × 2
+        return cls(picture and task.effort != "quick", 3 if task.effort == "best" else 1)
 
 
 def cross_fits_trees(task: Task) -> bool:

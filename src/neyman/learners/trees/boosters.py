@@ -12,9 +12,9 @@ import numpy as np
 
 from neyman.cluster import spread
 from neyman.errors import NeymanError
-from neyman.learners.task import FOLDS, Fit, Task
-from neyman.learners.cross_fitting import NO_FOLD, cross_fit
 from neyman.hints import Forward
+from neyman.learners.cross_fitting import NO_FOLD, cross_fit
+from neyman.learners.task import Fit, Task
 from neyman.model.trees import Nodes, sum_of_trees
 
 if TYPE_CHECKING:
@@ -90,7 +90,9 @@ class Boosted:
     def finish(self, task: Task, every_fold: bool) -> Fit:
         """The remaining folds, on one thread each, and a fit to all rows; or the first fold's trees alone."""
         if every_fold:
-            crossed = cross_fit(task, lambda fold: self._without(task, fold), self._scores, and_whole=True, mapped=spread)
+            crossed = cross_fit(
+                task, lambda fold: self._without(task, fold), self._scores, and_whole=True, mapped=spread
+            )
             final, held_out, variance = crossed.parts[NO_FOLD], crossed.held_out, crossed.variance
         else:  # what the later, less certain trees added stands in for the spread of refits
             final, held_out, probe = self.first, self.held_out, task.x[task.probe]

@@ -1,17 +1,10 @@
 """What the learners on scikit-learn's trees share."""
 
-from collections.abc import Callable
-
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from neyman.hints import AnyArray
-from neyman.learners.task import FOLDS, Task
 from neyman.model.trees import Nodes
-from neyman.parallel import in_threads
-from neyman.progress import progress
-
-
 
 _HALF_A_VOTE = 0.002  # among the 250 trees of a default forest
 

@@ -1,0 +1,58 @@
+"""Trees that vote: discrete AdaBoost (Freund and Schapire, 1997), and bagging (Breiman, 1996 and 2001)."""
+
+import numpy as np
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from neyman.errors import NeymanError
+from neyman.learners.cross_fitting import cross_fit, side_by_side
+from neyman.learners.task import FOLDS, Fit, Task
+from neyman.learners.trees.fitted_trees import log_odds, nodes, shares_of_h1
+from neyman.model.trees import sum_of_trees
+
+_MOST_LEAVES = 2000  # bounds the size of the file
+_SMALLEST_BOOSTED_LEAF = 200  # one row in so many; a smaller leaf would chase the rows that boosting has made heavy
+_LEAST_LEAVES = 20  # that `min_leaf` must leave room for, in a small sample
+
+
+def fit_adaboost(task: Task, trees: int, depth: int, learning_rate: float) -> Fit:
+    """The weighted vote, averaged over one fit without each fold."""
+
+    def without(fold: int) -> AdaBoostClassifier:
+        rows = task.without_fold(fold)
+        tree = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=1 + len(rows.y) // _SMALLEST_BOOSTED_LEAF)
+        booster = AdaBoostClassifier(
+            tree, n_estimators=trees, learning_rate=learning_rate, random_state=task.seed + fold
+        )
+        try:
+            return booster.fit(rows.x, rows.y, rows.balanced_weights)
+        except ValueError:
+            raise NeymanError("AdaBoost's first tree is no better than chance. Choose another learner.") from None
+
+    crossed = cross_fit(task, without, AdaBoostClassifier.decision_function, mapped=side_by_side)
+    votes = [
+        nodes(tree, np.where(shares_of_h1(tree) > 0.5, 2, -2) * weight / booster.estimator_weights_.sum() / FOLDS)
+        for booster in crossed.parts.values()
+        for tree, weight in zip(booster.estimators_, booster.estimator_weights_)
+    ]
+    return crossed.fit(lambda x: sum_of_trees(x, votes), is_log_ratio=False)
+
+
+def fit_bagged(task: Task, trees: int, min_leaf: int, features_per_split: str | None) -> Fit:
+    """A fifth of the trees are grown without each fold, so that every row has a held-out vote."""
+
+    def without(fold: int) -> RandomForestClassifier:
+        rows = task.without_fold(fold)
+        return RandomForestClassifier(
+            trees // FOLDS,
+            criterion="entropy",
+            min_samples_leaf=min(min_leaf, 1 + len(rows.y) // _LEAST_LEAVES),
+            max_features=features_per_split,
+            max_leaf_nodes=_MOST_LEAVES,
+            random_state=task.seed + fold,
+        ).fit(rows.x, rows.y, rows.weights)
+
+    crossed = cross_fit(task, without, lambda forest, x: log_odds(forest.predict_proba(x)[:, 1]), mapped=side_by_side)
+    every = [tree for forest in crossed.parts.values() for tree in forest.estimators_]
+    votes = [nodes(tree, shares_of_h1(tree) / len(every)) for tree in every]
+    return crossed.fit(lambda x: log_odds(sum_of_trees(x, votes)), is_log_ratio=False)
