@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ import pytest
 from distributed import Client
 
 import neyman as ny
-from neyman.learners.stack import network_member
+from neyman.learners.stack import plan
 
 
 class Cluster:
@@ -81,7 +82,8 @@ def test_scoring_over_files_gives_the_same_rows_in_the_same_order(cluster, cli, 
     "options", [{}, {"event": "event", "folds": 2, "effort": "quick"}], ids=["stack", "event folds"]
 )
 def test_the_same_seed_gives_the_same_model(options, cluster, rng, monkeypatch):
-    monkeypatch.setattr(network_member, "_ROWS_TO_TRAIN_APART", 3000)
+    planned = plan._networks
+    monkeypatch.setattr(plan, "_networks", lambda *sizes: replace(planned(*sizes), apart=True))
     h0, h1 = ({"event": np.arange(1600), "a": rng.normal(size=1600), "b": rng.normal(size=1600)} for _ in range(2))
     h1["b"] += 1.0 * (h1["a"] > 0) * (h1["b"] > 0)
     options = options | {"columns": ["a", "b"], "seed": 3}

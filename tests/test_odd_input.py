@@ -1,7 +1,6 @@
 """Every public function gives a sound result or a NeymanError, whatever it is fed."""
 
 import inspect
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +16,7 @@ import neyman as ny
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 ROWS = 400
+LONGEST_MESSAGE = 1000  # characters: it names the cause, and does not repeat a huge input
 ODD = [
     *(None, True, 0, -1, 2, 0.5, 1e300, 10**30, np.nan, np.inf, 1j, np.float32(0.25), np.array(3), b"a", object(), len),
     *("", " ", "a", "a\0", "\ud800", "x" * 5000, Path("absent.csv"), [], (), {}, {1, 2}, [None], [[]], ["a", 1], [{}]),
@@ -88,7 +88,7 @@ def calls(s):
         "load": (ny.load, {"path": s.folder / "model.onnx"}),
         "score_files": (ny.score_files, files),
         "reweight_files": (ny.reweight_files, files),
-        "save_report": (ny.save_report, {"result": None, "path": s.folder / "r.html"}),
+        "save_report": (ny.save_report, {"result": s.report, "path": s.folder / "r.html"}),
         "on_cluster": (on_cluster, {"scheduler": None}),
         "limit_threads": (limit_threads, {"count": 1}),
         **{f"Model.{name}": (getattr(s.model, name), rows) for name in ("log_ratio", "ratio", "posterior")},
@@ -132,11 +132,16 @@ def parameters_of(function):
 
 
 def check(function, arguments):
-    with suppress(ny.NeymanError):
-        result = function(**arguments)
-        numbers = getattr(result, "weights", getattr(result, "pvalue", result))
-        if isinstance(numbers, np.ndarray | float):
-            assert np.isfinite(numbers).all()
+    result = function(**arguments)
+    numbers = getattr(result, "weights", getattr(result, "pvalue", result))
+    if isinstance(numbers, np.ndarray | float):
+        assert np.isfinite(numbers).all()
+
+
+def test_every_plain_call_succeeds(sound):
+    """Else an odd argument would never get past the fault in the others."""
+    for function, arguments in calls(sound).values():
+        check(function, arguments)
 
 
 def test_every_public_name_is_fed(sound):
@@ -144,6 +149,7 @@ def test_every_public_name_is_fed(sound):
     assert {name.partition(".")[0] for name in calls(sound)} >= set(ny.__all__) - results
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("part", range(4))
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(data=st.data())
@@ -152,4 +158,9 @@ def test_one_odd_argument_gives_a_result_or_a_clear_error(part, sound, monkeypat
     every = calls(sound)
     function, arguments = every[data.draw(st.sampled_from(list(every)[part::4]))]
     name = data.draw(st.sampled_from(parameters_of(function)))
-    check(function, arguments | {name: data.draw(st.sampled_from(ODD) | NUMBERS)})
+    try:
+        check(function, arguments | {name: data.draw(st.sampled_from(ODD) | NUMBERS)})
+    except ny.NeymanError as error:
+        message = str(error)
+        assert len(message.split()) > 2 and len(message) < LONGEST_MESSAGE, message
+        assert "Traceback" not in message

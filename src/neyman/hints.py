@@ -8,7 +8,7 @@ import numpy as np
 
 Json: TypeAlias = "bool | int | float | str | Sequence[Json] | Mapping[str, Json] | None"
 ColumnNames: TypeAlias = str | int | Sequence[str | int]  # names or positions
-Operand: TypeAlias = float | np.ndarray | np.generic
+Operand: TypeAlias = float | np.ndarray | np.number
 
 
 class Array(Protocol):

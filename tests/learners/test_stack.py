@@ -108,11 +108,11 @@ def test_leave_one_out_scores_match_refits(rng):
     task, variances = Task.of(x, rng.logistic(size=120) < x[:, 0], np.ones(120), 0), np.ones(4)
 
     def solved(weights):
-        regression = Regression(Task(x, task.y, weights, task.position, 0), lambda rows: x[rows].T)
+        regression = Regression(Task(x, task.labels, weights, task.position, 0), lambda rows: x[rows].T)
         regression.task.__dict__["offset"] = task.offset
         coefficients = np.zeros(4)
         for _ in range(5):
-            coefficients, scores, factor = regression.solve(variances, coefficients, 3)
+            coefficients, scores, factor, _ = regression.solve(variances, coefficients, 3)
         return regression, scores, factor
 
     regression, scores, factor = solved(task.weights)

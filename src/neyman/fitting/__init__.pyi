@@ -5,6 +5,7 @@ from .features import Encoder as Encoder
 from .features import blind_encoder as blind_encoder
 from .options import FitKeywords as FitKeywords
 from .options import FitOptions as FitOptions
+from .options import KeywordsBesideSeed as KeywordsBesideSeed
 from .options import split_options as split_options
 from .out_of_fold import cross_fit_described as cross_fit_described
 from .pipeline import LearningOptions as LearningOptions
@@ -14,3 +15,4 @@ from .quick_ratios import ratio_on_terms as ratio_on_terms
 from .refits import Refits as Refits
 from .two_classes import fit as fit
 from .two_classes import fit_described as fit_described
+from .two_classes import fit_given as fit_given

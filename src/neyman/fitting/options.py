@@ -1,5 +1,7 @@
 """The keywords of a fit, for procedures that pass them on."""
 
+from typing import TypedDict
+
 from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices, GroupLike
 from neyman.errors import NeymanError
@@ -16,15 +18,24 @@ class FitOptions(LearningOptions, total=False):
     folds: int
 
 
-class FitKeywords(FitOptions, total=False):
-    """Those of `ny.fit`, after the samples and their weights."""
+class KeywordsBesideSeed(TypedDict, total=False):
+    """Those of `ny.fit` after the samples and their weights, for a procedure that has a seed of its own."""
 
+    learner: LearnerLike
+    effort: str
+    missing: float | None
+    event: str | None
+    folds: int
     group: GroupLike
     counts: bool | None
     columns: ColumnNames | None
     exclude: ColumnNames
     include: ColumnNames
     max_rows: int | None
+
+
+class FitKeywords(KeywordsBesideSeed, total=False):
+    seed: int
 
 
 def split_options(keywords: FitKeywords) -> tuple[Choices, FitOptions]:

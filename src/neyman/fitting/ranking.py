@@ -11,7 +11,7 @@ import numpy as np
 from neyman.data.describing.description import Description
 from neyman.errors import NeymanError, require_seed, silenced
 from neyman.fitting.catalog import LEARNERS, LearnerLike
-from neyman.fitting.options import FitKeywords, FitOptions, split_options
+from neyman.fitting.options import FitOptions, KeywordsBesideSeed, split_options
 from neyman.fitting.two_classes import fit_described
 from neyman.io.described import Inputs, read_described
 from neyman.io.sources import SampleLike, WeightsLike
@@ -53,7 +53,7 @@ def compare(
     weights1: WeightsLike = None,
     learners: Sequence[LearnerLike] | LearnerLike = None,
     seed: int = 0,
-    **fit_options: Unpack[FitKeywords],
+    **fit_options: Unpack[KeywordsBesideSeed],
 ) -> Ranking:
     """Fit each learner on the same three quarters of the units, and rank them on the rest.
 
@@ -76,12 +76,12 @@ def compare(
     """
     require_seed(seed)
     inputs = Inputs((h0, h1), (weights0, weights1), max_rows=fit_options.get("max_rows"), seed=seed)
-    choices, options = split_options(fit_options)
-    return compare_described(read_described(inputs, choices), learners, options | {"seed": seed})
+    choices, options = split_options({**fit_options, "seed": seed})
+    return compare_described(read_described(inputs, choices), learners, **options)
 
 
 def compare_described(
-    described: Description, learners: Sequence[LearnerLike] | LearnerLike, options: FitOptions
+    described: Description, learners: Sequence[LearnerLike] | LearnerLike = None, **options: Unpack[FitOptions]
 ) -> Ranking:
     """Any learner among the options is passed over."""
     held_rows = described.units.positions(described.y, np.random.default_rng([options.get("seed", 0), 2])) < _HELD

@@ -1,8 +1,11 @@
 """`ny.fit`."""
 
+from collections.abc import Sequence
 from typing import Unpack
 
-from neyman.data.describing.choices import GroupLike
+import numpy as np
+
+from neyman.data.describing.choices import Choices, GroupLike
 from neyman.data.describing.description import Description
 from neyman.fitting.catalog import LearnerLike, as_learner
 from neyman.fitting.event_folds import learn_by_fold
@@ -75,6 +78,19 @@ def fit(
     )
     described = read_described(Inputs((h0, h1), (weights0, weights1), max_rows=max_rows, seed=seed), choices)
     return fit_described(described, learner, event=event, folds=folds, missing=missing, effort=effort, seed=seed)
+
+
+@serial_libraries()
+def fit_given(
+    h0: np.ndarray,
+    h1: np.ndarray,
+    context: Sequence[int],
+    learner: LearnerLike = None,
+    **options: Unpack[LearningOptions],
+) -> Model:
+    """The ratio of the other columns given those at these positions, for independent rows."""
+    described = read_described(Inputs((h0, h1)), Choices(list(range(h0.shape[1])), group=False))
+    return learn_model(as_learner(learner), described, [described.schema.columns[j] for j in context], **options)
 
 
 def fit_described(

@@ -9,7 +9,7 @@ import numpy as np
 MOST_ROTATED = 24  # columns; the rows needed grow as their square, and a fit looks at 12,000
 _STEPS, _SETTLED = 30, 1e-5  # directions that are far from normal converge cubically; normal ones never do
 _GRID = 32  # steps in a unit. Among normal directions the iteration is chaotic, and must not see rounding errors
-_STEIN_SPREAD = 0.33  # the standard deviation of z·g(z) − g′(z), given the variance of a normal z, is 0.31
+_STEIN_SPREAD = 0.33  # about the standard deviation of z·g(z) − g′(z), for a normal z of known variance
 
 
 def independent_directions(white: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,7 @@ from neyman.learners.additive.terms import Term
 from neyman.learners.linear.logistic import INTERCEPT_VARIANCE
 
 VARIANCES = np.r_[0, np.geomspace(1e-6, 1e3, 46)]
-# Heavy-tailed in log v, about an effect of 0.14 in log r, and within a factor of 20 half of the time or more.
+# Heavy-tailed in log v, about v = 0.02, an effect of 0.14 in log r; four times in five, within a factor of 20.
 _SLAB = np.r_[0, 1 / (1 + (np.log(VARIANCES[1:] / 0.02) / 3) ** 2) ** 2]
 _SLAB /= _SLAB.sum()
 _SPIKE = 1.0 * (VARIANCES == 0)

@@ -73,7 +73,7 @@ class Encoder:
         gaps = np.array([0 if k in self.flag_missing else -LIMIT for k in range(len(taken))], np.float32)
         return replace(self, taken=taken, numeric=numeric, categories=categories, gaps=gaps)
 
-    def novelties(self, numbers: AnyArray, texts: AnyArray) -> AnyArray:
+    def novelties(self, numbers: AnyArray, texts: AnyArray) -> AnyArray | np.float32:
         """(row, 1): how many of a row's values are of a kind that training never saw, and no feature shows."""
         xp, flags = numbers.__array_namespace__(), []
         if len(whole := np.flatnonzero(~self.had_gaps)):

@@ -43,7 +43,7 @@ class State(NamedTuple):
 class Batches(NamedTuple):
     """Networks share the rows of a batch, but each has its own labels and weights."""
 
-    index: Held  # (batch, row)
+    rows: Held  # (batch, row): positions among the features
     weights: Held  # (network, batch, row); positive for H1 and negative for H0
 
 
@@ -69,7 +69,7 @@ def descend(
 ) -> tuple[State, jax.Array]:
     """Take `steps` steps, cycling through the batches. Also returns the raw outputs on the last batch."""
 
-    def step(state: State, weights: jax.Array, rates: Rates, index: Held) -> tuple[State, jax.Array]:
+    def step(state: State, weights: Held, rates: Rates, index: Held) -> tuple[State, jax.Array]:
         rows = x.at[index].get(mode="promise_in_bounds")
         if isinstance(program.forward, Augmenting):
             rows = program.forward.varied(rows, state.steps)
@@ -91,9 +91,9 @@ def descend(
         parameters = jax.tree.map(lambda old, move: old - rates.step * move, state.parameters, direction)
         return State(parameters, state.average, optimizer, state.steps + 1), outputs
 
-    def run(state: State, weights: jax.Array, rates: Rates) -> tuple[State, jax.Array]:
+    def run(state: State, weights: Held, rates: Rates) -> tuple[State, jax.Array]:
         def body(index: jax.Array, carried: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
-            return step(carried[0], weights[index % len(weights)], rates, batches.index[index % len(weights)])
+            return step(carried[0], weights[index % len(weights)], rates, batches.rows[index % len(weights)])
 
         def stride(number: jax.Array, carried: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
             first = number * _STRIDE

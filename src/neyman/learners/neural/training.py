@@ -42,7 +42,7 @@ def train(
     labels = rows.y if rows.y.ndim == 1 else rows.y[0]
     batches = full_batch(signed) if schedule.batch is None else paired(labels, signed, schedule.batch, rng)
     x = rows.features.on_device
-    masks = dropout_masks(schedule.dropout, next(batches).index.shape[1], x.shape[1], rng) if schedule.dropout else None
+    masks = dropout_masks(schedule.dropout, next(batches).rows.shape[1], x.shape[1], rng) if schedule.dropout else None
     watched = _HeldOut(rows)
     state, best = initial_state(program, parameters), jax.tree.map(np.array, parameters)
     best_loss, best_outputs = np.full(count, np.inf), np.zeros(watched.weights.shape)
@@ -56,12 +56,12 @@ def train(
             left = schedule.steps_per_round
             while left:
                 chunk = next(batches)
-                steps = left if schedule.batch is None else min(left, len(chunk.index))
+                steps = left if schedule.batch is None else min(left, len(chunk.rows))
                 state, last_outputs = descend(program, state, x, masks, chunk, rates, steps)
                 left -= steps
             outputs = watched.outputs(program, state.average, x)
             loss = _losses(program, outputs, watched.weights)
-            last_weights = np.asarray(chunk.weights)[:, (steps - 1) % len(chunk.index)]
+            last_weights = np.asarray(chunk.weights)[:, (steps - 1) % len(chunk.rows)]
             curves["training"].append(_losses(program, np.asarray(last_outputs), last_weights))
             curves["held_out"].append(loss)
 
