@@ -1,39 +1,41 @@
 """The keywords of a fit, for procedures that pass them on."""
 
-from typing import TYPE_CHECKING, TypedDict
+from typing import TypedDict
 
 from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices, GroupLike
 from neyman.errors import NeymanError
+from neyman.fitting.catalog import LearnerLike
+from neyman.fitting.pipeline import LearningOptions
 from neyman.hints import ColumnNames
-
-if TYPE_CHECKING:
-    from neyman.fitting.catalog import LearnerLike
-
-
-class LearningOptions(TypedDict, total=False):
-    missing: float | None
-    effort: str
-    seed: int
 
 
 class FitOptions(LearningOptions, total=False):
     """Those of `fit_described`."""
 
-    learner: "LearnerLike"
+    learner: LearnerLike
     event: str | None
     folds: int
 
 
-class FitKeywords(FitOptions, total=False):
-    """Those of `ny.fit`, after the samples and their weights."""
+class KeywordsBesideSeed(TypedDict, total=False):
+    """Those of `ny.fit` after the samples and their weights, for a procedure that has a seed of its own."""
 
+    learner: LearnerLike
+    effort: str
+    missing: float | None
+    event: str | None
+    folds: int
     group: GroupLike
     counts: bool | None
     columns: ColumnNames | None
     exclude: ColumnNames
     include: ColumnNames
     max_rows: int | None
+
+
+class FitKeywords(KeywordsBesideSeed, total=False):
+    seed: int
 
 
 def split_options(keywords: FitKeywords) -> tuple[Choices, FitOptions]:
