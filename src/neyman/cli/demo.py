@@ -1,6 +1,6 @@
 """`neyman demo`."""
 
-from neyman.cli.options import Json, show
+from neyman.cli.option_groups import Json, show
 from neyman.text import aligned
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import neyman as ny
-from neyman.cli.options import Classes, Json, Reading, ReportFile, Rows, show
+from neyman.cli.option_groups import Classes, Json, Reading, ReportFile, Rows, show
 from neyman.cli.rows import check_outputs
 
 

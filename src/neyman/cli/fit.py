@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, Rows, Scheduler, show
+from neyman.cli.option_groups import Classes, Json, Learning, Reading, ReportFile, Rows, Scheduler, show
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
 

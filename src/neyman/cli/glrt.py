@@ -6,7 +6,17 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import FeatureKeywords, Json, Learning, Reading, ReportFile, Rows, Scheduler, UnitKeywords, show
+from neyman.cli.option_groups import (
+    FeatureKeywords,
+    Json,
+    Learning,
+    Reading,
+    ReportFile,
+    Rows,
+    Scheduler,
+    UnitKeywords,
+    show,
+)
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neyman.cli.options import show
+from neyman.cli.option_groups import show
 
 if TYPE_CHECKING:
     import numpy as np

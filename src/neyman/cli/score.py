@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Json, Reading, ReportFile, Scheduler
+from neyman.cli.option_groups import Json, Reading, ReportFile, Scheduler
 from neyman.cli.rows import Tally, check_outputs, deliver
 
 

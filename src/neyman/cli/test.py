@@ -7,7 +7,7 @@ from typing import Annotated, TypedDict, cast
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Classes, Json, Learning, Reading, ReportFile, Rows, Scheduler, show
+from neyman.cli.option_groups import Classes, Json, Learning, Reading, ReportFile, Rows, Scheduler, show
 from neyman.cli.rows import Tally, check_outputs, deliver
 from neyman.errors import NeymanError
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Json, Learning, Reading, ReportFile, show
+from neyman.cli.option_groups import Json, Learning, Reading, ReportFile, show
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
 from neyman.text import listing

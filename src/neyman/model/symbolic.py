@@ -60,10 +60,10 @@ class Tensor:
     def T(self) -> "Tensor":
         return apply("Transpose", self, perm=[1, 0])
 
-    def __gt__(self, other: Value) -> "Tensor":
+    def __gt__(self, other: "Tensor | float | np.ndarray") -> "Tensor":
         return apply("Greater", self, other)
 
-    def __lt__(self, other: Value) -> "Tensor":
+    def __lt__(self, other: "Tensor | float | np.ndarray") -> "Tensor":
         return apply("Less", self, other)
 
     def __neg__(self) -> "Tensor":

@@ -8,8 +8,8 @@ import numpy as np
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.copies import find_matches, gathered_weights
 from neyman.data.describing.counts import is_table_of_cells, spread_counts
-from neyman.data.describing.features import pooled
 from neyman.data.describing.grouping import Grouping, find_grouping, with_twins
+from neyman.data.describing.pooling import pooled
 from neyman.data.describing.recorded import DescribedRecord, SampleRecord, in_words
 from neyman.data.describing.roles import (
     GROUP,
