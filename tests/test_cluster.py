@@ -81,6 +81,7 @@ def test_scoring_over_files_gives_the_same_rows_in_the_same_order(cluster, cli, 
 @pytest.mark.parametrize(
     "options", [{}, {"event": "event", "folds": 2, "effort": "quick"}], ids=["stack", "event folds"]
 )
+@pytest.mark.long
 def test_the_same_seed_gives_the_same_model(options, cluster, rng, monkeypatch):
     planned = plan._networks
     monkeypatch.setattr(plan, "_networks", lambda *sizes: replace(planned(*sizes), apart=True))
@@ -101,6 +102,7 @@ def test_the_default_glrt_gives_the_same_null(cluster, rng):
     assert cluster.worked() >= 3
 
 
+@pytest.mark.long
 def test_refits_survive_a_worker_that_is_killed_in_their_midst(cluster, rng):
     samples = rng.normal(size=(300, 3)), rng.normal(0.2, 1, (60, 3))
     options = {"permutations": 599, "learner": ny.Network((20,)), "seed": 4}

@@ -46,6 +46,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 
 
 @pytest.mark.parametrize("script", [AFTER_OUR_FITS, AFTER_THE_USERS_JAX], ids=["our fits", "the user's JAX"])
+@pytest.mark.long
 def test_a_pools_worker_fits_after_its_parent(script):
     with subprocess.Popen([sys.executable, "-c", script], start_new_session=True) as run:
         try:

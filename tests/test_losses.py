@@ -69,6 +69,7 @@ def test_functions_that_saturate_in_floating_point_are_accepted():
 
 
 @pytest.mark.parametrize("loss", RATIO_LOSSES, ids=repr)
+@pytest.mark.long
 def test_a_fit_converges_to_the_true_log_ratio(loss, rng):
     def error(rows):
         model = ny.fit(rng.normal(0, 1, rows), rng.normal(1, 1, rows), learner=ny.Network((20,), loss=loss))

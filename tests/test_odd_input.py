@@ -116,7 +116,7 @@ def _reading(kind):
 def _learning(kind, s):
     from sklearn.linear_model import LogisticRegression
 
-    small = {"epochs": 1, "trees": 3, "effort": "quick", "hidden": 4, "landmarks": 20, "protected": "x0"}
+    small = {"epochs": 1, "trees": 5, "effort": "quick", "hidden": 4, "landmarks": 20, "protected": "x0"}
     small |= {"learner": "fisher", "estimator": LogisticRegression(), "shape": (8, 8), "filters": (2,), "dense": 4}
     h0, h1 = (np.tile(side, 32) if kind is ny.Convolutional else side for side in (s.h0, s.h1))
 

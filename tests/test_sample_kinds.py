@@ -20,6 +20,7 @@ def independent_power(name):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", PROCEDURES)
+@pytest.mark.long
 def test_the_level_holds_and_power_is_kept(name, kind):
     procedure, repeats = PROCEDURES[name], REPEATS.get(name, 1)
     if kind == "wide" and name != "evaluate":  # slow, and the search among its columns has a price

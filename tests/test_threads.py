@@ -121,6 +121,7 @@ needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="threads are co
 
 
 @needs_linux
+@pytest.mark.long
 def test_a_small_boosting_fit_starts_no_openmp_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "40")  # far more than all other pools have, while those are held to one
     for name in ("OPENBLAS_NUM_THREADS", "NUMEXPR_NUM_THREADS"):
@@ -129,6 +130,7 @@ def test_a_small_boosting_fit_starts_no_openmp_threads(monkeypatch):
 
 
 @needs_linux
+@pytest.mark.long
 def test_jax_starts_with_the_count(monkeypatch):
     monkeypatch.setenv("NEYMAN_THREADS", "1")
     assert threads_left_by(SAMPLES + "ny.fit(h0, h1, learner=ny.Network(4, epochs=1))").count("tf_XLAEigen") == 1

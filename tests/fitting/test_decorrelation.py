@@ -54,6 +54,7 @@ def test_a_looser_flatness_buys_rejection(rng):
 
 
 @pytest.mark.parametrize("method, on", [("quantile", "h1"), ("adversarial", "both")])
+@pytest.mark.long
 def test_the_other_class_and_both(method, on, rng):
     model = ny.fit(events(rng, 0), events(rng, 1), learner=ny.Decorrelated("mass", method=method, on=on))
     for new in (events(rng, 1), events(rng, 0))[: 1 + (on == "both")]:

@@ -62,6 +62,7 @@ QUICK = {"forest": ny.Forest(10), "bagging": ny.Bagging(10), "adaboost": ny.AdaB
 
 @pytest.mark.filterwarnings("ignore::neyman.NeymanWarning", "ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("name", [*(name for name in LEARNERS if name != "convolutional"), "wrapped"])
+@pytest.mark.long
 def test_scikit_learns_own_checks(name):
     """The convolutional network is left out, since the checks' tables are not images."""
     check_estimator((EVERY | QUICK)[name], expected_failed_checks=EXEMPT)
@@ -100,6 +101,7 @@ def test_a_landmark_is_never_a_row(rng):
     assert np.abs(kernel.centres[:, None] - x).max(axis=2).min() > 1e-5
 
 
+@pytest.mark.long
 def test_a_convolution_sees_a_stroke_anywhere(rng):
     def images(upright, count):
         drawn = rng.normal(size=(count, 10, 10))

@@ -34,6 +34,7 @@ def test_each_effort_shows_its_members(effort, rng):
     assert all(row["auc"] > 0.6 for row in members if row["weight"])
 
 
+@pytest.mark.long
 def test_equal_laws_give_a_flat_ratio(rng):
     assert np.mean([misses(NULL, 1000, 1000, rng)[0] ** 2 for _ in range(10)]) < 0.002
 
@@ -43,6 +44,7 @@ def test_samples_that_barely_overlap(rng):
 
 
 @pytest.mark.parametrize("rows0, rows1", [(50_000, 100), (100, 50_000)])
+@pytest.mark.long
 def test_very_unequal_sizes(rows0, rows1, rng):
     """The bound is what 20 parameters would cost if the small class alone had to fix them."""
     assert np.mean([misses(PROBLEMS["gauss10"], rows0, rows1, rng, effort="quick")[0] ** 2 for _ in range(10)]) < 0.2
@@ -92,6 +94,7 @@ def test_a_column_that_alone_separates_is_named(rng):
         ny.fit(*({"x": rng.normal(size=200), "leak": k + rng.random(200)} for k in (0, 2)))
 
 
+@pytest.mark.long
 def test_the_error_covers_the_truth_and_shrinks(rng):
     def one_fit(name, rows):
         miss, model, x = misses(PROBLEMS[name], rows, rows, rng, effort="quick")
