@@ -145,3 +145,8 @@ def test_which_label_is_h1(labels, signal, h1):
 def test_labels_must_make_two_classes(labels, cause):
     with pytest.raises(ny.NeymanError, match=cause):
         ny.split_by_label({"x": [1, 2, 3], "y": list(labels)}, "y")
+
+
+def test_a_class_that_holding_out_has_emptied_is_named(rng):
+    with pytest.raises(ny.NeymanError, match="H1 has 0 sample rows"):
+        ny.fit_test(rng.normal(size=(400, 2)), np.zeros((1, 2)), alpha=0.2, learner="fisher")

@@ -136,15 +136,15 @@ def _task_of(
 ) -> tuple[tuple[Task, dict[int, np.ndarray]], np.ndarray, list[Sketch]]:
     """With its informed features. Also which rows are in it, and a sketch of each sample."""
     schema, y, weights, units = described.schema, described.y, described.weights, described.units
-    numbers, texts = described.matrices()
-    first = len(described.samples[0])
-    sketches = [sketch(numbers[rows], texts[rows]) for rows in (slice(first), slice(first, None))]
     for name, side in (("H0", ~y), ("H1", y)):
         if (count := units.count(side & (weights > 0))) < LEAST_UNITS:
             what = "sample rows" if units.independent else "independent units"
             raise NeymanError(
                 f"{name} has {count} {what} of positive weight, and learning needs at least {LEAST_UNITS}."
             )
+    numbers, texts = described.matrices()
+    first = len(described.samples[0])
+    sketches = [sketch(numbers[rows], texts[rows]) for rows in (slice(first), slice(first, None))]
     if not (trained := weights != 0).all():
         numbers, texts, y, weights, units = (
             numbers[trained],
