@@ -60,10 +60,10 @@ class Tensor:
     def T(self) -> "Tensor":
         return apply("Transpose", self, perm=[1, 0])
 
-    def __gt__(self, other: "Tensor | float | np.ndarray") -> "Tensor":
+    def __gt__(self, other: Value) -> "Tensor":  # type: ignore[misc]  # NumPy defers, as said above
         return apply("Greater", self, other)
 
-    def __lt__(self, other: "Tensor | float | np.ndarray") -> "Tensor":
+    def __lt__(self, other: Value) -> "Tensor":  # type: ignore[misc]  # NumPy defers, as said above
         return apply("Less", self, other)
 
     def __neg__(self) -> "Tensor":
