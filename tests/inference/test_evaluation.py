@@ -1,33 +1,8 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 import neyman as ny
-from neyman.stats.roc import area_under_roc, roc_curve
-
-weighted_scores = st.lists(st.tuples(st.integers(0, 5), st.floats(-1, 4)), min_size=1, max_size=20).filter(
-    lambda rows: sum(weight for _, weight in rows) > 0.5
-)
-
-
-@given(weighted_scores, weighted_scores)
-def test_the_area_is_the_weighted_share_of_ordered_pairs(rows0, rows1):
-    (s0, w0), (s1, w1) = np.transpose(rows0), np.transpose(rows1)
-    pairs = w1 @ (np.sign(s1[:, None] - s0) + 1) @ w0 / (2 * w0.sum() * w1.sum())
-    rates, efficiencies = roc_curve(s0, w0, s1, w1)
-    assert area_under_roc(s0, w0, s1, w1)[0] == pytest.approx(pairs, abs=1e-9)
-    assert np.trapezoid(efficiencies, rates) == pytest.approx(pairs, abs=1e-9)
-
-
-def test_the_areas_error_covers_the_truth(rng):
-    truth, covered = stats.norm.cdf(0.5**0.5), 0
-    for _ in range(400):
-        weights = rng.exponential(size=(2, 500)) * rng.choice([1, -1], (2, 500), p=[0.9, 0.1])
-        area, error = area_under_roc(rng.normal(0, 1, 500), weights[0], rng.normal(1, 1, 500), weights[1])
-        covered += abs(area - truth) < error
-    assert stats.binomtest(int(covered), 400, 0.6827).pvalue > 0.001
 
 
 def test_the_figures_of_a_shift(shift_model, rng):

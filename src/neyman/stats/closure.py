@@ -7,8 +7,9 @@ import numpy as np
 from neyman.stats.units import ROWS, Units
 from neyman.stats.weights import effective_size
 
-_MOST_BINS = 20  # of numbers
-_LEAST_IN_A_BIN = 5
+# Judgements: more bins see finer faults, but dilute a broad one and leave the bins' sums less normal.
+_MOST_BINS, _ROWS_IN_A_BIN = 20, 25  # of numbers; the rows are the smaller sample's
+_LEAST_IN_A_BIN = 5  # of texts: the usual rule for Pearson's χ²
 
 
 def weighted_quantiles(values: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -29,10 +30,11 @@ def binned(values: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
 
 
 def binned_variance(bins: np.ndarray, terms: np.ndarray, count: int, units: Units) -> np.ndarray:
-    """Of the sum of the terms in each bin.
+    """Of the sum of the terms in each bin: Σt² for independent rows, and otherwise `units.variance` of the bin's terms.
 
     Dependent rows move neighbouring bins together, which a χ² would take for evidence. So no bin's design effect is
-    taken to be below that of the slope across them: the first-order correction of Rao and Scott, at its most cautious.
+    taken to be below that of the slope across them: the first-order correction of Rao and Scott (1981), at its most
+    cautious.
     """
     plain = np.bincount(bins, terms**2, count)
     if units.independent:
@@ -55,7 +57,9 @@ def mismatch(
 ) -> dict[str, float]:
     """χ² for each degree of freedom, its p-value, and the share of the weight that lies in the wrong bins.
 
-    Also the size of one sample, of independent rows, that would show as much.
+    With t each row's share of its sample's weight, negative in the first sample, a bin has the gap d = Σt and the
+    variance V = Σt². Then χ² = Σd²/V on one degree fewer than there are bins, the distance is ½Σ|d|, and
+    the size 1/ΣV is that of one sample, of independent rows, that would show as much.
     """
     from scipy.special import chdtrc
 
@@ -64,7 +68,7 @@ def mismatch(
     bins = (
         _by_value(values)
         if values.dtype == object
-        else binned(values, terms, int(np.clip(smaller / 25, 2, _MOST_BINS)))
+        else binned(values, terms, int(np.clip(smaller / _ROWS_IN_A_BIN, 2, _MOST_BINS)))
     )
     count = int(bins.max()) + 1
     gaps, variance = np.bincount(bins, terms, count), binned_variance(bins, terms, count, units)

@@ -11,7 +11,10 @@ def permutation_importance(
     donors: Sequence[np.ndarray],
     groups: Mapping[str, Sequence[int]],
 ) -> dict[str, float]:
-    """The rise in the loss when each named group of columns is replaced by the donors', the largest first."""
+    """The rise in the loss when each named group of columns is replaced by the donors', the largest first.
+
+    For a group J that is loss(x with xⱼ ← donorⱼ for j in J) − loss(x).
+    """
     base = loss(list(columns))
     rises = {
         name: loss([donors[j] if j in group else column for j, column in enumerate(columns)]) - base

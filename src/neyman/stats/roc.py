@@ -23,7 +23,12 @@ def roc_curve(
 def area_under_roc(
     scores0: np.ndarray, weights0: np.ndarray, scores1: np.ndarray, weights1: np.ndarray, units: Units = ROWS
 ) -> tuple[float, float]:
-    """P(score1 > score0), counting ties as half, and its standard error (DeLong's, with weights and units)."""
+    """P(score1 > score0), counting ties as half, and its standard error.
+
+    With ψ(a, b) = 1, ½ or 0 as b is above, at or below a, and with the shares u of H0 and v of H1, the area is
+    A = Σᵢⱼ uᵢvⱼψᵢⱼ. Its variance is Σᵢ uᵢ²(Σⱼ vⱼψᵢⱼ − A)² + Σⱼ vⱼ²(Σᵢ uᵢψᵢⱼ − A)², after DeLong, DeLong and
+    Clarke-Pearson (1988). The terms of dependent rows are summed by unit before they are squared (Obuchowski, 1997).
+    """
     (level0, mass0), (level1, mass1) = _masses(scores0, weights0, scores1, weights1)
     area, terms1 = mean_and_terms((np.cumsum(mass0) - mass0 / 2)[level1], weights1)
     _, terms0 = mean_and_terms((np.cumsum(mass1) - mass1 / 2)[level0], weights0)
@@ -31,7 +36,7 @@ def area_under_roc(
 
 
 def error_of_useless_auc(size0: float, size1: float) -> float:
-    """Of a score that is only noise, for so many independent rows of each class (Mann and Whitney)."""
+    """Of a score that is only noise, for so many independent rows of each class (Mann and Whitney, 1947)."""
     return float(((1 / size0 + 1 / size1) / 12) ** 0.5)
 
 

@@ -6,7 +6,7 @@ from scipy import special
 from neyman.stats.closure import binned, weighted_quantiles
 from neyman.stats.units import ROWS, Units
 
-_BINS = 20
+_BINS = 20  # a judgement: more would see finer sculpting, and raise the floor in proportion
 
 
 def cut_at_efficiency(scores1: np.ndarray, weights1: np.ndarray, efficiency: float = 0.5) -> float:
@@ -16,7 +16,8 @@ def cut_at_efficiency(scores1: np.ndarray, weights1: np.ndarray, efficiency: flo
 def sculpting(values: np.ndarray, weights: np.ndarray, passed: np.ndarray, units: Units = ROWS) -> tuple[float, float]:
     """The Jensen-Shannon divergence, in bits, between the values before and after a cut, in 20 equally full bins.
 
-    Also its floor: what a random cut that passes as many rows would show.
+    Also its floor: what a random cut that passes as many rows would show. For near laws the divergence is
+    Σ(p − q)²/8p nats, whose mean is (bins − 1)(1/m − 1/n)/8 when m of n rows pass, both as effective sizes.
     """
     bins = binned(values, weights, _BINS)
     before, after = (np.maximum(np.bincount(bins, own, bins.max() + 1), 0) for own in (weights, weights * passed))

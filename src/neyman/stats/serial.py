@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_LEAST_BLOCKS = 8
-_SURPRISE = 2.5  # in standard errors: enough to revise a dependence that is already beyond doubt
+_LEAST_BLOCKS = 8  # a judgement: fewer give a correlation that is mostly bias and noise
+_SURPRISE = 2.5  # in standard errors; judged enough to revise a dependence that is already beyond doubt
 _MEMORIES = np.geomspace(0.01, 100, 200)  # T, in blocks
 
 
@@ -31,7 +31,7 @@ class Scales:
                 continue
             size, count = 2**scale, self.rows >> scale
             tried = np.minimum(size * _MEMORIES, self.rows) if scale else np.geomspace(0.1, self.rows, 400)
-            unbiased = correlation * count / (count - 3)  # Marriott and Pope
+            unbiased = correlation * count / (count - 3)  # Marriott and Pope (1954)
             own = np.interp(unbiased, _of_blocks(tried, size)[1], tried)
             own_effect = inflation / _of_blocks(own, size)[0]
             gap = (np.arctanh(correlation) - np.arctanh(_of_blocks(memory, size)[1])) * count**0.5  # after Fisher
@@ -73,6 +73,7 @@ def _of_blocks(memory: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
 def _bennett(z: np.ndarray, jump: np.ndarray) -> np.ndarray:
     """The normal z with the tail that Bennett's inequality gives a sum of rare products, each worth `jump`.
 
+    That is exp(−h(t)/jump²), with t = z·jump and h(t) = (1 + t) log(1 + t) − t (Bennett, 1962).
     Two of a column's few flags may be neighbours by chance, which the plain z would call a discovery.
     """
     t = np.maximum(z * jump, 1e-4)

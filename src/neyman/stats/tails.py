@@ -6,7 +6,10 @@ import numpy as np
 
 
 def rows_needed(alpha: float, confidence: float) -> int:
-    """The fewest held-out scores whose largest is exceeded with chance at most α, at the confidence."""
+    """The fewest held-out scores whose largest is exceeded with chance at most α, at the confidence.
+
+    That is the least n with (1 − α)ⁿ ≤ 1 − confidence (Tong, Feng and Li, 2018).
+    """
     return math.ceil(math.log1p(-confidence) / math.log1p(-alpha))
 
 
@@ -26,9 +29,14 @@ def tail_bounds(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distinct scores, and for each a bound on the chance of exceeding it that fails with chance `risk`.
 
-    With equal weights this is the Clopper-Pearson bound, which is exact. Otherwise it is the beta law with the
-    same mean and variance, after one more row of the largest weight is put in the tail. Where rows are not independent,
-    `masses` has the weight of each row's unit, which is taken to exceed a score whole or not at all.
+    With k of n equal weights above the score, this is the exact bound of Clopper and Pearson (1934): the 1 − risk
+    quantile of Beta(k + 1, n − k). Otherwise one more row of the largest weight is put in the tail, as Fay and Feuer
+    (1997) do for a sum of Poisson counts. With the sums a = Σw and A = Σw² over that tail, and b and B over the rest,
+    the law is Beta(sa, sb) with s = ab(a + b) / (b²A + a²B). That matches the mean a/(a + b), and its variance
+    (b²A + a²B)/(a + b)⁴ to first order.
+
+    Where rows are not independent, `masses` has the weight of each row's unit, which is taken to exceed a score whole
+    or not at all.
     """
     from scipy.special import betaincinv  # applying a saved test does not need SciPy
 

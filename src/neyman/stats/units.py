@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from neyman.stats.serial import scales_of
 
-_DOUBT = 2.5  # in standard errors; lax, since the rows are already known to be in time order
-_STRETCHES_IN_A_ROUND = 30  # held-out parts are long runs of time, so that few rows lie near a border
+_DOUBT = 2.5  # in standard errors; judged laxly, since the rows are already known to be in time order
+# Judgements. Held-out parts are long runs of time, so that few rows lie near a border; but several, in case of a drift.
+_STRETCHES_IN_A_ROUND = 30
 _MOST_ROUNDS = 4
-_LEEWAY = 1.5
+_LEEWAY = 1.5  # a judgement: how far a sum's design effect may pass the slowest column's, which is only an estimate
 # A long-run variance is fitted where blocks are many, and so short, which understates it; and it is as uncertain as
 # that of a quarter as many independent rows. Both numbers give z of variance 1 for AR(1) of 10 to 100 units.
 _UNDERSTATED, _WORTH_OF_TIME = 1.15, 4
-_ENOUGH_UNITS = 5
+_ENOUGH_UNITS = 5  # one for each of five folds
 _LEAST_PAIRED_NOISE = 1e-6  # of the noise of unpaired rows; float32 resolves no less
 
 
@@ -43,7 +43,9 @@ class Units:
     def variance(self, terms: np.ndarray) -> np.ndarray:
         """The variance of each sum of (sum, row) terms, which have mean 0.
 
-        For groups this is the cluster-robust Σ(unit's total)², and for time order the long-run variance.
+        For groups this is the cluster-robust Σ(unit's total)² (Liang and Zeger, 1986). For time order it is the
+        long-run variance: Σt² times the design effect that `scales_of` fits. Both are raised where units are few, and
+        are never below Σt², unless the samples are the same rows.
         """
         plain = np.einsum("...j,...j->...", terms, terms)
         if self.ids is None:
@@ -115,15 +117,18 @@ ROWS = Units()
 def _by_periods(terms: np.ndarray, periods: np.ndarray) -> np.ndarray:
     """Batch means, with the likeness of neighbouring batches added. A drift that both samples share cancels in each."""
     sums = np.array([np.bincount(periods, own) for own in terms])
-    count = np.count_nonzero(np.bincount(periods))
+    count = int(np.count_nonzero(np.bincount(periods)))
     if count < 2 * _ENOUGH_UNITS:
         return np.full(len(terms), np.inf)
     neighbours = np.maximum(np.sum(sums[:, 1:] * sums[:, :-1], axis=1), 0)
     return _few(count) * (np.square(sums).sum(axis=1) + 2 * neighbours)
 
 
-def _few(units: Any) -> Any:
-    """For a variance from so many units: two means were taken out, and Student's law has two more to pay."""
+def _few(units: float | np.ndarray) -> np.ndarray:
+    """The factor G/(G − 4) on a variance from G units, and at most 4.
+
+    Two means were taken out, which costs G/(G − 2), and Student's law on ν = G − 2 degrees has the variance ν/(ν − 2).
+    """
     return units / np.maximum(units - 4, np.minimum(units, np.maximum(units / 4, 1)))
 
 
