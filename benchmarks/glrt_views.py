@@ -7,11 +7,10 @@ rejection, which keeps the power near a half.
 
 import argparse
 import warnings
-from collections import defaultdict
 
 import numpy as np
 
-from benchmarks.problems.natural_differences import differences
+from benchmarks.problems.natural_differences import differences, made_up
 from neyman.data.describing.choices import Choices
 from neyman.inference.twosample.comparison import encode_both
 from neyman.inference.twosample.exchangeable import designs_of
@@ -19,7 +18,8 @@ from neyman.inference.twosample.outcomes import evidence_of
 from neyman.inference.twosample.permutation_test import checked_generator, described_pair
 from neyman.inference.twosample.permuting import strata_of
 from neyman.inference.twosample.scoring import combined
-from neyman.inference.twosample.views import Basis, make_views
+from neyman.inference.twosample.views import make_views
+from neyman.inference.twosample.views.coordinates import Basis
 
 LEVEL, PERMUTATIONS, FIRST_ROWS, LEAST_ROWS = 0.05, 199, 200, 20
 
@@ -50,27 +50,31 @@ def staircase(difference, repeats, rng):
         rows = np.clip(rows / step if rejects(views, evidence) else rows * step, LEAST_ROWS, difference.most_rows)
 
 
+def mean_gain(gains):
+    """Of (problem, repetition): the mean in points of power, and its standard error on these problems."""
+    return f"{100 * gains.mean():+.1f} ± {100 * np.sqrt(gains.var(axis=1, ddof=1).mean() / gains.size):.1f}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=100)
-    options, gains = parser.parse_args(), defaultdict(dict)
+    parser.add_argument("--seed", type=int, default=1)
+    options, problems, gains = parser.parse_args(), differences(), {}
     warnings.simplefilter("ignore")
-    problems = differences()
     for number, (name, difference) in enumerate(problems.items()):
-        runs = list(staircase(difference, options.repeats, np.random.default_rng(number)))
-        found = np.array([rejects(*run[1:]) for run in runs])
-        print(f"{name:40} {np.median([run[0] for run in runs]):5.0f} rows, power {found.mean():.2f}", flush=True)
-        for view in dict.fromkeys(view.name for run in runs for view in run[1]):
-            gains[view][name] = 100 * (found - [rejects(*run[1:], without=[view]) for run in runs])
-    print(f"\nGain in points of power: the mean over {len(problems)} problems, and the largest")
+        found = []
+        runs = staircase(difference, options.repeats, np.random.default_rng([number, options.seed]))
+        for repeat, (rows, views, evidence) in enumerate(runs):
+            found.append((rows, rejected := rejects(views, evidence)))
+            for view in views:
+                own = gains.setdefault(view.name, np.zeros((len(problems), options.repeats)))
+                own[number, repeat] = rejected - rejects(views, evidence, without=[view.name])
+        print("{:40} {:5.0f} rows, power {:.2f}".format(name, *np.mean(found, axis=0)), flush=True)
+    real = ~np.isin(list(problems), list(dict(made_up())))
+    print(f"\n| View | All {len(real)} | {real.sum()} real | {(~real).sum()} made up | Largest gains |\n|{'---|' * 5}")
     for view, own in gains.items():
-        means = {name: np.mean(own.get(name, 0)) for name in problems}
-        by_draws = np.sqrt(sum(each.var(ddof=1) / len(each) for each in own.values())) / len(problems)
-        by_problems = np.std(list(means.values()), ddof=1) / len(problems) ** 0.5
-        best = ", ".join(f"{name} {means[name]:+.0f}" for name in sorted(means, key=means.get, reverse=True)[:3])
-        print(
-            f"{view:28} {np.mean(list(means.values())):+.2f} ± {by_draws:.2f} ({by_problems:.2f} between problems)  {best}"
-        )
+        best = ", ".join(f"{list(problems)[k]} {100 * own[k].mean():+.0f}" for k in np.argsort(-own.mean(axis=1))[:3])
+        print("|", " | ".join([view, mean_gain(own), mean_gain(own[real]), mean_gain(own[~real]), best]), "|")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from benchmarks.two_sample import NULLS, null_pvalues
 from neyman.inference.twosample.exchangeable import Design, Side
 from neyman.inference.twosample.permuting import Stratum, labellings, strata_of
 from neyman.inference.twosample.scoring import summed
-from neyman.inference.twosample.views import Basis, make_views
+from neyman.inference.twosample.views import make_views
+from neyman.inference.twosample.views.coordinates import Basis
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 AUTHORS = ny.Network((20,), activation="relu", loss="exponential", epochs=60)

@@ -1,17 +1,17 @@
 """`ny.CalibratedGlrt`: the null law once, for many samples of one size."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from neyman.data.describing.choices import Choices
+from neyman.data.describing.choices import Choices, GroupLike
 from neyman.data.describing.description import Description
 from neyman.data.describing.scaled import varies
 from neyman.errors import NeymanError, require_count
 from neyman.fitting import Encoder, blind_encoder
+from neyman.hints import ColumnNames
 from neyman.inference.twosample.comparison import Comparison, features_and_codes
 from neyman.inference.twosample.exchangeable import AMPLE, Design, Side, independent_rows
 from neyman.inference.twosample.location import fitted_scorer
@@ -26,11 +26,14 @@ from neyman.inference.twosample.permutation_test import (
 from neyman.inference.twosample.permuting import Stratum
 from neyman.inference.twosample.result import GlrtResult
 from neyman.inference.twosample.scoring import Sums, combined, summed, view_evidence
-from neyman.inference.twosample.views import Basis, View, make_views
-from neyman.io.sources import as_sample
+from neyman.inference.twosample.views import make_views
+from neyman.inference.twosample.views.coordinates import Basis
+from neyman.inference.twosample.views.view import View
+from neyman.io.sources import SampleLike, WeightsLike, as_sample
 from neyman.parallel import serial_libraries
 
 _MOST_KEPT = 32  # null laws, for samples whose numbers of units differ
+_FEATURES_FROM_ONE_IN = 4  # of the reference's rows; a judgement, since the rest are all that a sample is compared with
 
 
 @dataclass(frozen=True)
@@ -50,30 +53,49 @@ class CalibratedGlrt:
     The features come from a part of the reference that is used for nothing else, so a new sample is as foreign
     to them as those subsets are. Where subsets cannot stand in, as for dependent rows or a reference with few rows of
     large weight, each sample is tested as `ny.glrt` does.
+
+    Parameters
+    ----------
+    reference
+        Rows that follow the null hypothesis, at least ten times `size`.
+    size
+        The number of rows in each sample that will be tested.
+    seed, reference_weights, group, counts, permutations, level, columns, exclude, include, missing
+        As for `glrt`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> calibrated = ny.CalibratedGlrt(rng.normal(size=1000), size=50)
+    >>> [calibrated.test(rng.normal(shift, 1, 50)).rejects for shift in (0, 1)]
+    [False, True]
     """
 
     @serial_libraries()
     def __init__(
         self,
-        reference: Any,
+        reference: SampleLike,
         size: int,
         seed: int = 0,
         *,
-        reference_weights: Any = None,
-        group: Any = None,
+        reference_weights: WeightsLike = None,
+        group: GroupLike = None,
         counts: bool | None = None,
         permutations: int = 999,
         level: float = 0.05,
-        columns: Sequence[str | int] | None = None,
-        exclude: Sequence[str | int] = (),
-        include: Sequence[str | int] = (),
+        columns: ColumnNames | None = None,
+        exclude: ColumnNames = (),
+        include: ColumnNames = (),
         missing: float | None = None,
     ) -> None:
         checked_generator(seed, permutations, level)
         require_count("size", size)
         self.size, self._seed, self._permutations, self._level, self._missing = size, seed, permutations, level, missing
         self._reference = as_sample(reference, reference_weights, NAMES[0])
-        self._choices, self._calibrations = Choices(columns, exclude, include, group, counts), dict[Any, _Calibration]()
+        self._choices = Choices(columns, exclude, include, group, counts)
+        self._calibrations: dict[Hashable, _Calibration] = {}
         if not self._reference.weighted and len(self._reference) < AMPLE * size:
             raise NeymanError(
                 f"Calibrating for {size:,} rows needs {AMPLE * size:,} reference rows, and there are "
@@ -81,8 +103,14 @@ class CalibratedGlrt:
             )
 
     @serial_libraries()
-    def test(self, sample: Any) -> GlrtResult:
-        """The null law is found for the first sample, and again only for one with another number of units."""
+    def test(self, sample: SampleLike) -> GlrtResult:
+        """The null law is found for the first sample, and again only for one with another number of units.
+
+        Parameters
+        ----------
+        sample
+            `size` rows with the reference's columns.
+        """
         described = described_pair(self._reference, sample, None, self._choices)
         if (rows := len(described.given[1])) != self.size:
             raise NeymanError(f"This test is calibrated for {self.size:,} rows, and the sample has {rows:,}.")
@@ -126,7 +154,7 @@ class CalibratedGlrt:
         self, described: Description, numbers: np.ndarray, texts: np.ndarray, rows: np.ndarray, size: int
     ) -> _Calibration:
         rng, first = np.random.default_rng([self._seed, 6]), len(described.samples[0])
-        for_features, pooled = np.split(rng.permutation(rows), [len(rows) // 4])
+        for_features, pooled = np.split(rng.permutation(rows), [len(rows) // _FEATURES_FROM_ONE_IN])
         encoder = blind_encoder(numbers[for_features], texts[for_features], self._missing, rng)
         varied = ([j for j, column in enumerate(own.T) if varies(column)] for own in (numbers, texts))
         encoder = encoder.watchful(next(varied), next(varied), texts[for_features])

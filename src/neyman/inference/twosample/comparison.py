@@ -9,9 +9,9 @@ from neyman.data.describing.description import Description
 from neyman.data.sample import Sample
 from neyman.errors import NeymanError
 from neyman.fitting import Encoder, blind_encoder
-from neyman.inference.twosample.views import CODE_STEP
+from neyman.inference.twosample.views.coordinates import CODE_STEP
 
-MAX_FEATURES = 2000
+MAX_FEATURES = 2000  # a judgement: whitening costs the cube of this
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,15 @@ from neyman.data.describing.description import Description
 from neyman.errors import NeymanError
 from neyman.stats.weights import effective_size
 
+AMPLE = 10  # reference rows for each tested one; the information is as 1/(1/m + 1/n), so more would add under a tenth
+_LEAST_PAIRS = 6  # they swap in 2⁵ ways that differ, the fewest that can reach a level of 0.05
+_ROWS_APART = 2 / 3  # of a stretch, or 4T: single rows then have a correlation of exp(−4) = 0.02
+_THINNING = 7  # times the rows that move together, which leaves a design effect under 1 + 1/7 for any memory
+# The rest are judgements, and `python -m benchmarks.samples` measures the level with them.
 _MOST_ROWS_IN_A_UNIT = 256  # more add little to its mean
-_ENOUGH_STRETCHES, _LEAST_STRETCHES, _LEAST_PAIRS = 10, 5, 6
-_ROWS_APART = 2 / 3  # of a stretch, or 4T: single rows then have a correlation of 0.02
-_THINNING = 7  # times the rows that move together, which leaves a design effect of 1.1 however long the memory
+_ENOUGH_STRETCHES, _LEAST_STRETCHES = 10, 5  # with fewer, single rows far apart may give more units, or always do
 _UNLIKE_MEMORIES = 4  # a ratio of design effects, past which stretches of the two samples are not exchangeable
 _NEARLY_ALL = 0.9
-AMPLE = 10  # reference rows for each tested one; more would add under a tenth to the information
 WEIGHTS_APART = 6  # the most that toys allow for: where the reference has few heavy rows, they cannot know its noise
 
 

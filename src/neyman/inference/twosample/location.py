@@ -9,11 +9,19 @@ from neyman import fitting
 from neyman.inference.twosample.comparison import Comparison
 from neyman.inference.twosample.permuting import Stratum
 from neyman.inference.twosample.scoring import group_evidence, summed
-from neyman.inference.twosample.views import Basis, View, codes_in
+from neyman.inference.twosample.views.coordinates import Basis, codes_in
+from neyman.inference.twosample.views.view import View
 from neyman.stats.importance import permutation_importance
 
 Scorer = Callable[[np.ndarray], np.ndarray]
-_MOST_FEATURES = 300
+# All are judgements. They shape the picture of a difference, and not the p-value.
+_MOST_GROUPS, _MOST_FEATURES = 4, 300  # of the leading view, to fit the ratio on
+_NEARLY_BEST = 2  # in log Bayes factor: a group that trails by more is left out
+_PLAIN_EVIDENCE, _LEAST_FOR_THE_STACK = 15, 50  # with less, or fewer rows in a sample, the stack would fit only noise
+_HIGHEST_TO_RANK, _OTHERS_TO_RANK = 100, 400  # rows: the highest, so that a small excess counts, and some at random
+_ANOMALOUS_ONE_IN, _LEAST_ANOMALOUS, _MOST_ANOMALOUS = 10, 5, 2000  # of the sample's rows, to cluster
+_REACH, _LEAST_IN_A_REGION, _MOST_REGIONS = 0.45, 3, 5  # DBSCAN's radius is per column, in standard deviations
+_TRIMMED = 0.02  # of a region's rows at each end of a range
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ def fitted_scorer(view: View, basis: Basis, pooled: Stratum, units: int, seed: i
         return lambda rows: ratios[codes_in(rows, column)]
     (sums,) = summed([view], basis, pooled, labels[None])
     evidence = group_evidence(view, sums, size, mass)[0]
-    leaders = [k for k in np.argsort(-evidence)[:4] if evidence[k] > evidence.max() - 2]
+    leaders = [k for k in np.argsort(-evidence)[:_MOST_GROUPS] if evidence[k] > evidence.max() - _NEARLY_BEST]
     added = view.groups[leaders].toarray().max(axis=0)
     used = np.argsort(-added, kind="stable")[: min(np.count_nonzero(added), _MOST_FEATURES)]
     mean = sums.total[used] / mass
@@ -52,7 +60,7 @@ def fitted_scorer(view: View, basis: Basis, pooled: Stratum, units: int, seed: i
         return (np.hstack(parts) - mean[:, None]) / spread[:, None]
 
     variances = added[used] / (units * labels.mean() * (1 - labels.mean()))
-    plain = evidence.max() > 15 and units == len(x) and min(labels.sum(), (~labels).sum()) >= 50
+    plain = evidence.max() > _PLAIN_EVIDENCE and units == len(x) and min(size, len(x) - size) >= _LEAST_FOR_THE_STACK
     fitted = fitting.ratio_on_terms(terms, variances, x[:, : basis.width], labels, weights, units / len(x), seed, plain)
     return lambda rows: fitted(rows[:, : basis.width])
 
@@ -71,7 +79,7 @@ def importances(
 ) -> dict[str, float]:
     """Each column's share of the change in log r when it is shuffled, the largest first."""
     rng = np.random.default_rng(0)
-    rows = np.r_[np.argsort(-scores)[:100], rng.integers(len(x), size=400)]
+    rows = np.r_[np.argsort(-scores)[:_HIGHEST_TO_RANK], rng.integers(len(x), size=_OTHERS_TO_RANK)]
     donors = x[rng.integers(len(x), size=len(rows))]
 
     def change(columns: list[np.ndarray]) -> float:
@@ -92,11 +100,12 @@ def regions(
     """`x` holds the sample's driving features, the dicts those columns as given, `shares` the reference's weights."""
     from sklearn.cluster import DBSCAN
 
-    highest = np.argsort(-scores, kind="stable")[: int(np.clip(len(scores) // 10, 5, 2000))]
-    highest = highest[scores[highest] > max(0, scores[highest[min(2, len(highest) - 1)]] / 2)]
-    if len(highest) < 3:
+    count = int(np.clip(len(scores) // _ANOMALOUS_ONE_IN, _LEAST_ANOMALOUS, _MOST_ANOMALOUS))
+    highest = np.argsort(-scores, kind="stable")[:count]
+    highest = highest[scores[highest] > max(0, scores[highest[:_LEAST_IN_A_REGION][-1]] / 2)]
+    if len(highest) < _LEAST_IN_A_REGION:
         return []
-    member, found = DBSCAN(0.45 * np.sqrt(x.shape[1]), min_samples=3).fit_predict(x[highest]), []
+    member, found = DBSCAN(_REACH * np.sqrt(x.shape[1]), min_samples=_LEAST_IN_A_REGION).fit_predict(x[highest]), []
     for rows in [highest[member == k] for k in range(member.max() + 1)] or [highest]:
         ranges = {name: span for name, column in sample.items() if (span := _span(column[rows]))}
         inside, predicted = (
@@ -105,7 +114,8 @@ def regions(
         if ranges:
             found.append(Region(np.sort(rows), ranges, int(inside.sum()), float(len(scores) * shares @ predicted)))
     excess = [region for region in found if region.observed > region.expected]
-    return sorted(excess, key=lambda region: (region.expected - region.observed) / (region.expected + 1) ** 0.5)[:5]
+    excess.sort(key=lambda region: (region.expected - region.observed) / (region.expected + 1) ** 0.5)
+    return excess[:_MOST_REGIONS]
 
 
 def _span(values: np.ndarray) -> tuple[float, float] | str | None:
@@ -114,7 +124,8 @@ def _span(values: np.ndarray) -> tuple[float, float] | str | None:
     present = values[~np.isnan(values)]
     if 2 * len(present) <= len(values):
         return "missing"
-    return float(np.quantile(present, 0.02, method="lower")), float(np.quantile(present, 0.98, method="higher"))
+    low, high = np.quantile(present, _TRIMMED, method="lower"), np.quantile(present, 1 - _TRIMMED, method="higher")
+    return float(low), float(high)
 
 
 def _within(values: np.ndarray, span: tuple[float, float] | str) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial, reduce
 from operator import add
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,18 @@ from neyman.inference.twosample.exchangeable import Design
 from neyman.inference.twosample.location import Scorer, fitted_scorer
 from neyman.inference.twosample.permuting import Stratum, labellings, strata_of
 from neyman.inference.twosample.scoring import combined, summed, view_evidence
-from neyman.inference.twosample.views import Basis, View, make_views
+from neyman.inference.twosample.views import make_views
+from neyman.inference.twosample.views.coordinates import Basis
+from neyman.inference.twosample.views.view import View
 from neyman.parallel import in_threads
 from neyman.progress import progress
 
-Outcome = tuple[np.ndarray, str, Callable[[], Scorer]]  # the statistics, the observed one first; and what was seen
+
+class Outcome(NamedTuple):
+    statistics: np.ndarray  # the observed one first
+    leading_view: str
+    fit_scorer: Callable[[], Scorer]
+    designs: list[Design]
 
 
 def by_views(
@@ -49,12 +56,18 @@ def by_views(
         fitted = fitted_scorer(leader, basis, pooled, units, seed)
         return lambda rows: fitted(rows[:, features])
 
-    return statistics, leader.name, scorer
+    return Outcome(statistics, leader.name, scorer, designs)
 
 
 def by_refits(
-    both: Comparison, design: Design, learner: Any, permutations: int, seed: int, rng: np.random.Generator
+    both: Comparison,
+    design: Design,
+    learner: "fitting.LearnerLike",
+    permutations: int,
+    seed: int,
+    rng: np.random.Generator,
 ) -> Outcome:
+    """The statistic of Moustakides and Basioti (2019): the sample's summed log-ratio, from a fit to each labelling."""
     (stratum,) = strata_of(both.x, design, False, rng)
     refits, batches = fitting.Refits(learner, stratum.x, both.width, seed), []
     with progress("Refitting", permutations + 1, "networks") as bar:
@@ -63,7 +76,8 @@ def by_refits(
         for batch in spread(refits.statistics, parts):
             batches.append(batch)
             bar.update(len(batch))
-    return np.concatenate(batches), "the network's log-ratio", partial(refits.scorer, stratum.labels)
+    scorer = partial(refits.scorer, stratum.labels)
+    return Outcome(np.concatenate(batches), "the network's log-ratio", scorer, [design])
 
 
 def evidence_of(

@@ -3,24 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from neyman.data.describing.choices import Choices
+from neyman import fitting
+from neyman.data.describing.choices import Choices, GroupLike
 from neyman.data.describing.copies import goes_with
 from neyman.data.describing.description import Description
 from neyman.data.describing.scaled import varies
 from neyman.data.expressions import Typed, evaluate_expression, lacking
 from neyman.data.table import Table
 from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
-from neyman.inference.twosample.comparison import encode_both
+from neyman.hints import ColumnNames
+from neyman.inference.twosample.comparison import Comparison, encode_both
 from neyman.inference.twosample.exchangeable import WEIGHTS_APART, Design, designs_of, is_one_sample, too_few_stretches
 from neyman.inference.twosample.location import scorer_of_weights
-from neyman.inference.twosample.outcomes import by_refits, by_views
+from neyman.inference.twosample.outcomes import Outcome, by_refits, by_views
 from neyman.inference.twosample.quick_features import quick_features
 from neyman.inference.twosample.result import GlrtResult
 from neyman.io.described import Inputs, read_described
+from neyman.io.sources import SampleLike, WeightsLike
 from neyman.parallel import serial_libraries
 from neyman.text import listing
 
@@ -30,27 +32,54 @@ NAMES = "the reference", "the sample"
 
 @serial_libraries()
 def glrt(
-    reference: Any,
-    sample: Any,
+    reference: SampleLike,
+    sample: SampleLike,
     seed: int = 0,
     *,
-    reference_weights: Any = None,
-    group: Any = None,
+    reference_weights: WeightsLike = None,
+    group: GroupLike = None,
     counts: bool | None = None,
     permutations: int = 999,
     block: int | None = None,
     level: float = 0.05,
-    learner: Any = None,
-    columns: Sequence[str | int] | None = None,
-    exclude: Sequence[str | int] = (),
-    include: Sequence[str | int] = (),
+    learner: "fitting.LearnerLike" = None,
+    columns: ColumnNames | None = None,
+    exclude: ColumnNames = (),
+    include: ColumnNames = (),
     missing: float | None = None,
 ) -> GlrtResult:
     """Test whether the sample follows the reference's law, with no model of what may differ.
 
-    By default many kinds of difference are looked for at once. With `learner=ny.Network(...)` the statistic is
-    that network's log-ratio summed over the sample. Rows less than `block` apart may be dependent; by default
-    that is judged from the data. The other keywords are those of `ny.describe`.
+    Parameters
+    ----------
+    reference, sample
+        Each an array, a frame, a dict of columns, a path, a glob or `Files`.
+    seed
+        The same seed gives the same result.
+    reference_weights
+        An array, a column's name or an expression. They may be negative.
+    group, counts, columns, exclude, include
+        What the rows and columns are, as for `describe`.
+    permutations
+        The smallest p-value is 1/(permutations + 1).
+    block
+        Rows less than this far apart may be dependent. By default that is judged from the data.
+    level
+        The result `rejects` at a p-value up to this.
+    learner
+        By default many kinds of difference are looked for at once. With a `Network`, the statistic is its log-ratio
+        summed over the sample, and it is fitted anew for each permutation.
+    missing
+        A number that stands for a missing value, such as -999.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> result = ny.glrt(rng.normal(size=(500, 3)), rng.normal([0, 1, 0], 1, (40, 3)))
+    >>> result.pvalue, result.columns
+    (0.001, ['x1'])
     """
     checked_generator(seed, permutations, level)
     choices = Choices(columns, exclude, include, group, counts, block)
@@ -58,7 +87,7 @@ def glrt(
     return glrt_described(described, seed, permutations, level, learner, missing)
 
 
-def described_pair(reference: Any, sample: Any, weights: Any, choices: Choices) -> Description:
+def described_pair(reference: SampleLike, sample: SampleLike, weights: WeightsLike, choices: Choices) -> Description:
     """The tested sample has no weights, unless it is a table of counts like the reference."""
     described = read_described(Inputs((reference, sample), (weights, None), NAMES), choices)
     tested, column = described.given[1], described.samples[0].weight_column
@@ -91,33 +120,41 @@ def glrt_described(
     seed: int,
     permutations: int,
     level: float,
-    learner: Any = None,
+    learner: "fitting.LearnerLike" = None,
     missing: float | None = None,
 ) -> GlrtResult:
     rng = checked_generator(seed, permutations, level)
     both = encode_both(described, missing, rng)
-    designs, slow = designs_of(described, both.x, rng, WEIGHTS_APART if learner is None else 1), list[str]()
-    outcomes = []
-    if learner is not None and (designs := designs[:1]):
-        outcomes.append(by_refits(both, designs[0], learner, permutations, seed, rng))
-    elif designs:
-        outcomes.append(by_views(both, designs, permutations, seed, rng))
-    if learner is None and (found := quick_features(described, both.x)) and found[0][: both.width].any():
-        quick, shorter = found
-        if more := designs_of(shorter, both.x[:, quick], rng):
-            outcomes.append(by_views(both, more, permutations, seed, rng, quick))
-            slow = [name for name, places in both.features_of().items() if not quick[places].all()]
-            designs += more
+    if learner is None:
+        outcomes, slow = _by_views_at_each_pace(both, permutations, seed, rng)
+    else:
+        first = designs_of(described, both.x, rng)[:1]
+        outcomes, slow = [by_refits(both, design, learner, permutations, seed, rng) for design in first], []
     if not outcomes:
         raise NeymanError(too_few_stretches(described))
-    statistics = np.logaddexp.reduce([own[0] for own in outcomes]) - np.log(len(outcomes))
+    statistics = np.logaddexp.reduce([own.statistics for own in outcomes]) - np.log(len(outcomes))
+    leader = max(outcomes, key=lambda own: own.statistics[0])
+    scorer = partial(scorer_of_weights, both, seed) if is_one_sample(described) else leader.fit_scorer
     notes = [f"The columns {listing(slow, 6)} change too slowly for even a large change to be sure."] * bool(slow)
-    _, name, scorer = max(outcomes, key=lambda own: own[0][0])
-    scorer = partial(scorer_of_weights, both, seed) if is_one_sample(described) else scorer
-    resolution, notes = resolution_of(designs, permutations, level, notes)
+    resolution, notes = resolution_of([own for each in outcomes for own in each.designs], permutations, level, notes)
+    notes = described.notes + notes
     return GlrtResult(
-        float(statistics[0]), statistics[1:], resolution, level, name, described.notes + notes, both, scorer, slow
+        float(statistics[0]), statistics[1:], resolution, level, leader.leading_view, notes, both, scorer, slow
     )
+
+
+def _by_views_at_each_pace(
+    both: Comparison, permutations: int, seed: int, rng: np.random.Generator
+) -> tuple[list[Outcome], list[str]]:
+    """All columns; and in a short series the quick ones again, in shorter stretches. Also the slow ones' names."""
+    designs = designs_of(both.described, both.x, rng, WEIGHTS_APART)
+    outcomes = [by_views(both, designs, permutations, seed, rng)] if designs else []
+    if found := quick_features(both.described, both.x):
+        quick, shorter = found
+        if quick[: both.width].any() and (designs := designs_of(shorter, both.x[:, quick], rng)):
+            slow = [name for name, places in both.features_of().items() if not quick[places].all()]
+            return [*outcomes, by_views(both, designs, permutations, seed, rng, quick)], slow
+    return outcomes, []
 
 
 def checked_generator(seed: int, permutations: int, level: float) -> np.random.Generator:

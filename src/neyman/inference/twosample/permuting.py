@@ -8,9 +8,13 @@ import numpy as np
 from neyman.inference.twosample.exchangeable import Design, Side
 
 _BYTES_AT_ONCE = 2**28
-_LEAST_BUNDLES, _LARGEST_BUNDLE = 1000, 16
+_LEAST_BUNDLES, _LARGEST_BUNDLE = (
+    1000,
+    16,
+)  # see `strata_of`; judged large enough that the features cost most
 # A reference that lacks heavy rows somewhere shows a false excess there, and too little variance as well.
 _MARGIN = 1.08  # on the toys' variance; without it, a level of 0.05 came to 0.07 for lognormal and Pareto weights
+# `python -m benchmarks.two_sample --repeats 0` measures the level with it.
 
 
 @dataclass(frozen=True)
@@ -103,12 +107,18 @@ def _permuted(stratum: Stratum, count: int, rng: np.random.Generator) -> np.ndar
 
 
 def _toys(stratum: Stratum, count: int, rng: np.random.Generator) -> np.ndarray:
-    """What stands for permuted labels where rows have weights. Each label keeps its value or takes one other."""
+    """What stands for permuted labels where rows have weights. Each label keeps its value or takes one other.
+
+    A label with the mean π and variance v of `Stratum.moments` was seen at π + e. The only law on two points with that
+    value, mean and variance has the other at π − v/e, with the chance e²/(e² + v). Labels are drawn independently,
+    as the multipliers of a wild bootstrap are (Wu, 1986), and then shifted in proportion to π so that they sum to n.
+    So Σ label·g has the mean Σπg and the variance Σv(g − ḡ)², where ḡ = Σπg/n.
+    """
     observed, (means, variances) = stratum.observed, stratum.moments()
     residuals, variances = observed - means, _MARGIN * variances
     chances, others = residuals**2 / (residuals**2 + variances), means - variances / residuals
     labels = np.empty((count, len(observed)), np.float32)
     for row in labels:
         toy = np.where(rng.random(len(row)) < chances, others, observed)
-        row[:] = toy - means * (toy.sum() / observed.sum() - 1)  # as many rows as the sample has
+        row[:] = toy - means * (toy.sum() / observed.sum() - 1)
     return labels

@@ -9,6 +9,7 @@ from neyman.data.describing.interleaved import one_after_another, sources_of
 from neyman.data.describing.order import STRETCH
 from neyman.stats.serial import scales_of
 
+# All are judgements: shorter stretches give more units and so more power, but must stay independent.
 _ENOUGH_STRETCHES = 20  # in each sample
 _MUCH_LONGER = 1.5  # then that sample alone shows the memory, which a change in the other would seem to lengthen
 _DOUBT = 2.0  # in standard errors; lax, since a slow feature that passed for quick would raise the level

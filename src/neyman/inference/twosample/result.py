@@ -4,34 +4,69 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 from scipy import special
 
+from neyman.hints import Json
 from neyman.inference.twosample.comparison import Comparison
 from neyman.inference.twosample.location import Region, Scorer, importances, regions
 from neyman.text import aligned, listing, printable
 
 _MOST_COLUMNS_RANKED = 200
+_DRIVING = 0.2  # a judgement: a column is named if its importance is this share of the largest
+_TAIL = 0.1  # of the null law, for `extrapolated_z`; a judgement between a far tail and a well-filled one
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GlrtResult:
-    """What locates the difference is computed when it is first asked for."""
+    """The result of `glrt`. What locates the difference is computed when it is first asked for.
+
+    Attributes
+    ----------
+    pvalue, z, rejects
+        The p-value, its one-sided significance, and whether it is at most `level`.
+    statistic, null
+        The observed statistic, and that of each permutation.
+    resolution
+        The smallest p-value that these samples and permutations can give.
+    leading_view
+        The kind of difference that stands out most.
+    log_ratio, reference_log_ratio
+        The fitted log-ratio at each row of the sample and of the reference.
+    columns, importance
+        The columns that drive the difference, and each column's share in it.
+    regions
+        Clusters of the sample's most anomalous rows, each with `ranges`, `observed`, `expected` and `rows`.
+    slow_columns
+        Of a short series, those in which the test has little or no power.
+    notes
+        What was warned of.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> sample = np.r_[rng.normal(size=190), np.full(10, 4.0)]
+    >>> result = ny.glrt(rng.normal(size=1000), sample)
+    >>> result.rejects, bool(result.log_ratio[190:].min() > 1)
+    (True, True)
+    """
 
     statistic: float
-    null: np.ndarray  # the statistic for each permutation
-    resolution: float  # the smallest p-value that these samples and permutations can give
+    null: np.ndarray
+    resolution: float
     level: float
-    leading_view: str  # the kind of difference that stands out most
+    leading_view: str
     notes: list[str]
     comparison: Comparison
     fit_scorer: Callable[[], Scorer]
-    slow_columns: Sequence[str] = ()  # of a short series: the test has little or no power in them
+    slow_columns: Sequence[str] = ()
 
     @property
     def pvalue(self) -> float:
+        """(1 + the permutations that reach the statistic)/(1 + permutations), after Phipson and Smyth (2010)."""
         ties = self.statistic - 1e-3 * (1 + 1e-2 * abs(self.statistic))  # float32 must not break a tie
         return max((1 + int(np.count_nonzero(self.null >= ties))) / (1 + len(self.null)), self.resolution)
 
@@ -47,10 +82,10 @@ class GlrtResult:
     @property
     def extrapolated_z(self) -> float | None:
         """Past all permutations: the significance if the null's tail goes on exponentially. It carries no guarantee."""
-        start = np.quantile(self.null, 0.9)
+        start = np.quantile(self.null, 1 - _TAIL)
         if self.statistic <= self.null.max() or start == self.null.max():
             return None
-        log_p = np.log(0.1) - (self.statistic - start) / np.mean(self.null[self.null > start] - start)
+        log_p = np.log(_TAIL) - (self.statistic - start) / np.mean(self.null[self.null > start] - start)
         return max(self.z, float(-special.ndtri_exp(log_p)))
 
     @property
@@ -71,7 +106,7 @@ class GlrtResult:
     @property
     def columns(self) -> list[str]:
         """Those that drive the difference, the strongest first."""
-        return [name for name, share in self.importance.items() if share >= 0.2 * max(self.importance.values())]
+        return [name for name, share in self.importance.items() if share >= _DRIVING * max(self.importance.values())]
 
     @cached_property
     def regions(self) -> list[Region]:
@@ -104,7 +139,7 @@ class GlrtResult:
             rows += [("seen in", self.leading_view), ("columns", shares), *(("excess", str(r)) for r in self.regions)]
         return rows
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Json]:
         names = (
             "statistic",
             "pvalue",

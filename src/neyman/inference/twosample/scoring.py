@@ -1,21 +1,33 @@
-"""The default statistic. On fixed features, the one-step fit for every permutation is one matrix product."""
+"""The default statistic. On fixed features, the one-step fit for every permutation is one matrix product.
+
+Take log r = Σβg + constant, with features g. At β = 0, the logistic likelihood of the labels has for each feature the
+score S − nḡ, where S is its sum over the n of N units that are labelled as the sample, and the information
+n(1 − n/N) Var g. Only S depends on the labels. One Newton step gains z²/2 in log-likelihood, with
+z² = score²/information: the score test of Rao (1948). `summed` gives the sums, `group_evidence` turns them into Bayes
+factors, `view_evidence` adds those up, and `combined` joins the views.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from operator import add
-from typing import Any
 
 import numpy as np
 from scipy import sparse, special
 
 from neyman.inference.twosample.permuting import Stratum
-from neyman.inference.twosample.views import Basis, View, codes_in
+from neyman.inference.twosample.views.coordinates import Basis, codes_in
+from neyman.inference.twosample.views.view import View
 from neyman.parallel import in_threads
 from neyman.progress import progress
 
 _ROWS_AT_ONCE = _RUNS_AT_ONCE = 1024
 _LABELS_AT_ONCE = 2**23
-_TAILS = np.array([1, 0.5, 0.2, 0.05, 0.015])
+# The rest are judgements that treat all labellings alike, so they touch the power and not the level.
+_TAILS = np.array([1, 0.5, 0.2, 0.05, 0.015])  # knots of a view's null law; the last has 3 of 199 permutations past it
+_STEEPEST = 5  # of −log p against the evidence, past the last knot; a Bayes factor's own slope is about 1
+_KNOTS_APART = 1e-3  # for heavily tied data
+_LEAST_OUTSIDE = 0.3  # of 1 − ḡ, so that an indicator of nearly all rows is not blown up
+_LEAST_VARIANCE = 1e-5  # of a feature's mean square; less is the rounding of float32
 
 
 @dataclass(frozen=True)
@@ -23,15 +35,15 @@ class Sums:
     """Of one view's features."""
 
     chosen: np.ndarray  # (labelling, feature), over the rows labelled as the sample
-    total: np.ndarray
-    squares: np.ndarray
+    total: np.ndarray  # Σg over all units
+    squares: np.ndarray  # Σg²; for pairs or weights, what takes its place in the variance
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self.chosen + other.chosen, self.total + other.total, self.squares + other.squares)
 
 
 def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.ndarray) -> list[Sums]:
-    """`labels` is (labelling, run), and true for the sample."""
+    """`labels` is (labelling, run), and true for the sample. A labelling l has the sums S = Σ l·g."""
     dense, starts = [view for view in views if view.coded is None], np.r_[0, np.cumsum(stratum.sizes)]
     step = 2 * max(1, _ROWS_AT_ONCE * len(stratum.sizes) // len(stratum.x) // 2)  # runs, in whole pairs
     noises = None
@@ -43,7 +55,7 @@ def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.nda
         """Features are made for few rows at a time, and meet the labels once enough runs have gathered."""
         last = min(first + _RUNS_AT_ONCE, len(stratum.sizes))
         gathered: list[list[np.ndarray]] = [[] for _ in dense]
-        squares: list[Any] = [0.0] * len(dense)
+        squares = [np.zeros(view.groups.shape[1]) for view in dense]
         for start in range(first, last, step):
             end = min(start + step, last)
             rows = basis(stratum.x[starts[start] : starts[end]])
@@ -62,7 +74,7 @@ def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.nda
             totals = list(map(add, totals, parts)) if totals else parts
             bar.update(_RUNS_AT_ONCE)
     found = [totals.pop(0) if view.coded is None else _of_categories(view, stratum, labels) for view in views]
-    if stratum.paired:  # the squares that would give unpaired units the variance that the differences have
+    if stratum.paired:  # the squares that would give unpaired units the variance Σ(g₁ − g₂)²/4 that pairs have
         return [replace(own, squares=own.squares + own.total**2 / len(stratum.sizes)) for own in found]
     return found if noises is None else [_weighted(own, stratum, float(noises.sum())) for own in found]
 
@@ -103,7 +115,17 @@ def _of_categories(view: View, stratum: Stratum, labels: np.ndarray) -> Sums:
 
 
 def group_evidence(view: View, sums: Sums, size: float, rows: float) -> np.ndarray:
-    """(labelling, group): the log Bayes factor of each alternative, when `size` of so many units are the sample."""
+    """(labelling, group): the log Bayes factor of each alternative, when `size` of so many units are the sample.
+
+    Each z is N(0, 1) under the null. A normal prior on its β makes it N(0, 1 + v), with v from `view.groups`.
+    Taking the features as independent, the log of the ratio of those densities is
+
+        Σ v/(1 + v) · z²/2 − ½ log(1 + v),
+
+    as for the approximate Bayes factor of Wakefield (2009). The group's log prior is added. For an indicator of T
+    units, z²/2 gives way to the binomial log-likelihood ratio S log(S/λT) + (T − S) log((T − S)/(1 − λ)T) at λ = n/N,
+    divided by 1 − T/N since n is fixed.
+    """
     share, mean = size / rows, sums.total / rows
     if view.counts:  # the binomial likelihood ratio, which is z²/2 for large counts
         inside, total = (
@@ -115,12 +137,11 @@ def group_evidence(view: View, sums: Sums, size: float, rows: float) -> np.ndarr
         )
         # A unit's mean of indicators varies less than one indicator does.
         dispersion = np.maximum(sums.squares / total - mean, 1e-4) / np.maximum(1 - mean, 1e-4)
-        halves /= (np.maximum(1 - mean, 0.3) * np.where(sums.total > 0, dispersion, 1)).astype(np.float32)
+        halves /= (np.maximum(1 - mean, _LEAST_OUTSIDE) * np.where(sums.total > 0, dispersion, 1)).astype(np.float32)
     else:
         variance = sums.squares / rows - mean**2
-        scale = np.where(
-            variance > 1e-5 * sums.squares / rows + 1e-12, 0.5 / np.maximum(variance * size * (1 - share), 1e-300), 0
-        )
+        varies = variance > _LEAST_VARIANCE * sums.squares / rows + 1e-12
+        scale = np.where(varies, 0.5 / np.maximum(variance * size * (1 - share), 1e-300), 0)
         halves = np.square(sums.chosen - (size * mean).astype(np.float32)) * scale.astype(np.float32)
     gains, prices = view.groups.astype(np.float32), view.groups.copy()
     gains.data, prices.data = gains.data / (1 + gains.data), np.log1p(prices.data) / 2
@@ -128,6 +149,7 @@ def group_evidence(view: View, sums: Sums, size: float, rows: float) -> np.ndarr
 
 
 def view_evidence(view: View, sums: Sums, size: float, rows: float) -> np.ndarray:
+    """For each labelling, log Σ prior · Bayes factor over the groups."""
     evidence = group_evidence(view, sums, size, rows)
     best = evidence.max(axis=1)
     return best + np.log(np.exp(np.maximum(evidence - best[:, None], -30)).sum(axis=1))
@@ -136,13 +158,14 @@ def view_evidence(view: View, sums: Sums, size: float, rows: float) -> np.ndarra
 def combined(views: Sequence[View], evidence: np.ndarray) -> tuple[np.ndarray, View]:
     """For each labelling, the log of the views' weighted mean of 1/p; and the view that leads for the first.
 
-    Each view's p-value is continued smoothly past its last permutations. All labellings are treated alike, so
-    the level stays exact.
+    That is minus the log of the harmonic mean p-value (Wilson, 2019). A view's −log p is interpolated between the
+    quantiles of its evidence over all labellings, and continued in a straight line past the last. All labellings are
+    treated alike, so the level stays exact, as in the nonparametric combination of Pesarin (2001).
     """
     rows = []
     for own, knots in zip(evidence, np.quantile(evidence, 1 - _TAILS, axis=1).T):
-        knots = knots + 1e-3 * np.arange(len(knots))  # kept apart, for heavily tied data
-        slope = min(np.log(_TAILS[2] / _TAILS[-1]) / (knots[-1] - knots[2]), 5)
+        knots = knots + _KNOTS_APART * np.arange(len(knots))
+        slope = min(np.log(_TAILS[2] / _TAILS[-1]) / (knots[-1] - knots[2]), _STEEPEST)
         rows.append(np.interp(own, knots, -np.log(_TAILS)) + slope * np.maximum(own - knots[-1], 0))
     shares = np.array([view.share for view in views])
     parts = np.array(rows) + np.log(shares / shares.sum())[:, None]
