@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from neyman.learners.neural.schedule import Schedule
 
 import neyman as ny
 from neyman.learners.neural.batches import Features

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -12,44 +12,119 @@ from neyman.data.column_subset import as_names
 from neyman.data.sample import Sample, weighted
 from neyman.data.table import Table
 from neyman.errors import NeymanError, require_probability, require_switch
+from neyman.hints import ColumnNames
 from neyman.inference.fixed_test import Test
-from neyman.inference.restoring import model_of
+from neyman.inference.restoring import ModelLike, model_of
 from neyman.io.files import Files
 from neyman.io.outputs import check_output
 from neyman.io.places import PathLike, as_path
 from neyman.io.row_results import Columns, RowResults, results_by_row
-from neyman.io.sources import as_files, as_sample
+from neyman.io.sources import FilesLike, SampleLike, WeightsLike, as_files, as_sample
 from neyman.io.writers import TABLE_SUFFIXES, write_table
 from neyman.model.model import Model, posterior_from
 
 
 def score_files(
-    model: Any,
-    files: Any,
+    model: ModelLike,
+    files: FilesLike,
     output: PathLike,
     *,
-    keep: Sequence[str] = (),
+    keep: ColumnNames = (),
     error: bool = False,
     prior: float | None = None,
 ) -> int:
-    """Write each row's `log_ratio` to a table, as `neyman score` does. Returns the number of rows scored."""
+    """Write each row's `log_ratio` to a table, as `neyman score` does. Returns the number of rows scored.
+
+    Parameters
+    ----------
+    model
+        A `Model`, a `Test`, or the path of either.
+    files
+        A path, a glob, a list of paths or `Files`.
+    output
+        The table to write. Its suffix gives the format.
+    keep
+        Columns of the input to copy into it.
+    error
+        Whether to add `log_ratio_error`.
+    prior
+        With this prior probability of H1, `posterior` is added.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> model = ny.fit(rng.normal(0, 1, 500), rng.normal(1, 1, 500), effort="quick")
+    >>> np.save("rows.npy", rng.normal(size=100))
+    >>> ny.score_files(model, "rows.npy", "scores.csv", prior=0.1)
+    100
+    >>> list(ny.read("scores.csv").columns)
+    ['log_ratio', 'posterior']
+    """
     rows = _checked(model, files, output)
     return _written(scored(model_of(model), rows, list(map(str, as_names("keep", keep))), error, prior), rows, output)
 
 
 def reweight_files(
-    model: Any, files: Any, output: PathLike, *, weights: str | None = None, keep: Sequence[str] = ()
+    model: ModelLike,
+    files: FilesLike,
+    output: PathLike,
+    *,
+    weights: str | Literal[False] | None = None,
+    keep: ColumnNames = (),
 ) -> int:
-    """Write each row's `new_weight` to a table. `weights` is by default the column that the source was fitted with."""
+    """Write each row's `new_weight` to a table. Returns the number of rows reweighted.
+
+    Parameters
+    ----------
+    model
+        The `model` of a `Reweighting`, or its path.
+    files, output, keep
+        As for `score_files`.
+    weights
+        The column or expression of the old weights: by default that of the fit's source, and `False` for none.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> model = ny.reweight(rng.normal(0, 1, 500), rng.normal(0.5, 1, 500), effort="quick").model
+    >>> np.save("rows.npy", rng.normal(size=100))
+    >>> ny.reweight_files(model, "rows.npy", "weights.csv")
+    100
+    """
     rows = _checked(model, files, output)
     return _written(reweighted(model_of(model), rows, weights, list(map(str, as_names("keep", keep)))), rows, output)
 
 
-def apply_weights(model: Any, rows: Any, weights: Any = None, *, cut: Any = None) -> np.ndarray:
+def apply_weights(
+    model: ModelLike, rows: SampleLike, weights: WeightsLike = None, *, cut: str | Literal[False] | None = None
+) -> np.ndarray:
     """New weights for other rows of the source's kind, with the cap and the scale of the reweighting.
 
-    A row's weight does not depend on the other rows, so the total is kept only on average. The weights' column and the
-    `cut` are by default those of the fit, and `False` stands for none. A row that fails the fit's cut gets NaN.
+    A row's weight does not depend on the other rows, so the total is kept only on average.
+
+    Parameters
+    ----------
+    model
+        The `model` of a `Reweighting`, or its path.
+    rows
+        An array, a frame, a dict of columns, a path, a glob or `Files`.
+    weights
+        The old weights: an array, a column's name or an expression. By default the fit's column; `False` for none.
+    cut
+        An expression: by default the fit's, and `False` for none. A row that fails it gets NaN.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> model = ny.reweight(rng.normal(0, 1, 500), rng.normal(0.5, 1, 500), effort="quick").model
+    >>> ny.apply_weights(model, [-1.0, 1.0]) > 1
+    array([False,  True])
     """
     model, files = model_of(model), as_files(rows)
     known = model.remembered.with_cut(cut)
@@ -58,8 +133,8 @@ def apply_weights(model: Any, rows: Any, weights: Any = None, *, cut: Any = None
         return np.concatenate([piece.columns(not (files.cut or files.holdout))["new_weight"] for piece in pieces])
     sample = as_sample(rows, None if weights is False else weights, "source", positive_total=False)
     sample = known.weighted(sample, 0) if weights is None else sample
-    chosen = known.cut is None or sample.table.cut is not None
-    return np.where(chosen or known.cut.passing(sample.table), _reweighted(model, sample), np.nan)
+    passing = known.cut is None or sample.table.cut is not None or known.cut.passing(sample.table)
+    return np.where(passing, _reweighted(model, sample), np.nan)
 
 
 def scored(
@@ -71,7 +146,7 @@ def scored(
     return results_by_row(files, partial(_scores, model, error, prior), model.schema.subset, keep)
 
 
-def reweighted(model: Model, files: Files, weights: Any, keep: Sequence[str]) -> Iterator[RowResults]:
+def reweighted(model: Model, files: Files, weights: object, keep: Sequence[str]) -> Iterator[RowResults]:
     if not (weights is False or isinstance(weights, str | None)):
         raise NeymanError("The weights of files are the name of a column, or an expression.")
     return results_by_row(
@@ -107,21 +182,21 @@ def _scores(model: Model, error: bool, prior: float | None, table: Table) -> Col
     return results
 
 
-def _new_weights(model: Model, weights: Any, table: Table) -> Columns:
+def _new_weights(model: Model, weights: str | Literal[False] | None, table: Table) -> Columns:
     sample = Sample.of(table)
     sample = model.remembered.weighted(sample, 0) if weights is None else weighted(sample, weights or None)
     return {"new_weight": _reweighted(model, sample)}
 
 
 def _reweighted(model: Model, sample: Sample) -> np.ndarray:
-    own, saved = sample.weights, model.summary.get("reweighting", {})
+    own, saved = sample.weights, model.summary.get("reweighting", {"scale": 1.0, "cap": None})
     if model.summary.get("damps_negative_rows"):
         own = own * np.where(own < 0, model.output("negative_factor", sample), 1)
-    return own * saved.get("scale", 1.0) * np.minimum(model.ratio(sample), saved.get("cap") or np.inf)
+    return own * saved["scale"] * np.minimum(model.ratio(sample), saved["cap"] or np.inf)
 
 
-def _checked(model: Any, files: Any, output: PathLike) -> Files:
-    rows = as_files(files) or Files(files)
+def _checked(model: ModelLike, files: FilesLike, output: PathLike) -> Files:
+    rows = files if isinstance(files, Files) else as_files(files) or Files(files)
     check_output(output, [*rows.paths, *([model] if isinstance(model, str | os.PathLike) else [])], TABLE_SUFFIXES)
     return rows.as_fitted(model_of(model).remembered)
 

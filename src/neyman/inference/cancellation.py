@@ -5,7 +5,6 @@ So there, and only there, the negative rows are first scaled down.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,9 @@ from neyman.model import symbolic
 from neyman.model.model import OUTPUTS, Model
 from neyman.stats.weights import effective_size
 
+# Both are judgements. Less cancellation gives tamer weights, and moves the source further from what it was.
 _MOST_CANCELLED = 0.6  # the share of the positive weight that negative rows may take away at any place
-_LEAST_NEGATIVE_ROWS = 20
+_LEAST_NEGATIVE_ROWS = 20  # to learn where they lie
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,8 @@ class NegativeShrinkage:
         return replace(model, graph=graph, summary=model.summary | {"damps_negative_rows": True})
 
 
-def fit_shrinkage(described: Description, options: dict[str, Any]) -> NegativeShrinkage | None:
+def fit_shrinkage(described: Description, options: "fitting.LearningOptions") -> NegativeShrinkage | None:
     """None where no rows cancel that much; and where the target is the same rows, which then cancel alike."""
-
     source = described.samples[0]
     rows = [np.flatnonzero(sign * source.weights > 0) for sign in (1, -1)]
     positive, negative = (source.take(own) for own in rows)

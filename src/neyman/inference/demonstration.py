@@ -1,7 +1,5 @@
 """A learned test beside the exact one, where the exact one is known."""
 
-from typing import Any
-
 import numpy as np
 
 from neyman import fitting
@@ -13,14 +11,14 @@ ALPHA, CONFIDENCE = 0.05, 0.99
 _FRESH_ROWS = 200_000
 
 
-def learned_beside_exact(rows: int, seed: int) -> list[dict[str, Any]]:
+def learned_beside_exact(rows: int, seed: int) -> list[dict[str, float | str]]:
     """The false-positive rate and power of both tests, for single rows and for blocks of five."""
     require_count("rows", rows, least=200, most=10**6)
     require_seed(seed)
     pair, rng = GaussianPair(), np.random.default_rng(seed)
     training, held, fresh = ([pair.draw(h, n, rng) for h in (0, 1)] for n in (rows // 2, rows - rows // 2, _FRESH_ROWS))
     model = fitting.fit(training[0], training[1], seed=seed)
-    results = []
+    results: list[dict[str, float | str]] = []
     for block in (1, 5):
         test = fit_test(held[0], held[1], ALPHA, CONFIDENCE, block, model=model, seed=seed)
         sums = [pair.log_ratio(x).reshape(-1, block).sum(axis=1) for x in fresh]

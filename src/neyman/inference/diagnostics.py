@@ -15,8 +15,19 @@ from neyman.stats.units import ROWS, Units
 from neyman.text import listing
 
 _ROWS_TO_RANK, _MOST_RANKED = 3000, 100  # of each class, and columns; each column costs one scoring of those rows
+# The limits are judgements, between warning of a sound model and passing a faulty one.
+_LEVEL, _LEVEL_OF_OVERTRAINING = 0.01, 0.05  # overtraining has no size that is harmless, and is cheap to allow for
+SIGNIFICANT = 3  # standard errors
 _LEAST_TO_CHECK = 15  # independent rows; fewer would pass half of the weight in the wrong place
 MISPLACED = 0.01  # of the weight: a failure of closure that matters
+MOST_LEFT = 1 / 3  # of a difference between two weightings of the same rows, however small it was
+_MISCALIBRATED, _MISNORMALISED = 0.1, 0.03  # in log r; and in the mean of r
+_CALIBRATION_BINS = 10
+_BEYOND = 0.1  # the share of a class past the other's rows that makes log r a guess
+_HIGHEST = 3  # the rank of the row that marks a class's reach, so that two strays do not
+_ROWS_IN_THE_TAIL = 20  # of H0, whose large ratios would swamp the mean of r
+_USELESS_RISE, _LEAKING_AUC = 1e-3, 0.999
+_NEGLIGIBLE, _NOTABLE = 0.01, 0.1  # of the leading column's rise
 
 
 @dataclass(frozen=True)
@@ -31,33 +42,30 @@ class Verdict:
 
 
 def overtraining(training: Sequence[Sequence[float]], h0: Scored, h1: Scored, units: Units = ROWS) -> Verdict:
-    """Whether the classes lie further apart in training than on new rows. `training` holds each class's `leaning`."""
+    """Whether the classes lie further apart in training than on new rows. `training` has each class's `mean_margin`."""
     (old0, old1), (new0, new1) = training, (mean_margin(*side, own) for side, own in zip((h0, h1), by_class(h0, units)))
     gap = (old1[0] - old0[0]) - (new1[0] - new0[0])
     pvalue = float(special.ndtr(-gap / max(float(np.linalg.norm([old0[1], old1[1], new0[1], new1[1]])), 1e-12)))
-    text = (
-        "Training rows score like new ones"
-        if pvalue > 0.05
-        else "Training rows separate better than new ones; trust only new rows"
-    )
-    return Verdict("overtraining", pvalue > 0.05, f"{text} (p = {pvalue:.2g}).", pvalue)
+    passed = pvalue > _LEVEL_OF_OVERTRAINING
+    text = "score like new ones" if passed else "separate better than new ones; trust only new rows"
+    return Verdict("overtraining", passed, f"Training rows {text} (p = {pvalue:.2g}).", pvalue)
 
 
 def reliability(h0: Scored, h1: Scored, units: Units = ROWS) -> np.ndarray:
     """Rows of: the log-ratio that bins of the score claim, the one that they show, and its standard error."""
-    shares = [side.weights / side.weights.sum() for side in (h0, h1)]
-    bins = np.split(binned(np.r_[h0.log_ratio, h1.log_ratio], np.concatenate(shares), 10), [len(shares[0])])
+    shares, count = [side.weights / side.weights.sum() for side in (h0, h1)], _CALIBRATION_BINS
+    bins = np.split(binned(np.r_[h0.log_ratio, h1.log_ratio], np.concatenate(shares), count), [len(shares[0])])
     # Under a true ratio, H0 weighted by P(H1) and H1 weighted by P(H0) are the same.
     met = [own * special.expit(sign * side.log_ratio) for own, sign, side in zip(shares, (1, -1), (h0, h1))]
     (sum0, variance0), (sum1, variance1) = (
-        [np.bincount(b, w, 10), np.bincount(b, w**2, 10)] for b, w in zip(bins, met)
+        [np.bincount(b, w, count), np.bincount(b, w**2, count)] for b, w in zip(bins, met)
     )
     plain = variance0 + variance1
-    effect = binned_variance(np.concatenate(bins), np.r_[-met[0], met[1]], 10, units) / np.maximum(plain, 1e-300)
+    effect = binned_variance(np.concatenate(bins), np.r_[-met[0], met[1]], count, units) / np.maximum(plain, 1e-300)
     variance0, variance1 = variance0 * effect, variance1 * effect
     usable = (sum0 > 2 * np.sqrt(variance0)) & (sum1 > 2 * np.sqrt(variance1))
-    claimed = sum(np.bincount(b, w * side.log_ratio, 10) for b, w, side in zip(bins, met, (h0, h1)))
-    sum0, variance0, sum1, variance1, claimed = (part[usable] for part in (sum0, variance0, sum1, variance1, claimed))  # type: ignore[index]
+    claimed = np.sum([np.bincount(b, w * side.log_ratio, count) for b, w, side in zip(bins, met, (h0, h1))], axis=0)
+    sum0, variance0, sum1, variance1, claimed = (part[usable] for part in (sum0, variance0, sum1, variance1, claimed))
     claimed = claimed / (sum0 + sum1)
     return np.array([claimed, claimed + np.log(sum1 / sum0), np.sqrt(variance0 / sum0**2 + variance1 / sum1**2)])
 
@@ -68,15 +76,20 @@ def calibration(h0: Scored, h1: Scored, units: Units = ROWS) -> Verdict:
         return Verdict("calibration", False, "Too few independent rows overlap to check it.")
     pvalue = float(special.chdtrc(len(claimed), np.sum(((shown - claimed) / error) ** 2)))
     miss = float(np.sqrt(np.average((shown - claimed) ** 2, weights=error**-2)))
-    passed = pvalue > 0.01 or miss < 0.1
+    passed = pvalue > _LEVEL or miss < _MISCALIBRATED
     text = "log r means what it says" if passed else "log r is off, so weights and posteriors will be too"
     return Verdict("calibration", passed, f"{text} (typically by {miss:.2f}; p = {pvalue:.2g}).", pvalue)
 
 
 def out_of_reach(h0: Scored, h1: Scored) -> float:
     """The share of H1 that scores above nearly every H0 row."""
-    highest = np.sort(h0.log_ratio)[-min(3, len(h0.log_ratio))]
+    highest = np.sort(h0.log_ratio)[-min(_HIGHEST, len(h0.log_ratio))]
     return float(np.clip(np.average(h1.log_ratio > highest + 1e-4, weights=h1.weights), 0, 1))
+
+
+def beyond_by_chance(rows: int) -> float:
+    """Twice the share of a law that lies past the reach of so many of its own rows, which is about _HIGHEST/rows."""
+    return 2 * _HIGHEST / rows
 
 
 def overlap(h0: Scored, h1: Scored) -> Verdict:
@@ -84,7 +97,7 @@ def overlap(h0: Scored, h1: Scored) -> Verdict:
         out_of_reach(h0, h1),
         out_of_reach(Scored(-h1.log_ratio, h1.weights), Scored(-h0.log_ratio, h0.weights)),
     )
-    passed = max(above, below) < 0.1 + 6 / min(len(h0.weights), len(h1.weights))
+    passed = max(above, below) < _BEYOND + beyond_by_chance(min(len(h0.weights), len(h1.weights)))
     text = f"{above:.0%} of H1 and {below:.0%} of H0 lie beyond the other class"
     return Verdict(
         "overlap", passed, text + ("." if passed else ". Cuts work there, but the size of log r is a guess.")
@@ -93,11 +106,11 @@ def overlap(h0: Scored, h1: Scored) -> Verdict:
 
 def normalisation(h0: Scored, h1: Scored, units: Units = ROWS) -> Verdict:
     """Up to the r that H0's rows can reach, its mean under H0 must equal the share of H1 there."""
-    limit = min(float(np.quantile(h0.log_ratio, 1 - min(0.5, 20 / len(h0.weights)))), 50) + 1e-4
+    limit = min(float(np.quantile(h0.log_ratio, 1 - min(0.5, _ROWS_IN_THE_TAIL / len(h0.weights)))), 50) + 1e-4
     mean, terms0 = mean_and_terms(np.exp(np.minimum(h0.log_ratio, limit)) * (h0.log_ratio <= limit), h0.weights)
     beyond, terms1 = mean_and_terms(1.0 * (h1.log_ratio > limit), h1.weights)
     mean, error = mean + beyond, float(np.sqrt(units.variance(np.r_[terms0, terms1])))
-    passed = abs(mean - 1) <= max(3 * error, 0.03)
+    passed = abs(mean - 1) <= max(SIGNIFICANT * error, _MISNORMALISED)
     return Verdict(
         "mean of r under H0",
         passed,
@@ -107,9 +120,9 @@ def normalisation(h0: Scored, h1: Scored, units: Units = ROWS) -> Verdict:
 
 def closure(by_column: Mapping[str, Mapping[str, float]], before: float = 1.0) -> Verdict:
     """From each column's `mismatch`. `before` is the largest distance without the ratio, of which most must go."""
-    most = min(MISPLACED, before / 3)
+    most = min(MISPLACED, before * MOST_LEFT)
     failing = [
-        name for name, own in by_column.items() if own["pvalue"] < 0.01 / len(by_column) and own["distance"] > most
+        name for name, own in by_column.items() if own["pvalue"] < _LEVEL / len(by_column) and own["distance"] > most
     ]
     if not failing and max(own["size"] for own in by_column.values()) < _LEAST_TO_CHECK:
         return Verdict("closure", False, "There are too few independent rows to check it.")
@@ -117,7 +130,7 @@ def closure(by_column: Mapping[str, Mapping[str, float]], before: float = 1.0) -
     text = "agree in every column"
     if failing:
         text = f"still differ in {listing(failing, 6)}"
-    elif pvalue < 0.01:
+    elif pvalue < _LEVEL:
         text = f"differ, but by under {most:.2%} of their weight"
     return Verdict("closure", not failing, f"Weighted by the ratio, the samples {text} (p = {pvalue:.2g}).", pvalue)
 
@@ -155,12 +168,11 @@ def ranking(
 
 def leading_columns(rises: Mapping[str, float], auc: float) -> Verdict:
     (first, most), *others = rises.items()
-    if most < 1e-3:
+    if most < _USELESS_RISE:
         return Verdict("columns", False, "No column helps to tell the classes apart.")
-    if auc > 0.999 and others and others[0][1] < 0.01 * most:
+    if auc > _LEAKING_AUC and others and others[0][1] < _NEGLIGIBLE * most:
         return Verdict(
             "columns", False, f"{first!r} alone separates the classes. Check that it does not give the label away."
         )
-    return Verdict(
-        "columns", True, f"The model leans most on {listing([n for n, rise in rises.items() if rise > 0.1 * most], 5)}."
-    )
+    notable = [name for name, rise in rises.items() if rise > _NOTABLE * most]
+    return Verdict("columns", True, f"The model leans most on {listing(notable, 5)}.")

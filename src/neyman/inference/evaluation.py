@@ -1,9 +1,8 @@
 """How well a model separates rows that it has not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from neyman.data.column_subset import as_names
 from neyman.data.describing.description import Description
 from neyman.data.sample import Sample
 from neyman.errors import require_probability, warn
+from neyman.hints import ColumnNames
 from neyman.inference import diagnostics
 from neyman.inference.diagnostics import Verdict
 from neyman.model.model import Model
@@ -21,6 +21,8 @@ from neyman.stats.weights import effective_size
 from neyman.text import aligned
 
 FALSE_POSITIVE_RATES = (0.001, 0.01, 0.05, 0.1)
+_SCULPTED_FLOORS, _SCULPTED_BITS = 3, 0.01  # judgements: a divergence must pass both to be a fault
+_FEW_ROWS = 10  # of H0 past a cut, whose rate is then uncertain by a third
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,7 +96,7 @@ class Evaluation:
         found.append(diagnostics.leading_columns(self.ranking, self.auc))
         for name, (divergence, floor) in self.sculpting.items():
             text = f"A cut at 50% efficiency changes {name!r} by {divergence:.2g} bits; chance gives {floor:.2g}."
-            found.append(Verdict("sculpting", divergence <= max(3 * floor, 0.01), text))
+            found.append(Verdict("sculpting", divergence <= max(_SCULPTED_FLOORS * floor, _SCULPTED_BITS), text))
         return found
 
     @property
@@ -102,7 +104,13 @@ class Evaluation:
         return {rate: self.efficiency(rate) for rate in self.rates}
 
     def efficiency(self, false_positive_rate: float) -> float:
-        """The share of H1 that passes the loosest cut that keeps to this rate, with ties split at random."""
+        """The share of H1 that passes the loosest cut that keeps to this rate, with ties split at random.
+
+        Parameters
+        ----------
+        false_positive_rate
+            The share of H0 that may pass.
+        """
         require_probability("A false-positive rate", false_positive_rate)
         # Negative weights can make the curve step back, so take its first crossing.
         past = min(
@@ -113,7 +121,7 @@ class Evaluation:
         passed = np.interp(false_positive_rate, self.false_positive_rate[segment], self.true_positive_rate[segment])
         return float(np.clip(passed, 0, 1))
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         figures = ("auc", "auc_error", "kl_h1_h0", "kl_h1_h0_error", "kl_h0_h1", "kl_h0_h1_error", "notes")
         return {name: getattr(self, name) for name in figures} | {
             "efficiency": {f"{rate:g}": value for rate, value in self.efficiencies.items()},
@@ -133,7 +141,7 @@ class Evaluation:
             *(
                 (
                     f"efficiency at {rate:g}",
-                    f"{value:.4f}" + ("  (rests on under 10 H0 rows)" if rate * size0 < 10 else ""),
+                    f"{value:.4f}" + (f"  (rests on under {_FEW_ROWS} H0 rows)" if rate * size0 < _FEW_ROWS else ""),
                 )
                 for rate, value in self.efficiencies.items()
             ),
@@ -146,7 +154,10 @@ class Evaluation:
 
 
 def evaluate_described(
-    model: Model, described: Description, false_positive_rates: Any = FALSE_POSITIVE_RATES, protected: Any = ()
+    model: Model,
+    described: Description,
+    false_positive_rates: float | Iterable[float] = FALSE_POSITIVE_RATES,
+    protected: ColumnNames = (),
 ) -> Evaluation:
     rates = tuple(false_positive_rates) if np.iterable(false_positive_rates) else (false_positive_rates,)
     for rate in rates:

@@ -9,7 +9,9 @@ from neyman.stats.tails import falling, rows_needed, tail_bounds, weight_above
 from neyman.stats.units import ROWS, Units
 from neyman.stats.weights import effective_size
 
-_MOST_KNOTS = 4000
+_MOST_KNOTS, _KNOTS_PER_LOG = 4000, 200  # a longer table keeps one knot for each step of 1/200 in log p
+_MOST_CELLS, _MOST_SUMS = 2048, 2**22  # of the grids of one score and of a block's sum; rounding up only adds caution
+_ROOM = 1.2  # on the rows that a refusal asks for; a judgement, since the size of the units is an estimate
 _SMALLEST_PVALUE = 1e-12  # above the rounding of the Fourier transform
 
 
@@ -103,7 +105,7 @@ def too_few_units(alpha: float, confidence: float, weights: np.ndarray, units: U
     together = block * (units.masses(weights).max() / np.abs(weights).mean() if len(weights) else units.moving_together)
     return (
         f"alpha = {alpha:g} at confidence {confidence:g} needs {needed:,} independent units. "
-        f"Here up to {together:,.0f} rows count as one, so it needs about {int(1.2 * needed * together):,} {what}, "
+        f"Here up to {together:,.0f} rows count as one, so it needs about {int(_ROOM * needed * together):,} {what}, "
         f"and there are {block * len(weights):,}. "
         "Give more rows, or raise alpha. If the rows are independent, give group=False (--no-group)."
     )
@@ -112,6 +114,7 @@ def too_few_units(alpha: float, confidence: float, weights: np.ndarray, units: U
 def _by_rank(
     scores: np.ndarray, weights: np.ndarray, alpha: float, confidence: float, block: int, masses: np.ndarray
 ) -> NullLaw | None:
+    """The lowest score whose tail is surely under α: for equal weights, the rule of Tong, Feng and Li (2018)."""
     distinct, bounds = tail_bounds(scores, weights, 1 - confidence, masses)
     if bounds[-1] > alpha:
         return None
@@ -125,8 +128,8 @@ def _by_envelope(
 ) -> NullLaw | None:
     """For too few rows to form enough blocks, and for weighted rows.
 
-    The bounds hold at all scores at once, so they describe a law that is stochastically larger than a capped
-    score's. The sum of draws from that law is then larger than a block's statistic.
+    By Bonferroni's rule the bounds hold at all scores at once, so they describe a law that is stochastically larger
+    than a capped score's. The sum of draws from that law is then larger than a block's statistic.
     """
     distinct, bounds = tail_bounds(scores, weights, (1 - confidence) / len(scores))
     masses = -np.diff(np.r_[1, bounds[:-1], 0])
@@ -141,8 +144,8 @@ def _by_envelope(
 def _law_of_sum(
     values: np.ndarray, masses: np.ndarray, count: int, rounding: np.ufunc
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The law of a sum of `count` independent draws, on a grid."""
-    cells = min(2048, 2**22 // count)
+    """The law of a sum of `count` independent draws, on a grid: its Fourier transform is one draw's, to that power."""
+    cells = min(_MOST_CELLS, _MOST_SUMS // count)
     low, step = values.min(), (np.ptp(values) or 1e-6) / cells
     histogram = np.bincount(np.minimum(rounding((values - low) / step), cells).astype(int), masses)
     size = cells * count + 1
@@ -154,5 +157,5 @@ def _tabulated(block: int, knots: np.ndarray, pvalues: np.ndarray, cut: np.intp,
     """A long table is thinned, which can only raise a p-value, and by under 1%."""
     kept = np.arange(len(knots))
     if len(knots) > _MOST_KNOTS:
-        kept = np.union1d(np.unique(np.floor(np.log(pvalues) * 200), return_index=True)[1], [cut])
+        kept = np.union1d(np.unique(np.floor(np.log(pvalues) * _KNOTS_PER_LOG), return_index=True)[1], [cut])
     return NullLaw(block, float(knots[cut]), knots[kept].tolist(), np.minimum(pvalues[kept], 1).tolist(), ceiling)

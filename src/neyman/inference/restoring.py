@@ -3,12 +3,15 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TypeAlias
 
 from neyman.errors import NeymanError
 from neyman.inference.fixed_test import Test
 from neyman.model.archive import read_archive
 from neyman.model.model import Model
+from neyman.model.records import SavedModel, SavedTest
+
+ModelLike: TypeAlias = Model | Test | str | os.PathLike[str]
 
 
 @contextmanager
@@ -21,12 +24,12 @@ def understood(path: object) -> Iterator[None]:
         ) from None
 
 
-def restored(graph: bytes, record: dict[str, Any]) -> Model | Test:
+def restored(graph: bytes, record: SavedModel | SavedTest) -> Model | Test:
     model = Model.from_record(graph, record)
     return model if record["kind"] == "model" else Test.from_record(model, record["test"])
 
 
-def model_of(saved: Any) -> Model:
+def model_of(saved: object) -> Model:
     """The model in a Model, a Test, or a file of either."""
     if isinstance(saved, str | os.PathLike):
         graph, record = read_archive(saved)

@@ -1,21 +1,21 @@
 """`ny.reweight`: weights that make a source look like a target, in all columns together."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from neyman import fitting
-from neyman.data.describing.choices import Choices
+from neyman.data.describing.choices import Choices, GroupLike
 from neyman.data.describing.description import Description
 from neyman.data.sample import Sample
 from neyman.data.spellings import codes_by_spelling
 from neyman.errors import NeymanError, require_number, silenced, warn
+from neyman.hints import ColumnNames
 from neyman.inference.cancellation import fit_shrinkage
-from neyman.inference.diagnostics import Verdict, closure, out_of_reach
+from neyman.inference.diagnostics import MOST_LEFT, SIGNIFICANT, Verdict, beyond_by_chance, closure, out_of_reach
 from neyman.io.described import Inputs, read_described
+from neyman.io.sources import SampleLike, WeightsLike
 from neyman.model.model import Model
 from neyman.model.summary import stored_values
 from neyman.numerics.hashing import row_hashes
@@ -25,19 +25,52 @@ from neyman.stats.roc import Scored, area_under_roc, error_of_useless_auc
 from neyman.stats.weights import effective_size
 from neyman.text import aligned
 
-_VAGUE = 0.05  # an error of an AUC that could hide a shift of half a standard deviation
-_UNSEEN_ROWS = 3  # what a count of none may hide, at 95%
+_VAGUE = 0.05  # an error of an AUC that could hide a shift of half a standard deviation, whose AUC is 0.5 + 0.14
+_UNSEEN_ROWS = 3  # what a count of none may hide, at 95%: −log 0.05
+# Judgements of what matters.
+_UNMATCHED_AUC, _UNREACHED = 0.01, 0.03  # above 0.5; and as a share of the target
 _LEAST_IN_A_CELL = 10  # source rows, for a cell's own share to be matched
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reweighting:
-    weights: np.ndarray  # for the source's rows, each from a fit that did not see it; they keep the source's total
-    model: Model  # for other rows, through `ny.apply_weights`
+    """The result of `reweight`. The checks are computed when they are first asked for.
+
+    Attributes
+    ----------
+    weights
+        For the source's rows, each from a fit that did not see it. They keep the source's total.
+    model
+        For other rows, through `apply_weights` or `reweight_files`.
+    effective_size
+        The number of equal weights that would be as precise.
+    closure
+        For "before" and "after", how far each column is from the target's.
+    auc_before, auc_after
+        Of a classifier between source and target; 0.5 is a match. The second comes with its error.
+    out_of_reach
+        The share of the target that lies where the source has no rows.
+    capping
+        What the cap changed, if there is one.
+    verdicts
+        The checks, each with `check`, `passed` and `text`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> result = ny.reweight(rng.normal(0, 1, 1000), rng.normal(0.5, 1, 1000), effort="quick")
+    >>> [result.closure[stage]["x0"]["pvalue"] > 0.01 for stage in ("before", "after")]
+    [False, True]
+    """
+
+    weights: np.ndarray
+    model: Model
     described: Description
     reweighted: Description  # the same, with the source's new weights
     auc_before: float
-    out_of_reach: float  # the share of the target that lies where the source has no rows
+    out_of_reach: float
     capping: dict[str, float] | None
 
     @property
@@ -66,9 +99,9 @@ class Reweighting:
     @cached_property
     def auc_after(self) -> tuple[float, float]:
         """Of a new classifier between the reweighted source and the target, on rows it did not see; with its error."""
-
         half = self.reweighted.units.positions(self.reweighted.y, np.random.default_rng(0)) < 0.5
         held, missing = self.reweighted.take(~half), self.model.settings["missing"]
+        missing = None if missing is None else float(str(missing))  # an infinite one is saved as text
         try:
             with silenced():
                 judge = fitting.fit_described(self.reweighted.take(half), effort="quick", missing=missing)
@@ -85,7 +118,8 @@ class Reweighting:
         (auc, error), reached = self.auc_after, _within_reach(self.out_of_reach, self.source)
         # Between the same rows even a small difference is the whole point, so most of it must go.
         paired, before = self.described.units.twins, max(own["distance"] for own in self.closure["before"].values())
-        joint = error < _VAGUE and auc - 0.5 <= max(3 * error, min(0.01, (self.auc_before - 0.5) / 3 if paired else 1))
+        harmless = min(_UNMATCHED_AUC, (self.auc_before - 0.5) * MOST_LEFT) if paired else _UNMATCHED_AUC
+        joint = error < _VAGUE and auc - 0.5 <= max(SIGNIFICANT * error, harmless)
         text = f"A classifier's AUC goes from {self.auc_before:.3f} to {auc:.3f} ± {error:.3f}; 0.5 is a match."
         text += " There are too few independent rows to be sure." * (error >= _VAGUE)
         return [
@@ -112,7 +146,7 @@ class Reweighting:
             for name in worst
         ]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         names = ("effective_size", "out_of_reach", "capping", "closure", "auc_before", "auc_after")
         return {name: getattr(self, name) for name in names} | {
             "verdicts": [vars(verdict) for verdict in self.verdicts],
@@ -127,30 +161,48 @@ class Reweighting:
 
 @serial_libraries()
 def reweight(
-    source: Any,
-    target: Any,
-    source_weights: Any = None,
-    target_weights: Any = None,
+    source: SampleLike,
+    target: SampleLike,
+    source_weights: WeightsLike = None,
+    target_weights: WeightsLike = None,
     *,
-    group: Any = None,
+    group: GroupLike = None,
     counts: bool | None = None,
     cap: float | None = None,
-    learner: Any = None,
+    learner: "fitting.LearnerLike" = None,
     effort: str = "normal",
     seed: int = 0,
-    columns: Sequence[str | int] | None = None,
-    exclude: Sequence[str | int] = (),
-    include: Sequence[str | int] = (),
+    columns: ColumnNames | None = None,
+    exclude: ColumnNames = (),
+    include: ColumnNames = (),
     missing: float | None = None,
 ) -> Reweighting:
-    """Multiply each source row's weight by the learned ratio of target to source, by at most `cap`.
+    """Multiply each source row's weight by the learned ratio of target to source.
 
-    The other keywords are those of `ny.fit`.
+    Parameters
+    ----------
+    source, target
+        Each an array, a frame, a dict of columns, a path, a glob or `Files`.
+    source_weights, target_weights
+        Each an array, a column's name or an expression. They may be negative.
+    cap
+        The most that a weight may be multiplied by.
+    group, counts, learner, effort, seed, columns, exclude, include, missing
+        As for `fit`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> source, target = rng.normal(0, 1, 1400), rng.normal(0.5, 1, 1400)
+    >>> weights = ny.reweight(source, target, effort="quick").weights
+    >>> bool(abs(np.average(source, weights=weights) - target.mean()) < 0.1)
+    True
     """
-
     if cap is not None:
         require_number("cap", cap, 1, 1e300)
-    options = dict[str, Any](missing=missing, effort=effort, seed=seed)
+    options: fitting.LearningOptions = {"missing": missing, "effort": effort, "seed": seed}
     inputs = Inputs((source, target), (source_weights, target_weights), ("the source", "the target"))
     described = read_described(inputs, Choices(columns, exclude, include, group, counts))
     given, theirs = described.samples
@@ -220,7 +272,7 @@ def _matching_cells(described: Description, log_ratio: np.ndarray) -> np.ndarray
 
 
 def _within_reach(share: float, source: Sample) -> bool:
-    return share < 0.03 + 6 / len(source)
+    return share < _UNREACHED + beyond_by_chance(len(source))
 
 
 def _reach_text(share: float, size: float) -> str:

@@ -1,13 +1,13 @@
 """Plots of the columns themselves. Each draws on `ax`, or on a new figure, and returns the axes."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
+from neyman.model.model import Model
 from neyman.report.plots import literal, new_axes
 
 Weighted = tuple[np.ndarray, np.ndarray]
@@ -75,7 +75,7 @@ def ranking(rises: Mapping[str, float], ax: Axes | None = None) -> Axes:
 
 
 def decision_boundary(
-    model: Any,
+    model: Model,
     h0: Mapping[str, np.ndarray],
     h1: Mapping[str, np.ndarray],
     first: str,

@@ -3,21 +3,56 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 from neyman.data.column_subset import as_names
-from neyman.data.describing.choices import Choices
+from neyman.data.describing.choices import Choices, GroupLike
 from neyman.inference.evaluation import FALSE_POSITIVE_RATES, Evaluation, evaluate_described
-from neyman.inference.restoring import model_of
+from neyman.inference.restoring import ModelLike, model_of
 from neyman.io.described import Inputs, read_described
+from neyman.io.sources import SampleLike, WeightsLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report(Evaluation):
-    """An evaluation that can be saved as a page, or shown in a notebook."""
+    """The result of `evaluate`, which can be saved as a page or shown in a notebook.
+
+    Every `*_error` is one standard error, from the number of independent units in the evaluated samples.
+
+    Attributes
+    ----------
+    auc, auc_error
+        The area under the ROC curve.
+    false_positive_rate, true_positive_rate
+        That curve, as the cut falls.
+    kl_h1_h0, kl_h1_h0_error, kl_h0_h1, kl_h0_h1_error
+        KL(f1‖f0), the mean of log r under H1; and KL(f0‖f1), the mean of −log r under H0.
+    verdicts
+        The checks, each with `check`, `passed` and `text`.
+    ranking
+        The rise in cross-entropy when each column is shuffled, the largest first.
+    sculpting
+        For each protected column: how far a cut at 50% efficiency changes H0, in bits, and the statistical floor.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> model = ny.fit(rng.normal(0, 1, 500), rng.normal(1, 1, 500), effort="quick")
+    >>> report = ny.evaluate(model, rng.normal(0, 1, 20_000), rng.normal(1, 1, 20_000))
+    >>> round(report.efficiency(0.5), 1)
+    0.8
+    """
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page."""
+        """Write one self-contained HTML page.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
         from neyman.report.pages import save_report  # Matplotlib is slow to import
 
         save_report(self, path)
@@ -29,22 +64,44 @@ class Report(Evaluation):
 
 
 def evaluate(
-    model: Any,
-    h0: Any,
-    h1: Any,
-    weights0: Any = None,
-    weights1: Any = None,
+    model: ModelLike,
+    h0: SampleLike,
+    h1: SampleLike,
+    weights0: WeightsLike = None,
+    weights1: WeightsLike = None,
     *,
-    group: Any = None,
+    group: GroupLike = None,
     counts: bool | None = None,
-    cut: Any = None,
+    cut: str | Literal[False] | None = None,
     false_positive_rates: Sequence[float] = FALSE_POSITIVE_RATES,
     protected: str | Sequence[str] = (),
 ) -> Report:
     """The weighted ROC curve, its area, efficiencies, and the KL divergence both ways, on new rows.
 
-    `protected` names columns that a cut should not sculpt, beside those that the model was decorrelated from.
-    The weights, `group` and `cut` are by default those of the fit, and `False` stands for none.
+    Parameters
+    ----------
+    model
+        A `Model`, a `Test`, or the path of either.
+    h0, h1
+        The samples: each an array, a frame, a dict of columns, a path, a glob or `Files`.
+    weights0, weights1, group, counts
+        As for `fit`. By default they are those of the fit, and `False` stands for none.
+    cut
+        An expression that rows must pass: by default the fit's, and `False` for none.
+    false_positive_rates
+        Those at which the summary gives the efficiency.
+    protected
+        Columns that a cut should not sculpt, beside those that the model was decorrelated from.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> model = ny.fit(rng.normal(0, 1, 500), rng.normal(1, 1, 500), effort="quick")
+    >>> report = ny.evaluate(model, rng.normal(0, 1, 5000), rng.normal(1, 1, 5000))
+    >>> abs(report.auc - 0.76) < 3 * report.auc_error  # the best possible
+    True
     """
     model = model_of(model)
     inputs = Inputs(

@@ -6,10 +6,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import Any
+
+from matplotlib.axes import Axes
 
 from neyman.inference.diagnostics import Verdict
 from neyman.io.outputs import replacing
+from neyman.report.plots import DPI, figure_of
 
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
@@ -32,7 +34,7 @@ class Page:
     title: str
     verdicts: Sequence[Verdict]
     figures: Sequence[tuple[str, str]]
-    drawings: Sequence[Any]
+    drawings: Sequence[Axes]
     details: str
 
     def body(self) -> str:
@@ -57,8 +59,8 @@ class Page:
             file.write(f"{_HEAD}<title>{escape(self.title)}</title>{self.body()}</html>".encode())
 
 
-def _image(ax: Any) -> str:
+def _image(ax: Axes) -> str:
     picture = io.BytesIO()
-    ax.figure.savefig(picture, format="png", dpi=130)
+    figure_of(ax).savefig(picture, format="png", dpi=DPI)
     encoded = base64.b64encode(picture.getvalue()).decode()
     return f'<img width="520" alt="{escape(ax.get_title())}" src="data:image/png;base64,{encoded}">'

@@ -2,26 +2,43 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from neyman.errors import NeymanError
 from neyman.inference.diagnostics import Verdict, reliability
 from neyman.inference.evaluation import Evaluation
+from neyman.inference.fixed_test import Test
 from neyman.inference.reweighting import Reweighting
 from neyman.inference.twosample.result import GlrtResult
+from neyman.model.model import Model
 from neyman.report import column_plots, plots
 from neyman.report.page import Page
 from neyman.stats.roc import Scored
 
 
-def save_report(result: Any, path: str | os.PathLike[str]) -> None:
-    """Write one self-contained HTML page for the result of `evaluate`, `glrt` or `reweight`."""
+def save_report(result: Evaluation | GlrtResult | Reweighting, path: str | os.PathLike[str]) -> None:
+    """Write one self-contained HTML page, with the verdicts, the figures and the plots.
+
+    Parameters
+    ----------
+    result
+        That of `evaluate`, `glrt` or `reweight`.
+    path
+        The file to write.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> ny.save_report(ny.glrt(rng.normal(size=200), rng.normal(size=50)), "glrt.html")
+    """
     page_of(result).save(path)
 
 
-def page_of(result: Any) -> Page:
+def page_of(result: object) -> Page:
     if isinstance(result, Evaluation):
         return Page("Evaluation", result.verdicts, result.figures(), list(_of_evaluation(result)), repr(result.model))
     if isinstance(result, Reweighting):
@@ -36,7 +53,7 @@ def page_of(result: Any) -> Page:
     )
 
 
-def page_of_test(test: Any) -> Page:
+def page_of_test(test: Test) -> Page:
     ax = plots.new_axes()
     ax.semilogy(test.null.knots, test.null.pvalues, drawstyle="steps-post")
     ax.axvline(test.threshold, color="C3", label="threshold")
@@ -50,7 +67,7 @@ def page_of_test(test: Any) -> Page:
     return Page("Neyman-Pearson test", [verdict], test.figures(), [ax], repr(test.model))
 
 
-def scores_page(model: Any, scores: list[np.ndarray], figures: list[tuple[str, str]]) -> Page:
+def scores_page(model: Model, scores: list[np.ndarray], figures: list[tuple[str, str]]) -> Page:
     """For rows with no labels: their scores beside those of the training samples."""
     log_ratio = np.concatenate(scores)
     drawn = {"these rows": Scored(log_ratio, np.ones(len(log_ratio)))}
@@ -65,7 +82,7 @@ def _noted(notes: list[str]) -> list[Verdict]:
     return [Verdict("note", False, note) for note in notes]
 
 
-def _of_evaluation(report: Evaluation) -> Iterator[Any]:
+def _of_evaluation(report: Evaluation) -> Iterator[Axes]:
     summary, (columns0, columns1), h0, h1 = report.model.summary, report.columns, report.h0, report.h1
     yield plots.roc({"learned": (report.false_positive_rate, report.true_positive_rate)})
     yield plots.score_distributions({"H0": h0, "H1": h1}, training=summary["training_scores"])
@@ -99,7 +116,7 @@ def _of_evaluation(report: Evaluation) -> Iterator[Any]:
         yield plots.rejection_against_flatness(report.model)
 
 
-def _of_reweighting(result: Reweighting) -> list[Any]:
+def _of_reweighting(result: Reweighting) -> list[Axes]:
     source, target = (result.model.schema.raw(side.table) for side in (result.source, result.target))
     names = sorted(source, key=lambda name: -result.closure["before"][name]["chi2"])[:18]
     stages = (
@@ -115,7 +132,7 @@ def _of_reweighting(result: Reweighting) -> list[Any]:
     return [*map(column_plots.distributions, panels), own]
 
 
-def _of_glrt(result: GlrtResult) -> list[Any]:
+def _of_glrt(result: GlrtResult) -> list[Axes]:
     both, names = result.comparison, list(result.importance)[:6]
     sides = list(zip(("reference", "sample"), both.raw(names), both.described.samples))
     shapes = {name: {label: (columns[name], side.weights) for label, columns, side in sides} for name in names}

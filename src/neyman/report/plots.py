@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,15 +11,28 @@ from matplotlib.figure import Figure
 from neyman.io.outputs import replacing
 from neyman.text import printable
 
+if TYPE_CHECKING:
+    from neyman.inference.twosample.result import GlrtResult
+    from neyman.model.model import Model
+    from neyman.model.records import LearningCurves, TrainingScores
+
+DPI = 130
+
 
 def new_axes() -> Axes:
     """Made without pyplot, so that no back end is chosen and no figure is left open."""
     return Figure(figsize=(5.2, 3.9), layout="constrained").add_subplot()
 
 
-def save(ax: Any, path: str | os.PathLike[str]) -> None:
+def figure_of(ax: Axes) -> Figure:
+    figure = ax.figure.figure  # the whole figure, where the axes lie in a part of one
+    assert isinstance(figure, Figure)
+    return figure
+
+
+def save(ax: Axes, path: str | os.PathLike[str]) -> None:
     with replacing(path) as file:
-        ax.figure.savefig(file, format=os.fspath(path).rpartition(".")[2].lower(), dpi=130)
+        figure_of(ax).savefig(file, format=os.fspath(path).rpartition(".")[2].lower(), dpi=DPI)
 
 
 def literal(text: str) -> str:
@@ -35,8 +48,7 @@ def roc(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], ax: Axes | None = N
         shown = np.unique(
             np.r_[0, np.geomspace(1, len(rates) - 1, 300), np.linspace(0, len(rates) - 1, 500)].astype(int)
         )
-        style: dict[str, Any] = {"color": "black", "linestyle": "--"} if label == "exact" else {}
-        ax.plot(rates[shown], efficiencies[shown], label=label, **style)
+        ax.plot(rates[shown], efficiencies[shown], "k--" if label == "exact" else "-", label=label)
     ax.plot([0, 1], [0, 1], color="0.8", linewidth=1, zorder=0)
     ax.set(xlabel="false-positive rate", ylabel="efficiency", title="ROC curve", xlim=(0, 1), ylim=(0, 1.01))
     ax.legend(loc="lower right")
@@ -46,7 +58,7 @@ def roc(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], ax: Axes | None = N
 def score_distributions(
     samples: Mapping[str, tuple[np.ndarray, np.ndarray]],
     ax: Axes | None = None,
-    training: Sequence[Mapping[str, Any]] = (),
+    training: Sequence["TrainingScores"] = (),
     bins: int = 50,
 ) -> Axes:
     """`samples` maps a label to log-ratios and weights. `training` is a model's `summary["training_scores"]`."""
@@ -64,18 +76,18 @@ def score_distributions(
     return ax
 
 
-def learning_curves(curves: Mapping[str, list], ax: Axes | None = None) -> Axes:
+def learning_curves(curves: "LearningCurves", ax: Axes | None = None) -> Axes:
     """`curves` is a model's `summary["learning_curves"]`."""
     ax = ax or new_axes()
-    for name, label in (("training", "one training batch"), ("held_out", "held-out rows")):
-        if np.any(curves[name]):
-            ax.plot(curves["steps"], np.mean(curves[name], axis=1), label=label)
+    for losses, label in ((curves["training"], "one training batch"), (curves["held_out"], "held-out rows")):
+        if np.any(losses):
+            ax.plot(curves["steps"], np.mean(losses, axis=1), label=label)
     ax.set(xlabel="steps", ylabel="loss", title="Learning curves")
     ax.legend()
     return ax
 
 
-def null_distribution(result: Any, ax: Axes | None = None) -> Axes:
+def null_distribution(result: "GlrtResult", ax: Axes | None = None) -> Axes:
     """A GLRT's statistic among those of its permutations."""
     ax = ax or new_axes()
     ax.hist(result.null, 40, color="0.6", label="permutations")
@@ -111,7 +123,7 @@ def principal_components(
     return ax
 
 
-def excess(result: Any, ax: Axes | None = None) -> Axes:
+def excess(result: "GlrtResult", ax: Axes | None = None) -> Axes:
     """A GLRT's regions of excess, on the principal components of the columns that drive it."""
     both = result.comparison
     x = both.x[
@@ -143,7 +155,7 @@ def significance(h0: tuple[np.ndarray, np.ndarray], h1: tuple[np.ndarray, np.nda
     return ax
 
 
-def rejection_against_flatness(model: Any, ax: Axes | None = None) -> Axes:
+def rejection_against_flatness(model: "Model", ax: Axes | None = None) -> Axes:
     """For a model from `ny.Decorrelated`: what each strength gives, at 50% efficiency."""
     ax, table = ax or new_axes(), model.summary["tables"]["Flatness at 50% efficiency"]
     for rows, style, label in (
@@ -151,8 +163,8 @@ def rejection_against_flatness(model: Any, ax: Axes | None = None) -> Axes:
         ([row for row in table if row["chosen"]], "r*", "chosen"),
     ):
         ax.loglog(
-            [max(r["divergence"], 1e-6) for r in rows],
-            [r["rejection"] for r in rows],
+            np.maximum(np.array([row["divergence"] for row in rows], float), 1e-6),
+            np.array([row["rejection"] for row in rows], float),
             style,
             markersize=4 + 8 * (style == "r*"),
             label=label,

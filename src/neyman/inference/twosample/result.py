@@ -8,7 +8,6 @@ from statistics import NormalDist
 import numpy as np
 from scipy import special
 
-from neyman.hints import Json
 from neyman.inference.twosample.comparison import Comparison
 from neyman.inference.twosample.location import Region, Scorer, importances, regions
 from neyman.text import aligned, listing, printable
@@ -139,7 +138,7 @@ class GlrtResult:
             rows += [("seen in", self.leading_view), ("columns", shares), *(("excess", str(r)) for r in self.regions)]
         return rows
 
-    def to_dict(self) -> dict[str, Json]:
+    def to_dict(self) -> dict[str, object]:
         names = (
             "statistic",
             "pvalue",
@@ -151,10 +150,8 @@ class GlrtResult:
             "slow_columns",
             "notes",
         )
-        facts = {name: getattr(self, name) for name in names} | {
-            "permutations": len(self.null),
-            **self.comparison.described.record(),
-        }
+        facts: dict[str, object] = {name: getattr(self, name) for name in names}
+        facts |= {"permutations": len(self.null), **self.comparison.described.record()}
         if not self.rejects:
             return facts
         found = [
