@@ -33,6 +33,7 @@ def test_the_rank_is_the_least_that_the_binomial_allows(alpha, confidence, extra
 
 
 @pytest.mark.parametrize("block, rows", [(1, 600), (5, 1500), (20, 600)], ids=["rows", "blocks", "few blocks"])
+@pytest.mark.long
 def test_the_false_positive_rate_holds_over_200_refits(block, rows, rng):
     alpha, fresh, failures, rates = 0.05, rng.normal(size=(10_000 * max(block, 10), 2)), 0, []
     learner = ny.Network((20,), epochs=10)
@@ -64,7 +65,7 @@ def signed(rng):
 
 
 @pytest.mark.parametrize("draw", [plain, importance_sampled, heavy_in_the_tail, signed])
-@pytest.mark.parametrize("block, repeats", [(1, 400), (4, 100)])
+@pytest.mark.parametrize("block, repeats", [pytest.param(1, 400, marks=pytest.mark.long), (4, 100)])
 def test_the_rate_holds_for_weighted_rows(draw, block, repeats, rng):
     laws = (fit_null_law(*draw(rng), 0.05, 0.9, block, rng) for _ in range(repeats))
     rates = np.array([stats.norm.sf(law.threshold / block**0.5) for law in laws])

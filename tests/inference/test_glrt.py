@@ -26,11 +26,12 @@ def assert_uniform(pvalues):
         assert stats.binomtest(int(np.sum(np.array(pvalues) <= level)), len(pvalues), level).pvalue > 0.001
 
 
-@pytest.mark.parametrize("null", NULLS)
+@pytest.mark.parametrize("null", [pytest.param(n, marks=[pytest.mark.long] * (n != "continuous")) for n in NULLS])
 def test_the_level_holds(null):
     assert_uniform(null_pvalues(null, 120, permutations=39))
 
 
+@pytest.mark.long
 def test_the_level_of_the_authors_form(rng):
     assert_uniform(
         [
@@ -119,6 +120,7 @@ def test_any_small_tables_give_a_pvalue(data, columns, rows0, rows1):
 
 
 @pytest.mark.parametrize("draw", ["normal", "poisson"])
+@pytest.mark.long
 def test_the_level_holds_when_rows_are_permuted_in_bundles(draw, rng, monkeypatch):
     monkeypatch.setattr("neyman.inference.twosample.permuting._LEAST_BUNDLES", 10)
     sample = getattr(rng, draw)

@@ -52,6 +52,7 @@ def test_signed_weights_on_both_sides(rng):
     assert np.average(source, weights=weights) == pytest.approx(0.4, abs=0.06)
 
 
+@pytest.mark.long
 def test_a_source_that_cancels_somewhere_still_reaches_the_target(rng, tmp_path):
     def source():
         x = rng.uniform(0, 2, 8000)

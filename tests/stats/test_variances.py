@@ -42,6 +42,15 @@ def test_the_memory_and_design_effect_of_an_autoregression(rho, rng):
     assert np.median(effect) == pytest.approx((1 + rho) / (1 - rho), rel=0.1)
 
 
+@pytest.mark.parametrize("count, variance", [(10, 0.4), (100, 0.8)])
+def test_the_long_run_variance_errs_on_the_safe_side(count, variance, rng):
+    rows = np.arange(57 * count)
+    units = Units(rows // 57, rows / len(rows), stretch=57, moving_together=19)
+    series = autoregression(0.9, (600, len(rows) + 100), rng)[:, 100:]
+    z = series.sum(axis=1) / np.sqrt(units.variance(series - series.mean(axis=1, keepdims=True)))
+    assert z.var() == pytest.approx(variance, rel=0.2)
+
+
 def test_blocks_are_single_rows_only_where_rows_are_independent(rng):
     lengths = [block_length(autoregression(rho, 5000, rng)[:, None]) for rho in (0, 0.5, 0.95)]
     assert 1 == lengths[0] < lengths[1] < lengths[2]

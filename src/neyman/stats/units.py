@@ -13,7 +13,8 @@ _STRETCHES_IN_A_ROUND = 30
 _MOST_ROUNDS = 4
 _LEEWAY = 1.5  # a judgement: how far a sum's design effect may pass the slowest column's, which is only an estimate
 # A long-run variance is fitted where blocks are many, and so short, which understates it; and it is as uncertain as
-# that of a quarter as many independent rows. Both numbers give z of variance 1 for AR(1) of 10 to 100 units.
+# that of a quarter as many independent rows. Both numbers are judgements, and err on the safe side: for the mean of
+# an AR(1) of 10 to 100 units, z has a variance of 0.4 to 0.8 (tests/stats/test_variances.py).
 _UNDERSTATED, _WORTH_OF_TIME = 1.15, 4
 _ENOUGH_UNITS = 5  # one for each of five folds
 _LEAST_PAIRED_NOISE = 1e-6  # of the noise of unpaired rows; float32 resolves no less
