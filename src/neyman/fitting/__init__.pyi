@@ -1,4 +1,3 @@
-from .catalog import LearnerLike as LearnerLike
 from .estimators.stack import Stack as Stack
 from .features import LIMIT as LIMIT
 from .features import Encoder as Encoder
@@ -6,9 +5,10 @@ from .features import blind_encoder as blind_encoder
 from .options import FitKeywords as FitKeywords
 from .options import FitOptions as FitOptions
 from .options import KeywordsBesideSeed as KeywordsBesideSeed
+from .options import LearnerLike as LearnerLike
+from .options import LearningOptions as LearningOptions
 from .options import split_options as split_options
 from .out_of_fold import cross_fit_described as cross_fit_described
-from .pipeline import LearningOptions as LearningOptions
 from .quick_ratios import ratio_by_stack as ratio_by_stack
 from .quick_ratios import ratio_of_categories as ratio_of_categories
 from .quick_ratios import ratio_on_terms as ratio_on_terms

@@ -2,15 +2,14 @@
 
 import pkgutil
 from importlib import import_module
-from typing import TypeAlias
 
 from sklearn.base import BaseEstimator
 
 from neyman.errors import NeymanError, require_choice
 from neyman.fitting import estimators
 from neyman.fitting.learner import Learner
+from neyman.fitting.options import LearnerLike
 
-LearnerLike: TypeAlias = Learner | BaseEstimator | str | None
 LEARNERS = tuple(module.name for module in pkgutil.iter_modules(estimators.__path__))
 
 

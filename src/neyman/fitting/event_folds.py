@@ -9,7 +9,8 @@ from neyman.data.describing.description import Description
 from neyman.data.overlap import sketch
 from neyman.errors import NeymanError, require_count
 from neyman.fitting.learner import Learner
-from neyman.fitting.pipeline import LearningOptions, learn_model
+from neyman.fitting.options import LearningOptions
+from neyman.fitting.pipeline import learn_model
 from neyman.model import symbolic
 from neyman.model.graph import argument, outputs_of, serialize
 from neyman.model.model import OUTPUTS, Model, require_event_numbers

@@ -1,13 +1,22 @@
 """The keywords of a fit, for procedures that pass them on."""
 
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices, GroupLike
 from neyman.errors import NeymanError
-from neyman.fitting.catalog import LearnerLike
-from neyman.fitting.pipeline import LearningOptions
 from neyman.hints import ColumnNames
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+LearnerLike: TypeAlias = "BaseEstimator | str | None"  # ours are estimators too
+
+
+class LearningOptions(TypedDict, total=False):
+    missing: float | None
+    effort: str
+    seed: int
 
 
 class FitOptions(LearningOptions, total=False):

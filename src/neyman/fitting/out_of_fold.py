@@ -6,9 +6,10 @@ import numpy as np
 
 from neyman.data.describing.description import Description
 from neyman.errors import silenced
-from neyman.fitting.catalog import LearnerLike, as_learner
+from neyman.fitting.catalog import as_learner
 from neyman.fitting.learner import Learner
-from neyman.fitting.pipeline import LearningOptions, learn_model, learn_with_held_out
+from neyman.fitting.options import LearnerLike, LearningOptions
+from neyman.fitting.pipeline import learn_model, learn_with_held_out
 from neyman.learners.task import FOLDS
 from neyman.model.model import Model
 

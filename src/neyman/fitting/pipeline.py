@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
-from typing import ClassVar, Protocol, TypedDict, Unpack
+from typing import ClassVar, Protocol, Unpack
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from neyman.fitting.notes import (
     separating_columns,
     training_scores,
 )
+from neyman.fitting.options import LearningOptions
 from neyman.fitting.signed_weights import made_positive
 from neyman.learners.encoding.encoder import fit_encoder
 from neyman.learners.linear.category_ratios import with_category_ratios
@@ -32,12 +33,6 @@ from neyman.model.records import Settings, Summary
 from neyman.parallel import serial_libraries
 
 LEAST_UNITS = 3  # of a class, so that two are left when one is held out
-
-
-class LearningOptions(TypedDict, total=False):
-    missing: float | None
-    effort: str
-    seed: int
 
 
 class Learns(Protocol):

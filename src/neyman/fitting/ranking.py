@@ -10,8 +10,8 @@ import numpy as np
 
 from neyman.data.describing.description import Description
 from neyman.errors import NeymanError, require_seed, silenced
-from neyman.fitting.catalog import LEARNERS, LearnerLike
-from neyman.fitting.options import FitOptions, KeywordsBesideSeed, split_options
+from neyman.fitting.catalog import LEARNERS
+from neyman.fitting.options import FitOptions, KeywordsBesideSeed, LearnerLike, split_options
 from neyman.fitting.two_classes import fit_described
 from neyman.io.described import Inputs, read_described
 from neyman.io.sources import SampleLike, WeightsLike

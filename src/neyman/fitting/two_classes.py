@@ -7,10 +7,10 @@ import numpy as np
 
 from neyman.data.describing.choices import Choices, GroupLike
 from neyman.data.describing.description import Description
-from neyman.fitting.catalog import LearnerLike, as_learner
+from neyman.fitting.catalog import as_learner
 from neyman.fitting.event_folds import learn_by_fold
-from neyman.fitting.options import split_options
-from neyman.fitting.pipeline import LearningOptions, learn_model
+from neyman.fitting.options import LearnerLike, LearningOptions, split_options
+from neyman.fitting.pipeline import learn_model
 from neyman.hints import ColumnNames
 from neyman.io.described import Inputs, read_described
 from neyman.io.sources import SampleLike, WeightsLike

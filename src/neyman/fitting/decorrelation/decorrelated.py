@@ -8,9 +8,10 @@ import numpy as np
 
 from neyman.data.column_subset import as_names
 from neyman.errors import NeymanError, require_choice, require_number, warn
-from neyman.fitting.catalog import LearnerLike, as_learner
+from neyman.fitting.catalog import as_learner
 from neyman.fitting.decorrelation.quantiles import QuantileMap, fit_quantile_map
 from neyman.fitting.learner import Learner
+from neyman.fitting.options import LearnerLike
 from neyman.hints import AnyArray, Forward
 from neyman.learners.stack.combine import fit_stack
 from neyman.learners.task import ROWS_AT_ONCE, Fit, Task
