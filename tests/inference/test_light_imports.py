@@ -8,6 +8,7 @@ import neyman as ny
 
 APPLYING = """
 test = ny.load("test.onnx")
+assert ny.fit_test(np.linspace(-2, 2, 99), [3.0], 0.2, model=test.model, group=False).power == 1
 assert test.rejects([-3.0, 5.0]).tolist() == [False, True] and test.pvalue([5.0]) < 0.05
 assert ny.score_files("model.onnx", "rows.npy", "scores.csv") == 20
 assert ny.reweight_files("model.onnx", "rows.npy", "weights.csv") == len(ny.apply_weights("model.onnx", "rows.npy"))
