@@ -2,6 +2,7 @@ import copy
 import json
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from benchmarks.problems.known_changes import CHANGES, SEVERAL_MODES
 from neyman.monitoring.recordings import Windows
 from neyman.monitoring.rule.run_lengths import simulate
 from neyman.monitoring.rule.statistic import Statistic
+from neyman.monitoring.watching import Watch
 
 CUSUM = Statistic.of_increments(["exact"], np.zeros(1))
 
@@ -298,6 +300,28 @@ def test_following_a_file_that_grows_and_is_rotated(saved, rng):
             assert indices(process.stdout.readline()) == [1500]
         finally:
             process.kill()
+
+
+def test_the_state_is_saved_though_no_further_row_comes(saved, rng, monkeypatch):
+    detector, path = ny.load("d.onnx"), Path("state.onnx")
+    written, may_end, save = threading.Event(), threading.Event(), detector.save
+    monkeypatch.setattr(detector, "save", lambda path: (save(path), written.set()))
+    monkeypatch.setattr("neyman.monitoring.watching._SECONDS_BETWEEN_CHECKPOINTS", 0.3)
+    Path("day.csv").write_text(day(rng, 0, 100))
+    pieces = list(ny.Files("day.csv").pieces())
+
+    def stalling(*_):
+        yield from pieces * 2  # the second may end within a line, and is held back
+        may_end.wait()
+
+    monkeypatch.setattr(ny.Files, "pieces", stalling)
+    watch = threading.Thread(target=list, args=[Watch(detector, path, False).events(ny.Files("day.csv"), follow=False)])
+    watch.start()
+    try:
+        assert written.wait(60) and ny.load(path).rows_seen == 100
+    finally:
+        may_end.set()
+        watch.join()
 
 
 def test_events_a_report_and_accepting_from_the_command_line(saved, cli, rng):

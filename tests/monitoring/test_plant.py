@@ -439,7 +439,10 @@ def test_a_machine_is_the_same_as_a_number_and_as_text(rng):
     assert not ny.fit_detector(log, by="unit", false_alarm_period=20_000).scan(log[:30].astype({"unit": str}))
 
 
-@pytest.mark.parametrize("level, noise, glitch", [(0, 1, -9999), (0, 1, 65535), (1e7, 0.01, 1e7), (1e9, 1, 1e9)])
+@pytest.mark.parametrize(
+    "level, noise, glitch",
+    [(0, 1, -9999), (0, 1, 65535), (1e7, 0.01, 1e7), (1e9, 1, 1e9), (1e9, 0.01, 1e9), (1e12, 1, 1e12)],
+)
 def test_neither_a_glitch_in_the_recording_nor_a_great_level_blinds_a_column(level, noise, glitch, rng):
     recording = rng.normal(level, noise, 5000)
     recording[1234] = glitch
@@ -474,6 +477,55 @@ def test_times_in_the_index_of_a_frame(elapsed, rng):
     assert [own.timestamp for own in detector.scan(stream)] == [stream.index[200]]
     with pytest.raises(ny.NeymanError, match="oldest row first"):
         ny.fit_detector(sensors(rng, 2000, "2024")[::-1])
+
+
+@pytest.mark.parametrize(
+    "labelled",
+    [
+        lambda at: at.astype(str),
+        lambda at: at.to_period("10min"),
+        lambda at: pd.Index(at.as_unit("s").asi8),
+        lambda at: pd.Index(at.as_unit("ms").asi8, name="timestamp"),
+    ],
+)
+def test_an_index_holds_times_as_a_column_does(labelled, rng):
+    log = sensors(rng, 2300).set_axis(labelled(pd.date_range("2024", periods=2300, freq="10min")))
+    detector, stream = ny.fit_detector(log[:2000], false_alarm_period="300d"), log.iloc[np.r_[2000:2100, 2200:2300]]
+    assert told(detector.scan(stream)) == [(100, "gap", [])]
+    detector.reset()
+    assert told(filter(None, (detector.update(row) for _, row in stream.iterrows()))) == [(100, "gap", [])]
+
+
+def test_a_counter_may_be_reset_but_not_fall(rng):
+    count = 1e6 + rng.normal(10, 1, 4000).cumsum()
+    detector = ny.fit_detector(count[:3000], false_alarm_period=RARE)
+    for fall, alarms in ((count[3499], []), (20_000, [500]), (20 * np.arange(1, 501), [500])):
+        detector.reset()
+        assert [own.index for own in detector.scan(np.r_[count[3000:3500], count[3500:] - fall])] == alarms
+
+
+@pytest.mark.parametrize("statuses, seen_once", [(20, []), (3, ["TEST"])])
+def test_a_new_status_among_many_or_rare_ones(statuses, seen_once, rng):
+    log = sensors(rng, 4000, names="a").assign(state=rng.choice([f"S{k}" for k in range(statuses)], 4000))
+    log.loc[range(len(seen_once)), "state"], log.loc[3500, "state"] = seen_once, "TRIP"
+    (alarm,) = ny.fit_detector(log[:3000], false_alarm_period=RARE).scan(log[3000:])
+    assert (alarm.index, alarm.observed) == (500, "TRIP")
+
+
+def test_too_many_statuses_to_know_a_new_one_are_noted(rng):
+    log = sensors(rng, 3000, names="a").assign(state=[f"S{k}" for k in rng.zipf(2, 3000)])
+    assert any("many rare values" in note for note in ny.fit_detector(log).summary["notes"])
+
+
+@pytest.mark.parametrize("lag", [0, 3])
+def test_a_step_is_laid_to_its_own_sensor_and_measured_from_where_that_was(lag, rng):
+    for _ in range(8):
+        level = signal.lfilter([0.2], [1, -0.98], rng.normal(size=4003))
+        log = 0.05 * sensors(rng, 4000, names="ab") + np.c_[level[3:], level[3 - lag :][:4000]]
+        log.loc[3500:, "a"] -= 1.2
+        first, *later = ny.fit_detector(log[:3000], false_alarm_period=RARE).scan(log[3000:])
+        assert (first.columns, first.direction) == (["a"], "down") and abs(first.onset - 500) <= 1
+        assert first.observed - first.expected == pytest.approx(-1.2, abs=0.6) and (lag or not later)
 
 
 def test_tennessee_eastman(data):

@@ -16,8 +16,10 @@ from neyman.data.spellings import spelled
 from neyman.data.table import Table
 from neyman.monitoring.times import Times
 
-MOST_STATUSES = 12  # of a column; rarer ones share a flag
-_LEAST_SIGHTINGS = 3  # for a status to have its own
+# Judgements: each flag costs time and rows to learn from, and a status that has none cannot be told from a new one.
+_MOST_STATUSES = 32  # of a column whose every status has a flag
+_MOST_SEEN_ONCE = 2  # more, and new ones are to be expected (Good, 1953)
+_COMMONEST, _LEAST_SIGHTINGS = 12, 3  # otherwise these have a flag, and the rest share one
 
 
 class Rows(NamedTuple):
@@ -53,6 +55,11 @@ class Channels:
     def names(self) -> list[str]:
         """The column of each watched channel."""
         return [name for name in self.watched for _ in self.statuses.get(name, [name])]
+
+    @cached_property
+    def given_names(self) -> list[str]:
+        """The column of each given channel."""
+        return [name for name in self.given for _ in self.statuses.get(name, [name])]
 
     @cached_property
     def are_plain(self) -> bool:
@@ -108,8 +115,9 @@ def machine_name(key: Any) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def statuses_of(texts: np.ndarray) -> tuple[list[str], bool]:
-    """Those that get a flag, and whether there are no others."""
+def statuses_of(texts: np.ndarray, room: int) -> tuple[list[str], bool]:
+    """Those that get a flag, and whether there are no others. There is `room` for so many flags."""
     counts = Counter(texts[texts != ""].tolist())
-    listed = [text for text, count in counts.most_common(MOST_STATUSES) if count >= _LEAST_SIGHTINGS]
-    return listed, len(listed) == len(counts)
+    if len(counts) <= min(_MOST_STATUSES, room) and list(counts.values()).count(1) <= _MOST_SEEN_ONCE:
+        return [text for text, _ in counts.most_common()], True
+    return [text for text, count in counts.most_common(_COMMONEST) if count >= _LEAST_SIGHTINGS], False

@@ -52,11 +52,13 @@ def choose_channels(
         ]
         if name in schema.text:
             texts = np.concatenate([own.text(found) for own, found in parts])
-            listed, whole = statuses_of(texts)
+            listed, whole = statuses_of(texts, (MAX_COLUMNS - len(schema.numeric)) // len(schema.text))
             if name not in given and _never_return(sample.table.text(name)):
                 left_out[name] = "names batches that never return"
             elif listed and np.isin(texts[texts != ""][:10_000], listed).mean() >= _LEAST_LISTED:
                 statuses[name], closed = listed, closed + [name] * whole
+                if not whole and name not in given:
+                    notes.append(f"Column {name!r} has many rare values, so a new one is an alarm only if it lasts.")
             else:
                 left_out[name] = "holds free text"
         elif sum(_count(own.numeric(found), missing) for own, found in parts) < min(LEAST_READINGS, len(table)):

@@ -39,7 +39,7 @@ def is_consistent(channels: Channels, normals: dict[str, Normal], rule: Rule) ->
 
 def _fits(normal: Normal, width: int, channels: Channels) -> bool:
     dynamics, each = normal.dynamics, (width,)
-    given = sum(len(channels.statuses.get(name, [name])) for name in channels.given)
+    given = len(channels.given_names)
     forms = [
         (normal.health, HEALTH, each),
         (normal.clocks, CLOCK, (1,)),

@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from neyman.monitoring.normal import Normal
 from neyman.monitoring.recordings import as_log
 from neyman.monitoring.silence import Silence
 from neyman.monitoring.stream import Stream
-from neyman.monitoring.times import given_stamps, spoken
+from neyman.monitoring.times import given_stamps, label_as_time, spoken
 from neyman.progress import progress
 from neyman.text import aligned, listing, printable
 
@@ -67,12 +66,12 @@ class Detector:
         """Take one row: a number, a sequence in the order of the columns, or a mapping by name."""
         channels, columns = self.channels, self.schema.columns
         if isinstance(row, Mapping) or hasattr(row, "to_dict"):
-            if timestamp is None and isinstance(label := getattr(row, "name", None), datetime):  # a frame's index
-                timestamp = label
+            label, values = getattr(row, "name", None) if hasattr(row, "to_dict") else None, None
             row = row if isinstance(row, Mapping) else row.to_dict()
-            values = None
             if timestamp is None and len(channels.times.columns) == 1:
                 timestamp = row.get(channels.times.columns[0])
+            if timestamp is None and label is not None:
+                timestamp = label_as_time(label)
             if channels.are_plain and (timestamp is not None or len(row) == len(columns)):
                 with suppress(KeyError):
                     values = real_numbers([row[name] for name in columns])

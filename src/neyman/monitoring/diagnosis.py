@@ -1,14 +1,48 @@
 """A look back over the recent rows, for a change's onset and its columns."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+
+from neyman.monitoring.baseline.dynamics import Dynamics
 
 MOST_NAMED = 3
 _RIVALRY = 0.1  # columns that explain all but this share of what the best does may be the cause too
 _PLAIN_SHIFT = 1.5
 _SIZES = 1, 100  # the variances of a small and of a large change of level
 _RATIOS = 0.2, 3, 100  # of the changed variance to the normal one
+_PLAIN_STEP = 5.0  # standard errors
+_MISFIT = 3.0  # standard deviations of a chi-squared, which a step may leave unexplained
+_RIVAL_STEP = 2.0  # in log-likelihood
+
+
+class Step(NamedTuple):
+    column: int
+    rows: int  # since it came, the last row included
+    size: float  # in the column's standard deviations
+
+
+def sensor_step(white: np.ndarray, dynamics: Dynamics) -> Step | None:
+    """The step in a single column that explains these whitened innovations, if one plainly does.
+
+    A step of size b in column j leaves b·g(k) in the innovations z, k rows on, with g(k) = W (I − A₁ − ... − Aₖ) eⱼ
+    for the whitening W and the coefficients A. So it may show most in another column, which is predicted from j. For
+    each column and onset, b = Σ g·z / Σ g·g, and twice the log-likelihood gains b Σ g·z (Willsky and Jones, 1976).
+    """
+    present, values, count = white == white, np.nan_to_num(white), len(white)
+    signatures = dynamics.step_responses(count)
+    # (row, lag, column), to be summed along each diagonal.
+    matches, energies = np.tensordot(values, signatures, (1, 1)), np.tensordot(1.0 * present, signatures**2, (1, 1))
+    match, energy = (np.array([own.trace(-start) for start in range(count)]) for own in (matches, energies))
+    gains = np.where(present, match**2 / np.maximum(energy, 1e-300), 0)
+    start, column = np.unravel_index(gains.argmax(), gains.shape)
+    gain, freedom = gains[start, column], present.sum()
+    fits = np.square(values).sum() - gain < freedom + _MISFIT * math.sqrt(2 * freedom)
+    rival = np.delete(gains, column, axis=1).max(initial=0)
+    if fits and gain > max(_PLAIN_STEP**2, rival + 2 * _RIVAL_STEP):
+        return Step(int(column), count - int(start), float(match[start, column] / energy[start, column]))
+    return None
 
 
 def supports(white: np.ndarray, increments: np.ndarray | None = None) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman.monitoring.diagnosis import MOST_NAMED, is_a_shift, responsible
+from neyman.monitoring.diagnosis import MOST_NAMED, Step, is_a_shift, responsible, sensor_step
 from neyman.monitoring.machine import REMEMBERED_ROWS, Machine
 from neyman.monitoring.step import DEVIATION, FURTHER_AGE, NONE, WHITE
 
@@ -19,6 +19,7 @@ _LONGEST_CALM = 10  # times the quiet rows
 _FLOOD = 3  # alarms in quick succession, after which an upset may spread through a plant without more
 _PLAIN_SHIFT, _ROWS_BEFORE = 1.5, 12  # standard deviations, from the mean of so many rows before the onset
 _MOST_REPEATS, _SAME_LEVEL, _REMEMBERED_LEVELS = 3, 0.25, 30
+_OLDEST_STEP = 32  # rows
 _NEVER = 0, 0, -(2**62)
 _OF_ITS_GROUPS = "correlation", "dynamics", "shape"  # kinds that levels and spreads do not show
 
@@ -29,6 +30,7 @@ class Finding(NamedTuple):
     fault: str
     channels: list[int]
     cleared: bool = False
+    step: float | None = None  # its size, if a step in the first channel explains it
 
 
 @dataclass
@@ -122,6 +124,9 @@ class Episodes:
         if machine.columns["steady"][outside].any():  # it has no innovations, and its first move is plain
             onset = row + 1 - int(ages.min())
         columns, groups = self._involved(leader, onset, outside)
+        if step := self._step(onset, outside):
+            onset, columns = row + 1 - step.rows, [step.column]
+            groups = columns + [group for group in groups if group == len(machine.faulty)]
         if latest and since < _LEAST_CALM and machine.rule.learned and not outside:  # a fault resembles several
             return self._join(latest, columns, groups)
         if (
@@ -135,8 +140,17 @@ class Episodes:
         self.upsets = [*self.upsets, row][-_FLOOD:]
         if latest and flooded:
             return self._join(latest, columns, groups)
-        yield self._opened(leader, onset, columns, groups)
+        yield self._opened(leader, onset, columns, groups, step)
         return None
+
+    def _step(self, onset: int, outside: list[int]) -> Step | None:
+        """Where rows depend on their past, a step may have come before it showed, and in another column."""
+        machine, dynamics = self._machine, self._machine.normal.dynamics
+        count = machine.rows - onset + dynamics.order
+        if machine.rule.learned or not dynamics.order or count > _OLDEST_STEP or machine.faulty.any():
+            return None
+        step = sensor_step(machine.remembered(WHITE, count), dynamics)
+        return step if step and all(j == step.column for j in outside if machine.guards["by_reading"][j]) else None
 
     def _after_a_first_sign(self, group: int) -> Iterator[Finding]:
         """If the stream calmed straight after an alarm, that was probably false, and must not hide this."""
@@ -180,12 +194,14 @@ class Episodes:
         columns = columns or outside or [j for j in groups if j < width]
         return columns, columns + [group for group in groups if group == width]
 
-    def _opened(self, leader: int, onset: int, columns: list[int], groups: list[int]) -> Finding:
+    def _opened(
+        self, leader: int, onset: int, columns: list[int], groups: list[int], step: Step | None = None
+    ) -> Finding:
         machine = self._machine
         fault = "level" if leader == NONE else machine.rule.statistic.names[leader]
         if columns and not machine.rule.learned:  # a shift also looks like memory, and like a wider spread
             shifted = is_a_shift(machine.remembered(WHITE, machine.rows - onset)[:, columns[0]])
-            fault = "level" if shifted or machine.guards["by_reading"][columns[0]] else fault
+            fault = "level" if step or shifted or machine.guards["by_reading"][columns[0]] else fault
         self.open.append(episode := Episode(fault, columns[:MOST_NAMED], onset, machine.rows - 1))
         self._join(episode, columns, groups)
         self._mark_shifts(episode.columns, onset)
@@ -195,7 +211,7 @@ class Episodes:
             episode.relapses, longest = relapses + 1, _LONGEST_CALM * machine.rule.quiet_rows
             episode.least_calm = min(max(machine.rule.quiet_rows, 2 * (onset - stirred) * min(relapses, 2)), longest)
         machine.groups["awaited"][episode.groups] = not episode.relapses
-        return Finding(episode.reported, onset, fault, episode.named)
+        return Finding(episode.reported, onset, fault, episode.named, step=step and step.size)
 
     def _mark_shifts(self, columns: list[int], onset: int) -> None:
         count = min(self._machine.rows - onset, REMEMBERED_ROWS - _ROWS_BEFORE)

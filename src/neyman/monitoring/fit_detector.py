@@ -17,8 +17,9 @@ from neyman.monitoring.designs import for_any_change, for_known_faults
 from neyman.monitoring.detector import Detector
 from neyman.monitoring.evidence.bank import pairs_of
 from neyman.monitoring.evidence.learned import filled
+from neyman.monitoring.glitches import blank_glitches
 from neyman.monitoring.lengths import as_length, in_rows, season_wish
-from neyman.monitoring.log import Log, blank_glitches, is_in_order, leave_out_short_ones, log_of, seconds_a_row, usable
+from neyman.monitoring.log import Log, is_in_order, leave_out_short_ones, log_of, seconds_a_row, usable
 from neyman.monitoring.machine import Rule
 from neyman.monitoring.normal import HeldOut, Normal, Settings, fit_normal
 from neyman.monitoring.recordings import as_faults, as_recordings
@@ -88,9 +89,10 @@ def fit_detector(
     log, times = log_of(tables, channels), channels.times
     if len(log) > MAX_MACHINES:
         raise NeymanError(f"A detector takes at most {MAX_MACHINES:,} machines, and `by` gives {len(log):,}.")
+    notes += {name: note for own in log.values() for name, note in blank_glitches(own, channels).items()}.values()
     pace = seconds_a_row(log) if times.are_in_seconds(tables[0]) else None
     period = in_rows(*asked, pace)
-    notes += blank_glitches(log, channels) + leave_out_short_ones(log, channels, fixed, period)
+    notes += leave_out_short_ones(log, channels, fixed, period)
 
     flags = np.array([name in channels.statuses for name in channels.names])
     settings = Settings(period, fixed, wish, pace is not None, times.are_of_day(tables[0]), flags)

@@ -5,14 +5,13 @@ import numpy as np
 from neyman.data.table import Table
 from neyman.errors import NeymanError
 from neyman.monitoring.channels import Channels, Rows
+from neyman.monitoring.glitches import are_stray_times
 from neyman.monitoring.normal import Normal
 from neyman.monitoring.rule.threshold import least_rows_for_period
 from neyman.text import listing
 
 Log = dict[str, list[Rows]]  # each machine's recordings
 _LARGEST_VALUE = 1e100
-_BULK, _GLITCH = 0.005, 10  # a glitch lies so many times the width of the bulk away; for normal rows, 50 spreads
-_MOST_GLITCHES = 0.001  # of the readings; more are part of normal operation
 _NEWEST_FIRST = 0.9  # of its steps go back, in a log that is upside down
 _OUTAGE = 10  # times a long step between rows
 _ONE_MACHINES_PERIOD = 1000  # the others help it to show the rare events that decide a longer one
@@ -32,6 +31,7 @@ def seconds_a_row(log: Log) -> float | None:
 
 def is_in_order(seconds: np.ndarray, normals: dict[str, Normal]) -> bool:
     """Whether no row lies further behind the log's latest than a machine's usual step."""
+    seconds = np.where(are_stray_times(seconds), np.nan, seconds)
     behind = np.fmax.accumulate(seconds) - seconds
     return bool(np.nan_to_num(behind).max() <= np.median([own.clocks["step"][0] for own in normals.values()]))
 
@@ -45,21 +45,6 @@ def log_of(tables: list[Table], channels: Channels) -> Log:
         for name, own in channels.machines(table).items():
             log.setdefault(name, []).append(rows.take(own))
     return log
-
-
-def blank_glitches(log: Log, channels: Channels) -> list[str]:
-    """One absurd reading in a recording would set its column's scale. Gives a note for each column that had any."""
-    found: dict[str, float] = {}
-    for recordings in log.values():
-        for j, column in enumerate(np.concatenate([own.watched for own in recordings]).T):
-            values = column[np.isfinite(column)]
-            low, high = np.quantile(values, [_BULK, 1 - _BULK]) if len(values) > 1 / _BULK else (0, 0)
-            middle, reach = (low + high) / 2, _GLITCH * (high - low)
-            if reach and 0 < len(wild := values[np.abs(values - middle) > reach]) <= 2 + _MOST_GLITCHES * len(values):
-                found[channels.names[j]] = wild[0]
-                for own in recordings:
-                    own.watched[np.isin(own.watched[:, j], wild), j] = np.nan
-    return [f"The recording has {value:g} in {name!r}, which is taken for a glitch." for name, value in found.items()]
 
 
 def usable(recordings: list[Rows], order: int | None) -> int:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neyman.monitoring.baseline.deviations import SENSOR, take_differences
+from neyman.monitoring.baseline.deviations import RESET, SENSOR, take_differences
 from neyman.monitoring.baseline.dynamics import (
     Dynamics,
     dithers,
@@ -28,7 +28,7 @@ from neyman.monitoring.rule.health import NEVER, check, fit_clock, fit_health
 _TRUSTED_ROWS, _TRUSTED_SWINGS, LEAST_TRUST = 1000, 40, 0.3
 LEAST_READINGS = 20  # of a column, for it to be judged
 _LEAST_RISES = 10  # that a counter must make
-_MOST_RESETS = 0.02  # of its rises, each of which falls by more than half
+_MOST_RESETS = 0.02  # of its rises
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ def _is_counter(parts: list[np.ndarray]) -> bool:
     rises = resets = 0
     for part in parts:
         steps = np.diff(counts := part[np.isfinite(part)])
-        if (counts[1:][steps < 0] > counts[:-1][steps < 0] / 2).any() or (counts < 0).any():
+        if (counts[1:][steps < 0] > RESET * counts[:-1][steps < 0]).any() or (counts < 0).any():
             return False
         rises, resets = rises + int((steps > 0).sum()), resets + int((steps < 0).sum())
     return rises >= _LEAST_RISES and resets <= _MOST_RESETS * rises

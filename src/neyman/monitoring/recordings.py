@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from neyman.data.spellings import TIME_NAMES
 from neyman.data.table import Table
 from neyman.errors import NeymanError
 from neyman.io.files import Files
 from neyman.io.sources import as_files, as_table
+from neyman.monitoring.times import label_as_time
 
 STRETCHES = 5
 
@@ -64,11 +66,23 @@ def as_recordings(source: Any, role: str) -> list[Table]:
 
 def as_log(source: Any, role: str) -> Table:
     """With the times and the machines that pandas may hold in its index."""
-    levels = getattr(getattr(source, "index", None), "nlevels", 0)
-    timed = levels == 1 and source.index.dtype.kind in "Mm" and source.index.name not in getattr(source, "columns", ())
-    if timed or (levels > 1 and all(source.index.names)):
+    index, columns = getattr(source, "index", None), getattr(source, "columns", ())
+    levels = getattr(index, "nlevels", 0)
+    if levels > 1 and all(index.names):
         source = source.reset_index()
+    elif levels == 1 and len(index) and (name := _name_as_time(index)) and name not in columns:
+        source = source.set_axis(index.to_timestamp() if hasattr(index, "to_timestamp") else index)
+        source = source.rename_axis(name).reset_index()
     return as_table(source, role)
+
+
+def _name_as_time(index: Any) -> str | None:
+    """The name of the column that an index of times becomes. Numbers need a name that says so, as in a column."""
+    if str(index.name).casefold() in TIME_NAMES:
+        return str(index.name)
+    if index.dtype.kind in "fiu":
+        return "time" if index.name is None and label_as_time(index[0]) else None
+    return str(index.name or "index") if index.dtype.kind in "Mm" or label_as_time(index[0]) is not None else None
 
 
 def as_faults(after: Any, before: Table) -> dict[str, list[Table]]:

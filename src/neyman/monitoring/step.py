@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from neyman.monitoring.baseline.innovations import DOUBT, VALUE, WANDER_STEP, dithered, innovate, less_wander
+from neyman.monitoring.baseline.innovations import DOUBT, VALUE, WANDER_STEP, WORK_ROWS, dithered, innovate, less_wander
 from neyman.monitoring.compiled import compiled, record_type
 from neyman.monitoring.evidence.scores import feature_count, write_features
 from neyman.monitoring.rule.envelopes import (
@@ -70,8 +70,15 @@ def run(
     deviations = expected[0]
     stream, width, banked = streams[0], len(columns), not learned.shape[1]
     features = np.empty(learned.shape[1] or feature_count(width, len(pairs)))
-    work, ratios, limit = np.empty((7, width)), np.empty(len(muted)), math.exp(min(stream.threshold, 700.0))
-    values, rest, white, remembered, whole_past, rest_past = work[3], work[4], work[5], work[6], pasts[ALL], pasts[REST]
+    work, ratios, limit = np.empty((WORK_ROWS + 4, width)), np.empty(len(muted)), math.exp(min(stream.threshold, 700.0))
+    values, rest, white, remembered, whole_past, rest_past = (
+        work[-4],
+        work[-3],
+        work[-2],
+        work[-1],
+        pasts[ALL],
+        pasts[REST],
+    )
     any_faulty = False
     for j in range(width):
         any_faulty |= faulty[j] > 0

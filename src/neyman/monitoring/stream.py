@@ -93,6 +93,8 @@ class Stream:
             observed = float(expected.table[3, row, j])
             return {"direction": "up" if observed > centre else "down", "expected": centre, "observed": observed}
         size = float(deviations.mean())
+        if finding.step:  # a column that wanders was not expected at its mean
+            centre, size = centre + spread * (size - finding.step), finding.step
         moved = finding.fault == "level" or abs(size) > _STANDARD_ERRORS * deviations.std() / len(deviations) ** 0.5
         direction = ("up" if size > 0 else "down") if moved else None
         return {"direction": direction, "size": abs(size), "expected": centre, "observed": centre + spread * size}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from typing import Any
 
@@ -141,6 +141,15 @@ class Times:
         return own.dtype == object and are_durations(own) and are_times(own)
 
 
+def label_as_time(label: object) -> object:
+    """The label of a row in pandas, if it is plainly a time; else None."""
+    if hasattr(label, "to_timestamp"):
+        return label.to_timestamp()
+    if isinstance(label, int | float | np.integer | np.floating):
+        return label if _epoch_unit(float(label)) else None
+    return label if isinstance(label, datetime | timedelta) or (isinstance(label, str) and are_times([label])) else None
+
+
 def given_stamps(timestamps: Any, rows: int) -> np.ndarray:
     stamps = np.asarray(timestamps, None if hasattr(timestamps, "dtype") else object)
     if stamps.shape != (rows,):
@@ -181,13 +190,16 @@ def _spaced(column: np.ndarray, first: int) -> np.ndarray:
 def _unit_of(times: np.ndarray, name: str) -> float | None:
     """As the size of a time since 1970 shows it, or the name does, as in time_s or t [min]."""
     typical, step = (float(np.median(own)) if len(own) else 0.0 for own in (times, np.diff(times)))
-    for unit in (1.0, 1e-3, 1e-6, 1e-9):
-        if _EPOCH_SECONDS[0] < typical * unit < _EPOCH_SECONDS[1]:
-            return unit
+    if unit := _epoch_unit(typical):
+        return unit
     named = duration([*re.findall("[a-z]+", name.casefold()), ""][-2:][0])
     # A step of minutes or hours is no round decimal of a day, as one of plain seconds would be.
     serial = "date" in name.casefold() or (step < 1 and not math.isclose(1000 * step, round(1000 * step), abs_tol=1e-4))
     return named or (DAY if serial and SERIAL_DAYS[0] <= typical <= SERIAL_DAYS[1] else None)
+
+
+def _epoch_unit(time: float) -> float | None:
+    return next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if _EPOCH_SECONDS[0] < time * unit < _EPOCH_SECONDS[1]), None)
 
 
 def _since_1970(times: np.ndarray) -> np.ndarray:

@@ -1,16 +1,17 @@
 """Feeding a file or a pipe to a detector, with checkpoints that know how far which file has been read."""
 
 import re
+import threading
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 
 from neyman.data.table import Table
-from neyman.errors import silenced, warn
+from neyman.errors import NeymanError, silenced, warn
 from neyman.io.files import Files
 from neyman.monitoring.alarms import Alarm
 from neyman.monitoring.channels import Rows
@@ -29,9 +30,8 @@ class Watch:
     """A file is known by its rows, and not by its name: by their number, and a checksum of them."""
 
     def __init__(self, detector: Detector, checkpoint: Path | None, keeps_history: bool) -> None:
-        self.detector, self._checkpoint = detector, checkpoint
+        self.detector, self._checkpoint = detector, checkpoint and _Checkpoint(detector, checkpoint)
         self.history = History(detector) if keeps_history else None
-        self._saved_at, self._saving_took = time.monotonic(), 0.0
 
     def events(self, files: Files, replayed: bool = False, follow: bool = False) -> Iterator[Alarm]:
         """A checkpoint is written only after its alarms have been taken."""
@@ -55,13 +55,15 @@ class Watch:
             fingerprint.add(rows)
             if seen < len(table):
                 table, rows = (table.take(slice(seen, None)), rows.take(slice(seen, None))) if seen else (table, rows)
+                if self._checkpoint:
+                    self._checkpoint.hold()
                 events = self.detector.take(table, rows, self.history)[0]
                 source[:] = fingerprint.rows, fingerprint.checksum
                 yield from events
-                waited = time.monotonic() - self._saved_at - _WORK_OVER_SAVING * self._saving_took
-                if waited > (0 if events else _SECONDS_BETWEEN_CHECKPOINTS):
-                    self._save()
-        self._save()
+                if self._checkpoint:
+                    self._checkpoint.save_soon(urgent=bool(events))
+        if self._checkpoint:
+            self._checkpoint.save()
 
     def _source(self, files: Files) -> list:
         """The longest of the files read so far with which this one starts, or else a new entry."""
@@ -91,12 +93,46 @@ class Watch:
                 table = whole.take(slice(start, start + _ROWS_AT_ONCE)) if len(whole) > _ROWS_AT_ONCE else whole
                 yield table, self.detector.channels.rows(table)
 
-    def _save(self) -> None:
-        if self._checkpoint:
-            started = time.monotonic()
-            self.detector.save(self._checkpoint)
-            self._saved_at = time.monotonic()
-            self._saving_took = self._saved_at - started
+
+class _Checkpoint:
+    """A save that is not yet due is left to a timer, since the next row may be long in coming."""
+
+    def __init__(self, detector: Detector, path: Path) -> None:
+        self._detector, self._path, self._lock = detector, path, threading.Lock()
+        self._saved_at, self._saving_took = time.monotonic(), 0.0
+        self._due: float | None = None  # of a state that has not been saved
+        self._timer: threading.Timer | None = None
+
+    def hold(self) -> None:
+        """The state is about to change, and must not be saved until that is done."""
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+            self._timer = None
+
+    def save_soon(self, urgent: bool) -> None:
+        due = self._saved_at + _WORK_OVER_SAVING * self._saving_took + (0 if urgent else _SECONDS_BETWEEN_CHECKPOINTS)
+        self._due = min(due, self._due or due)
+        if (wait := self._due - time.monotonic()) <= 0:
+            return self.save()
+        self._timer = threading.Timer(wait, self._save_while_idle)
+        self._timer.daemon = True
+        return self._timer.start()
+
+    def save(self) -> None:
+        self.hold()
+        self._write()
+
+    def _save_while_idle(self) -> None:
+        with self._lock, suppress(NeymanError, OSError):  # the save stays due, and the next row reports the fault
+            if self._timer is threading.current_thread():
+                self._write()
+
+    def _write(self) -> None:
+        started = time.monotonic()
+        self._detector.save(self._path)
+        self._saved_at, self._due = time.monotonic(), None
+        self._saving_took = self._saved_at - started
 
 
 class _Fingerprint:

@@ -10,6 +10,7 @@ from neyman.monitoring.compiled import compiled, record_type
 SENSOR = record_type("last_count last_time shift gain slow_mean", "is_counter rows_since_count")
 SLOT = record_type("mean spread rows")  # of one column, at one point of the cycle. With no rows it never learns
 
+RESET = 0.5  # a counter that falls to this share of its count, or lower, has started again
 LARGEST_DEVIATION = 1e30
 _LEARNED_DEVIATION = 3.0  # no row teaches more than one this far out
 _MOST_SLOT_ROWS = 200  # then older cycles fade, so that the profile can follow the year
@@ -18,7 +19,10 @@ _SLOW_RATE = 1 / 256
 
 @compiled
 def take_differences(readings: np.ndarray, seconds: np.ndarray, step: float, sensors: np.ndarray) -> None:
-    """Turns each counter into its increase for each row. There is none across a reset, or lost rows."""
+    """Turns each counter into its increase for each row. There is none across a reset, or lost rows.
+
+    A fall that is no reset is a negative increase.
+    """
     for j in range(len(sensors)):
         own = sensors[j]
         for row in range(len(readings) if own.is_counter else 0):
@@ -27,7 +31,7 @@ def take_differences(readings: np.ndarray, seconds: np.ndarray, step: float, sen
             if math.isfinite(count):
                 rise = (count - own.last_count) / own.rows_since_count
                 lost = abs(seconds[row] - own.last_time) > (own.rows_since_count + 0.5) * step
-                readings[row, j] = rise if rise >= 0 and not lost else np.nan
+                readings[row, j] = np.nan if lost or (rise < 0 and count <= RESET * own.last_count) else rise
                 own.last_count, own.last_time, own.rows_since_count = count, seconds[row], 0
 
 

@@ -34,6 +34,13 @@ class Dynamics:
         past = unknown_past(self.order, len(self.columns))
         return innovations_of(deviations, first, self.columns.copy(), self.coefficients, self.matrices, past)
 
+    def step_responses(self, rows: int) -> np.ndarray:
+        """(row, whitened innovation, column): what a step of 1 in each column leaves in the rows from then on."""
+        width = len(self.columns)
+        lags = self.coefficients.reshape(width, self.order, width).swapaxes(0, 1)
+        responses = self.matrices[0] @ np.concatenate([np.eye(width)[None], -lags]).cumsum(axis=0)
+        return responses[np.minimum(np.arange(rows), self.order)]
+
     @classmethod
     def of(cls, columns: np.ndarray, parts: list[tuple[np.ndarray, Autoregression]]) -> "Dynamics":
         """Each part is some columns' positions, and their autoregression."""

@@ -13,7 +13,10 @@ COLUMN = record_type("variance dither wander wander_rate wander_share", "own_clo
 VALUE, DOUBT = 0, 1  # a past is (value | variance of its error, lag × column)
 WHITENING, PRECISION = 0, 1
 STEADY = 0.5  # the largest deviation of a column that never moved, whose spread is only a floor
-PREDICTED, INNOVATION, VARIANCE = range(3)  # rows of the work space
+# Rows of the work space. `UNKNOWN` is the share of a gap's variance that the rest of its row leaves.
+WORK_ROWS = 5
+PREDICTED, INNOVATION, VARIANCE, UNKNOWN, SHRINKAGE = range(WORK_ROWS)
+_LEAST_VARIANCE = 0.01  # of a whitened innovation, lest rounding be magnified
 WANDER_STEP = 4.0  # no row moves the slow mean as if it lay further out
 
 
@@ -45,8 +48,9 @@ def innovate(
 ) -> None:
     """Writes `white`, fills the gaps in `values`, and moves the past on. `coefficients` is (column, lag × column).
 
+    With the last rows x₁...xₚ, the innovation is e = x − Σ Aₖ xₖ, and `white` is W e, with W'W = Q = Cov(e)⁻¹.
     A gap gets its mean given the rest of the row. Its variance is remembered, and widens what is predicted from it:
-    a Kalman filter that keeps the diagonal of its covariance.
+    a Kalman filter (Kalman, 1960) that keeps the diagonal of its covariance.
     """
     width, gaps, doubted = len(columns), 0, False
     for k in range(past.shape[1]):
@@ -62,46 +66,61 @@ def innovate(
             work[INNOVATION, j] /= math.sqrt(1 + variance / columns[j].variance)
         if math.isnan(values[j]):
             work[INNOVATION, j], gaps = 0.0, gaps + (not (columns[j].own_clock or columns[j].steady))
+        work[UNKNOWN, j], work[SHRINKAGE, j] = 1.0, 0.0
     if 0 < gaps < width:
-        _condition(values, columns, matrices[PRECISION], work[INNOVATION], gaps)
+        _condition(values, columns, matrices, work, gaps)
     for j in range(width):
         total = 0.0
         for k in range(width):
             total += matrices[WHITENING, j, k] * work[INNOVATION, k]
         white[j], absent = total, math.isnan(values[j])
+        if work[SHRINKAGE, j]:
+            white[j] /= math.sqrt(max(1 - work[SHRINKAGE, j], _LEAST_VARIANCE))
         if absent:
             white[j], values[j] = np.nan, work[PREDICTED, j] + work[INNOVATION, j]
         if past.shape[1] and not (absent and columns[j].own_clock):
             for k in range(past.shape[1] - width + j, j, -width):
                 past[VALUE, k], past[DOUBT, k] = past[VALUE, k - width], past[DOUBT, k - width]
             past[VALUE, j] = values[j]
-            past[DOUBT, j] = (
-                min(work[VARIANCE, j] + columns[j].variance, 1.0) if absent and not columns[j].steady else 0.0
-            )
+            doubt = work[UNKNOWN, j] * (work[VARIANCE, j] + columns[j].variance)
+            past[DOUBT, j] = min(doubt, 1.0) if absent and not columns[j].steady else 0.0
 
 
 @compiled
-def _condition(
-    values: np.ndarray, columns: np.ndarray, precision: np.ndarray, innovation: np.ndarray, gaps: int
-) -> None:
-    """Solves Q[gaps] · innovation = 0 for the gaps, by Gauss and Jordan; Q is positive definite, so needs no pivots."""
-    absent, system, count = np.empty(gaps, np.int64), np.empty((gaps, gaps + 1)), 0
+def _condition(values: np.ndarray, columns: np.ndarray, matrices: np.ndarray, work: np.ndarray, gaps: int) -> None:
+    """The gaps G given the rest R: their innovations have the mean −Q[G,G]⁻¹ Q[G,R] e[R], and the covariance Q[G,G]⁻¹.
+
+    With that mean in their place, whitened innovation j lacks W[j,G] Q[G,G]⁻¹ W[j,G]' of its variance.
+    """
+    absent, count = np.empty(gaps, np.int64), 0
     for j in range(len(columns)):
         if math.isnan(values[j]) and not (columns[j].own_clock or columns[j].steady):
             absent[count], count = j, count + 1
+    inverse, pulls = np.empty((gaps, gaps)), np.zeros(gaps)
     for a in range(gaps):
-        system[a, gaps] = 0.0
         for k in range(len(columns)):
-            system[a, gaps] -= precision[absent[a], k] * innovation[k]
+            pulls[a] -= matrices[PRECISION, absent[a], k] * work[INNOVATION, k]
         for b in range(gaps):
-            system[a, b] = precision[absent[a], absent[b]]
-    for a in range(gaps):
+            inverse[a, b] = matrices[PRECISION, absent[a], absent[b]]
+    for a in range(gaps):  # in place, by Gauss and Jordan; Q is positive definite, so needs no pivots
+        pivot, inverse[a, a] = inverse[a, a], 1.0
+        for k in range(gaps):
+            inverse[a, k] /= pivot
         for b in range(gaps):
-            factor = system[b, a] / system[a, a] if a != b else 0.0
-            for k in range(a, gaps + 1):
-                system[b, k] -= factor * system[a, k]
+            if b != a:
+                factor, inverse[b, a] = inverse[b, a], 0.0
+                for k in range(gaps):
+                    inverse[b, k] -= factor * inverse[a, k]
     for a in range(gaps):
-        innovation[absent[a]] = system[a, gaps] / system[a, a]
+        work[UNKNOWN, absent[a]] = inverse[a, a] / columns[absent[a]].variance
+        for b in range(gaps):
+            work[INNOVATION, absent[a]] += inverse[a, b] * pulls[b]
+    for j in range(len(columns)):
+        for a in range(0 if math.isnan(values[j]) else gaps):
+            pulls[a] = matrices[WHITENING, j, absent[a]]
+        for a in range(0 if math.isnan(values[j]) else gaps):
+            for b in range(gaps):
+                work[SHRINKAGE, j] += pulls[a] * inverse[a, b] * pulls[b]
 
 
 @inlined
@@ -122,7 +141,7 @@ def innovations_of(
     past: np.ndarray,
 ) -> np.ndarray:
     """(whitened innovations | rows with their gaps filled, row, column)."""
-    result, work = np.empty((2, len(deviations), len(columns))), np.empty((3, len(columns)))
+    result, work = np.empty((2, len(deviations), len(columns))), np.empty((WORK_ROWS, len(columns)))
     for row in range(len(deviations)):
         dithered(deviations[row], first + row, columns, result[1, row])
         innovate(result[1, row], columns, coefficients, matrices, past, work, result[0, row])

@@ -20,6 +20,8 @@ _LEVELS = 6  # the spread may differ between so many levels of the profile
 _LEAST_SPREAD = 0.05  # at one level, of the spread over all
 _MOST_ROWS = 200_000  # that the search looks at
 _PEAKS = 3
+# Of a value: what some hundred operations in float64 may do to it, and two or three in float32.
+_DOUBLE_ROUNDING, _SINGLE_ROUNDING = 1e-13, 3e-7
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def find_season(values: np.ndarray, clock: np.ndarray, step: float, timed: bool)
 def _least_spread(x: np.ndarray) -> float:
     """For a constant column, just past the rounding of float32, so that any movement is a change."""
     size, reach = (np.abs(x).max(), np.ptp(x)) if len(x) else (0.0, 0.0)
-    rounding = reach <= 1e-10 * size or (reach <= 3e-7 * size and len(np.unique(x)) <= 3)
+    rounding = reach <= _DOUBLE_ROUNDING * size or (reach <= _SINGLE_ROUNDING * size and len(np.unique(x)) <= 3)
     return float(1e-6 * (size if rounding else x.std())) or 1e-15
 
 
