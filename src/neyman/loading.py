@@ -13,6 +13,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     with understood(path):
         if record["kind"] != "detector":
             return restored(graph, record)
-        from neyman.monitoring import saving  # only a detector pays for importing Numba
+        from neyman.monitoring.detector import Detector  # only a detector pays for importing Numba
 
-        return saving.load(graph, record, path)
+        return Detector.from_record(graph, record, path)

@@ -16,7 +16,7 @@ from scipy import signal, stats
 
 import neyman as ny
 from benchmarks.problems.known_changes import CHANGES, SEVERAL_MODES
-from neyman.monitoring.recordings import Windows
+from neyman.monitoring.baseline.windows import Windows
 from neyman.monitoring.rule.run_lengths import simulate
 from neyman.monitoring.rule.statistic import Statistic
 from neyman.monitoring.watching import Watch

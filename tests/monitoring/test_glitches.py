@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import neyman as ny
-from neyman.monitoring.glitches import are_glitches, are_stray_times
+from neyman.monitoring.logs.glitches import are_glitches, are_stray_times
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 LATE = np.arange(4000) >= 3500

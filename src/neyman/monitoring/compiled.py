@@ -1,34 +1,37 @@
 """What the compiled steps share. Each works in place on arrays of records, which are all of a stream's state."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import ParamSpec, TypeVar
 
 import numba
 import numpy as np
+from numpy.typing import ArrayLike
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_njit = partial(numba.njit, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """To machine code, on first use, and kept on disk. Sums may be reordered; NaN keeps its meaning."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     try:
-        return cast(Function, numba.njit(function, cache=True, **options))
+        return _njit(function, nogil=True, cache=True)
     except RuntimeError:  # no folder can be written to
-        return cast(Function, numba.njit(function, **options))
+        return _njit(function, nogil=True)
 
 
-def inlined(function: Function) -> Function:
+def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A part of a compiled step."""
-    return cast(Function, numba.njit(function, forceinline=True, error_model="numpy", fastmath={"reassoc", "contract"}))
+    return _njit(function, forceinline=True)
 
 
 def record_type(floats: str, integers: str = "", **vectors: int) -> np.dtype:
-    fields: list[Any] = [(name, "<f8") for name in floats.split()] + [(name, "<i8") for name in integers.split()]
-    return np.dtype(fields + [(name, "<f8", (size,)) for name, size in vectors.items()])
+    fields = [(name, "<f8") for name in floats.split()] + [(name, "<i8") for name in integers.split()]
+    return np.dtype([*fields, *((name, "<f8", (size,)) for name, size in vectors.items())])
 
 
-def records(kind: np.dtype, shape: int | tuple[int, ...], **fields: Any) -> np.ndarray:
+def records(kind: np.dtype, shape: int | tuple[int, ...], **fields: ArrayLike) -> np.ndarray:
     """Zero, but for the given fields."""
     made = np.zeros(shape, kind)
     for name, values in fields.items():

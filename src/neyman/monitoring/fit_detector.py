@@ -1,54 +1,65 @@
 """`ny.fit_detector`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neyman.data.describing.choices import Choices
 from neyman.errors import NeymanError, require_count, require_number, require_seed, warn
-from neyman.monitoring.baseline.expectation import Expectation
+from neyman.hints import ColumnNames
+from neyman.monitoring.baseline.dynamics import HeldOut
 from neyman.monitoring.baseline.innovations import unknown_past
-from neyman.monitoring.channels import Channels
-from neyman.monitoring.choosing import choose_channels
-from neyman.monitoring.designs import for_any_change, for_known_faults
 from neyman.monitoring.detector import Detector
 from neyman.monitoring.evidence.bank import pairs_of
 from neyman.monitoring.evidence.learned import filled
-from neyman.monitoring.glitches import blank_glitches
-from neyman.monitoring.lengths import as_length, in_rows, season_wish
-from neyman.monitoring.log import Log, is_in_order, leave_out_short_ones, log_of, seconds_a_row, usable
-from neyman.monitoring.machine import Rule
-from neyman.monitoring.normal import HeldOut, Normal, Settings, fit_normal
-from neyman.monitoring.recordings import as_faults, as_recordings
+from neyman.monitoring.learning.designs import for_any_change, for_known_faults
+from neyman.monitoring.learning.normal import Normal, Settings, fit_normal
+from neyman.monitoring.learning.sufficiency import leave_out_short_ones, usable
+from neyman.monitoring.logs.by_machine import Log, is_in_order, log_of, seconds_a_row
+from neyman.monitoring.logs.channels import Channels
+from neyman.monitoring.logs.choosing import choose_channels
+from neyman.monitoring.logs.glitches import blank_glitches
+from neyman.monitoring.logs.lengths import Length, as_length, in_rows, season_wish
+from neyman.monitoring.logs.recordings import Recordings, as_faults, as_recordings
+from neyman.monitoring.logs.times import spoken
 from neyman.monitoring.rule.run_lengths import simulate
-from neyman.monitoring.times import spoken
+from neyman.monitoring.rule.stopping import DEFAULT_RULE, RULES
+from neyman.monitoring.streams.expectation import Expectation
+from neyman.monitoring.streams.fleet import DetectorSummary
+from neyman.monitoring.streams.machine import Rule
 from neyman.parallel import serial_libraries
 from neyman.progress import progress
 from neyman.text import listing
 
+if TYPE_CHECKING:
+    from neyman.fitting import FitKeywords, LearnerLike
+
 MAX_ORDER = 50
 MAX_MACHINES = 20_000
-_LEAST_FAULT_ROWS = 25
+_LEAST_FAULT_ROWS = 25  # five in each held-out stretch
+# A judgement: a longer calm ends fewer faults too early, and a shorter one lets fewer false alarms hide a fault.
+_QUIETS_A_PERIOD, _QUIET_ROWS = 10, (5, 200)
+_DELAY_STEPS, _DELAY_RUNS = 256, 200  # so many runs give a mean delay to 7% or better
 
 
 @serial_libraries()
 def fit_detector(
-    before: Any,
-    after: Any = None,
+    before: Recordings,
+    after: "Recordings | Mapping[str, Recordings] | None" = None,
     order: int | str = "auto",
-    false_alarm_period: float | str | timedelta = 1000,
+    false_alarm_period: Length = 1000,
     *,
-    season: float | str | timedelta | None = "auto",
-    given: Sequence[str | int] | str = (),
-    by: Sequence[str | int] | str | None = None,
-    columns: Sequence[str | int] | None = None,
-    exclude: Sequence[str | int] = (),
-    include: Sequence[str | int] = (),
+    season: Length | None = "auto",
+    given: ColumnNames = (),
+    by: ColumnNames | None = None,
+    columns: ColumnNames | None = None,
+    exclude: ColumnNames = (),
+    include: ColumnNames = (),
     missing: float | None = None,
-    learner: Any = None,
+    rule: str = DEFAULT_RULE,
+    learner: "LearnerLike" = None,
     effort: str = "quick",
     seed: int = 0,
 ) -> Detector:
@@ -70,12 +81,26 @@ def fit_detector(
         Columns such as a load, which are conditioned on and not watched.
     by
         The column that names each row's machine. Each machine has its own normal.
+    rule
+        The name of the stopping rule.
     columns, exclude, include, missing, seed
         As for `fit`.
     learner, effort
         As for `fit`; they serve known faults alone.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> detector = ny.fit_detector({"flow": rng.normal(size=2000)}, false_alarm_period=2000)
+    >>> stream = rng.normal(size=100) + 10 * (np.arange(100) >= 60)
+    >>> [(alarm.index, alarm.columns, alarm.direction) for alarm in detector.scan({"flow": stream})]
+    [(60, ['flow'], 'up')]
     """
     require_seed(seed)
+    if not (isinstance(rule, str) and rule in RULES):
+        raise NeymanError(f"There is no rule {rule!r:.80}, only {listing(RULES)}.")
     if not (automatic := isinstance(order, str) and order == "auto"):
         require_count('order, unless "auto",', order, least=0, most=MAX_ORDER)
     if missing is not None:
@@ -105,28 +130,31 @@ def fit_detector(
     if fault_tables:
         quiet = [_filled(own, normal) for normal, held_out in machines.values() for own in held_out.deviations]
         faults = {name: _fault(name, log_of(own, channels), normals, fixed) for name, own in fault_tables.items()}
-        options = {"learner": learner, "effort": effort, "seed": seed, "group": False}  # time is held out here
-        design = for_known_faults(quiet, faults, fixed, period, options)
+        # No groups, since stretches of time are held out here.
+        options: FitKeywords = {"learner": learner, "effort": effort, "seed": seed, "group": False}
+        joint = max((own.joint for _, own in machines.values() if own.joint), key=lambda own: own.order, default=None)
+        design = for_known_faults(quiet, faults, joint, fixed, period, rule, options)
     else:
-        design = for_any_change(list(machines.values()), period, seed)
+        design = for_any_change(list(machines.values()), period, rule, seed)
         normals = {name: replace(own, handicaps=more) for (name, own), more in zip(normals.items(), design.handicaps)}
     threshold = design.calibration.threshold
     delays = {
-        name: simulate(design.statistic, change, 256, 200, seed).mean_length(threshold)
+        name: simulate(design.statistic, change, _DELAY_STEPS, _DELAY_RUNS, seed).mean_length(threshold)
         for name, change in design.changes.items()
     }
     notes += _cautions(machines, channels, period, delays if fault_tables else {})
     for note in notes:
         warn(note)
     orders = [own.dynamics.order for own in normals.values()]
-    summary: dict[str, Any] = {
+    steps = [own.clocks["step"][0] for own in normals.values()]
+    summary: DetectorSummary = {
         "false_alarm_period": period,
         "estimated_period": design.calibration.period,
         "period_log_error": design.calibration.log_error,
         "seconds_a_row": pace,
-        "interleaved": bool(channels.by) and is_in_order(times.read(tables[0])[1], normals),
+        "interleaved": bool(channels.by) and is_in_order(times.read(tables[0])[1], steps),
         "threshold": threshold,
-        "quiet_rows": int(np.clip(period / 10, 5, 200)),
+        "quiet_rows": int(np.clip(period / _QUIETS_A_PERIOD, *_QUIET_ROWS)),
         "order": design.learned.window - 1 if design.learned else max(orders),
         "window": design.learned.window if design.learned else max(orders) + 3,
         "seasons": sorted({_named(own) for own in normals.values() if own.cycle.slots > 1}),

@@ -1,11 +1,11 @@
 """What a report shows of a watch, in constant memory: the extremes over equal stretches of the stream."""
 
 from collections import deque
-from typing import Any
 
 import numpy as np
 
 from neyman.monitoring.alarms import Alarm
+from neyman.monitoring.detector import Detector
 
 BAND = 3.0  # standard deviations to each side of what is expected
 _MOST_POINTS, _LEAST_POINTS, _MOST_CELLS = 1024, 64, 2_000_000
@@ -14,7 +14,7 @@ OBSERVED, EXPECTED = 0, 1
 
 
 class History:
-    def __init__(self, detector: Any) -> None:
+    def __init__(self, detector: Detector) -> None:
         self.detector, self.first_row, self.stride = detector, detector.rows_seen, 1
         cells = len(detector.normals) * len(detector.channels.names)
         self._points = 2 * int(np.clip(_MOST_CELLS // cells, _LEAST_POINTS, _MOST_POINTS) // 2)

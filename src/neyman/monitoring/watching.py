@@ -4,7 +4,7 @@ import re
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -14,16 +14,17 @@ from neyman.data.table import Table
 from neyman.errors import NeymanError, silenced, warn
 from neyman.io.files import Files
 from neyman.monitoring.alarms import Alarm
-from neyman.monitoring.channels import Rows
 from neyman.monitoring.detector import Detector
 from neyman.monitoring.history import History
+from neyman.monitoring.logs.channels import Rows
+from neyman.monitoring.streams.fleet import Source
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _WORK_OVER_SAVING = 10  # a large state is saved less often
 _REMEMBERED_FILES = 100
 _ROWS_AT_ONCE = 2**17
 _LAST_BYTES = 4096
-Pieces = Iterator[tuple[Table, Rows]]
+Pieces = Generator[tuple[Table, Rows], None, None]
 
 
 class Watch:
@@ -37,52 +38,54 @@ class Watch:
         """A checkpoint is written only after its alarms have been taken."""
         if files.paths[0].is_pipe:
             skip = self.detector.rows_seen if replayed else 0
-            yield from self._of(self._pieces(files.live(self.detector.schema)), skip, self._last([0, 0]))
+            yield from self._of(self._pieces(files.live(self.detector.schema)), skip, self._last(Source()))
             return
         while True:
             source = self._source(files)
             pieces = self._pieces(files.live(self.detector.schema, follow))
             yield from self._of(
-                _whole_lines(pieces, files) if self._checkpoint and not follow else pieces, source[0], source
+                _whole_lines(pieces, files) if self._checkpoint and not follow else pieces, source.rows, source
             )
             if not follow:
                 return
 
-    def _of(self, pieces: Pieces, skip: int, source: list) -> Iterator[Alarm]:
-        fingerprint = _Fingerprint()
+    def _of(self, pieces: Pieces, skip: int, source: Source) -> Iterator[Alarm]:
+        checkpoint, history, read = self._checkpoint, self.history, Source()
         for table, rows in pieces:
-            seen = max(skip - fingerprint.rows, 0)
-            fingerprint.add(rows)
+            seen = max(skip - read.rows, 0)
+            read = _extended(read, rows) if checkpoint else Source(read.rows + len(table))
             if seen < len(table):
                 table, rows = (table.take(slice(seen, None)), rows.take(slice(seen, None))) if seen else (table, rows)
-                if self._checkpoint:
-                    self._checkpoint.hold()
-                events = self.detector.take(table, rows, self.history)[0]
-                source[:] = fingerprint.rows, fingerprint.checksum
+                if checkpoint:
+                    checkpoint.hold()
+                events = self.detector.take(table, rows, history.add if history else None)[0]
+                source.rows, source.checksum = read.rows, read.checksum
+                if history:
+                    history.note(events)
                 yield from events
-                if self._checkpoint:
-                    self._checkpoint.save_soon(urgent=bool(events))
-        if self._checkpoint:
-            self._checkpoint.save()
+                if checkpoint:
+                    checkpoint.save_soon(urgent=bool(events))
+        if checkpoint:
+            checkpoint.save()
 
-    def _source(self, files: Files) -> list:
+    def _source(self, files: Files) -> Source:
         """The longest of the files read so far with which this one starts, or else a new entry."""
-        sources, fingerprint, found = self.detector.sources, _Fingerprint(), [0, 0]
-        waiting = sorted((own for own in sources if own[0]), key=lambda own: own[0])
+        read, found = Source(), Source()
+        waiting = sorted((own for own in self.detector.sources if own.rows), key=lambda own: own.rows)
         if waiting and self._checkpoint and not (len(files.paths) == 1 and _is_empty(files)):
-            with silenced(), closing(self._pieces(files.live(self.detector.schema))) as pieces:  # type: ignore[type-var]
+            with silenced(), closing(self._pieces(files.live(self.detector.schema))) as pieces:
                 for _, rows in pieces:
-                    while waiting and (count := waiting[0][0] - fingerprint.rows) <= len(rows.seconds):
-                        fingerprint.add(rows.take(slice(count)))
+                    while waiting and (count := waiting[0].rows - read.rows) <= len(rows.seconds):
+                        read = _extended(read, rows.take(slice(count)))
                         rows, own = rows.take(slice(count, None)), waiting.pop(0)
-                        found = own if own[1] in (None, fingerprint.checksum) else found
+                        found = own if own.checksum in (None, read.checksum) else found
                     if not waiting:
                         break
-                    fingerprint.add(rows)
+                    read = _extended(read, rows)
         return self._last(found)
 
-    def _last(self, source: list) -> list:
-        others = (own for own in self.detector.sources if own is not source and own[0] and own[1] is not None)
+    def _last(self, source: Source) -> Source:
+        others = (own for own in self.detector.sources if own is not source and own.rows and own.checksum is not None)
         self.detector.sources = [*others, source][-_REMEMBERED_FILES:]
         return source
 
@@ -135,13 +138,9 @@ class _Checkpoint:
         self._saving_took = self._saved_at - started
 
 
-class _Fingerprint:
-    def __init__(self) -> None:
-        self.rows, self.checksum = 0, 0
-
-    def add(self, rows: Rows) -> None:
-        numbers = np.nan_to_num(np.column_stack([rows.watched, rows.given, rows.seconds]), nan=-np.pi)
-        self.rows, self.checksum = self.rows + len(numbers), zlib.crc32(numbers.astype("<f8").tobytes(), self.checksum)
+def _extended(read: Source, rows: Rows) -> Source:
+    numbers = np.nan_to_num(np.column_stack([rows.watched, rows.given, rows.seconds]), nan=-np.pi)
+    return Source(read.rows + len(numbers), zlib.crc32(numbers.astype("<f8").tobytes(), read.checksum or 0))
 
 
 def _whole_lines(pieces: Pieces, files: Files) -> Pieces:

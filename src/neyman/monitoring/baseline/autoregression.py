@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from neyman.monitoring.recordings import Windows
+from neyman.monitoring.baseline.windows import Windows
 from neyman.numerics.whitening import whitening
 
 _MOST_AUTOMATIC_ORDER = 12

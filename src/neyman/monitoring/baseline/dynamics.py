@@ -5,9 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from neyman.monitoring.baseline.autoregression import Autoregression, choose_autoregression
-from neyman.monitoring.baseline.innovations import COLUMN, STEADY, innovations_of, unknown_past
+from neyman.monitoring.baseline.innovations import (
+    COLUMN,
+    STEADY,
+    fading_means,
+    innovations_of,
+    unknown_past,
+    with_dither,
+)
+from neyman.monitoring.baseline.windows import STRETCHES, Windows
 from neyman.monitoring.compiled import records
-from neyman.monitoring.recordings import STRETCHES, Windows
 
 _OWN_CLOCK = 0.75  # a column with a value in fewer of its rows is modelled on its own readings
 _TIES = 0.1  # the share of readings equal to the last, past which a column is dithered
@@ -72,12 +79,21 @@ def dithers(readings: np.ndarray, deviations: np.ndarray) -> np.ndarray:
     return widths
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """What the recording would have looked like as a stream."""
+
+    deviations: list[np.ndarray]
+    white: np.ndarray  # each row's whitened innovations, from a fit that did not see its stretch
+    persistence: float
+    joint: Autoregression | None  # of the columns that move and have a value in most rows
+
+
 def fit_dynamics(
-    recordings: list[np.ndarray], columns: np.ndarray, order: int | None
-) -> tuple[Dynamics, np.ndarray, float]:
-    """Also each row's whitened innovations, from a fit that did not see its stretch; and the persistence."""
+    recordings: list[np.ndarray], columns: np.ndarray, order: int | None, effective_sizes: np.ndarray
+) -> tuple[Dynamics, HeldOut]:
     firsts = np.cumsum([0, *map(len, recordings)])
-    blurred = [Dynamics.of(columns, []).innovations(own, first)[0] for own, first in zip(recordings, firsts)]
+    blurred = [with_dither(own, first, columns) for own, first in zip(recordings, firsts)]
     moving, alone = columns["steady"] == 0, columns["own_clock"] > 0
     places = [np.flatnonzero(moving & ~alone), *np.flatnonzero(moving & alone)[:, None]]
     series = [(own, [_without_gaps(rows[:, own], alone[own[0]]) for rows in blurred]) for own in places if len(own)]
@@ -93,33 +109,26 @@ def fit_dynamics(
             white[first + start : first + end] = rest.innovations(own[start - lead : end], first + start - lead)[
                 0, lead:
             ]
-    if parts and not alone[parts[0][0][0]]:
+    joint = parts[0][1] if len(places[0]) else None
+    if joint:
         (own, part), rotation = parts[0], _unmixing(white[:, parts[0][0]])
         if rotation is not None:
             parts[0] = own, Autoregression(part.mean, part.coefficients, part.whitening @ rotation)
             white[:, own] = np.where(np.isnan(white[:, own]), np.nan, np.nan_to_num(white[:, own]) @ rotation)
-    dynamics, values = Dynamics.of(columns, parts), np.concatenate(recordings)
+    dynamics = Dynamics.of(columns, parts)
     for j in np.flatnonzero(moving):
         present = white[:, j] == white[:, j]
-        white[present, j] = _fit_wander(
-            white[present, j], dynamics.columns[j : j + 1], independent_values(values[:, j])
-        )
-    return dynamics, white, max((part.persistence for _, part in parts), default=0.0)
+        white[present, j] = _fit_wander(white[present, j], dynamics.columns[j : j + 1], effective_sizes[j])
+    return dynamics, HeldOut(recordings, white, max((part.persistence for _, part in parts), default=0.0), joint)
 
 
-def independent_values(column: np.ndarray) -> float:
-    """Their number over the sum of the autocorrelations, up to the first that is negative."""
+def effective_sample_size(column: np.ndarray) -> float:
+    """n / (1 + 2 Σ ρₖ), with the autocorrelations up to the first that is negative."""
     x = column[column == column][-100_000:]
     if len(x) < 3 or not x.std():
         return float(len(x))
     sums = np.fft.irfft(np.abs(np.fft.rfft(x - x.mean(), 2 * len(x))) ** 2)[: len(x)]
     return float(len(x) / (2 * sums[: np.argmax(sums < 0)].sum() / sums[0] - 1))
-
-
-def smoothed(x: np.ndarray, rate: float) -> np.ndarray:
-    """The fading mean of the values before each one, along the first axis. Gaps leave it as it is."""
-    columns = records(COLUMN, x.shape[1], variance=1, wander_rate=rate, wander_share=1)
-    return x - Dynamics.of(columns, []).innovations(np.ascontiguousarray(x))[0]
 
 
 def _without_gaps(rows: np.ndarray, alone: bool) -> np.ndarray:
@@ -133,13 +142,13 @@ def _without_gaps(rows: np.ndarray, alone: bool) -> np.ndarray:
     return rows
 
 
-def _fit_wander(white: np.ndarray, column: np.ndarray, independent: float) -> np.ndarray:
+def _fit_wander(white: np.ndarray, column: np.ndarray, effective_size: float) -> np.ndarray:
     """Sets the column's rate and share, and gives what they leave."""
     tame = np.clip(white, -4, 4)
-    forced = independent < _FEW_SWINGS
+    forced = effective_size < _FEW_SWINGS
     least, best = np.inf if forced else np.log(np.mean(tame**2) + 1e-300) - _WANDER_PROOF / len(white), white
     for rate in _WANDER_RATES[10 / len(white) < _WANDER_RATES] if len(white) > 80 else _WANDER_RATES[:1]:
-        slow = smoothed(white[:, None], rate)[:, 0]
+        slow = fading_means(white[:, None], rate)[:, 0]
         for share in _WANDER_SHARES[-1:] if forced else _WANDER_SHARES:
             if (loss := np.log(np.mean((tame - share * slow) ** 2) + 1e-300)) < least:
                 least, best, column["wander_rate"], column["wander_share"] = loss, white - share * slow, rate, share

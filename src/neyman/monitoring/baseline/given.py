@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
+from neyman.monitoring.baseline.windows import STRETCHES
 from neyman.monitoring.compiled import compiled
-from neyman.monitoring.recordings import STRETCHES
 
 _RATES = np.array([1, 1, 1, 1 / 2, 1 / 5, 1 / 15, 1 / 50])  # the first three are the row and the two before it
 _DELAYS = 3

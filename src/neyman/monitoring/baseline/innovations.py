@@ -17,7 +17,7 @@ STEADY = 0.5  # the largest deviation of a column that never moved, whose spread
 WORK_ROWS = 5
 PREDICTED, INNOVATION, VARIANCE, UNKNOWN, SHRINKAGE = range(WORK_ROWS)
 _LEAST_VARIANCE = 0.01  # of a whitened innovation, lest rounding be magnified
-WANDER_STEP = 4.0  # no row moves the slow mean as if it lay further out
+_LARGEST_PULL = 4.0  # standard deviations, which one normal value in 16,000 passes
 
 
 def unknown_past(order: int, width: int) -> np.ndarray:
@@ -34,6 +34,15 @@ def dithered(deviations: np.ndarray, index: int, columns: np.ndarray, values: np
             bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
             bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
             values[j] += columns[j].dither * (float(bits >> np.uint64(11)) / 2.0**53 - 0.5)
+
+
+@compiled
+def with_dither(deviations: np.ndarray, first: int, columns: np.ndarray) -> np.ndarray:
+    """The same, for the rows from `first` on."""
+    values = np.empty(deviations.shape)
+    for row in range(len(values)):
+        dithered(deviations[row], first + row, columns, values[row])
+    return values
 
 
 @compiled
@@ -124,10 +133,28 @@ def _condition(values: np.ndarray, columns: np.ndarray, matrices: np.ndarray, wo
 
 
 @inlined
+def faded(mean: float, value: float, rate: float) -> float:
+    """An exponentially weighted mean after one more value, whose pull is bounded."""
+    return mean + rate * min(max(value - mean, -_LARGEST_PULL), _LARGEST_PULL)
+
+
+@compiled
+def fading_means(x: np.ndarray, rate: float) -> np.ndarray:
+    """That of the values before each one, in each column. A gap has none, and leaves the mean as it is."""
+    means = np.full(x.shape, np.nan)
+    for j in range(x.shape[1]):
+        mean = 0.0
+        for row in range(len(x)):
+            if not math.isnan(x[row, j]):
+                means[row, j], mean = mean, faded(mean, x[row, j], rate)
+    return means
+
+
+@inlined
 def less_wander(white: float, own: np.record) -> float:
-    """As the steady Kalman filter does for a slow level under noise."""
+    """As the steady Kalman filter does for a slow level under noise (Muth, 1960)."""
     surprise = white - own.wander_share * own.wander
-    own.wander += own.wander_rate * min(max(white - own.wander, -WANDER_STEP), WANDER_STEP)
+    own.wander = faded(own.wander, white, own.wander_rate)
     return surprise
 
 

@@ -1,14 +1,15 @@
-"""Cycles: their length, each column's profile over one, and where in one a stream without times begins."""
+"""Cycles: their length, and each column's profile over one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from neyman.errors import NeymanError
 from neyman.monitoring.baseline.deviations import SLOT
 from neyman.monitoring.compiled import records
+from neyman.monitoring.logs.times import DAY, HOUR, WEEK, spoken
 
-HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
 MOST_SLOTS = 10_080  # the minutes of a week
 LEAST_CYCLES = 1.9  # nearly every point of the cycle must be seen twice, to hold one out
 # A machine's own swing keeps no time. So a length that is not the calendar's needs a few cycles that repeat almost
@@ -67,6 +68,19 @@ def fit_season(values: np.ndarray, clock: np.ndarray, cycle: Cycle, stated: bool
                 own["spread"] = np.maximum(_spreads(left, means, slots[present]), floor)
         deviations[present, j] = left / own["spread"][slots[present]]
     return Season(cycle, profile, deviations, gains)
+
+
+def stated_cycle(length: float, in_seconds: bool, clock: np.ndarray, step: float, timed: bool) -> Cycle:
+    if in_seconds and not timed:
+        raise NeymanError("A season in time needs a column of times in the recording. Give it in rows instead.")
+    cycle = Cycle.of(length, step, timed)
+    if np.ptp(clock) < LEAST_CYCLES * length or cycle.slots < 2:
+        asked, span = (spoken(own) if timed else f"{own:,.0f} rows" for own in (length, np.ptp(clock)))
+        raise NeymanError(
+            f"A season of {asked} needs a recording of two such cycles, with several rows in each. "
+            f"This one spans {span}, in {len(clock):,} rows."
+        )
+    return cycle
 
 
 def find_season(values: np.ndarray, clock: np.ndarray, step: float, timed: bool) -> Cycle:

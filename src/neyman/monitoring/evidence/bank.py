@@ -7,7 +7,6 @@ sums. Column `width` stands for all columns together.
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, pairwise
-from typing import Any
 
 import numpy as np
 
@@ -43,7 +42,7 @@ def pairs_of(width: int) -> np.ndarray:
     return np.array(sorted(combinations(range(width), 2), key=lambda p: p[1] - p[0])[:_MOST_PAIRS], int).reshape(-1, 2)
 
 
-def bank_of(width: int) -> Statistic:
+def bank_of(width: int, stopping: str) -> Statistic:
     pairs = pairs_of(width)
     sums = list(_fading_sums(width, pairs))
     cusums, pools = list(_cusums(width, pairs)), list(_pools(width, sums))
@@ -56,7 +55,7 @@ def bank_of(width: int) -> Statistic:
     alternatives["offset"] = np.log(priors / priors.sum())
     fading = np.array([(kept, *own[1:]) for kept in _FADING for own in sums], FADING)
     members = members_of(np.transpose([own[3] for own in pools]), len(cusums))
-    return Statistic(names, alternatives, fading, members, len(cusums), width + 1)
+    return Statistic(names, alternatives, fading, members, len(cusums), width + 1, stopping)
 
 
 def members_of(pooling: np.ndarray, cusums: int) -> np.ndarray:
@@ -90,13 +89,13 @@ def with_level_pools(statistic: Statistic, pooled: np.ndarray) -> Statistic:
     return replace(statistic, alternatives=alternatives, members=members)
 
 
-def _cusums(width: int, pairs: np.ndarray) -> Iterator[tuple[str, float, tuple]]:
+def _cusums(width: int, pairs: np.ndarray) -> Iterator[tuple[str, float, tuple[float, ...]]]:
     """Each one's kind, its prior within that kind, and its record: the log-ratio of two normal laws."""
     stride = width + 1
     for j in range(width + (width > 1)):
         prior, dilution = (1 / width, 1.0) if j < width else (0.5, width**-0.5)  # all together, each changes less
 
-        def made(x: float, at_x: int, y: float, at_y: int, constant: float, j: int = j) -> tuple:
+        def made(x: float, at_x: int, y: float, at_y: int, constant: float, j: int = j) -> tuple[float, ...]:
             return x, y, constant, 0, at_x * stride + j, at_y * stride + j, PRESENT * stride + j, j, j
 
         for shift, likely in _SHIFTS.items():
@@ -125,7 +124,7 @@ def _fading_sums(width: int, pairs: np.ndarray) -> Iterator[tuple[str, int, int,
         yield "correlation", at + 1, at, a, b
 
 
-def _pools(width: int, sums: list[Any]) -> Iterator[tuple[str, float, int, np.ndarray]]:
+def _pools(width: int, sums: list[tuple[str, int, int, int, int]]) -> Iterator[tuple[str, float, int, np.ndarray]]:
     """Each one's kind, its prior within that kind, its group, and its weights on the squared sums."""
     kinds, column, together = (
         np.array([own[0] for own in sums]),

@@ -7,7 +7,7 @@ free of slow wander. Given `depth` earlier rows too, the increment is their join
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from neyman.model import symbolic
 from neyman.model.graph import outputs_of
 from neyman.model.model import Model
 from neyman.monitoring.baseline.autoregression import Autoregression, fit_autoregression
-from neyman.monitoring.recordings import Windows
+from neyman.monitoring.baseline.windows import Windows
 from neyman.monitoring.rule.threshold import decay_rates, memory
 
+Flat = TypeVar("Flat", np.ndarray, symbolic.Tensor)
 _LARGEST_INCREMENT = 30.0
 
 
@@ -29,12 +30,12 @@ class Increment:
     joint: Model
     past: Model | None
 
-    def __call__(self, flat: Any, lags: int) -> Any:
+    def __call__(self, flat: Flat, lags: int) -> Flat:
         """For flat windows of `lags` rows, in NumPy or as a graph."""
         xp, inputs = flat.__array_namespace__(), _inputs(self.normal, self.depth, flat, lags)
         width = len(self.normal.mean)
 
-        def log_ratio(model: Model, x: Any) -> Any:
+        def log_ratio(model: Model, x: Flat) -> Flat:
             return (
                 outputs_of(model, {"x": x}, ["log_ratio"])[0] if isinstance(x, symbolic.Tensor) else model.log_ratio(x)
             )
@@ -63,7 +64,7 @@ class CrossFitted:
 
 
 def fit_increment(
-    before: Windows, after: Windows, normal: Autoregression, depth: int, options: dict[str, Any]
+    before: Windows, after: Windows, normal: Autoregression, depth: int, options: fitting.FitKeywords
 ) -> Increment:
     normal, width = normal.refitted(before), len(normal.mean)
     h0, h1 = (_inputs(normal, depth, side.flat, side.rows.shape[1]) for side in (before, after))
@@ -72,7 +73,7 @@ def fit_increment(
 
 
 def cross_fit(
-    before: Windows, after: Windows, normal: Autoregression, depth: int, options: dict[str, Any]
+    before: Windows, after: Windows, normal: Autoregression, depth: int, options: fitting.FitKeywords
 ) -> CrossFitted:
     held_out = []
     for (rest0, held0), (rest1, held1) in zip(before.split(), after.split()):
@@ -82,7 +83,12 @@ def cross_fit(
 
 
 def best_depth(
-    before: Windows, after: Windows, normal: Autoregression, depths: Sequence[int], linear: int, options: dict[str, Any]
+    before: Windows,
+    after: Windows,
+    normal: Autoregression,
+    depths: Sequence[int],
+    linear: int,
+    options: fitting.FitKeywords,
 ) -> CrossFitted:
     """A longer memory must be faster; and beyond doubt, if it exceeds the `linear` memory that the recordings show."""
     best = cross_fit(before, after, normal, depths[0], options)
@@ -99,7 +105,7 @@ def best_depth(
     return best
 
 
-def _inputs(normal: Autoregression, depth: int, flat: Any, lags: int) -> Any:
+def _inputs(normal: Autoregression, depth: int, flat: Flat, lags: int) -> Flat:
     """The innovation and then the earlier rows. With no memory in normal operation these are the raw rows."""
     xp, width = flat.__array_namespace__(), len(normal.mean)
     if not normal.order:

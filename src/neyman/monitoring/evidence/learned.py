@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neyman.monitoring.baseline.dynamics import Dynamics
-from neyman.monitoring.baseline.innovations import COLUMN, innovations_of
+from neyman.monitoring.baseline.innovations import COLUMN, innovations_of, with_dither
+from neyman.monitoring.baseline.windows import lagged
 from neyman.monitoring.compiled import records
-from neyman.monitoring.recordings import lagged
+
+if TYPE_CHECKING:
+    from neyman.model.runtime import Runtime
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Learned:
     scale: np.ndarray
 
     @cached_property
-    def _runtime(self) -> Any:
+    def _runtime(self) -> "Runtime":
         from neyman.model.runtime import Runtime
 
         return Runtime(self.graph)
@@ -45,6 +48,6 @@ def filled(deviations: np.ndarray, first: int, dynamics: Dynamics, past: np.ndar
     means = innovations_of(deviations[skipped:], first + skipped, dynamics.columns.copy(), *parts)[1]
     if whole:
         return deviations
-    widths = np.sqrt(12 / np.diag(dynamics.matrices[1])) * (dynamics.columns["steady"] == 0)
-    noise = Dynamics.of(records(COLUMN, len(widths), dither=widths), []).innovations(np.zeros_like(means), first)[0]
+    widths = np.sqrt(12 / np.diag(dynamics.matrices[1])) * (dynamics.columns["steady"] == 0)  # uniform
+    noise = with_dither(np.zeros_like(means), first, records(COLUMN, len(widths), dither=widths))
     return np.where(gaps, means + noise, deviations)

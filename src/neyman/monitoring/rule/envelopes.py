@@ -27,8 +27,8 @@ _MOST_LEARNED = 2.0  # widths, by which episodes may widen an envelope
 ENDLESS = 1e300
 
 
-def fit_envelopes(signals: np.ndarray, independent: np.ndarray, columns: np.ndarray, period: float) -> np.ndarray:
-    """(column, signal), from (signal, row, column) and the number of independent values in each (column, signal).
+def fit_envelopes(signals: np.ndarray, effective_sizes: np.ndarray, columns: np.ndarray, period: float) -> np.ndarray:
+    """(column, signal), from (signal, row, column) and the effective sample size of each (column, signal).
 
     A signal that is all NaN is never outside.
     """
@@ -39,7 +39,9 @@ def fit_envelopes(signals: np.ndarray, independent: np.ndarray, columns: np.ndar
     low[:, LEVEL], high[:, LEVEL] = low[:, LEVEL] - columns["dither"] / 2, high[:, LEVEL] + columns["dither"] / 2
     ends = {name + end: own for name in ("usual_", "", "reached_") for end, own in (("low", low), ("high", high))}
     safe, counted = 2 * period * np.count_nonzero(rows) / _SHARE_OF_ALARMS, np.maximum(rows, 1)
-    envelopes = records(ENVELOPE, low.shape, rows=counted, safe_rows=safe, independence=independent / counted, **ends)
+    envelopes = records(
+        ENVELOPE, low.shape, rows=counted, safe_rows=safe, independence=effective_sizes / counted, **ends
+    )
     envelopes["most_rows"] = np.maximum(rows, PERIODS_REMEMBERED * period * rows / signals.shape[1])
     for own in envelopes.ravel():
         set_margin(own, _LEAST_MARGIN)
@@ -53,10 +55,10 @@ def set_margin(own: np.record, least: float) -> None:
     It passes the last by an exponential amount, whose mean is about width / (4 ln m) for m independent normal values.
     Since m values show that mean only roughly, the tail is Lomax's, with few degrees of freedom.
     """
-    independent = max(own.rows * own.independence, 2.0)
-    freedom = min(independent / 2, _MOST_FREEDOM)
+    size = max(own.rows * own.independence, 2.0)
+    freedom = min(size / 2, _MOST_FREEDOM)
     tail = math.expm1(math.log(own.safe_rows / max(own.rows, 1.0)) / freedom) * freedom
-    own.margin = max(tail / (4 * math.log(independent)), least)
+    own.margin = max(tail / (4 * math.log(size)), least)
 
 
 @inlined

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from neyman.monitoring.baseline.season import DAY
 from neyman.monitoring.compiled import compiled, inlined, record_type, records
+from neyman.monitoring.logs.times import DAY
 
 KINDS = ("", "dead", "frozen", "infinite", "gap", "backward")
 SOUND, DEAD, FROZEN, INFINITE, GAP, BACKWARD = range(len(KINDS))

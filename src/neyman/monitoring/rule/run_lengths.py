@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from neyman.monitoring.rule.statistic import Statistic
 from neyman.parallel import in_threads
 
 # From a run's number and its steps to its (step, feature), and the handicaps that go with them.
-Simulator = Callable[[int, int, np.random.Generator], tuple[np.ndarray, Any]]
+Simulator = Callable[[int, int, np.random.Generator], tuple[np.ndarray, np.ndarray | float]]
 _RUNS_AT_ONCE = 32
 _LEAST_ALARMS = 60
 

@@ -1,8 +1,14 @@
 """From a row's features to the statistic.
 
-Each alternative with a known direction has a CUSUM, S = max(S, 0) + increment. The others have pools of fading sums of
-features that are standard and uncorrelated in normal operation, whose squares give a log Bayes factor. The statistic
-is the logarithm of the prior-weighted sum of all these likelihood ratios: with one alternative, its CUSUM.
+Each alternative k with a known direction has a sum of log-ratios, which the stopping rule carries from row to row. By
+default that is a CUSUM, Sₖ = max(Sₖ, 0) + incrementₖ. The other alternatives are pools of fading sums, F = λF + f, of
+features f that are standard and uncorrelated in normal operation. If a change gives each (1 − λ²)½ F a normal mean of
+variance v, its log Bayes factor is Sₖ = Σ wF² with w = (1 − λ²) v / (2 + 2v), but for a constant. That is the form of
+the multivariate EWMA chart (Lowry, Woodall, Champ and Rigdon, 1992). The statistic is
+
+    log Σₖ exp(trustₖ Sₖ + offsetₖ),
+
+where an offset is a log prior. With one alternative it is the CUSUM itself.
 
 Alternatives belong to groups: a column, all columns together, or a known fault. While a group is in an episode it is
 muted: its alternatives have a statistic of their own, which only tells whether the episode goes on.
@@ -10,11 +16,12 @@ muted: its alternatives have a statistic of their own, which only tells whether 
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from neyman.monitoring.compiled import compiled, inlined, record_type, records
+from neyman.monitoring.rule.stopping import DEFAULT_RULE, Choice, carried, choice_of
 
 # A CUSUM's increment is x·features[at_x] + y·features[at_y] + (constant − handicap)·features[at_present].
 # It is of the `group`, or of the `other` group if that one is muted. Pools use only the offset and the groups.
@@ -35,17 +42,19 @@ class Statistic:
     members: np.ndarray
     cusums: int
     groups: int
+    stopping: str = DEFAULT_RULE
 
     @classmethod
-    def of_increments(cls, names: list[str], offsets: np.ndarray) -> "Statistic":
+    def of_increments(cls, names: list[str], offsets: np.ndarray, stopping: str = DEFAULT_RULE) -> "Statistic":
         """Each feature is the increment of a CUSUM, which is a group by itself."""
         own = np.arange(len(names))
         alternatives = records(ALTERNATIVE, len(names), x=1, offset=offsets, at_x=own, group=own, other=own)
-        return cls(names, alternatives, records(FADING, 0), records(MEMBER, 0), len(names), len(names))
+        return cls(names, alternatives, records(FADING, 0), records(MEMBER, 0), len(names), len(names), stopping)
 
-    @property
-    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.alternatives, self.fading, self.members
+    @cached_property
+    def definition(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, Choice]:
+        """As the compiled steps take it."""
+        return self.alternatives, self.fading, self.members, choice_of(self.stopping)
 
     def start(self) -> np.ndarray:
         return np.zeros(self.cusums + len(self.fading))
@@ -57,9 +66,11 @@ class Statistic:
 
     def path(self, features: np.ndarray, tallies: np.ndarray, pools: np.ndarray = _NO_POOLS) -> tuple[np.ndarray, int]:
         """From a fresh start and with no restart, and the leader at its peak. `pools` may take their parts."""
-        return _path(np.ascontiguousarray(features), *self.arrays, self.start(), tallies, self.groups, pools)
+        return _path(np.ascontiguousarray(features), *self.definition, self.start(), tallies, self.groups, pools)
 
-    def increments(self, features: np.ndarray, which: Any = None, handicaps: Any = 0.0) -> np.ndarray:
+    def increments(
+        self, features: np.ndarray, which: int | None = None, handicaps: np.ndarray | float = 0.0
+    ) -> np.ndarray:
         """(row, CUSUM), or those of one CUSUM."""
         own = self.alternatives[slice(self.cusums) if which is None else which]
         steady = (own["constant"] - handicaps) * features[:, own["at_present"]]
@@ -90,6 +101,7 @@ def accumulate(
     alternatives: np.ndarray,
     fading: np.ndarray,
     members: np.ndarray,
+    choice: Choice,
     muted: np.ndarray,
     sums: np.ndarray,
     tallies: np.ndarray,
@@ -104,7 +116,7 @@ def accumulate(
         own = alternatives[k]
         step = own.x * features[np.uint32(own.at_x)] + own.y * features[np.uint32(own.at_y)]
         step += (own.constant - tallies[k].handicap) * features[np.uint32(own.at_present)]
-        total = max(sums[k], 0.0) + step
+        total = carried(choice, sums[k]) + step
         sums[k], parts[k] = total, tallies[k].trust * total + own.offset
     for k in range(cusums, len(alternatives)):
         parts[k] = alternatives[k].offset
@@ -164,6 +176,7 @@ def _path(
     alternatives: np.ndarray,
     fading: np.ndarray,
     members: np.ndarray,
+    choice: Choice,
     sums: np.ndarray,
     tallies: np.ndarray,
     groups: int,
@@ -172,7 +185,7 @@ def _path(
     path, muted, ratios = np.empty(len(features)), np.zeros(groups, np.int64), np.empty(groups)
     peak, leader, parts = 0.0, 0, np.empty(len(tallies))
     for row in range(len(features)):
-        ratio = accumulate(features[row], alternatives, fading, members, muted, sums, tallies, parts, ratios)
+        ratio = accumulate(features[row], alternatives, fading, members, choice, muted, sums, tallies, parts, ratios)
         path[row] = math.log(ratio)
         for k in range(len(tallies) if ratio > peak else 0):
             leader = k if parts[k] > parts[leader] else leader

@@ -1,18 +1,18 @@
 """The two kinds of evidence, each from held-out rows to a statistic and its threshold."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from neyman import fitting
 from neyman.errors import silenced
-from neyman.monitoring.baseline.autoregression import choose_autoregression
+from neyman.monitoring.baseline.autoregression import Autoregression, choose_autoregression
+from neyman.monitoring.baseline.dynamics import HeldOut
+from neyman.monitoring.baseline.windows import Windows
 from neyman.monitoring.evidence.bank import bank_of, handicaps, pairs_of, with_level_pools
 from neyman.monitoring.evidence.learned import Learned
 from neyman.monitoring.evidence.scores import LEVEL, SIZE, features_of, is_normal
-from neyman.monitoring.normal import HeldOut, Normal
-from neyman.monitoring.recordings import Windows
+from neyman.monitoring.learning.normal import Normal
 from neyman.monitoring.rule.run_lengths import Simulator, resampled
 from neyman.monitoring.rule.statistic import Statistic
 from neyman.monitoring.rule.threshold import Calibration, calibrate, memory
@@ -34,10 +34,10 @@ class Design:
     learned: Learned | None = None
 
 
-def for_any_change(machines: list[tuple[Normal, HeldOut]], period: float, seed: int) -> Design:
+def for_any_change(machines: list[tuple[Normal, HeldOut]], period: float, stopping: str, seed: int) -> Design:
     width = len(machines[0][0].sensors)
     statistic, pairs, rows = (
-        bank_of(width),
+        bank_of(width, stopping),
         pairs_of(width),
         min(_MOST_ROWS, max(_MOST_CELLS // width, _MOST_ROWS // 10)),
     )
@@ -93,16 +93,21 @@ def for_any_change(machines: list[tuple[Normal, HeldOut]], period: float, seed: 
 def for_known_faults(
     recordings: list[np.ndarray],
     faults: dict[str, list[np.ndarray]],
+    chosen: Autoregression | None,
     order: int | None,
     period: float,
-    options: dict[str, Any],
+    stopping: str,
+    options: "fitting.FitKeywords",
 ) -> Design:
-    """From deviations with no gaps."""
+    """From deviations with no gaps. Their autoregression takes the form that was `chosen` for the baseline, if any."""
     from neyman.model import symbolic
     from neyman.model.graph import argument, serialize
     from neyman.monitoring.evidence.known_faults import best_depth, fit_increment  # only this needs the learners
 
-    normal, width = choose_autoregression(recordings, order), recordings[0].shape[1]
+    normal = (
+        chosen.refitted(Windows.of(recordings, chosen.order)) if chosen else choose_autoregression(recordings, order)
+    )
+    width = recordings[0].shape[1]
     white = normal.white(Windows.of(recordings, normal.order).rows)
     if options["learner"] is None and not all(map(is_normal, white.T)):  # the plant may run in several modes
         options = options | {"learner": fitting.Stack(mixtures=True)}
@@ -123,11 +128,11 @@ def for_known_faults(
     quiet, seed = np.transpose([own.before for own in held_out.values()]), options["seed"]
     offsets = np.zeros(len(faults))
     if len(faults) > 1:  # an equal share of the false alarms for each, however noisy its increments
-        lone, share = Statistic.of_increments([""], np.zeros(1)), period * len(faults)
+        lone, share = Statistic.of_increments([""], np.zeros(1), stopping), period * len(faults)
         offsets = -np.array(
             [_calibrated(lone, own[:, None], share, normal.persistence, seed).threshold for own in quiet.T]
         )
-    statistic = Statistic.of_increments(list(faults), offsets - np.logaddexp.reduce(offsets))
+    statistic = Statistic.of_increments(list(faults), offsets - np.logaddexp.reduce(offsets), stopping)
     changes = {
         name: _resampler(np.where(mask, own.after[:, None], -1.0), block_length(own.after[:, None]))
         for mask, (name, own) in zip(np.eye(len(faults)) > 0, held_out.items())

@@ -7,15 +7,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from neyman.data.schema import Schema
 from neyman.data.spellings import spelled
 from neyman.data.table import Table
-from neyman.monitoring.times import Times
+from neyman.monitoring.logs.times import Times
 
+LEAST_READINGS = 20  # of a column, for it to be judged; they give its spread to a sixth
 # Judgements: each flag costs time and rows to learn from, and a status that has none cannot be told from a new one.
 _MOST_STATUSES = 32  # of a column whose every status has a flag
 _MOST_SEEN_ONCE = 2  # more, and new ones are to be expected (Good, 1953)
@@ -26,7 +27,7 @@ class Rows(NamedTuple):
     watched: np.ndarray  # (row, channel)
     given: np.ndarray
     seconds: np.ndarray
-    stamps: Any = None
+    stamps: np.ndarray | None = None
     texts: dict[str, np.ndarray] | None = None  # the watched statuses, as they were written
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
@@ -108,7 +109,7 @@ class Channels:
         return flags
 
 
-def machine_name(key: Any) -> str:
+def machine_name(key: object) -> str:
     """A fraction is the same machine whether it was read as text or as a number."""
     parts = map(spelled, key if isinstance(key, tuple) else [key])
     name = "/".join(spelled(float(own)) if re.fullmatch(r"\d+\.\d+", own) else own for own in parts)

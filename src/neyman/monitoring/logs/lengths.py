@@ -1,16 +1,17 @@
 """A period or a season, as the user gives it: in rows or as a time."""
 
 from datetime import timedelta
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from neyman.errors import NeymanError, require_number
-from neyman.monitoring.baseline.season import LEAST_CYCLES, Cycle
-from neyman.monitoring.times import duration, spoken
+from neyman.monitoring.logs.times import duration, spoken
+
+Length: TypeAlias = float | str | timedelta | np.timedelta64
 
 
-def as_length(name: str, value: Any, least: float) -> tuple[float, bool]:
+def as_length(name: str, value: Length, least: float) -> tuple[float, bool]:
     """And whether it is in seconds, and not in rows."""
     if isinstance(value, timedelta | np.timedelta64):
         value = f"{np.timedelta64(value) / np.timedelta64(1, 's'):f}s"
@@ -24,7 +25,7 @@ def as_length(name: str, value: Any, least: float) -> tuple[float, bool]:
     return float(value), False
 
 
-def season_wish(season: Any) -> tuple[float, bool] | bool:
+def season_wish(season: Length | None) -> tuple[float, bool] | bool:
     if season is None or season is False or (isinstance(season, str) and season.lower() in ("auto", "none")):
         return bool(season) and str(season).lower() == "auto"
     return as_length("season", season, 2)
@@ -38,16 +39,3 @@ def in_rows(period: float, timed: bool, pace: float | None) -> float:
     if timed and pace and not 10 <= period / pace <= 1e12:
         raise NeymanError(f"A false-alarm period of {spoken(period)} is {period / pace:.3g} rows; give 10 to 1e12.")
     return period / pace if timed and pace else period
-
-
-def stated_cycle(length: float, in_seconds: bool, clock: np.ndarray, step: float, timed: bool) -> Cycle:
-    if in_seconds and not timed:
-        raise NeymanError("A season in time needs a column of times in the recording. Give it in rows instead.")
-    cycle = Cycle.of(length, step, timed)
-    if np.ptp(clock) < LEAST_CYCLES * length or cycle.slots < 2:
-        asked, span = (spoken(own) if timed else f"{own:,.0f} rows" for own in (length, np.ptp(clock)))
-        raise NeymanError(
-            f"A season of {asked} needs a recording of two such cycles, with several rows in each. "
-            f"This one spans {span}, in {len(clock):,} rows."
-        )
-    return cycle

@@ -1,7 +1,6 @@
 """Which of a recording's columns are watched, given, a machine's name or the time."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -10,10 +9,10 @@ from neyman.data.describing.choices import Choices
 from neyman.data.describing.roles import TIME, choose_roles, schema_of
 from neyman.data.table import Table
 from neyman.errors import NeymanError
+from neyman.hints import ColumnNames
 from neyman.io.sources import as_sample
-from neyman.monitoring.channels import Channels, statuses_of
-from neyman.monitoring.normal import LEAST_READINGS
-from neyman.monitoring.times import Times, calendar_columns
+from neyman.monitoring.logs.channels import LEAST_READINGS, Channels, statuses_of
+from neyman.monitoring.logs.times import Times, calendar_columns
 from neyman.text import listing
 
 MAX_COLUMNS = 200
@@ -22,12 +21,12 @@ _LEAST_LISTED = 0.5  # the share of a column's rows that its commonest statuses 
 
 
 def choose_channels(
-    tables: list[Table], choices: Choices, given: Any, by: Any, missing: float | None
+    tables: list[Table], choices: Choices, given_as: ColumnNames, by_as: ColumnNames | None, missing: float | None
 ) -> tuple[Channels, list[str]]:
     table = tables[0]
     given, by = (
         list(dict.fromkeys(map(table.resolve, table.listed(list(map(str, as_names(role, own)))))))
-        for role, own in (("given", given), ("by", by))
+        for role, own in (("given", given_as), ("by", by_as))
     )
     if both := set(given) & set(by):
         raise NeymanError(f"{listing(sorted(both))} is named both in `given` and in `by`.")

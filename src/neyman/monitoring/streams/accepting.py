@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from neyman.monitoring.baseline.expectation import Expectation
 from neyman.monitoring.baseline.innovations import DOUBT, VALUE
-from neyman.monitoring.episodes import Episode
-from neyman.monitoring.machine import REMEMBERED_ROWS, Machine
-from neyman.monitoring.normal import trust_after
+from neyman.monitoring.learning.normal import trust_after
 from neyman.monitoring.rule.envelopes import ENDLESS, READING
-from neyman.monitoring.step import DEVIATION
+from neyman.monitoring.streams.episodes import Episode
+from neyman.monitoring.streams.expectation import Expectation
+from neyman.monitoring.streams.machine import REMEMBERED_ROWS, Machine
+from neyman.monitoring.streams.step import DEVIATION
 
 _LEAST_READINGS = 50  # they give the level to a seventh of the spread
 _NEWEST_READINGS = 8

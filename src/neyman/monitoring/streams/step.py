@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from neyman.monitoring.baseline.innovations import DOUBT, VALUE, WANDER_STEP, WORK_ROWS, dithered, innovate, less_wander
-from neyman.monitoring.compiled import compiled, record_type
+from neyman.monitoring.baseline.innovations import DOUBT, VALUE, WORK_ROWS, dithered, faded, innovate, less_wander
+from neyman.monitoring.compiled import compiled, inlined, record_type
 from neyman.monitoring.evidence.scores import feature_count, write_features
 from neyman.monitoring.rule.envelopes import (
     INNOVATION,
@@ -20,6 +20,7 @@ from neyman.monitoring.rule.envelopes import (
 )
 from neyman.monitoring.rule.guards import has_moved_on, is_a_step, is_still_shifted, is_thrashing
 from neyman.monitoring.rule.statistic import accumulate, restart
+from neyman.monitoring.rule.stopping import Choice
 
 # `kept` is the share of what episodes have taught that outlasts a merge. The statistic was last low after `calm_at`
 # rows. Where a run stops early, it leaves the muted group that crossed in `group`, and whether the others `crossed`.
@@ -51,6 +52,7 @@ def run(
     alternatives: np.ndarray,
     fading: np.ndarray,
     members: np.ndarray,
+    choice: Choice,
     sums: np.ndarray,
     tallies: np.ndarray,
     parts: np.ndarray,
@@ -70,15 +72,10 @@ def run(
     deviations = expected[0]
     stream, width, banked = streams[0], len(columns), not learned.shape[1]
     features = np.empty(learned.shape[1] or feature_count(width, len(pairs)))
-    work, ratios, limit = np.empty((WORK_ROWS + 4, width)), np.empty(len(muted)), math.exp(min(stream.threshold, 700.0))
-    values, rest, white, remembered, whole_past, rest_past = (
-        work[-4],
-        work[-3],
-        work[-2],
-        work[-1],
-        pasts[ALL],
-        pasts[REST],
-    )
+    work = np.empty((WORK_ROWS + 4, width))
+    values, rest, white, remembered = work[-4], work[-3], work[-2], work[-1]
+    ratios, limit = np.empty(len(muted)), math.exp(min(stream.threshold, 700.0))
+    whole_past, rest_past = pasts[ALL], pasts[REST]
     any_faulty = False
     for j in range(width):
         any_faulty |= faulty[j] > 0
@@ -101,38 +98,16 @@ def run(
         for j in range(width):
             if any_faulty and not faulty[j]:
                 remembered[j] = white[j]
-            guard, value = guards[j], deviations[row, j]
             if not math.isnan(remembered[j]):
                 remembered[j] = less_wander(remembered[j], columns[j])
             memory[WHITE, place, j] = remembered[j]
-            guard.age, guard.step, guard.by_reading, reading = 0, False, False, expected[3, row, j]
+            guard, value, reading = guards[j], deviations[row, j], expected[3, row, j]
             innovation = np.nan if faulty[j] else remembered[j]
+            guard.age, guard.step, guard.by_reading = 0, False, False
             if not math.isnan(value):
-                guard.smoothed += SMOOTHING * min(max(value - guard.smoothed, -WANDER_STEP), WANDER_STEP)
-                age = 0
-                if is_outside(guard.smoothed, envelopes[j, SMOOTHED], 0) and banked and not guard.hush:
-                    age = _SMOOTHED_AGE
-                if is_outside(value, envelopes[j, LEVEL], guard.hush):
-                    age = 1
-                if is_outside(reading, envelopes[j, READING], guard.hush):
-                    age = 1
-                if is_a_step(value, guard, envelopes[j, LEVEL]):
-                    age, guard.step = 1, True
-                elif faulty[j] and is_thrashing(guard):  # its extremes are no news
-                    age = 0
-                if (
-                    faulty[j]
-                    and remembered[j] == remembered[j]
-                    and has_moved_on(remembered[j], guard, stream.threshold)
-                ):
-                    age = age or FURTHER_AGE
-                guard.by_reading = age > 0
-                if not math.isnan(innovation) and is_outside(innovation, envelopes[j, INNOVATION], 0):
-                    age = age or 1
+                age = _limit_passed(value, reading, remembered[j], faulty[j], banked, stream, guard, envelopes, j)
                 if age and (banked or any_faulty):
                     guard.age, outside = age, True
-                if faulty[j] and (is_still_shifted(value, guard) or not is_usual(value, envelopes[j, LEVEL])):
-                    guard.stirred = stream.rows
             if guard.hush == 1 or not (guard.hush or stream.rows % MERGE_ROWS):
                 for signal, now in enumerate((value, guard.smoothed, innovation, reading)):
                     merge(envelopes[j, signal], now, faulty[j], stream.kept)
@@ -145,7 +120,7 @@ def run(
             write_features(remembered, muted, scores, pairs, features)
         else:
             _against_open_faults(learned[row], muted, features)
-        ratio = total = accumulate(features, alternatives, fading, members, muted, sums, tallies, parts, ratios)
+        ratio = total = accumulate(features, alternatives, fading, members, choice, muted, sums, tallies, parts, ratios)
         for group in range(len(muted)):
             total += ratios[group]
             if ratios[group] >= limit:
@@ -162,6 +137,40 @@ def run(
         if path[row] < _CALM * stream.threshold:
             stream.calm_at = stream.rows
     return end - first
+
+
+@inlined
+def _limit_passed(
+    value: float,
+    reading: float,
+    white: float,
+    faulty: int,
+    banked: bool,
+    stream: np.record,
+    guard: np.record,
+    envelopes: np.ndarray,
+    column: int,
+) -> int:
+    """Shows a column's deviation to its envelopes and its guard. Gives the rows within which it passed a limit, or 0."""
+    level, age = envelopes[column, LEVEL], 0
+    guard.smoothed = faded(guard.smoothed, value, SMOOTHING)
+    if is_outside(guard.smoothed, envelopes[column, SMOOTHED], 0) and banked and not guard.hush:
+        age = _SMOOTHED_AGE
+    if is_outside(value, level, guard.hush) | is_outside(reading, envelopes[column, READING], guard.hush):  # both learn
+        age = 1
+    if is_a_step(value, guard, level):
+        age, guard.step = 1, True
+    elif faulty and is_thrashing(guard):  # its extremes are no news
+        age = 0
+    if faulty:
+        if not math.isnan(white) and has_moved_on(white, guard, stream.threshold):
+            age = age or FURTHER_AGE
+        if is_still_shifted(value, guard) or not is_usual(value, level):
+            guard.stirred = stream.rows
+    guard.by_reading = age > 0
+    if not (faulty or math.isnan(white)) and is_outside(white, envelopes[column, INNOVATION], 0):
+        age = age or 1
+    return age
 
 
 @compiled

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from neyman.monitoring.channels import Channels, Rows
+from neyman.monitoring.logs.channels import Channels, Rows
 
 # These are judgements. What is left out by mistake raises false alarms; what is kept by mistake blinds a column.
 # With this share of the values cut off at each end, a glitch lies so many times the width of the rest from its middle.

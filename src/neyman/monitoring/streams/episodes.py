@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman.monitoring.diagnosis import MOST_NAMED, Step, is_a_shift, responsible, sensor_step
-from neyman.monitoring.machine import REMEMBERED_ROWS, Machine
-from neyman.monitoring.step import DEVIATION, FURTHER_AGE, NONE, WHITE
+from neyman.monitoring.streams.attribution import Cause, cause_of, likeliest_onset
+from neyman.monitoring.streams.diagnosis import MOST_NAMED
+from neyman.monitoring.streams.machine import REMEMBERED_ROWS, Machine
+from neyman.monitoring.streams.step import DEVIATION, FURTHER_AGE, NONE
 
 _PROOF_OF_A_NEW_ONSET = 3.0  # a log Bayes factor
 _CALM_AFTER_A_FALSE_ALARM = 8  # rows, at the least
@@ -19,9 +20,7 @@ _LONGEST_CALM = 10  # times the quiet rows
 _FLOOD = 3  # alarms in quick succession, after which an upset may spread through a plant without more
 _PLAIN_SHIFT, _ROWS_BEFORE = 1.5, 12  # standard deviations, from the mean of so many rows before the onset
 _MOST_REPEATS, _SAME_LEVEL, _REMEMBERED_LEVELS = 3, 0.25, 30
-_OLDEST_STEP = 32  # rows
 _NEVER = 0, 0, -(2**62)
-_OF_ITS_GROUPS = "correlation", "dynamics", "shape"  # kinds that levels and spreads do not show
 
 
 class Finding(NamedTuple):
@@ -90,67 +89,51 @@ class Episodes:
         self.upsets = self.upsets if self.open else []
 
     def _decided(self) -> Iterator[Finding]:
-        machine, stream = self._machine, self._machine.streams[0]
-        row, ages = machine.rows - 1, machine.guards["age"]
-        outside = np.flatnonzero(ages).tolist()
-        flooded = len(self.upsets) >= _FLOOD and row - self.upsets[-_FLOOD] < _FLOOD * machine.rule.quiet_rows
-        flooded = flooded and row - self.upsets[-1] < machine.rule.quiet_rows and not machine.guards["step"].any()
+        machine, stream, flooded = self._machine, self._machine.streams[0], self._is_flooded()
+        outside = np.flatnonzero(machine.guards["age"]).tolist()
         if worse := [j for j in outside if machine.faulty[j]]:
-            machine.mute(worse, [])
-            self.upsets, onset = [*self.upsets, row][-_FLOOD:], row + 1 - min(int(ages[worse].min()), FURTHER_AGE)
-            levels, episodes = (
-                machine.guards["last"].tolist(),
-                {j: own for own in self.open for j in own.columns},
-            )
-            if not flooded and (
-                news := [j for j in worse if episodes[j].is_news(j, levels[j], machine.guards["bar"][j])]
-            ):
-                self._mark_shifts(news, onset)
-                yield Finding(row, onset, "level", news)
+            yield from self._of_faulty_columns(worse, flooded)
         if stream["crossed"] or len(worse) < len(outside):
-            yield from self._of_other_columns([j for j in outside if j not in worse], flooded)
+            yield from self._of_sound_columns([j for j in outside if j not in worse], flooded)
         elif stream["group"] != NONE and not worse:
             yield from self._after_a_first_sign(int(stream["group"]))
 
-    def _of_other_columns(self, outside: list[int], flooded: bool) -> Iterator[Finding]:
-        machine, stream, row = self._machine, self._machine.streams[0], self._machine.rows - 1
-        leader = machine.leader(NONE) if stream["crossed"] else NONE
-        ages = machine.guards["age"][outside]
-        span = max(2 * (machine.rows - int(stream["calm_at"])) + 8, 2 * ages.max(initial=0))
-        latest = max(self.open, key=lambda own: own.reported, default=None)
-        since = row - latest.reported if latest else REMEMBERED_ROWS
-        support = machine.supports(span, leader, machine.faulty == 0)
-        onset = row - int(support.argmax())
-        if machine.columns["steady"][outside].any():  # it has no innovations, and its first move is plain
-            onset = row + 1 - int(ages.min())
-        columns, groups = self._involved(leader, onset, outside)
-        if step := self._step(onset, outside):
-            onset, columns = row + 1 - step.rows, [step.column]
-            groups = columns + [group for group in groups if group == len(machine.faulty)]
-        if latest and since < _LEAST_CALM and machine.rule.learned and not outside:  # a fault resembles several
-            return self._join(latest, columns, groups)
-        if (
-            latest
-            and since < REMEMBERED_ROWS
-            and not ((machine.rule.learned and leader != NONE) or machine.guards["step"][outside].any())
-        ):
-            support = machine.supports(row + 1 - latest.onset, leader, np.isin(np.arange(len(machine.faulty)), columns))
-            if support[since:].max() > max(support.max() - _PROOF_OF_A_NEW_ONSET, 0):
-                return self._join(latest, columns, groups)
-        self.upsets = [*self.upsets, row][-_FLOOD:]
-        if latest and flooded:
-            return self._join(latest, columns, groups)
-        yield self._opened(leader, onset, columns, groups, step)
-        return None
+    def _is_flooded(self) -> bool:
+        """Whether an upset is spreading. A great step is reported even so."""
+        row, quiet_rows = self._machine.rows - 1, self._machine.rule.quiet_rows
+        many = len(self.upsets) >= _FLOOD and row - self.upsets[-_FLOOD] < _FLOOD * quiet_rows
+        return many and row - self.upsets[-1] < quiet_rows and not self._machine.guards["step"].any()
 
-    def _step(self, onset: int, outside: list[int]) -> Step | None:
-        """Where rows depend on their past, a step may have come before it showed, and in another column."""
-        machine, dynamics = self._machine, self._machine.normal.dynamics
-        count = machine.rows - onset + dynamics.order
-        if machine.rule.learned or not dynamics.order or count > _OLDEST_STEP or machine.faulty.any():
-            return None
-        step = sensor_step(machine.remembered(WHITE, count), dynamics)
-        return step if step and all(j == step.column for j in outside if machine.guards["by_reading"][j]) else None
+    def _of_faulty_columns(self, worse: list[int], flooded: bool) -> Iterator[Finding]:
+        machine, guards, row = self._machine, self._machine.guards, self._machine.rows - 1
+        machine.mute(worse, [])
+        self.upsets, onset = [*self.upsets, row][-_FLOOD:], row + 1 - min(int(guards["age"][worse].min()), FURTHER_AGE)
+        levels, episodes = guards["last"].tolist(), {j: own for own in self.open for j in own.columns}
+        if not flooded and (news := [j for j in worse if episodes[j].is_news(j, levels[j], guards["bar"][j])]):
+            self._mark_shifts(news, onset)
+            yield Finding(row, onset, "level", news)
+
+    def _of_sound_columns(self, outside: list[int], flooded: bool) -> Iterator[Finding]:
+        machine = self._machine
+        leader = machine.leader(NONE) if machine.streams["crossed"][0] else NONE
+        cause = cause_of(machine, leader, likeliest_onset(machine, leader, outside), outside)
+        latest = max(self.open, key=lambda own: own.reported, default=None)
+        if not (continues := latest and self._continues(latest, leader, cause.columns, outside)):
+            self.upsets = [*self.upsets, machine.rows - 1][-_FLOOD:]
+        if latest and (continues or flooded):
+            self._join(latest, cause)
+        else:
+            yield self._opened(cause)
+
+    def _continues(self, latest: Episode, leader: int, columns: list[int], outside: list[int]) -> bool:
+        """Whether a crossing is more of the last episode: its columns may have been changed since before that alarm."""
+        machine, since = self._machine, self._machine.rows - 1 - latest.reported
+        if machine.rule.learned and (leader != NONE or not outside):  # a known fault resembles several at first
+            return since < _LEAST_CALM and not outside
+        if since >= REMEMBERED_ROWS or machine.guards["step"][outside].any():
+            return False
+        support = machine.supports(machine.rows - latest.onset, leader, np.isin(range(len(machine.faulty)), columns))
+        return bool(support[since:].max() > max(support.max() - _PROOF_OF_A_NEW_ONSET, 0))
 
     def _after_a_first_sign(self, group: int) -> Iterator[Finding]:
         """If the stream calmed straight after an alarm, that was probably false, and must not hide this."""
@@ -168,42 +151,12 @@ class Episodes:
         if calmed and support.max() > support[-1] + _PROOF_OF_A_NEW_ONSET:
             self.end(episode, 0.0)
             yield Finding(row, episode.reported + 1, episode.fault, episode.named, cleared=True)
-            yield self._opened(leader, onset, *self._involved(leader, onset, []))
+            yield self._opened(cause_of(machine, leader, onset, []))
 
-    def _involved(self, leader: int, onset: int, outside: list[int]) -> tuple[list[int], list[int]]:
-        """The columns, the most responsible first, and the groups of alternatives."""
-        machine, statistic = self._machine, self._machine.rule.statistic
-        white, width = machine.remembered(WHITE, machine.rows - onset), len(machine.faulty)
-        own = statistic.alternatives[leader]
-        groups = list(dict.fromkeys([int(own["group"]), int(own["other"])])) if leader != NONE else []
-        if machine.rule.learned:
-            moved = np.flatnonzero(machine.columns["steady"] & (np.abs(machine.guards["last"]) > 1)).tolist()
-            return outside or moved or responsible(white, machine.normal.dynamics.matrices[0]), groups
-        white[:, machine.faulty > 0] = np.nan
-        columns = responsible(white, machine.normal.dynamics.matrices[0], machine.remembered(DEVIATION, len(white)))
-        if leader != NONE and statistic.names[leader] in _OF_ITS_GROUPS and not outside:
-            columns = [j for j in groups if j < width] or columns
-        elif len(groups) == 1 and not outside:  # its normal scores weigh a column with heavy tails more fairly
-            columns.sort(key=lambda j: j != groups[0])
-        # An innovation may be outside for another column's sake, but a reading is so for its own.
-        if by_reading := [j for j in outside if machine.guards["by_reading"][j]]:
-            columns = [j for j in columns if j in by_reading or leader != NONE]
-            columns = list(
-                dict.fromkeys([*(j for j in by_reading if machine.columns["steady"][j]), *columns, *by_reading])
-            )
-        columns = columns or outside or [j for j in groups if j < width]
-        return columns, columns + [group for group in groups if group == width]
-
-    def _opened(
-        self, leader: int, onset: int, columns: list[int], groups: list[int], step: Step | None = None
-    ) -> Finding:
-        machine = self._machine
-        fault = "level" if leader == NONE else machine.rule.statistic.names[leader]
-        if columns and not machine.rule.learned:  # a shift also looks like memory, and like a wider spread
-            shifted = is_a_shift(machine.remembered(WHITE, machine.rows - onset)[:, columns[0]])
-            fault = "level" if step or shifted or machine.guards["by_reading"][columns[0]] else fault
-        self.open.append(episode := Episode(fault, columns[:MOST_NAMED], onset, machine.rows - 1))
-        self._join(episode, columns, groups)
+    def _opened(self, cause: Cause) -> Finding:
+        machine, onset, columns = self._machine, cause.onset, cause.columns
+        self.open.append(episode := Episode(cause.fault, columns[:MOST_NAMED], onset, machine.rows - 1))
+        self._join(episode, cause)
         self._mark_shifts(episode.columns, onset)
         episode.levels = [[j, float(machine.guards["last"][j])] for j in episode.columns]
         relapses, stirred, end = self.ended.get(columns[0], _NEVER) if columns else _NEVER
@@ -211,7 +164,7 @@ class Episodes:
             episode.relapses, longest = relapses + 1, _LONGEST_CALM * machine.rule.quiet_rows
             episode.least_calm = min(max(machine.rule.quiet_rows, 2 * (onset - stirred) * min(relapses, 2)), longest)
         machine.groups["awaited"][episode.groups] = not episode.relapses
-        return Finding(episode.reported, onset, fault, episode.named, step=step and step.size)
+        return Finding(episode.reported, onset, cause.fault, episode.named, step=cause.step)
 
     def _mark_shifts(self, columns: list[int], onset: int) -> None:
         count = min(self._machine.rows - onset, REMEMBERED_ROWS - _ROWS_BEFORE)
@@ -224,9 +177,10 @@ class Episodes:
             if abs(after - before) > _PLAIN_SHIFT and np.sign(after - before) * halfway > _PLAIN_SHIFT / 2:
                 self._machine.guards["halfway"][j] = halfway
 
-    def _join(self, episode: Episode, columns: list[int], groups: list[int]) -> None:
+    def _join(self, episode: Episode, cause: Cause) -> None:
         machine = self._machine
-        columns, groups = [j for j in columns if not machine.faulty[j]], [k for k in groups if not machine.muted[k]]
+        columns = [j for j in cause.columns if not machine.faulty[j]]
+        groups = [k for k in cause.groups if not machine.muted[k]]
         machine.mute(columns, groups)
         episode.columns += columns
         episode.groups += groups

@@ -7,18 +7,18 @@ import numpy as np
 from neyman.monitoring.baseline.deviations import RESET, SENSOR, take_differences
 from neyman.monitoring.baseline.dynamics import (
     Dynamics,
+    HeldOut,
     dithers,
+    effective_sample_size,
     fit_dynamics,
-    independent_values,
     plain_columns,
-    smoothed,
 )
 from neyman.monitoring.baseline.given import Given, fit_given
-from neyman.monitoring.baseline.season import NO_CYCLE, Cycle, Season, find_season, fit_season
-from neyman.monitoring.channels import Rows
+from neyman.monitoring.baseline.innovations import fading_means
+from neyman.monitoring.baseline.season import NO_CYCLE, Cycle, Season, find_season, fit_season, stated_cycle
 from neyman.monitoring.compiled import records
 from neyman.monitoring.evidence.scores import fit_scores
-from neyman.monitoring.lengths import stated_cycle
+from neyman.monitoring.logs.channels import LEAST_READINGS, Rows
 from neyman.monitoring.rule.envelopes import SMOOTHING, fit_envelopes
 from neyman.monitoring.rule.guards import fit_guards
 from neyman.monitoring.rule.health import NEVER, check, fit_clock, fit_health
@@ -26,7 +26,6 @@ from neyman.monitoring.rule.health import NEVER, check, fit_clock, fit_health
 # A recording of a real plant shows less than its rows suggest. So the alternatives count in full only after so many
 # rows, and only in columns that have swung so often.
 _TRUSTED_ROWS, _TRUSTED_SWINGS, LEAST_TRUST = 1000, 40, 0.3
-LEAST_READINGS = 20  # of a column, for it to be judged
 _LEAST_RISES = 10  # that a counter must make
 _MOST_RESETS = 0.02  # of its rises
 
@@ -63,15 +62,6 @@ class Normal:
     credit: float  # how far an episode that has passed counts as normal operation, from 0 to 1
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """What the recording would have looked like as a stream."""
-
-    deviations: list[np.ndarray]
-    white: np.ndarray
-    persistence: float
-
-
 def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, HeldOut]:
     width, ends = recordings[0].watched.shape[1], np.cumsum([len(own.watched) for own in recordings])
     health = fit_health([own.watched for own in recordings], settings.period)
@@ -91,14 +81,14 @@ def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, Held
     deviations = season.deviations
     columns = plain_columns(deviations)
     columns["dither"] = dithers(raw, deviations)
-    dynamics, white, persistence = fit_dynamics(parts := np.split(deviations, ends[:-1]), columns, settings.order)
+    sizes = _effective_sizes(deviations)
+    dynamics, held_out = fit_dynamics(np.split(deviations, ends[:-1]), columns, settings.order, sizes)
 
     # Where a cycle hides a record from the deviations, the readings themselves show it.
     cyclic = np.where(season.profile["rows"].any(axis=0) & (given is None) & (columns["steady"] == 0), raw, np.nan)
-    signals = np.array([deviations, smoothed(deviations, SMOOTHING), white, cyclic])
-    independent = np.array([[independent_values(column) for column in own.T] for own in signals]).T
-    envelopes = fit_envelopes(signals, independent, columns, settings.period)
-    trusts = np.clip(independent[:, 0] / _TRUSTED_SWINGS, LEAST_TRUST, 1)
+    signals = np.array([deviations, fading_means(deviations, SMOOTHING), held_out.white, cyclic])
+    envelopes = fit_envelopes(signals, np.c_[sizes, *map(_effective_sizes, signals[1:])], columns, settings.period)
+    trusts = np.clip(sizes / _TRUSTED_SWINGS, LEAST_TRUST, 1)
     trusts[columns["steady"] > 0] = 1
     normal = Normal(
         health=health,
@@ -109,7 +99,7 @@ def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, Held
         profile=season.profile,
         next_slot=next_slot,
         dynamics=dynamics,
-        scores=fit_scores(white),
+        scores=fit_scores(held_out.white),
         handicaps=np.zeros(0),
         envelopes=envelopes,
         guards=fit_guards(deviations),
@@ -118,11 +108,15 @@ def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, Held
         first_trust=trust_after(len(raw)),
         credit=min(1.0, _TRUSTED_ROWS / len(raw)) ** 2,
     )
-    return normal, HeldOut(parts, white, persistence)
+    return normal, held_out
 
 
 def trust_after(rows: int) -> float:
     return float(np.clip(rows / _TRUSTED_ROWS, LEAST_TRUST, 1))
+
+
+def _effective_sizes(rows: np.ndarray) -> np.ndarray:
+    return np.array([effective_sample_size(column) for column in rows.T])
 
 
 def _is_counter(parts: list[np.ndarray]) -> bool:

@@ -4,19 +4,19 @@ import numpy as np
 
 from neyman.monitoring.baseline.deviations import SENSOR, SLOT
 from neyman.monitoring.baseline.innovations import COLUMN
-from neyman.monitoring.channels import Channels
 from neyman.monitoring.evidence.scores import SCORE, feature_count
-from neyman.monitoring.machine import Rule
-from neyman.monitoring.normal import Normal
+from neyman.monitoring.learning.normal import Normal
+from neyman.monitoring.logs.channels import Channels
 from neyman.monitoring.rule.envelopes import ENVELOPE, SIGNALS
 from neyman.monitoring.rule.guards import GUARD
 from neyman.monitoring.rule.health import CLOCK, HEALTH
 from neyman.monitoring.rule.statistic import ALTERNATIVE, FADING, MEMBER
+from neyman.monitoring.streams.machine import Rule
 
 
 def is_consistent(channels: Channels, normals: dict[str, Normal], rule: Rule) -> bool:
     width, statistic = len(channels.names), rule.statistic
-    alternatives, fading, members = statistic.arrays
+    alternatives, fading, members, choice = statistic.definition
     features = rule.learned.width if rule.learned else feature_count(width, len(rule.pairs))
     ranges = [
         *((alternatives[name], 0, features) for name in ("at_x", "at_y", "at_present")),
@@ -29,6 +29,7 @@ def is_consistent(channels: Channels, normals: dict[str, Normal], rule: Rule) ->
     ]
     return (
         (alternatives.dtype, fading.dtype, members.dtype, rule.pairs.dtype) == (ALTERNATIVE, FADING, MEMBER, np.int64)
+        and any(choice)
         and rule.pairs.shape[1:] == (2,)
         and 0 < statistic.cusums <= len(alternatives) == len(statistic.names)
         and (0 < statistic.groups <= features if rule.learned else statistic.groups == width + 1)

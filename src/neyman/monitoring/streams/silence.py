@@ -1,12 +1,12 @@
 """In a log of many machines in the order of time, one that stops writing is noticed from the others' rows."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
-from neyman.monitoring.alarms import Alarm
-from neyman.monitoring.channels import Rows
+from neyman.monitoring.alarms import Alarm, Measures
+from neyman.monitoring.logs.channels import Rows
 
 Clocks = dict[str, tuple[float, float]]  # each machine's usual step, and the longest that is no gap
 _NO_ROWS = np.zeros(0, int)
@@ -48,10 +48,9 @@ class Silence:
             elif lasts[-1] == lasts[-1]:
                 self.heard[name] = float(lasts[-1])
 
-        def made(row: int, name: str | None, event: str, **values: Any) -> Alarm:
-            return Alarm(
-                first + row, first + row, rows.stamps[row], "gap", [], 0.0, event, name, rows.stamps[row], **values
-            )
+        def made(row: int, name: str | None, event: str, **values: Unpack[Measures]) -> Alarm:
+            stamp = None if rows.stamps is None else rows.stamps[row]
+            return Alarm(first + row, first + row, stamp, "gap", [], 0.0, event, name, stamp, **values)
 
         events = [own for own in events if own.fault != "gap"]
         for row, gaps in begun.items():

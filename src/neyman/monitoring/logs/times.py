@@ -7,17 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neyman.data.describing.clocks import readings_of
 from neyman.data.joining import as_text
 from neyman.data.spellings import SERIAL_DAYS, TIME_NAMES, are_durations, are_times, as_seconds
 from neyman.data.table import Table
 from neyman.errors import NeymanError
-from neyman.monitoring.baseline.season import DAY, WEEK
 
+Timestamps: TypeAlias = "ArrayLike | Sequence[object]"
+HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
 _UNITS = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "second": 1.0, "m": 60.0, "min": 60.0, "minute": 60.0, "h": 3600.0}
 _UNITS |= {"hour": 3600.0, "d": DAY, "day": DAY, "w": WEEK, "week": WEEK, "y": 365.25 * DAY, "year": 365.25 * DAY}
 _ADVERBS = {"hourly": "h", "daily": "d", "weekly": "w", "yearly": "y"}
@@ -115,7 +117,7 @@ class Times:
         readings = readings_of(stamps) if stamps.dtype == object else {}
         return replace(self, spelling=min(readings, key=lambda key: _unrest(_since_1970(readings[key])), default=None))
 
-    def second(self, stamp: Any) -> float:
+    def second(self, stamp: object) -> float:
         """Of one stamp; NaN unless it is a number, a time, ISO 8601 or a time of day."""
         if isinstance(stamp, str):
             with suppress(ValueError):
@@ -150,7 +152,7 @@ def label_as_time(label: object) -> object:
     return label if isinstance(label, datetime | timedelta) or (isinstance(label, str) and are_times([label])) else None
 
 
-def given_stamps(timestamps: Any, rows: int) -> np.ndarray:
+def given_stamps(timestamps: Timestamps, rows: int) -> np.ndarray:
     stamps = np.asarray(timestamps, None if hasattr(timestamps, "dtype") else object)
     if stamps.shape != (rows,):
         raise NeymanError(f"There are {rows:,} rows, but the timestamps have the shape {stamps.shape}.")

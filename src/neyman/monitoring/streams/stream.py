@@ -4,19 +4,18 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
-from neyman.monitoring import ailments
-from neyman.monitoring.accepting import make_normal, ripe_at, still_lasts
-from neyman.monitoring.alarms import Alarm
-from neyman.monitoring.baseline.expectation import Expectation, Expected
-from neyman.monitoring.channels import Channels, Rows
-from neyman.monitoring.episodes import Episodes, Finding
-from neyman.monitoring.machine import REMEMBERED_ROWS, Machine, Rule
-from neyman.monitoring.normal import Normal
-from neyman.monitoring.step import DEVIATION
+from neyman.monitoring.alarms import Alarm, Measures
+from neyman.monitoring.learning.normal import Normal
+from neyman.monitoring.logs.channels import Channels, Rows
+from neyman.monitoring.streams import ailments
+from neyman.monitoring.streams.accepting import make_normal, ripe_at, still_lasts
+from neyman.monitoring.streams.episodes import Episodes, Finding
+from neyman.monitoring.streams.expectation import Expectation, Expected
+from neyman.monitoring.streams.machine import REMEMBERED_ROWS, Machine, Rule
+from neyman.monitoring.streams.step import DEVIATION
 
 _STANDARD_ERRORS = 2.0  # that a mean must have moved, for a direction to be given
 
@@ -26,7 +25,7 @@ class Stream:
         self.name, self._channels = name, channels
         self.expectation, self.machine = Expectation(normal), Machine(normal, rule)
         self.episodes = Episodes(self.machine)
-        self.places: deque[tuple[int, Any]] = deque(maxlen=REMEMBERED_ROWS)  # the last rows' indices and stamps
+        self.places: deque[tuple[int, object]] = deque(maxlen=REMEMBERED_ROWS)  # the last rows' indices and stamps
         self.ailments: ailments.Ailments = {}
 
     def take(self, rows: Rows, indices: Sequence[int], path: np.ndarray) -> tuple[list[Alarm], np.ndarray]:
@@ -36,7 +35,7 @@ class Stream:
             return parts[0][0] + parts[1][0], np.concatenate([own[1] for own in parts], axis=1)
         first, expected = self.machine.rows, self.expectation.take(rows)
         stamps = [None] * len(path) if rows.stamps is None else rows.stamps
-        found = [
+        found: list[tuple[Finding, Measures]] = [
             (own, {} if own.cleared else self._measured(own, own.row - first, rows, expected))
             for own in self.episodes.findings(expected.table, expected.breaks, path)
         ]
@@ -69,7 +68,13 @@ class Stream:
         return min(waits, default=0)
 
     def _placed(
-        self, finding: Finding, first: int, indices: Sequence[int], stamps: Any, path: np.ndarray, values: dict
+        self,
+        finding: Finding,
+        first: int,
+        indices: Sequence[int],
+        stamps: Sequence[object] | np.ndarray,
+        path: np.ndarray,
+        values: Measures,
     ) -> Alarm:
         row, onset = finding.row - first, max(finding.onset, finding.row + 1 - REMEMBERED_ROWS) - first
         index, stamp = (indices[onset], stamps[onset]) if onset >= 0 else self.places[max(onset, -len(self.places))]
@@ -79,7 +84,7 @@ class Stream:
             indices[row], index, stamps[row], finding.fault, names, float(path[row]), event, self.name, stamp, **values
         )
 
-    def _measured(self, finding: Finding, row: int, rows: Rows, expected: Expected) -> dict[str, Any]:
+    def _measured(self, finding: Finding, row: int, rows: Rows, expected: Expected) -> Measures:
         """Of the first column: what is expected at this row, and that plus the mean deviation since the onset."""
         if not finding.channels:
             return {}
@@ -100,7 +105,7 @@ class Stream:
         return {"direction": direction, "size": abs(size), "expected": centre, "observed": centre + spread * size}
 
 
-def _row(found: tuple[Finding, Any]) -> int:
+def _row(found: tuple[Finding, Measures]) -> int:
     return found[0].row
 
 

@@ -1,50 +1,78 @@
 """Detectors of formats 1 to 3, as today's parts. Their graph gives the evidence, and their sums go on."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 
 from neyman.data.schema import Schema
+from neyman.model.records import SavedDetector
 from neyman.monitoring.baseline.autoregression import Autoregression
 from neyman.monitoring.baseline.dynamics import Dynamics
 from neyman.monitoring.baseline.innovations import COLUMN, innovations_of
-from neyman.monitoring.channels import Channels, Rows
 from neyman.monitoring.compiled import records
-from neyman.monitoring.detector import Detector
-from neyman.monitoring.diagnosis import MOST_NAMED
-from neyman.monitoring.episodes import Episode
 from neyman.monitoring.evidence.bank import members_of
 from neyman.monitoring.evidence.learned import Learned
-from neyman.monitoring.machine import REMEMBERED_ROWS, Rule
-from neyman.monitoring.normal import Normal, Settings, fit_normal
+from neyman.monitoring.learning.normal import Normal, Settings, fit_normal
+from neyman.monitoring.logs.channels import Channels, Rows
 from neyman.monitoring.rule.health import NEVER
 from neyman.monitoring.rule.statistic import ALTERNATIVE, FADING, Statistic
-from neyman.monitoring.step import ALL, DEVIATION, WHITE
-from neyman.monitoring.stream import Stream
+from neyman.monitoring.streams.diagnosis import MOST_NAMED
+from neyman.monitoring.streams.episodes import Episode
+from neyman.monitoring.streams.fleet import AnyFleet, DetectorSummary, Source
+from neyman.monitoring.streams.machine import REMEMBERED_ROWS, Rule
+from neyman.monitoring.streams.step import ALL, DEVIATION, WHITE
+from neyman.monitoring.streams.stream import Stream
 
 _STAND_IN_ROWS = 2000
 _DEAD_ROWS = 200  # those files do not say how often a value was missing
 
 
-def migrated(graph: bytes, record: dict[str, Any]) -> Detector:
-    own, summary = (
-        record["detector"],
-        {"seconds_a_row": None, "interleaved": False, "seasons": [], "counters": []} | record["summary"],
-    )
+class _OldStatistic(TypedDict):
+    names: list[str]
+    offsets: list[float]
+    fading: list[float]
+    pooling: list[list[float]]
+
+
+class _OldNormal(TypedDict):
+    mean: list[float]
+    coefficients: list[list[float]]
+    whitening: list[list[float]]
+
+
+class _OldState(TypedDict):
+    rows_seen: int
+    statistic: float
+    sums: list[float]
+    recent: list[list[float]]
+    restarted: int
+    silent_until: int
+    confirmed: bool
+
+
+class _OldRecord(TypedDict):
+    statistic: _OldStatistic
+    normal: _OldNormal
+    state: _OldState
+
+
+def migrated(kind: type[AnyFleet], graph: bytes, record: SavedDetector) -> AnyFleet:
+    lacking: dict[str, object] = {"seconds_a_row": None, "interleaved": False, "seasons": [], "counters": []}
+    own, summary = cast(_OldRecord, record["detector"]), cast(DetectorSummary, {**lacking, **record["summary"]})
     period, statistic = summary["false_alarm_period"], _statistic(own["statistic"])
     normal = _normal(own["normal"], period)
     centre, scale = (normal.profile[name][0] for name in ("mean", "spread"))
     learned = Learned(graph, summary["window"], len(statistic.start()), centre, scale)
     rule = Rule(statistic, summary["threshold"], period, summary["quiet_rows"], learned)
-    detector, state = Detector(Channels(Schema.from_record(record)), {"": normal}, rule, summary), own["state"]
+    detector, state = kind(Channels(Schema.from_record(record)), {"": normal}, rule, summary), own["state"]
     detector.rows_seen, detector.statistic = state["rows_seen"], state["statistic"]
-    detector.sources = [[state["rows_seen"], None]] if state["rows_seen"] else []
+    detector.sources = [Source(state["rows_seen"], None)] if state["rows_seen"] else []
     _resume(detector.stream(""), state, (np.reshape(state["recent"], (-1, len(centre))) - centre) / scale)
     return detector
 
 
-def _statistic(record: dict[str, Any]) -> Statistic:
+def _statistic(record: _OldStatistic) -> Statistic:
     names, offsets, kept = record["names"], np.array(record["offsets"]), record["fading"]
     if not kept:
         return Statistic.of_increments(names, offsets)
@@ -55,7 +83,7 @@ def _statistic(record: dict[str, Any]) -> Statistic:
     return Statistic(names, alternatives, fading, members_of(pooling, cusums), cusums, 1)
 
 
-def _normal(record: dict[str, Any], period: float) -> Normal:
+def _normal(record: _OldNormal, period: float) -> Normal:
     """The recording was not saved, so rows drawn from its autoregression stand in for it."""
     mean, whitening = np.array(record["mean"]), np.array(record["whitening"])
     width, coefficients = len(mean), np.reshape(record["coefficients"], (-1, len(mean)))
@@ -74,7 +102,7 @@ def _normal(record: dict[str, Any], period: float) -> Normal:
     return replace(normal, dynamics=Dynamics.of(columns, [(np.arange(width), standard)]))
 
 
-def _resume(stream: Stream, state: dict[str, Any], recent: np.ndarray) -> None:
+def _resume(stream: Stream, state: _OldState, recent: np.ndarray) -> None:
     machine, dynamics, seen = stream.machine, stream.machine.normal.dynamics, state["rows_seen"]
     white = innovations_of(recent, 0, machine.columns, dynamics.coefficients, dynamics.matrices, machine.pasts[ALL])[0]
     machine.filling_past[:], machine.sums[:] = machine.pasts[ALL], state["sums"]

@@ -1,18 +1,16 @@
 """A stream's readings, checked and set against what is expected of them. Nothing here depends on an alarm."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from neyman.monitoring.baseline.deviations import deviate, take_differences
 from neyman.monitoring.baseline.phase import SUMMER_TIME, follow_summer_time, slots_by_rows, start_costs
-from neyman.monitoring.baseline.season import DAY, HOUR, WEEK
-from neyman.monitoring.channels import Rows
 from neyman.monitoring.compiled import records
+from neyman.monitoring.learning.normal import Normal
+from neyman.monitoring.logs.channels import Rows
+from neyman.monitoring.logs.times import DAY, HOUR, WEEK
 from neyman.monitoring.rule.health import NEVER, Change, check
-
-if TYPE_CHECKING:
-    from neyman.monitoring.normal import Normal
 
 _NOTHING_GIVEN = np.zeros((2, 0, 0))
 
@@ -26,7 +24,7 @@ class Expected(NamedTuple):
 class Expectation:
     STATE = ("health", "clocks", "sensors", "profile", "given_past", "phase_costs", "summer_time", "counts")
 
-    def __init__(self, normal: "Normal", learns: bool = True) -> None:
+    def __init__(self, normal: Normal, learns: bool = True) -> None:
         self._normal, self._has_counters = normal, normal.sensors["is_counter"].any()
         self.health, self.clocks, self.sensors = normal.health.copy(), normal.clocks.copy(), normal.sensors.copy()
         self.profile = normal.profile.copy()

@@ -7,14 +7,14 @@ import numpy as np
 
 from neyman.monitoring.baseline.innovations import DOUBT, VALUE, unknown_past
 from neyman.monitoring.compiled import records
-from neyman.monitoring.diagnosis import supports
 from neyman.monitoring.evidence.bank import pairs_of
 from neyman.monitoring.evidence.learned import Learned, filled
 from neyman.monitoring.evidence.scores import features_of
-from neyman.monitoring.normal import LEAST_TRUST, Normal
+from neyman.monitoring.learning.normal import LEAST_TRUST, Normal
 from neyman.monitoring.rule import envelopes
 from neyman.monitoring.rule.statistic import Statistic, restart
-from neyman.monitoring.step import ALL, DEVIATION, GROUP, NONE, REST, STREAM, WHITE, run
+from neyman.monitoring.streams.diagnosis import supports
+from neyman.monitoring.streams.step import ALL, DEVIATION, GROUP, NONE, REST, STREAM, WHITE, run
 
 REMEMBERED_ROWS = 256  # an onset is looked for among these
 _MOST_SIGNS_OF_A_FLUKE = 8  # an episode with more was a real change, and would be found at any threshold
@@ -70,7 +70,7 @@ class Machine:
             taken = run(
                 *(expected, breaks, learned, path, done, end, self.streams),
                 *(self.columns, dynamics.coefficients, dynamics.matrices, self.pasts, self.scores, rule.pairs),
-                *(*rule.statistic.arrays, self.sums, self.tallies, self._parts, self.envelopes, self.guards),
+                *(*rule.statistic.definition, self.sums, self.tallies, self._parts, self.envelopes, self.guards),
                 *(self.faulty, self.muted, self.groups, self.memory),
             )
             self.rows, done = self.rows + abs(taken), done + abs(taken)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
-from neyman.monitoring.episodes import Finding
+from neyman.monitoring.alarms import Measures
 from neyman.monitoring.rule.health import FROZEN, KINDS, SOUND, Change
+from neyman.monitoring.streams.episodes import Finding
 
 Ailments = dict[int, tuple[int, int]]  # for each ill channel, or -1 for the clock: its state, and the row of its onset
 
 
-def findings(changes: list[Change], first: int, step: float, ill: Ailments) -> Iterator[tuple[Finding, dict[str, Any]]]:
+def findings(changes: list[Change], first: int, step: float, ill: Ailments) -> Iterator[tuple[Finding, Measures]]:
     """With what was expected and observed. `first` is the row at which the changes' rows start."""
     for (row, state), together in groupby(sorted(changes, key=_row_and_state), _row_and_state):
         row, begun, ended = first + row, list[Change](), list[tuple[int, int]]()
@@ -28,7 +28,7 @@ def findings(changes: list[Change], first: int, step: float, ill: Ailments) -> I
                 begun += [change] * (ill[channel] not in known)
         if begun:
             _, channel, _, run, value = begun[0]
-            values = {"observed": value} if state == FROZEN else {}
+            values: Measures = {"observed": value} if state == FROZEN else {}
             finding = Finding(row, ill[channel][1], KINDS[state], [own[1] for own in begun if own[1] >= 0])
             yield finding, {"expected": step, "observed": run} if channel < 0 else values
 

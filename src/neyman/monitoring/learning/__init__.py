@@ -1,0 +1,1 @@
+"""From recordings to each machine's normal operation, and to a statistic with its threshold."""

@@ -1,0 +1,1 @@
+"""Detectors in files, of every released format."""
