@@ -5,7 +5,7 @@ import sys
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -14,6 +14,9 @@ from neyman.cli.options import Json, Learning, Reading, ReportFile, show
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
 from neyman.text import listing
+
+if TYPE_CHECKING:
+    from neyman.data.table import Table
 
 Fitting = Parameter(group="Fitting a detector")
 
@@ -90,9 +93,21 @@ def watch(
     if plot:
         check_output(plot, inputs, (".png", ".svg", ".pdf"))
     if before:
-        options = {"order": order, "season": _rows_or_time(season or "auto"), "given": given or (), "by": by}
-        options["false_alarm_period"] = _rows_or_time(period or "1000")
-        detector, streams = _fitted(before, faults, options, learning, reading), files
+        normal, recorded = _tables(before, reading), dict[str, list["Table"]]()
+        for name, path in faults:
+            recorded.setdefault(name, []).extend(_tables([path], reading))
+        detector = ny.fit_detector(
+            normal,
+            recorded or None,
+            order,
+            _rows_or_time(period or "1000"),
+            season=_rows_or_time(season or "auto"),
+            given=given or (),
+            by=by,
+            **learning.options(normal[0]),
+            **learning.keywords(),
+        )
+        streams = files
     elif after or output or period or season or given or by or learning.missing is not None or not files:
         raise NeymanError("Give a saved detector, or fit one with --before; the options of a fit need that.")
     else:
@@ -140,11 +155,15 @@ def _rows_or_time(text: str) -> float | str:
     return text
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """As JSON can hold it."""
+    import numpy as np
+
     if value != value or value == "":
         return None
-    return value if not hasattr(value, "dtype") else value.item() if value.dtype.kind in "iuf" else str(value)
+    if isinstance(value, np.generic):
+        return value.item() if value.dtype.kind in "iuf" else str(value)
+    return value
 
 
 def _named(fault: str) -> tuple[str, str]:
@@ -152,17 +171,11 @@ def _named(fault: str) -> tuple[str, str]:
     return (name, path) if equals and not Path(fault).exists() else (Path(fault).stem, fault)
 
 
-def _fitted(
-    before: list[str], faults: list[tuple[str, str]], given: dict[str, Any], learning: Learning, reading: Reading
-) -> Any:
-    normal, recorded = [file.table() for file in reading.files(before, learning=True).each()], dict[str, list]()
-    for name, path in faults:
-        recorded.setdefault(name, []).extend(file.table() for file in reading.files([path], learning=True).each())
-    options = learning.options(normal[0], fits_trees=bool(faults))
-    return ny.fit_detector(normal, recorded or None, **given, **options, **learning.keywords())
+def _tables(paths: list[str], reading: Reading) -> list["Table"]:
+    return [file.table() for file in reading.files(paths, learning=True).each()]
 
 
-def _loaded(path: Path) -> Any:
+def _loaded(path: Path) -> "ny.Detector":
     if not isinstance(saved := ny.load(path), ny.Detector):
         raise NeymanError(f"{path} is not a detector. Fit one with `neyman watch --before`.")
     return saved

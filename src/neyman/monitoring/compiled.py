@@ -1,7 +1,6 @@
 """What the compiled steps share. Each works in place on arrays of records, which are all of a stream's state."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import ParamSpec, TypeVar
 
 import numba
@@ -10,20 +9,20 @@ from numpy.typing import ArrayLike
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-_njit = partial(numba.njit, error_model="numpy", fastmath={"reassoc", "contract"})
+_FAST_MATH = {"reassoc", "contract"}
 
 
 def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """To machine code, on first use, and kept on disk. Sums may be reordered; NaN keeps its meaning."""
     try:
-        return _njit(function, nogil=True, cache=True)
+        return numba.njit(function, nogil=True, error_model="numpy", fastmath=_FAST_MATH, cache=True)
     except RuntimeError:  # no folder can be written to
-        return _njit(function, nogil=True)
+        return numba.njit(function, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
 
 
 def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A part of a compiled step."""
-    return _njit(function, forceinline=True)
+    return numba.njit(function, forceinline=True, error_model="numpy", fastmath=_FAST_MATH)
 
 
 def record_type(floats: str, integers: str = "", **vectors: int) -> np.dtype:

@@ -87,8 +87,8 @@ class Detector(Fleet):
             Its time, unless the row holds that.
         """
         channels, columns, values = self.channels, self.schema.columns, None
-        if hasattr(row, "to_dict") or isinstance(row, Mapping):
-            named = row.to_dict() if hasattr(row, "to_dict") else row
+        if isinstance(row, Mapping) or hasattr(row, "to_dict"):
+            named: Mapping[str, object] = row if isinstance(row, Mapping) else row.to_dict()
             if timestamp is None and len(channels.times.columns) == 1:
                 timestamp = named.get(channels.times.columns[0])
             if timestamp is None and named is not row:
@@ -105,7 +105,8 @@ class Detector(Fleet):
             named = dict(zip(columns, row))
         stamps = None if timestamp is None else given_stamps([timestamp], 1)
         if values is None or values.size != len(columns):
-            return next(iter(self.scan({name: [value] for name, value in named.items()}, stamps)), None)
+            table = as_log({name: [value] for name, value in named.items()}, "the stream")
+            return next(iter(self.scan(table, stamps)), None)
         seconds = _NO_TIME
         if stamps is not None and math.isnan((seconds := np.array([channels.times.second(timestamp)]))[0]):
             seconds = channels.times.seconds(stamps)

@@ -1,4 +1,9 @@
-"""Normal operation as a vector autoregression, whose innovations are nearly independent in time."""
+"""Normal operation as a vector autoregression, whose innovations are nearly independent in time.
+
+    x(t) − mean = Σ (x(t − k) − mean) Aₖ + e(t),   for k from 1 to the order
+
+The coefficients Aₖ are those of least squares (Lütkepohl, 2005), with a ridge towards each column's own past.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +16,10 @@ from neyman.numerics.whitening import whitening
 
 _MOST_AUTOMATIC_ORDER = 12
 _RIDGES = (1e-6, 0.1, 1.0, 10.0)  # on other columns' pasts, relative to the number of rows
+# These are judgements. Too high an order costs a little noise, and too low a one leaves memory in the innovations.
+_FREEDOM = 10  # of the Student's t by which an order is judged, so that one wild row cannot choose it
+_COST_OF_A_LAG, _COST_A_ROW = 4, 0.002  # in log-likelihood
+_ROWS_A_LAG, _ROWS_A_COEFFICIENT = 20, 4  # that a recording must have
 
 
 @dataclass(frozen=True)
@@ -79,9 +88,8 @@ def _decorrelating(centred: np.ndarray) -> np.ndarray:
 def choose_autoregression(recordings: Sequence[np.ndarray], order: int | None) -> Autoregression:
     """The order, unless given, and the ridge with the best likelihood on held-out stretches."""
     rows, width = sum(map(len, recordings)), recordings[0].shape[1]
-    most = (
-        order if order is not None else min(_MOST_AUTOMATIC_ORDER, rows // (20 * len(recordings)), rows // (4 * width))
-    )
+    affordable = min(rows // (_ROWS_A_LAG * len(recordings)), rows // (_ROWS_A_COEFFICIENT * width))
+    most = min(_MOST_AUTOMATIC_ORDER, affordable) if order is None else order
     windows = Windows.of(recordings, most)
     parts = Windows(windows.rows[: 2**24 // (width * (most + 1))][:20_000]).split()
 
@@ -89,10 +97,10 @@ def choose_autoregression(recordings: Sequence[np.ndarray], order: int | None) -
         total = 0.0
         for rest, held in parts:
             fitted = fit_autoregression(rest, order, ridge, decorrelated)
-            # Student's t, so that one wild row cannot choose the order.
-            total += 5.5 * np.log1p(np.minimum(np.abs(fitted.white(held.rows)), 1e6) ** 2 / 10).sum()
+            squares = np.minimum(np.abs(fitted.white(held.rows)), 1e6) ** 2
+            total += (_FREEDOM + 1) / 2 * np.log1p(squares / _FREEDOM).sum()
             total -= len(held) * np.linalg.slogdet(fitted.whitening)[1]
-        return total + 4 * order + 0.002 * order * len(windows)
+        return total + order * (_COST_OF_A_LAG + _COST_A_ROW * len(windows))
 
     tried: list[tuple[float, int, float, bool]] = []
     for candidate in range(most + 1) if order is None else [order]:

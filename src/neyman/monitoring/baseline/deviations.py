@@ -12,6 +12,7 @@ SLOT = record_type("mean spread rows")  # of one column, at one point of the cyc
 
 RESET = 0.5  # a counter that falls to this share of its count, or lower, has started again
 LARGEST_DEVIATION = 1e30
+# These are judgements. Each weighs following a cycle as it changes against learning a fault.
 _LEARNED_DEVIATION = 3.0  # no row teaches more than one this far out
 _MOST_SLOT_ROWS = 200  # then older cycles fade, so that the profile can follow the year
 _SLOW_RATE = 1 / 256

@@ -16,6 +16,7 @@ from neyman.monitoring.baseline.innovations import (
 from neyman.monitoring.baseline.windows import STRETCHES, Windows
 from neyman.monitoring.compiled import records
 
+# These are judgements. What the baseline takes off raises no false alarms, and is found later if it is a fault.
 _OWN_CLOCK = 0.75  # a column with a value in fewer of its rows is modelled on its own readings
 _TIES = 0.1  # the share of readings equal to the last, past which a column is dithered
 _NO_STEP = 0.02  # of the mean step
@@ -24,6 +25,7 @@ _WANDER_RATES, _WANDER_SHARES = 2.0 ** -np.arange(3, 9), np.array([0.5, 0.75, 1.
 _WANDER_PROOF = 9.0  # twice the log-likelihood that it must gain
 _FEW_SWINGS = 20  # a recording with fewer independent values has not shown where the level belongs
 _ROWS_A_COLUMN = 100  # that a rotation needs
+_NOT_NORMAL, _MIXED = 1.6, 0.9  # a direction that departs so far from normal must have a lower cosine with each column
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,7 @@ def _unmixing(white: np.ndarray) -> np.ndarray | None:
     whole, width = white[~np.isnan(white).any(axis=1)][:20_000], white.shape[1]
     if 1 < width <= min(MOST_ROTATED, len(whole) // _ROWS_A_COLUMN):
         rotation, departures = independent_directions(np.clip(whole, -8, 8))
-        if (np.abs(rotation[:, departures > 1.6]).max(axis=0) < 0.9).any():
+        if (np.abs(rotation[:, departures > _NOT_NORMAL]).max(axis=0) < _MIXED).any():
             from scipy.optimize import linear_sum_assignment
 
             rotation = rotation[:, linear_sum_assignment(np.abs(rotation), maximize=True)[1]]

@@ -8,6 +8,7 @@ import numpy as np
 from neyman.monitoring.baseline.windows import STRETCHES
 from neyman.monitoring.compiled import compiled
 
+# These are judgements. More terms explain more of a plant, and go further wrong outside the recording's range.
 _RATES = np.array([1, 1, 1, 1 / 2, 1 / 5, 1 / 15, 1 / 50])  # the first three are the row and the two before it
 _DELAYS = 3
 _KNOTS = np.linspace(0, 1, 9)[1:-1]
@@ -18,6 +19,8 @@ _MOST_ROWS = 100_000
 _LEFT_TO_THE_CYCLE = 0.9
 _TRIAL_STARTS, _MOST_SETTLING = 100, 300
 _SPREAD_RANGE = 1.5  # in its logarithm, to each side
+_SMALL_ERROR = 0.3  # of the typical one; added to each error, it tames the logarithm
+_SLOPE_CORRECTION = 1.5  # the slope of E log(|e| + 0.3) in the log of the spread is about 2/3
 
 
 @dataclass(frozen=True)
@@ -63,10 +66,10 @@ def fit_given(given: list[np.ndarray], values: np.ndarray, slots: np.ndarray | N
     level, explained = map(np.transpose, zip(*(_regression(within, families, column) for column in aims.T)))
     effects, left = explained + (terms - within) @ level, np.abs(aims - explained)
     typical = np.ma.masked_invalid(left).mean(axis=0).filled(0)
-    sizes = np.log(left / np.maximum(typical, 1e-300) + 0.3)  # the constant tames the logarithm of a small error
+    sizes = np.log(left / np.maximum(typical, 1e-300) + _SMALL_ERROR)
     spread = np.transpose([_regression(terms, np.where(families <= 1, families, -1), own)[0] for own in sizes.T])
     spread[0] -= np.nanmean(terms @ spread, axis=0)
-    spread *= 1.5  # undoes what the constant takes off the slopes
+    spread *= _SLOPE_CORRECTION
     factors = np.exp(np.clip(terms @ spread, -_SPREAD_RANGE, _SPREAD_RANGE))
     settling = _settling(followed, knots, level / np.maximum(typical, 1e-300))
     effects[
@@ -91,7 +94,7 @@ def _standard(given: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.nd
 
 
 def _within_slots(columns: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
-    """As in the theorem of Frisch and Waugh. A little is left, for a given column that only follows the cycle."""
+    """As Frisch and Waugh (1933) do. A little is left, for a given column that only follows the cycle."""
     if slots is None:
         return columns.copy()
     means = [

@@ -7,6 +7,7 @@ from neyman.monitoring.compiled import compiled, record_type
 
 # The cycle stands `hours` off the clock. `costs` are those of −1, 0 and 1 hours on the `day` so far.
 SUMMER_TIME = record_type("day", "hours", costs=3)
+# These are judgements. Each weighs following a shifted cycle soon against taking a fault for a shift.
 _BETTER_HOUR, _PROOF_OF_AN_HOUR = 0.6, 20.0  # the share of the cost that it must come to, and the fall in it
 
 _PREFERENCE = 8.0  # in log-likelihood, for a stream that follows on from the recording, or starts as that did

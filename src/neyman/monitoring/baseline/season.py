@@ -12,9 +12,13 @@ from neyman.monitoring.logs.times import DAY, HOUR, WEEK, spoken
 
 MOST_SLOTS = 10_080  # the minutes of a week
 LEAST_CYCLES = 1.9  # nearly every point of the cycle must be seen twice, to hold one out
+# The rest are judgements. A cycle that is missed widens the band, and one that is imagined raises false alarms.
 # A machine's own swing keeps no time. So a length that is not the calendar's needs a few cycles that repeat almost
 # exactly, or many.
 _FEW_CYCLES, _CLEAR_GAIN, _MANY_CYCLES, _FAIR_GAIN = 4, 3.0, 12, 0.5
+_LEAST_GAIN, _GAIN_OF_ROWS, _GAIN_OF_CYCLES = 0.03, 30, 1.2  # what chance may give; see `_least_gain`
+_GAIN_OF_A_LONGER_CYCLE = 0.05
+_LEAST_RISE, _RISE_ERRORS = 0.1, 8  # of a peak in the autocorrelation, whose standard error is 1/√rows
 _LEAST_SLOTS = 6
 _WIDTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128)  # of the smoothing, in slots to each side
 _LEVELS = 6  # the spread may differ between so many levels of the profile
@@ -94,7 +98,7 @@ def find_season(values: np.ndarray, clock: np.ndarray, step: float, timed: bool)
         season = fit_season(values, clock, Cycle.of(length, step, timed))
         named = length in (DAY, WEEK, HOUR) if timed else _is_clear(length, step) or _is_clear(length / 7, step)
         believed = named or season.gain > _CLEAR_GAIN or (span >= _MANY_CYCLES * length and season.gain > _FAIR_GAIN)
-        best = season if believed and season.gain > best.gain + 0.05 * bool(best.gain) else best
+        best = season if believed and season.gain > best.gain + _GAIN_OF_A_LONGER_CYCLE * bool(best.gain) else best
     return best.cycle
 
 
@@ -112,7 +116,7 @@ def _is_clear(rows: float, step: float) -> bool:
 
 def _least_gain(rows: int, cycles: float) -> float:
     """A wandering column repeats itself by chance, and the more easily the fewer the cycles are."""
-    return 0.03 + 30 / rows + 1.2 / cycles**2
+    return _LEAST_GAIN + _GAIN_OF_ROWS / rows + _GAIN_OF_CYCLES / cycles**2
 
 
 def _gain(before: np.ndarray, after: np.ndarray) -> float:
@@ -188,7 +192,7 @@ def _peaks(deviations: np.ndarray, clock: np.ndarray, step: float) -> Iterator[f
         rise = np.minimum(correlation - np.minimum.accumulate(correlation), 2 * correlation)
         rise[:_LEAST_SLOTS] = 0
         for _ in range(2):
-            if rise[lag := int(rise.argmax())] > 0.1 + 8 / np.sqrt(size):
+            if rise[lag := int(rise.argmax())] > _LEAST_RISE + _RISE_ERRORS / np.sqrt(size):
                 exact = _best_folding(even, lag)
                 found[exact] = max(found.get(exact, 0), rise[lag])
             rise[int(0.75 * lag) :] = 0  # a week's peak may stand above a day's

@@ -1,7 +1,14 @@
 """With no recording of a fault: a bank of alternatives on the normal scores of the innovations.
 
 Changes in one column get CUSUMs on their exact normal log-ratios, and changes spread over many get pools of fading
-sums. Column `width` stands for all columns together.
+sums. Column `width` stands for all columns together. Against independent N(0, 1) scores z, the increments are
+
+    level        N(δ, 1)               δz − δ²/2
+    spread       N(0, v)               (1 − 1/v) z²/2 − (log v)/2
+    dynamics     N(φp, 1), p earlier   φpz − φ²p²/2
+    correlation  ρ, between a and b    (2ρab − ρ²(a² + b²)) / (2 − 2ρ²) − log(1 − ρ²)/2
+
+For all columns together they are summed over the columns, with δ, log v and φ divided by √width.
 """
 
 from collections.abc import Iterator
@@ -25,6 +32,7 @@ from neyman.monitoring.evidence.scores import (
 )
 from neyman.monitoring.rule.statistic import ALTERNATIVE, FADING, MEMBER, Statistic
 
+# The priors are judgements: doubling one saves its kind log 2 of evidence, at the cost of all the others.
 _FADING = (0.88, 0.965)  # memories of about 8 and 28 rows
 _LEAST_SPREAD = 0.5  # between a pool's two quantiles; less, and its columns are constant or absent
 _MOST_PAIRS = 120
@@ -34,6 +42,12 @@ _SHARES = {"level": 3.0, "spread": 1.5, "dynamics": 1.5, "correlation": 0.5, "sh
 _SHIFTS = {0.5: 0.3, 1.0: 1.0, 2.5: 0.3}
 _LOG_VARIANCES = {0.8: 1.0, 2.0: 0.3, -1.2: 0.5}
 _CORRELATION = 0.65
+_POOL_TAILS = 0.03, 0.001  # the chances at which a pool's tail is matched
+_MOST_POOL_SCALE = 1.5
+# A pool of m features expects noncentralities that add up to a + b√m, since the noise of its squares grows as √m.
+_STANDING_OUT = 8, 4.5
+_LARGEST_LOG_RATIO = 4  # of one row, in a handicap
+_STANDARD_ERRORS, _TOLERATED_VARIANCE = 2, 1.1  # by which rows must be off, and a ratio of variances within chance
 _POOLED = {"level": [LEVEL], "spread": [SIZE], "shape": list(SHAPES), "dynamics": [LAG1, LAG2]}
 
 
@@ -68,12 +82,15 @@ def members_of(pooling: np.ndarray, cusums: int) -> np.ndarray:
 
 
 def handicaps(increments: np.ndarray, block: int) -> np.ndarray:
-    """By how much held-out rows show that each CUSUM's drift must be lowered, for E[exp(u)] ≤ 1."""
-    ratios = np.exp(np.minimum(increments, 4))
-    excess = np.log(np.maximum(ratios.mean(axis=0) - 2 * ratios.std(axis=0) / len(ratios) ** 0.5, 1))
+    """By how much held-out rows show that each CUSUM's drift must be lowered, for E[exp(u)] ≤ 1.
+
+    That is log E[exp(u)], and half of what memory adds to the variance of a long sum for each row, as for normal u.
+    """
+    ratios = np.exp(np.minimum(increments, _LARGEST_LOG_RATIO))
+    excess = np.log(np.maximum(ratios.mean(axis=0) - _STANDARD_ERRORS * ratios.std(axis=0) / len(ratios) ** 0.5, 1))
     sums = np.cumsum(increments, axis=0)
     long_run = (sums[block:] - sums[:-block]).var(axis=0) / block
-    return excess + np.maximum(long_run - 1.1 * increments.var(axis=0), 0) / 2
+    return excess + np.maximum(long_run - _TOLERATED_VARIANCE * increments.var(axis=0), 0) / 2
 
 
 def with_level_pools(statistic: Statistic, pooled: np.ndarray) -> Statistic:
@@ -81,9 +98,9 @@ def with_level_pools(statistic: Statistic, pooled: np.ndarray) -> Statistic:
 
     Products and squares are far from normal, so the pools' own Bayes factors would raise nearly all false alarms.
     """
-    tails, alternatives, members = np.array([0.03, 0.001]), statistic.alternatives.copy(), statistic.members.copy()
+    tails, alternatives, members = np.array(_POOL_TAILS), statistic.alternatives.copy(), statistic.members.copy()
     (low, high), (low_aim, high_aim) = np.quantile(pooled, 1 - tails, axis=0), -np.log(2 * tails)
-    scale = np.minimum((high_aim - low_aim) / np.maximum(high - low, 1e-9), 1.5)
+    scale = np.minimum((high_aim - low_aim) / np.maximum(high - low, 1e-9), _MOST_POOL_SCALE)
     alternatives["offset"][statistic.cusums :] += np.where(high - low > _LEAST_SPREAD, high_aim - scale * high, 0)
     members["weight"] *= scale[members["pool"] - statistic.cusums]
     return replace(statistic, alternatives=alternatives, members=members)
@@ -139,7 +156,7 @@ def _pools(width: int, sums: list[tuple[str, int, int, int, int]]) -> Iterator[t
     for speed, kept in enumerate(_FADING):
         for kind, prior, group, emphasis in pools:
             # The change to expect is the least that would soon stand out among this many features.
-            excess = emphasis * (8 + 4.5 * np.sqrt(emphasis.sum())) / emphasis.sum()
+            excess = emphasis * (_STANDING_OUT[0] + _STANDING_OUT[1] * np.sqrt(emphasis.sum())) / emphasis.sum()
             weights = np.zeros((len(_FADING), len(kinds)))
             weights[speed] = (1 - kept**2) * excess / (1 + excess) / 2
             yield kind, prior / 2, group, weights.ravel()

@@ -1,7 +1,11 @@
 """The increment for a recorded fault: the learned log-ratio of a row given its past.
 
 The learner sees the row's innovation under normal operation, which carries the same information as the row but is
-free of slow wander. Given `depth` earlier rows too, the increment is their joint log-ratio less that of the past.
+free of slow wander. Given `depth` earlier rows too, the increment is their joint log-ratio less that of the past:
+
+    log f1(x | past)/f0(x | past) = log f1(x, past)/f0(x, past) − log f1(past)/f0(past)
+
+A CUSUM of these is the Markov CUSUM of Moustakides and Basioti (2019).
 """
 
 from collections.abc import Sequence
@@ -20,7 +24,12 @@ from neyman.monitoring.baseline.windows import Windows
 from neyman.monitoring.rule.threshold import decay_rates, memory
 
 Flat = TypeVar("Flat", np.ndarray, symbolic.Tensor)
-_LARGEST_INCREMENT = 30.0
+_LARGEST_INCREMENT = 30.0  # past the threshold of the longest period, log 1e12
+# These are judgements. A deeper past can only add information, but costs the learner accuracy and time.
+_WILD_BEFORE, _WILD_AFTER, _HIGHEST_RATE = 5, 8, 1.15  # caps in a speed; a true log-ratio has the rate 1
+_FAST_ENOUGH = 3  # a speed that finds a fault in two or three rows
+_LINEAR_MARGIN, _DEEPER_MARGIN, _RAW_MARGIN = 1.02, 1.04, 1.3  # by which the speed must be multiplied
+_SPEED_NOISE, _LEAST_GAIN = 6, 0.003  # the first over √rows, relative; the second absolute
 
 
 @dataclass(frozen=True)
@@ -59,8 +68,10 @@ class CrossFitted:
     def speed(self) -> float:
         """How fast the log of the false-alarm period that a CUSUM would have passed grows under the fault."""
         block = memory(self.before[:, None])
-        sums = np.convolve(np.minimum(self.before, 5), np.ones(block), "valid")  # one wild row must not decide
-        return float(min(decay_rates(sums[:, None])[0], 1.15) * np.minimum(self.after, 8).mean())
+        sums = np.convolve(
+            np.minimum(self.before, _WILD_BEFORE), np.ones(block), "valid"
+        )  # one wild row must not decide
+        return float(min(decay_rates(sums[:, None])[0], _HIGHEST_RATE) * np.minimum(self.after, _WILD_AFTER).mean())
 
 
 def fit_increment(
@@ -93,15 +104,17 @@ def best_depth(
     """A longer memory must be faster; and beyond doubt, if it exceeds the `linear` memory that the recordings show."""
     best = cross_fit(before, after, normal, depths[0], options)
     for depth in depths[1:]:
-        if best.speed > 3 or depth > best.depth + 2:
+        if best.speed > _FAST_ENOUGH or depth > best.depth + 2:
             break
         trial = cross_fit(before, after, normal, depth, options)
-        margin = 1.02 if depth <= linear else 1.04 + 6 / min(len(before), len(after)) ** 0.5
+        margin = (
+            _LINEAR_MARGIN if depth <= linear else _DEEPER_MARGIN + _SPEED_NOISE / min(len(before), len(after)) ** 0.5
+        )
         margin = 0.5 if normal.order < depth <= linear else margin  # the fault plainly brings memory of its own
-        best = trial if trial.speed > margin * best.speed + 0.003 else best
-    if normal.order and len(depths) > 1 and best.speed < 3:  # a slow fault may hide in the innovations
+        best = trial if trial.speed > margin * best.speed + _LEAST_GAIN else best
+    if normal.order and len(depths) > 1 and best.speed < _FAST_ENOUGH:  # a slow fault may hide in the innovations
         trial = cross_fit(before, after, fit_autoregression(before, 0), 0, options)
-        best = trial if trial.speed > 1.3 * best.speed else best
+        best = trial if trial.speed > _RAW_MARGIN * best.speed else best
     return best
 
 

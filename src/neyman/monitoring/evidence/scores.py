@@ -7,7 +7,7 @@ import numpy as np
 
 from neyman.monitoring.compiled import compiled, inlined, record_type, records
 
-KNOTS = 25
+KNOTS = 25  # a judgement: more follow a law more closely, and its sampling noise too
 SCORE = record_type("last second_last", knots=KNOTS + 2, heights=KNOTS + 2)  # a piecewise linear map to N(0, 1)
 
 # Features stand in blocks of one for each column, and one more for all columns together. Then come those of pairs.
@@ -19,12 +19,15 @@ PAIR_FEATURES = 3  # present, the product, and the sum of the squares
 LARGEST_SCORE = 4.5  # so that no single row decides; the envelopes see to those
 _BEYOND = 2 * LARGEST_SCORE
 _CELLS = 1024
-_NORMAL_JARQUE_BERA = 14  # passed by 999 normal samples in 1,000
+_NORMAL_JARQUE_BERA = 14  # χ² with two degrees of freedom passes 13.8 once in 1,000
 _normal_cdf = np.vectorize(NormalDist().cdf)  # SciPy would add a tenth to the start of a watch
 
 
 def _shape_table() -> np.ndarray:
-    """(cell, function): |z|^1.5 and cos(kπΦ(z)) for k from 3, made orthonormal to 1, z and each other."""
+    """(cell, function): |z|^1.5 and cos(kπΦ(z)) for k from 3, made orthonormal to 1, z and each other.
+
+    These are components of a smooth test (Neyman, 1937), under N(0, 1).
+    """
     z = np.linspace(-LARGEST_SCORE, LARGEST_SCORE, _CELLS)
     waves = (np.cos(order * np.pi * _normal_cdf(z)) for order in range(3, 3 + len(SHAPES)))
     functions, chance = np.array([np.ones(_CELLS), z, np.abs(z) ** 1.5, *waves]), np.exp(-z * z / 2)
@@ -36,7 +39,7 @@ _SHAPE_TABLE = _shape_table()
 
 
 def is_normal(values: np.ndarray) -> bool:
-    """By Jarque and Bera's test."""
+    """By Jarque and Bera's (1980) test: n (skewness²/6 + excess kurtosis²/24)."""
     standard = (values - values.mean()) / (values.std() or 1)
     return bool(
         len(values) * (np.mean(standard**3) ** 2 / 6 + (np.mean(standard**4) - 3) ** 2 / 24) < _NORMAL_JARQUE_BERA
@@ -44,7 +47,10 @@ def is_normal(values: np.ndarray) -> bool:
 
 
 def fit_scores(white: np.ndarray) -> np.ndarray:
-    """From held-out whitened innovations, with gaps. Past the outer quantiles the map goes on in a line."""
+    """From held-out whitened innovations, with gaps. The map is Φ⁻¹(F(x)), for their law F.
+
+    Past the outer quantiles it goes on in a line.
+    """
     scores, levels = records(SCORE, white.shape[1]), np.linspace(-1, 1, KNOTS)
     for own, column in zip(scores, white.T):
         values = column[column == column]

@@ -22,6 +22,9 @@ from neyman.stats.dependence import block_length
 _MOST_ROWS, _MOST_CELLS = 20_000, 130_000  # of one machine, on which the bank is judged
 _MOST_INCREMENTS = 2_000_000  # of all machines, from which the sampling error is judged
 _ENVELOPES_SHARE = 0.13  # of the false alarms, as measured on the processes of benchmarks.detection
+# A true log-ratio with the drift −d has a period of about exp(threshold)/d or more. No threshold is so low that this
+# falls short by more than this factor, which is a judgement.
+_FLOOR_SLACK = 10
 _PILOT_RUNS, _PILOT_STEPS, _SETTLED = 100, 256, 30
 
 
@@ -154,5 +157,7 @@ def _calibrated(
     simulator = _resampler(increments, block)
     calibration = calibrate(statistic, simulator, increments, block, period, persistence, seed, len(increments))
     # Rows far from a fault say little of how near others come. A true ratio would need about this much.
-    floor = np.log(period * np.clip(-increments.mean(axis=0), 1e-6, 1) / 10) + statistic.alternatives["offset"]
+    floor = (
+        np.log(period * np.clip(-increments.mean(axis=0), 1e-6, 1) / _FLOOR_SLACK) + statistic.alternatives["offset"]
+    )
     return replace(calibration, threshold=max(calibration.threshold, float(floor.max()), 0.1))

@@ -24,7 +24,7 @@ from neyman.monitoring.rule.guards import fit_guards
 from neyman.monitoring.rule.health import NEVER, check, fit_clock, fit_health
 
 # A recording of a real plant shows less than its rows suggest. So the alternatives count in full only after so many
-# rows, and only in columns that have swung so often.
+# rows, and only in columns that have swung so often. A judgement, checked by `python -m benchmarks.plants`.
 _TRUSTED_ROWS, _TRUSTED_SWINGS, LEAST_TRUST = 1000, 40, 0.3
 _LEAST_RISES = 10  # that a counter must make
 _MOST_RESETS = 0.02  # of its rises

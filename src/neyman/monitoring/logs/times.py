@@ -131,7 +131,7 @@ class Times:
             if isinstance(stamp, int | float | np.integer | np.floating) and not isinstance(stamp, np.timedelta64):
                 plain = float(stamp) * (self.unit or 1.0) if math.isfinite(stamp) else np.nan
                 return float(self.seconds(np.array([stamp], float))[0]) if self.digits else plain
-            return float(_since_1970(np.asarray(stamp if isinstance(stamp, np.generic) else np.datetime64(stamp))))
+            return float(_since_1970(np.asarray(stamp, None if isinstance(stamp, np.generic) else "M8")))
         return np.nan
 
     def are_in_seconds(self, table: Table) -> bool:

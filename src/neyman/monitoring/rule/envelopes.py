@@ -15,6 +15,7 @@ ENVELOPE = record_type(
     "most_rows safe_rows independence margin"
 )
 
+# These are judgements. A wider envelope misses more brief events, and a narrower one reports more harmless records.
 SMOOTHING = 1 / 12
 MERGE_ROWS = 64
 PERIODS_REMEMBERED = 5  # then what the stream has taught has faded to 1/e

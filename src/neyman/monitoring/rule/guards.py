@@ -20,12 +20,14 @@ GUARD = record_type(
     "hush stirred age step by_reading wild still",
 )
 
+# These are judgements. Each weighs repeated alarms from a column in a fault against missing its next change.
 _FURTHER_SHIFT, _LARGEST_SCORE, _AWAY = 3.0, 4.0, 2.2  # in standard deviations
 _MORE_PROOF = 6.0  # over the threshold, since a changed state is less well known than the normal one
 _FIRST_READINGS, _CHANGED_RATE = 5, 1 / 64
 _BAR_OVER_UNREST, _UNREST_RATE = 6.0, 1 / 12
 _SPELL, _STILL = 3, 20  # jumps in a row; and the part of the unrest under which one is still
 _STEP = 25.0  # standard deviations of the noise: far past any tail, and half of what must never be missed
+_OVER_THE_LARGEST = 1.5  # times the recording's largest jump
 
 
 def fit_guards(deviations: np.ndarray) -> np.ndarray:
@@ -33,7 +35,7 @@ def fit_guards(deviations: np.ndarray) -> np.ndarray:
     for own, column in zip(guards, deviations.T):
         if len(jumps := np.abs(np.diff(column[column == column]))) and np.abs(column[column == column]).max() > STEADY:
             own["jump"] = np.sqrt(np.mean(jumps**2))
-            own["bar"] = max(_STEP * own["jump"] / np.sqrt(2), 1.5 * jumps.max())
+            own["bar"] = max(_STEP * own["jump"] / np.sqrt(2), _OVER_THE_LARGEST * jumps.max())
     return guards
 
 

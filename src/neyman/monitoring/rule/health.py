@@ -15,6 +15,7 @@ HEALTH = record_type("last missing equal infinite most_missing most_equal most_i
 # In seconds. A time of day has a `turn`.
 CLOCK = record_type("last step longest furthest_back turn equal most_equal", "state well patience guessed")
 
+# These are judgements. Each weighs a logger's usual lapses against the delay in reporting a broken sensor.
 _SHARE_OF_ALARMS = 0.02  # that runs of one kind may raise, over all columns
 _LEAST_RUN = 5  # loggers do drop or repeat a few readings
 _BEYOND_THE_LONGEST = 3  # times the longest run or gap of the recording

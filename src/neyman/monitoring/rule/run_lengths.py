@@ -12,7 +12,8 @@ from neyman.parallel import in_threads
 # From a run's number and its steps to its (step, feature), and the handicaps that go with them.
 Simulator = Callable[[int, int, np.random.Generator], tuple[np.ndarray, np.ndarray | float]]
 _RUNS_AT_ONCE = 32
-_LEAST_ALARMS = 60
+_LEAST_ALARMS = 60  # they give a period to 13%
+_SLOPE_SPAN, _STEEPEST = 20, 1.1  # the ratio of two periods that give the slope; for a true likelihood ratio it is 1
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Runs:
         highest = float(finals[-min(_LEAST_ALARMS, len(finals) // 3)])
         reach = self.mean_length(highest)
         if period > reach:
-            slope = np.log(20) / max(highest - self._bisected(max(reach / 20, 2), highest), 1e-9)
-            return float(highest + np.log(period / reach) / min(slope, 1.1))  # a true likelihood ratio has slope 1
+            slope = np.log(_SLOPE_SPAN) / max(highest - self._bisected(max(reach / _SLOPE_SPAN, 2), highest), 1e-9)
+            return float(highest + np.log(period / reach) / min(slope, _STEEPEST))
         return self._bisected(period, highest)
 
     def _bisected(self, period: float, high: float) -> float:
@@ -65,7 +66,7 @@ def simulate(statistic: Statistic, simulator: Simulator, steps: int, runs: int, 
 
 
 def resampled(count: int, block: int, steps: int, rng: np.random.Generator, twice: bool = False) -> np.ndarray:
-    """Positions among `count` rows, in blocks of consecutive ones that wrap around.
+    """Positions among `count` rows, in blocks of consecutive ones that wrap around (Politis and Romano, 1992).
 
     Drawing `twice`, from a resample, makes the runs differ from the rows as much as new data will. That matters
     where the statistic was standardised on these very rows.

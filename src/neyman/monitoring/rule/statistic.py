@@ -31,6 +31,7 @@ MEMBER = record_type("weight", "first end pool")  # a stretch of fading sums, wh
 # One stream's own: `trust` scales a part down after it has raised alarms, which `strain` counts.
 TALLY = record_type("handicap trust full_trust strain")
 _NO_POOLS = np.zeros((0, 0))
+# exp(−30) counts for nothing beside any threshold, and a sum of exp(600) does not overflow.
 _SMALLEST_PART, _LARGEST_PART, _SQUARINGS = -30.0, 600.0, 9
 
 

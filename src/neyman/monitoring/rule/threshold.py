@@ -12,6 +12,12 @@ from neyman.stats.dependence import block_length
 # The true period is at least this share of the one asked for, in all but about 1% of recordings.
 _TOLERATED_SHARE, _STANDARD_ERRORS = 0.7, 2.3
 _LARGEST_LOG_ERROR = 0.7  # a wider margin would cost more delay than a short recording is worth
+_LEAST_MARGIN = 1.05
+_LEAST_STEPS, _MOST_STEPS = 50, 512  # of a run, which lasts half a period if it can
+_WORK, _LEAST_ROWS, _MOST_ROWS = 4e7, 120_000, 3_000_000  # updates of a sum in the simulation, and its rows
+# Errors of the log of the period, over log(period)/√rows. The first is for each √persistence. The others are the
+# scatter over refits, with pools and without. `python -m benchmarks.detection` checks the periods that they give.
+_MEMORY_ERROR, _POOLS_ERROR, _CUSUMS_ERROR = 0.43, 2.17, 1.74
 
 
 @dataclass(frozen=True)
@@ -38,24 +44,24 @@ def calibrate(
     machines: int = 1,
 ) -> Calibration:
     """`increments` is (held-out row, CUSUM), in the order of time. Each machine has `recorded` rows or so."""
-    steps = int(np.clip(period / 2, 50, 512))
-    rows = int(np.clip(4e7 / len(statistic.start()), 120_000, 3_000_000))
+    steps = int(np.clip(period / 2, _LEAST_STEPS, _MOST_STEPS))
+    rows = int(np.clip(_WORK / len(statistic.start()), _LEAST_ROWS, _MOST_ROWS))
     runs = simulate(statistic, simulator, steps, rows // steps, seed)
     plain = runs.threshold(period)
     # An error in the autoregression leaves slow memory in future innovations, which the held-out ones cannot show.
-    from_memory = 0.43 * math.log(period) * math.sqrt(persistence / recorded)
+    from_memory = _MEMORY_ERROR * math.log(period) * math.sqrt(persistence / recorded)
     of_one = math.hypot(
         from_memory, _sampling_error(statistic, runs, increments, block, plain, math.log(period), recorded)
     )
     error = math.hypot(of_one / math.sqrt(machines), max(runs.alarms(plain), 20) ** -0.5)
-    aim = period * max(1.05, _TOLERATED_SHARE * math.exp(_STANDARD_ERRORS * min(error, _LARGEST_LOG_ERROR)))
+    aim = period * max(_LEAST_MARGIN, _TOLERATED_SHARE * math.exp(_STANDARD_ERRORS * min(error, _LARGEST_LOG_ERROR)))
     # The machines' errors average out, but for the mean of a lognormal rate.
     scatter = math.exp(min(of_one, _LARGEST_LOG_ERROR) ** 2 * (1 - 1 / machines) / 2)
     return Calibration(runs.threshold(aim * scatter), aim, error)
 
 
 def decay_rates(increments: np.ndarray) -> np.ndarray:
-    """For each column, the θ > 0 with E[exp(θu)] = 1. The period grows as exp(θ × threshold)."""
+    """For each column, the θ > 0 with E[exp(θu)] = 1. The period grows as exp(θ × threshold) (Wald, 1947)."""
     low, high = np.zeros(increments.shape[1]), np.full(increments.shape[1], 4.0)
     for _ in range(12):
         middle = (low + high) / 2
@@ -78,7 +84,11 @@ def _sampling_error(
     log_period: float,
     recorded: int,
 ) -> float:
-    """Of the log of the period, through each row's influence on the decay rate of the CUSUMs that raise alarms."""
+    """Of the log of the period, through each row's influence on the decay rate of the CUSUMs that raise alarms.
+
+    A row with the increment u moves θ by −(exp(θu) − 1) / (n E[u exp(θu)]), and the log of the period by that times
+    the CUSUM's height.
+    """
     leaders = runs.leaders[runs.peaks[-1] >= min(threshold, np.quantile(runs.peaks[-1], 0.8))]
     shares = np.bincount(leaders, minlength=len(statistic.names))[: statistic.cusums] / len(leaders)
     used = np.flatnonzero(shares)
@@ -87,8 +97,8 @@ def _sampling_error(
     heights = np.maximum(threshold - statistic.alternatives["offset"][used], 1)
     influence = (tilt - 1) @ (shares[used] * heights / np.maximum((own * tilt).mean(axis=0), 1e-3))
     batches = influence[: len(own) - len(own) % block].reshape(-1, block).sum(axis=1)
-    # Pools have no such formula. These floors are the scatter measured over refits.
+    # Pools have no such formula, so there is a floor.
     return max(
         float(batches.std() / np.sqrt(block * recorded)),
-        (2.17 if len(statistic.fading) else 1.74) * log_period / np.sqrt(recorded),
+        (_POOLS_ERROR if len(statistic.fading) else _CUSUMS_ERROR) * log_period / np.sqrt(recorded),
     )

@@ -16,7 +16,7 @@ from neyman.monitoring.streams.machine import Rule
 
 def is_consistent(channels: Channels, normals: dict[str, Normal], rule: Rule) -> bool:
     width, statistic = len(channels.names), rule.statistic
-    alternatives, fading, members, choice = statistic.definition
+    alternatives, fading, members, _ = statistic.definition
     features = rule.learned.width if rule.learned else feature_count(width, len(rule.pairs))
     ranges = [
         *((alternatives[name], 0, features) for name in ("at_x", "at_y", "at_present")),
@@ -29,7 +29,6 @@ def is_consistent(channels: Channels, normals: dict[str, Normal], rule: Rule) ->
     ]
     return (
         (alternatives.dtype, fading.dtype, members.dtype, rule.pairs.dtype) == (ALTERNATIVE, FADING, MEMBER, np.int64)
-        and any(choice)
         and rule.pairs.shape[1:] == (2,)
         and 0 < statistic.cusums <= len(alternatives) == len(statistic.names)
         and (0 < statistic.groups <= features if rule.learned else statistic.groups == width + 1)

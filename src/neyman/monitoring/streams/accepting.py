@@ -11,6 +11,7 @@ from neyman.monitoring.streams.machine import REMEMBERED_ROWS, Machine
 from neyman.monitoring.streams.step import DEVIATION
 
 _LEAST_READINGS = 50  # they give the level to a seventh of the spread
+# The rest are judgements. Each weighs alarms for what was accepted against deafness to what was not.
 _NEWEST_READINGS = 8
 _LEAST_STRAIN = 0.2  # of the kind that crossed most, for another kind to be part of the change
 _SMALL_SHIFT = 0.5  # spreads

@@ -8,6 +8,7 @@ import numpy as np
 from neyman.monitoring.baseline.dynamics import Dynamics
 
 MOST_NAMED = 3
+# These are judgements. Each weighs naming a sound column against leaving out a faulty one.
 _RIVALRY = 0.1  # columns that explain all but this share of what the best does may be the cause too
 _PLAIN_SHIFT = 1.5
 _SIZES = 1, 100  # the variances of a small and of a large change of level
@@ -84,7 +85,11 @@ def is_a_shift(white: np.ndarray) -> bool:
 
 
 def _factors(white: np.ndarray, ratios: tuple[float, ...] = _RATIOS, last: bool = False) -> np.ndarray:
-    """Log Bayes factors, by (rows changed, column), for the likeliest change of level or of spread."""
+    """Log Bayes factors, by (rows changed, column), for the likeliest change of level or of spread.
+
+    For n values with the sum s and the sum of squares q, a level from N(0, v) has s²v / (2 + 2nv) − log(1 + nv)/2, and
+    a variance r has q (1 − 1/r)/2 − n (log r)/2. Each then pays a little for being one of several.
+    """
     present = (backwards := white[::-1]) == backwards
     values = np.where(present, backwards, 0)
     parts = np.array([present, values, values * values])

@@ -11,7 +11,8 @@ from neyman.monitoring.streams.diagnosis import MOST_NAMED
 from neyman.monitoring.streams.machine import REMEMBERED_ROWS, Machine
 from neyman.monitoring.streams.step import DEVIATION, FURTHER_AGE, NONE
 
-_PROOF_OF_A_NEW_ONSET = 3.0  # a log Bayes factor
+# These are judgements. Each weighs a second alarm for one fault against no alarm for a second fault.
+_PROOF_OF_A_NEW_ONSET = 3.0  # a log Bayes factor: odds of 20 to 1
 _CALM_AFTER_A_FALSE_ALARM = 8  # rows, at the least
 _LEAST_CALM = 20  # readings
 _CALM_OVER_LENGTH = 3  # a short episode ends after a calm of so many times its length
@@ -19,7 +20,9 @@ _CALM_OVER_SPACING = 6  # signs that come at random leave such a gap once in 400
 _LONGEST_CALM = 10  # times the quiet rows
 _FLOOD = 3  # alarms in quick succession, after which an upset may spread through a plant without more
 _PLAIN_SHIFT, _ROWS_BEFORE = 1.5, 12  # standard deviations, from the mean of so many rows before the onset
+# So many alarms at one level, which is the same within this share, and then no more.
 _MOST_REPEATS, _SAME_LEVEL, _REMEMBERED_LEVELS = 3, 0.25, 30
+_DEAD_READINGS = 5
 _NEVER = 0, 0, -(2**62)
 
 
@@ -128,7 +131,7 @@ class Episodes:
     def _continues(self, latest: Episode, leader: int, columns: list[int], outside: list[int]) -> bool:
         """Whether a crossing is more of the last episode: its columns may have been changed since before that alarm."""
         machine, since = self._machine, self._machine.rows - 1 - latest.reported
-        if machine.rule.learned and (leader != NONE or not outside):  # a known fault resembles several at first
+        if machine.rule.learned and leader != NONE:  # a known fault resembles several at first
             return since < _LEAST_CALM and not outside
         if since >= REMEMBERED_ROWS or machine.guards["step"][outside].any():
             return False
@@ -191,7 +194,10 @@ class Episodes:
             pace = machine.normal.paces[episode.columns].max(initial=1)
             if machine.rows < (due := episode.due(machine, pace)):
                 dues.append(due)
-            elif episode.columns and np.isnan(machine.remembered(DEVIATION, int(5 * pace))[:, episode.columns]).all():
+            elif (
+                episode.columns
+                and np.isnan(machine.remembered(DEVIATION, int(_DEAD_READINGS * pace))[:, episode.columns]).all()
+            ):
                 machine.guards["stirred"][episode.columns] = machine.rows  # a dead sensor shows no recovery
                 dues.append(episode.due(machine, pace))
             else:

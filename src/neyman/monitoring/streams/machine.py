@@ -17,6 +17,7 @@ from neyman.monitoring.streams.diagnosis import supports
 from neyman.monitoring.streams.step import ALL, DEVIATION, GROUP, NONE, REST, STREAM, WHITE, run
 
 REMEMBERED_ROWS = 256  # an onset is looked for among these
+# Two judgements, between repeated alarms and a late one.
 _MOST_SIGNS_OF_A_FLUKE = 8  # an episode with more was a real change, and would be found at any threshold
 _LEAST_HUSH = 50  # readings
 _NO_FEATURES = np.zeros((0, 0))
@@ -70,7 +71,8 @@ class Machine:
             taken = run(
                 *(expected, breaks, learned, path, done, end, self.streams),
                 *(self.columns, dynamics.coefficients, dynamics.matrices, self.pasts, self.scores, rule.pairs),
-                *(*rule.statistic.definition, self.sums, self.tallies, self._parts, self.envelopes, self.guards),
+                *rule.statistic.definition,
+                *(self.sums, self.tallies, self._parts, self.envelopes, self.guards),
                 *(self.faulty, self.muted, self.groups, self.memory),
             )
             self.rows, done = self.rows + abs(taken), done + abs(taken)

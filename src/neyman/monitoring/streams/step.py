@@ -29,8 +29,9 @@ STREAM = record_type("threshold kept", "rows calm_at group crossed")
 GROUP = record_type("", "stirred signs awaited")
 ALL, REST = 0, 1  # two pasts: one of every column, and one in which muted columns are missing
 DEVIATION, WHITE = 0, 1
-_CALM = 0.25  # of the threshold
+_CALM = 0.25  # of the threshold; an onset is looked for back to twice as far as the statistic was last so low
 NONE = -1
+# The rows that a further shift takes to be proved, at the least; and two memories of the fading mean.
 FURTHER_AGE, _SMOOTHED_AGE = 3, int(2 / SMOOTHING)
 
 
@@ -151,7 +152,7 @@ def _limit_passed(
     envelopes: np.ndarray,
     column: int,
 ) -> int:
-    """Shows a column's deviation to its envelopes and its guard. Gives the rows within which it passed a limit, or 0."""
+    """Shows a deviation to its column's envelopes and guard. Gives the rows within which it passed a limit, or 0."""
     level, age = envelopes[column, LEVEL], 0
     guard.smoothed = faded(guard.smoothed, value, SMOOTHING)
     if is_outside(guard.smoothed, envelopes[column, SMOOTHED], 0) and banked and not guard.hush:

@@ -17,6 +17,8 @@ Choice: TypeAlias = tuple[bool, ...]
 
 
 def choice_of(rule: str) -> Choice:
+    if rule not in RULES:
+        raise KeyError(rule)
     return tuple(rule == own for own in RULES)
 
 
