@@ -57,6 +57,7 @@ def test_the_step_is_the_cusum_recursion(increments):
         assert value == pytest.approx(state, abs=1e-5, rel=1e-4)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "mean, steps, lengths", [(0, 400, (335.368, 930.887)), (0.5, 100, (26.679, 38.010)), (2, 30, (3.343, 4.009))]
 )
@@ -69,6 +70,7 @@ def test_run_lengths_and_thresholds_match_the_reference(mean, steps, lengths):
         )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("known", [True, False])
 def test_the_period_holds_on_strongly_dependent_rows(known, rng):
     periods = []
@@ -80,6 +82,7 @@ def test_the_period_holds_on_strongly_dependent_rows(known, rng):
     assert np.median(periods) < 400
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name, optimum", [("shift1", 10.3), ("markov_sqrt", 10.0), ("ar2_tone", 27.1)])
 def test_the_order_is_found_and_the_delay_is_near_the_optimum(name, optimum, rng):
     process = CHANGES[name]
@@ -179,6 +182,7 @@ def test_each_kind_of_change_is_found_and_named(kind, rng):
     assert sum(alarm.fault == kind for alarm in first) >= 9
 
 
+@pytest.mark.long
 def test_the_likeliest_of_several_faults_is_named(rng):
     shifts = {"leak": [2, 0], "clog": [0, -2]}
     fitted = ny.fit_detector(
@@ -360,6 +364,7 @@ def test_a_second_known_fault_is_reported_while_the_first_lasts(rng):
     ]
 
 
+@pytest.mark.long
 def test_a_known_fault_among_several_modes(rng):
     process = SEVERAL_MODES["ring2"]
     fitted = ny.fit_detector(*(process.paths(1, 2500, change, rng)[0][0] for change in (2500, 0)))

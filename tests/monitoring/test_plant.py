@@ -157,6 +157,12 @@ def test_a_number_may_stand_for_a_missing_value(rng):
     ]
 
 
+def test_a_burst_that_has_passed_does_not_hide_its_like(rng):
+    detector, stream = ny.fit_detector(rng.normal(size=900)), rng.normal(size=700)
+    stream[[100, 600]] = 12
+    assert {100, 600} <= {alarm.index for alarm in detector.scan(stream)}
+
+
 def test_one_wild_row(detector, rng):
     stream = sensors(rng, 1000)
     stream.loc[400, "b"] = 1e6
@@ -194,6 +200,7 @@ def test_a_season_may_be_stated_or_refused(rng):
         ny.fit_detector(recording[["load"]], season="1d")
 
 
+@pytest.mark.long
 def test_noise_and_wander_have_no_season(rng):
     for memory in np.repeat([0, 0.9, 0.99, 1], 5):
         frame = sensors(rng, 1000, "2024", "15min", "a")
@@ -210,6 +217,7 @@ PROCESSES = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", PROCESSES)
 def test_the_period_holds_on_counts_and_with_wander(name, rng):
     periods = []
@@ -236,6 +244,7 @@ def test_counters_are_watched_by_their_increase_and_statuses_as_they_are(rng):
     assert (fault.index, fault.columns, fault.observed) == (2000, ["status"], "FAULT")
 
 
+@pytest.mark.long
 def test_a_slow_ramp_is_not_absorbed(rng):
     found = []
     for seed in range(8):
@@ -332,6 +341,7 @@ def test_times_as_loggers_write_them(spelled, rng):
         assert alarm.onset_timestamp == "18/02/2024 08:40:00"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "draw",
     [lambda rng, n: rng.random(n) < 0.005, lambda rng, n: rng.lognormal(size=n), lambda rng, n: rng.standard_t(3, n)],
@@ -517,7 +527,7 @@ def test_too_many_statuses_to_know_a_new_one_are_noted(rng):
     assert any("many rare values" in note for note in ny.fit_detector(log).summary["notes"])
 
 
-@pytest.mark.parametrize("lag", [0, 3])
+@pytest.mark.parametrize("lag", [pytest.param(0, marks=pytest.mark.long), 3])
 def test_a_step_is_laid_to_its_own_sensor_and_measured_from_where_that_was(lag, rng):
     for _ in range(8):
         level = signal.lfilter([0.2], [1, -0.98], rng.normal(size=4003))
@@ -528,6 +538,7 @@ def test_a_step_is_laid_to_its_own_sensor_and_measured_from_where_that_was(lag, 
         assert first.observed - first.expected == pytest.approx(-1.2, abs=0.6) and (lag or not later)
 
 
+@pytest.mark.long
 def test_tennessee_eastman(data):
     def plant(name):
         return np.loadtxt(data / f"tennessee_eastman/d{name}.dat")

@@ -12,6 +12,8 @@ from neyman.monitoring.baseline.windows import Windows
 from neyman.monitoring.evidence import bank
 from neyman.monitoring.evidence.known_faults import fit_increment
 from neyman.monitoring.evidence.scores import LEVEL, SHAPES, SIZE, features_of, fit_scores
+from neyman.monitoring.rule.run_lengths import simulate
+from neyman.monitoring.rule.statistic import Statistic
 from neyman.monitoring.rule.threshold import decay_rates
 from neyman.monitoring.streams.diagnosis import sensor_step
 
@@ -145,6 +147,12 @@ def test_handicaps_and_decay_rates_of_normal_increments(rng):
     u = rng.normal([-0.125, 0, -0.25], 0.5, size=(100_000, 3))
     assert bank.handicaps(u, 1) == pytest.approx([0, 0.125, 0], abs=0.01)
     assert decay_rates(u[:, [0, 2]]) == pytest.approx([1, 2], abs=0.05)
+
+
+def test_the_threshold_of_a_normal_cusum_is_near_the_reference():
+    cusum = Statistic.of_increments(["exact"], np.zeros(1))
+    runs = simulate(cusum, lambda _, steps, rng: (rng.normal(-0.5, 1, (steps, 1)), 0), 400, 4000, 0)
+    assert runs.threshold(500) == pytest.approx(4.389, rel=0.03)
 
 
 def test_a_learned_increment_is_the_log_ratio_given_the_past(rng):

@@ -23,6 +23,9 @@ _LEAST_MARGIN, _LEAST_EPISODE_MARGIN, _HUSHED_MARGIN = 0.05, 0.2, 2.0  # of the 
 _SHARE_OF_ALARMS = 0.3  # that all envelopes together may raise, if the tails are as heavy as is feared
 _MOST_FREEDOM = 4.0  # a plant's tails are heavier than its recording shows
 _MOST_LEARNED = 2.0  # widths, by which episodes may widen an envelope
+# Of an episode's reach past the envelope, so that one more of its size is an alarm too. On the series of
+# `python -m benchmarks.plants` that are not set aside, 1/4 to 3/4 do about equally well, and better than 0 or 1.
+_LEARNED_SHARE = 0.5
 
 
 ENDLESS = 1e300
@@ -100,11 +103,11 @@ def widen(own: np.ndarray, newly: bool) -> None:
 
 def release(own: np.ndarray, guard: np.void, credit: float) -> None:
     """An episode that has passed widens a column's envelopes by a share of its reach."""
-    width = own["usual_high"] - own["usual_low"]
+    width, share = own["usual_high"] - own["usual_low"], _LEARNED_SHARE * credit
     low = np.maximum(np.minimum(own["low"], own["reached_low"]), own["usual_low"] - _MOST_LEARNED * width)
     high = np.minimum(np.maximum(own["high"], own["reached_high"]), own["usual_high"] + _MOST_LEARNED * width)
-    own["low"] = own["calm_low"] - credit * np.maximum(own["calm_low"] - low, 0)
-    own["high"] = own["calm_high"] + credit * np.maximum(high - own["calm_high"], 0)
+    own["low"] = own["calm_low"] - share * np.maximum(own["calm_low"] - low, 0)
+    own["high"] = own["calm_high"] + share * np.maximum(high - own["calm_high"], 0)
     own["reached_low"], own["reached_high"], own["rows"] = own["usual_low"], own["usual_high"], own["calm_rows"]
     for signal in own:
         set_margin(signal, _LEAST_MARGIN)
