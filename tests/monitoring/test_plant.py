@@ -522,14 +522,23 @@ def test_a_new_status_among_many_or_rare_ones(statuses, seen_once, rng):
     assert (alarm.index, alarm.observed) == (500, "TRIP")
 
 
+@pytest.mark.parametrize("statuses", [3, 12])
+def test_a_status_that_lasts_is_one_alarm_and_hides_no_other(statuses, rng):
+    log = sensors(rng, 5500, names="a").assign(state=rng.choice([f"S{k}" for k in range(statuses)], 5500))
+    log.loc[3500:3999, "state"], log.loc[4000:4499, "state"] = "TRIP", "FIRE"
+    events = ny.fit_detector(log[:3000], false_alarm_period=RARE).events(log[3000:])
+    assert [(own.event, own.observed) for own in events] == [("alarm", "TRIP"), ("alarm", "FIRE"), ("cleared", None)]
+
+
 def test_too_many_statuses_to_know_a_new_one_are_noted(rng):
     log = sensors(rng, 3000, names="a").assign(state=[f"S{k}" for k in rng.zipf(2, 3000)])
     assert any("many rare values" in note for note in ny.fit_detector(log).summary["notes"])
 
 
-@pytest.mark.parametrize("lag", [pytest.param(0, marks=pytest.mark.long), 3])
-def test_a_step_is_laid_to_its_own_sensor_and_measured_from_where_that_was(lag, rng):
-    for _ in range(8):
+@pytest.mark.parametrize("lag", [0, 3])
+@pytest.mark.parametrize("logs", [1, pytest.param(8, marks=pytest.mark.long)])
+def test_a_step_is_laid_to_its_own_sensor_and_measured_from_where_that_was(lag, logs, rng):
+    for _ in range(logs):
         level = signal.lfilter([0.2], [1, -0.98], rng.normal(size=4003))
         log = 0.05 * sensors(rng, 4000, names="ab") + np.c_[level[3:], level[3 - lag :][:4000]]
         log.loc[3500:, "a"] -= 1.2
@@ -587,6 +596,7 @@ def test_no_earlier_events_hide_a_great_step(fitted, events, column, seed):
     assert any(600 <= own.index < 603 and "abc"[column] in own.columns for own in fitted.scan(rows))
 
 
+@pytest.mark.long
 def test_a_log_with_everything_in_it_gives_the_same_events_however_it_is_fed(rng, tmp_path):
     def log(start, rows):
         at, load = pd.date_range(start, periods=rows, freq="10min"), np.repeat(rng.uniform(0, 3, rows // 50), 50)

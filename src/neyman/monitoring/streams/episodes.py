@@ -72,8 +72,9 @@ class Episode:
 
 
 class Episodes:
-    def __init__(self, machine: Machine) -> None:
-        self._machine, self.open = machine, list[Episode]()
+    def __init__(self, machine: Machine, names: list[str]) -> None:
+        """`names` gives the log's column for each channel."""
+        self._machine, self._names, self.open = machine, names, list[Episode]()
         self.upsets: list[int] = []  # the rows of the last few alarms, and of what a flood has kept silent
         self.ended: dict[int, tuple[int, int, int]] = {}  # each channel's last episode: its relapses, last sign and end
 
@@ -181,9 +182,11 @@ class Episodes:
                 self._machine.guards["halfway"][j] = halfway
 
     def _join(self, episode: Episode, cause: Cause) -> None:
-        machine = self._machine
-        columns = [j for j in cause.columns if not machine.faulty[j]]
-        groups = [k for k in cause.groups if not machine.muted[k]]
+        """The flags of one column of statuses join together, since one cannot change without the others."""
+        machine, named = self._machine, {self._names[j] for j in cause.columns}
+        flags = [j for j, name in enumerate(self._names) if name in named and j not in cause.columns]
+        columns = [j for j in cause.columns + flags if not machine.faulty[j]]
+        groups = [k for k in cause.groups + ([] if machine.rule.learned else flags) if not machine.muted[k]]
         machine.mute(columns, groups)
         episode.columns += columns
         episode.groups += groups

@@ -24,7 +24,7 @@ class Stream:
     def __init__(self, name: str | None, normal: Normal, rule: Rule, channels: Channels) -> None:
         self.name, self._channels = name, channels
         self.expectation, self.machine = Expectation(normal), Machine(normal, rule)
-        self.episodes = Episodes(self.machine)
+        self.episodes = Episodes(self.machine, channels.names)
         self.places: deque[tuple[int, object]] = deque(maxlen=REMEMBERED_ROWS)  # the last rows' indices and stamps
         self.ailments: ailments.Ailments = {}
 
