@@ -1,14 +1,34 @@
 """`ny.load`."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 from neyman.inference.restoring import restored, understood
 from neyman.model.archive import read_archive
 
+if TYPE_CHECKING:
+    from neyman.inference.fixed_test import Test
+    from neyman.model.model import Model
+    from neyman.monitoring.detector import Detector
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The Model, Test or Detector that was saved at `path`. No code from the file is run."""
+
+def load(path: str | os.PathLike[str]) -> "Model | Test | Detector":
+    """The Model, Test or Detector that was saved at `path`. No code from the file is run.
+
+    Parameters
+    ----------
+    path
+        A file that `save` wrote, in this release or an earlier one.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import neyman as ny
+    >>> rng = np.random.default_rng(0)
+    >>> ny.fit({"x": rng.normal(0, 1, 500)}, {"x": rng.normal(1, 1, 500)}, learner="fisher").save("model.onnx")
+    >>> ny.load("model.onnx").columns
+    ['x']
+    """
     graph, record = read_archive(path)
     with understood(path):
         if record["kind"] != "detector":

@@ -129,7 +129,10 @@ CLEAN = {}
 
 
 @pytest.mark.parametrize("mixed", [False, True], ids=["numbers", "mixed"])
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    "way",
+    [way if way == "semicolons and decimal commas" else pytest.param(way, marks=pytest.mark.long) for way in WAYS],
+)
 def test_every_command_gives_the_clean_files_result(way, mixed, cli, monkeypatch):
     if mixed not in CLEAN:
         CLEAN[mixed] = results(cli, mixed, text_of)
@@ -164,6 +167,8 @@ def test_every_command_gives_the_clean_files_result(way, mixed, cli, monkeypatch
         (",a,b\n0,u,v\n1,w,x\n", {"column0": [0, 1], "a": ["u", "w"], "b": ["v", "x"]}),
         ('"a" "b"\n"u v" "w"\n"x" "y"\n', {"a": ["u v", "x"], "b": ["w", "y"]}),
         ("a,b\n", {"a": [], "b": []}),
+        ("a\tb\n1.500\t1.234\n950.000\t12\n", {"a": [1.5, 950], "b": [1.234, 12]}),
+        ("a\tb\n1.500\t0.5\n950\t12\n", {"a": [1.5, 950], "b": [0.5, 12]}),
         ("a;b\n1.500;0.125\n2.250;3.125\n", {"a": [1.5, 2.25], "b": [0.125, 3.125]}),
         ("x,sex\n1,m\n2,f\n3,f\n", {"x": [1, 2, 3], "sex": [*"mff"]}),
         ("ok,x\nT,1\nF,2\nF,3\n", {"ok": [True, False, False], "x": [1, 2, 3]}),
@@ -357,6 +362,7 @@ def test_durations_are_seconds_in_a_file_and_on_standard_output(shift_model, cli
         ('x,y\n"1,500",2\n"2,250",3\n', {"--decimal .": [1500, 2250], "--decimal ,": [1.5, 2.25]}),
         ("x;y\n1.500;2,5\n2.250;1,25\n", {"--decimal ,": [1500, 2250]}),
         ("n;Ort\n1.500;A\n12.300;B\n950;C\n", {"--decimal ,": [1500, 12300, 950], "--decimal .": [1.5, 12.3, 950]}),
+        ("n\tOrt\n1.500\tA\n2.345\tB\n950\tC\n", {"--decimal ,": [1500, 2345, 950], "--decimal .": [1.5, 2.345, 950]}),
         ("pop;age\n4.040;50\n", {"--decimal ,": [4040]}),
         ("Pump 7, hall B\nflow,temp\nl/s,K\n1.5,2\n2.5,3\n", {"--skip 1": [1.5, 2.5]}),
         ("Pump 7, hall B\nWeek one, day two\nflow,temp\n1.5,2\n2.5,3\n3.5,4\n", {"--skip 2": [1.5, 2.5, 3.5]}),
@@ -392,6 +398,7 @@ TEXTS = st.text(st.sampled_from("ab'\",;\t|\n é#1"), max_size=6).map(lambda own
 KINDS = st.sampled_from([TEXTS, st.integers(-(2**63), 2**63 - 1), st.integers(0, 9), st.floats(-1e6, 1e6, width=32)])
 
 
+@pytest.mark.long
 @settings(max_examples=400, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(
     kinds=st.lists(KINDS, min_size=1, max_size=4),

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.options import Json, Learning, Reading, ReportFile, Rows, Scheduler
+from neyman.cli.option_groups import Json, Learning, Reading, ReportFile, Rows, Scheduler
 from neyman.cli.rows import Tally, check_outputs, deliver
 from neyman.errors import NeymanError
 
@@ -77,9 +77,10 @@ def reweight(
     table, selected = files.whole()
     used, kept = table.where(selected), kept_columns(table, keep or ())
     with ny.on_cluster(scheduler):
-        aim, options = reading.table(target, learning=True), learning.keywords() | rows.keywords()
-        options |= {"source_weights": source_weight or weight, "target_weights": target_weight or weight}
-        result = ny.reweight(used, aim, cap=cap, **options, **learning.options(used))
+        aim, weights = reading.table(target, learning=True), (source_weight or weight, target_weight or weight)
+        result = ny.reweight(
+            used, aim, *weights, cap=cap, **learning.keywords(), **rows.keywords(), **learning.options(used)
+        )
     results = RowResults(selected, {"new_weight": result.weights}, kept)
     if model:
         result.model.save(model)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 from neyman.data.column_subset import ColumnSubset
 from neyman.data.describing.adjacent import LEAST_GROUPS
-from neyman.data.describing.choices import Choices
+from neyman.data.describing.choices import Choices, GroupLike
 from neyman.data.describing.description import Description, describe_samples
 from neyman.data.describing.recorded import how_drawn
 from neyman.data.describing.remembered import Remembered
@@ -16,49 +15,71 @@ from neyman.data.labels import Labels
 from neyman.data.row_selection import Holdout
 from neyman.data.sample import Sample
 from neyman.errors import NeymanError, silenced, warn
+from neyman.hints import ColumnNames
 from neyman.io.files import Files
 from neyman.io.sampling import ALL_ROWS, bounded_classes, bounded_samples
-from neyman.io.sources import as_files, as_sample
+from neyman.io.sources import SampleLike, WeightsLike, as_files, as_sample
 
-_MOST_SPARE_COLUMNS = 6
+# Judgements.
+_MOST_SPARE_COLUMNS = 6  # to read unasked, in case they name subjects; each costs time and memory
 _UNITS_HELD_TOGETHER = 10  # so that few of them straddle a border
-_LEAST_PARTS_HELD = 4
+_LEAST_PARTS_HELD = 4  # so that the held-out rows come from all over a short sample
 _FEW_COPIES = 0.03  # of the rows, which leak too little to change the rule of a holdout
 
 
 @dataclass(frozen=True)
 class Inputs:
-    sources: Sequence[Any]  # H0 and H1; or one table, with a `label`
-    weights: tuple[Any, Any] = (None, None)  # each an array, a column, None, or False for none
+    sources: Sequence[SampleLike]  # H0 and H1; or one table, with a `label`
+    weights: tuple[WeightsLike, WeightsLike] = (None, None)  # each an array, a column, None, or False for none
     names: tuple[str, str] = ("H0", "H1")
     label: str | None = None
     signal: str | None = None
     max_rows: int | None = ALL_ROWS  # None for the default bound on files
     seed: int = 0
-    also: Sequence[Any] = ()  # further columns to read
+    also: Sequence[object] = ()  # further columns to read
 
 
 def describe(
-    h0: Any,
-    h1: Any,
-    weights0: Any = None,
-    weights1: Any = None,
+    h0: SampleLike,
+    h1: SampleLike,
+    weights0: WeightsLike = None,
+    weights1: WeightsLike = None,
     *,
-    group: Any = None,
+    group: GroupLike = None,
     counts: bool | None = None,
-    columns: Sequence[str | int] | None = None,
-    exclude: Sequence[str | int] = (),
-    include: Sequence[str | int] = (),
+    columns: ColumnNames | None = None,
+    exclude: ColumnNames = (),
+    include: ColumnNames = (),
 ) -> Description:
     """What every procedure will take these samples for: each column's role, and the independent units.
 
-    `group` names the columns whose equal values make one unit, or is a pair of arrays of such values. By default the
-    units are found from the data, and `group=False` makes each row one. `counts` says whether weights are counts.
+    Parameters
+    ----------
+    h0, h1
+        The two samples: arrays, frames, dicts of columns, or files.
+    weights0, weights1
+        Each an array, a column's name or an expression.
+    group
+        The columns whose equal values make one unit, or a pair of arrays of such values. By default the units are
+        found from the data, and False makes each row one.
+    counts
+        Whether the weights are counts of observations. By default that is found from the data.
+    columns
+        The features, by name or position. By default all but labels, weights, identifiers and times.
+    exclude
+        Columns to leave out.
+    include
+        Columns to use that would be left out.
+
+    Examples
+    --------
+    Five visits of each of 100 patients are 100 units.
 
     >>> import numpy as np
+    >>> import neyman as ny
     >>> rng = np.random.default_rng(0)
-    >>> visits = lambda: np.repeat(rng.normal(size=(100, 4)), 5, axis=0) + rng.normal(0, 0.3, (500, 4))
-    >>> describe(visits(), visits()).record()["samples"][0]["units"]
+    >>> h0, h1 = np.repeat(rng.normal(size=(2, 100, 4)), 5, axis=1) + rng.normal(0, 0.3, (2, 500, 4))
+    >>> ny.describe(h0, h1).record()["samples"][0]["units"]
     100
     """
     with silenced():  # its notes are shown with it
@@ -124,7 +145,7 @@ def _telling_columns(files: Files) -> list[str]:
     """Of columns that no job asks for, those that could name subjects or tell the time, from the first rows."""
     with suppress(NeymanError), silenced():
         if not any(place.is_pipe for place in files.paths):  # which can be read only once
-            with closing(files.pieces()) as pieces:  # type: ignore[type-var]
+            with closing(files.pieces()) as pieces:
                 table = next(pieces)[0]
             rows, columns = spaced(len(table), 20_000), table.columns if table.named else {}
             values = {k: len(set(own[rows].tolist())) for k, own in columns.items() if is_coded(own)}

@@ -1,10 +1,10 @@
 """`ny.Files`: rows on disk, which are read a piece at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 
@@ -23,13 +23,58 @@ from neyman.progress import progress
 ALL = ColumnSubset()
 
 
-class Files:
-    """A path, a glob, a folder, a URL or a list of them, to be read only when and as far as a job needs.
+class FileOptions(TypedDict, total=False):
+    """The keywords of `Files`."""
 
-    `file.root:tree` chooses a tree, `file.xlsx:name` a sheet, and `file.h5:name` an array or a group.
-    `define` adds columns from expressions,
-    and `cut` keeps the rows that pass one. `holdout=N` leaves out rows N, 2N... of each path or glob, and with
-    `held_out=True` keeps only those. The other options settle ambiguous delimited text.
+    delimiter: str | None
+    decimal: str | None
+    header: bool | None
+    skip: int | None
+    encoding: str | None
+    quote: str | None
+    define: Mapping[str, str] | None
+    cut: str | None
+    holdout: int | None
+    held_out: bool
+
+
+class Files:
+    """Rows on disk, to be read only when and as far as a job needs. It serves wherever a sample does.
+
+    Parameters
+    ----------
+    paths
+        A path, a glob, a folder, a URL, or a list of them. `file.root:tree` chooses a tree, `file.xlsx:name` a sheet,
+        and `file.h5:name` an array or a group.
+    delimiter
+        The separator of a text file, where it is not found; " " for aligned spaces.
+    decimal
+        "." or ",", where that is ambiguous. The other mark then groups thousands.
+    header
+        Whether a text file's first row holds names, where that is ambiguous.
+    skip
+        Lines to pass over at the top of a text file.
+    encoding
+        That of a text file which is not UTF-8, such as "cp1252".
+    quote
+        The mark around a text file's fields, or "none".
+    define
+        Further columns, as expressions by name.
+    cut
+        An expression that rows must pass.
+    holdout
+        N, to leave out rows N, 2N... of each path or glob.
+    held_out
+        Whether to keep only those rows instead.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import neyman as ny
+    >>> _ = Path("jets.csv").write_text("pt,eta\\n25,0.5\\n40,-1.5\\n60,3.5\\n")
+    >>> files = ny.Files("jets.csv", cut="pt > 30 && abs(eta) < 2.5")
+    >>> files.table()["pt"].tolist()
+    [40]
     """
 
     def __init__(
@@ -47,7 +92,7 @@ class Files:
         holdout: int | None = None,
         held_out: bool = False,
     ) -> None:
-        patterns: Any = paths if isinstance(paths, list | tuple) and paths else [paths]
+        patterns = paths if isinstance(paths, list | tuple) and paths else [cast(PathLike, paths)]  # `locate` checks
         self._groups = locate(patterns)
         self.origin = ", ".join(map(shown, patterns[:3])) + ", ..." * (len(patterns) > 3)
         if holdout is not None:
@@ -106,14 +151,13 @@ class Files:
                 yield table.where(used)
                 bar.update(len(table))
 
-    def pieces(self, subset: ColumnSubset = ALL) -> Iterator[tuple[Table, np.ndarray]]:
+    def pieces(self, subset: ColumnSubset = ALL) -> Generator[tuple[Table, np.ndarray]]:
         """Every row, and which of them the cut and the holdout leave."""
         first, subset = self._first, subset.computing(self.define, self.cut)
         subset = subset.plus(self._held_whole.columns if self.holdout else ())
         if fitted := self.fitted_cut:
-            subset = subset.perhaps(
-                name for text in (fitted.text, *fitted.definitions.values()) for name in names_in(text)
-            )
+            texts = fitted.text, *fitted.definitions.values()
+            subset = subset.perhaps(name for text in texts for name in names_in(text)).comparing(texts)
         typed = None  # the first piece settles what the expressions mean
         for files in self._groups:
             seen = 0
@@ -139,7 +183,7 @@ class Files:
     def shares(self, subset: ColumnSubset) -> list["Files"]:
         """Parts that another machine can read, with the same result. A holdout counts rows through a whole glob."""
         parts = [self._narrowed(group) for group in self._groups] if self.holdout else self.each()
-        with closing(self.pieces(subset)) as pieces:  # type: ignore[type-var]
+        with closing(self.pieces(subset)) as pieces:
             first = replace(next(pieces)[0].take(np.arange(0)), jagged=None)
         for part in parts:
             part._groups, part._first = [[place.absolute() for place in part.paths]], first

@@ -34,7 +34,7 @@ def as_recordings(source: object, role: str) -> list[Table]:
 def as_log(source: object, role: str) -> Table:
     """With the times and the machines that pandas may hold in its index."""
     if not hasattr(getattr(source, "index", None), "nlevels"):
-        return as_table(source, role)
+        return as_table(cast("SampleLike", source), role)  # it refuses anything else
     frame = cast("pd.DataFrame", source)
     index, columns = frame.index, getattr(frame, "columns", ())  # a series has none
     if index.nlevels > 1:
