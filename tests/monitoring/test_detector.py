@@ -2,6 +2,7 @@ import copy
 import json
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -15,9 +16,10 @@ from scipy import signal, stats
 
 import neyman as ny
 from benchmarks.problems.known_changes import CHANGES, SEVERAL_MODES
-from neyman.monitoring.recordings import Windows
+from neyman.monitoring.baseline.windows import Windows
 from neyman.monitoring.rule.run_lengths import simulate
 from neyman.monitoring.rule.statistic import Statistic
+from neyman.monitoring.watching import Watch
 
 CUSUM = Statistic.of_increments(["exact"], np.zeros(1))
 
@@ -55,6 +57,7 @@ def test_the_step_is_the_cusum_recursion(increments):
         assert value == pytest.approx(state, abs=1e-5, rel=1e-4)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "mean, steps, lengths", [(0, 400, (335.368, 930.887)), (0.5, 100, (26.679, 38.010)), (2, 30, (3.343, 4.009))]
 )
@@ -67,6 +70,7 @@ def test_run_lengths_and_thresholds_match_the_reference(mean, steps, lengths):
         )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("known", [True, False])
 def test_the_period_holds_on_strongly_dependent_rows(known, rng):
     periods = []
@@ -78,6 +82,7 @@ def test_the_period_holds_on_strongly_dependent_rows(known, rng):
     assert np.median(periods) < 400
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name, optimum", [("shift1", 10.3), ("markov_sqrt", 10.0), ("ar2_tone", 27.1)])
 def test_the_order_is_found_and_the_delay_is_near_the_optimum(name, optimum, rng):
     process = CHANGES[name]
@@ -177,6 +182,7 @@ def test_each_kind_of_change_is_found_and_named(kind, rng):
     assert sum(alarm.fault == kind for alarm in first) >= 9
 
 
+@pytest.mark.long
 def test_the_likeliest_of_several_faults_is_named(rng):
     shifts = {"leak": [2, 0], "clog": [0, -2]}
     fitted = ny.fit_detector(
@@ -300,6 +306,28 @@ def test_following_a_file_that_grows_and_is_rotated(saved, rng):
             process.kill()
 
 
+def test_the_state_is_saved_though_no_further_row_comes(saved, rng, monkeypatch):
+    detector, path = ny.load("d.onnx"), Path("state.onnx")
+    written, may_end, save = threading.Event(), threading.Event(), detector.save
+    monkeypatch.setattr(detector, "save", lambda path: (save(path), written.set()))
+    monkeypatch.setattr("neyman.monitoring.watching._SECONDS_BETWEEN_CHECKPOINTS", 0.3)
+    Path("day.csv").write_text(day(rng, 0, 100))
+    pieces = list(ny.Files("day.csv").pieces())
+
+    def stalling(*_):
+        yield from pieces * 2  # the second may end within a line, and is held back
+        may_end.wait()
+
+    monkeypatch.setattr(ny.Files, "pieces", stalling)
+    watch = threading.Thread(target=list, args=[Watch(detector, path, False).events(ny.Files("day.csv"), follow=False)])
+    watch.start()
+    try:
+        assert written.wait(60) and ny.load(path).rows_seen == 100
+    finally:
+        may_end.set()
+        watch.join()
+
+
 def test_events_a_report_and_accepting_from_the_command_line(saved, cli, rng):
     Path("day.csv").write_text(day(rng, 0))
     alarm, cleared = map(json.loads, cli("watch", "d.onnx", "day.csv", "--events", "--report", "r.html").splitlines())
@@ -336,6 +364,7 @@ def test_a_second_known_fault_is_reported_while_the_first_lasts(rng):
     ]
 
 
+@pytest.mark.long
 def test_a_known_fault_among_several_modes(rng):
     process = SEVERAL_MODES["ring2"]
     fitted = ny.fit_detector(*(process.paths(1, 2500, change, rng)[0][0] for change in (2500, 0)))

@@ -157,6 +157,12 @@ def test_a_number_may_stand_for_a_missing_value(rng):
     ]
 
 
+def test_a_burst_that_has_passed_does_not_hide_its_like(rng):
+    detector, stream = ny.fit_detector(rng.normal(size=900)), rng.normal(size=700)
+    stream[[100, 600]] = 12
+    assert {100, 600} <= {alarm.index for alarm in detector.scan(stream)}
+
+
 def test_one_wild_row(detector, rng):
     stream = sensors(rng, 1000)
     stream.loc[400, "b"] = 1e6
@@ -194,6 +200,7 @@ def test_a_season_may_be_stated_or_refused(rng):
         ny.fit_detector(recording[["load"]], season="1d")
 
 
+@pytest.mark.long
 def test_noise_and_wander_have_no_season(rng):
     for memory in np.repeat([0, 0.9, 0.99, 1], 5):
         frame = sensors(rng, 1000, "2024", "15min", "a")
@@ -210,6 +217,7 @@ PROCESSES = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", PROCESSES)
 def test_the_period_holds_on_counts_and_with_wander(name, rng):
     periods = []
@@ -236,6 +244,7 @@ def test_counters_are_watched_by_their_increase_and_statuses_as_they_are(rng):
     assert (fault.index, fault.columns, fault.observed) == (2000, ["status"], "FAULT")
 
 
+@pytest.mark.long
 def test_a_slow_ramp_is_not_absorbed(rng):
     found = []
     for seed in range(8):
@@ -332,6 +341,7 @@ def test_times_as_loggers_write_them(spelled, rng):
         assert alarm.onset_timestamp == "18/02/2024 08:40:00"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "draw",
     [lambda rng, n: rng.random(n) < 0.005, lambda rng, n: rng.lognormal(size=n), lambda rng, n: rng.standard_t(3, n)],
@@ -439,7 +449,10 @@ def test_a_machine_is_the_same_as_a_number_and_as_text(rng):
     assert not ny.fit_detector(log, by="unit", false_alarm_period=20_000).scan(log[:30].astype({"unit": str}))
 
 
-@pytest.mark.parametrize("level, noise, glitch", [(0, 1, -9999), (0, 1, 65535), (1e7, 0.01, 1e7), (1e9, 1, 1e9)])
+@pytest.mark.parametrize(
+    "level, noise, glitch",
+    [(0, 1, -9999), (0, 1, 65535), (1e7, 0.01, 1e7), (1e9, 1, 1e9), (1e9, 0.01, 1e9), (1e12, 1, 1e12)],
+)
 def test_neither_a_glitch_in_the_recording_nor_a_great_level_blinds_a_column(level, noise, glitch, rng):
     recording = rng.normal(level, noise, 5000)
     recording[1234] = glitch
@@ -476,6 +489,65 @@ def test_times_in_the_index_of_a_frame(elapsed, rng):
         ny.fit_detector(sensors(rng, 2000, "2024")[::-1])
 
 
+@pytest.mark.parametrize(
+    "labelled",
+    [
+        lambda at: at.astype(str),
+        lambda at: at.to_period("10min"),
+        lambda at: pd.Index(at.as_unit("s").asi8),
+        lambda at: pd.Index(at.as_unit("ms").asi8, name="timestamp"),
+    ],
+)
+def test_an_index_holds_times_as_a_column_does(labelled, rng):
+    log = sensors(rng, 2300).set_axis(labelled(pd.date_range("2024", periods=2300, freq="10min")))
+    detector, stream = ny.fit_detector(log[:2000], false_alarm_period="300d"), log.iloc[np.r_[2000:2100, 2200:2300]]
+    assert told(detector.scan(stream)) == [(100, "gap", [])]
+    detector.reset()
+    assert told(filter(None, (detector.update(row) for _, row in stream.iterrows()))) == [(100, "gap", [])]
+
+
+def test_a_counter_may_be_reset_but_not_fall(rng):
+    count = 1e6 + rng.normal(10, 1, 4000).cumsum()
+    detector = ny.fit_detector(count[:3000], false_alarm_period=RARE)
+    for fall, alarms in ((count[3499], []), (20_000, [500]), (20 * np.arange(1, 501), [500])):
+        detector.reset()
+        assert [own.index for own in detector.scan(np.r_[count[3000:3500], count[3500:] - fall])] == alarms
+
+
+@pytest.mark.parametrize("statuses, seen_once", [(20, []), (3, ["TEST"])])
+def test_a_new_status_among_many_or_rare_ones(statuses, seen_once, rng):
+    log = sensors(rng, 4000, names="a").assign(state=rng.choice([f"S{k}" for k in range(statuses)], 4000))
+    log.loc[range(len(seen_once)), "state"], log.loc[3500, "state"] = seen_once, "TRIP"
+    (alarm,) = ny.fit_detector(log[:3000], false_alarm_period=RARE).scan(log[3000:])
+    assert (alarm.index, alarm.observed) == (500, "TRIP")
+
+
+@pytest.mark.parametrize("statuses", [3, 12])
+def test_a_status_that_lasts_is_one_alarm_and_hides_no_other(statuses, rng):
+    log = sensors(rng, 5500, names="a").assign(state=rng.choice([f"S{k}" for k in range(statuses)], 5500))
+    log.loc[3500:3999, "state"], log.loc[4000:4499, "state"] = "TRIP", "FIRE"
+    events = ny.fit_detector(log[:3000], false_alarm_period=RARE).events(log[3000:])
+    assert [(own.event, own.observed) for own in events] == [("alarm", "TRIP"), ("alarm", "FIRE"), ("cleared", None)]
+
+
+def test_too_many_statuses_to_know_a_new_one_are_noted(rng):
+    log = sensors(rng, 3000, names="a").assign(state=[f"S{k}" for k in rng.zipf(2, 3000)])
+    assert any("many rare values" in note for note in ny.fit_detector(log).summary["notes"])
+
+
+@pytest.mark.parametrize("lag", [0, 3])
+@pytest.mark.parametrize("logs", [1, pytest.param(8, marks=pytest.mark.long)])
+def test_a_step_is_laid_to_its_own_sensor_and_measured_from_where_that_was(lag, logs, rng):
+    for _ in range(logs):
+        level = signal.lfilter([0.2], [1, -0.98], rng.normal(size=4003))
+        log = 0.05 * sensors(rng, 4000, names="ab") + np.c_[level[3:], level[3 - lag :][:4000]]
+        log.loc[3500:, "a"] -= 1.2
+        first, *later = ny.fit_detector(log[:3000], false_alarm_period=RARE).scan(log[3000:])
+        assert (first.columns, first.direction) == (["a"], "down") and abs(first.onset - 500) <= 1
+        assert first.observed - first.expected == pytest.approx(-1.2, abs=0.6) and (lag or not later)
+
+
+@pytest.mark.long
 def test_tennessee_eastman(data):
     def plant(name):
         return np.loadtxt(data / f"tennessee_eastman/d{name}.dat")
@@ -524,6 +596,7 @@ def test_no_earlier_events_hide_a_great_step(fitted, events, column, seed):
     assert any(600 <= own.index < 603 and "abc"[column] in own.columns for own in fitted.scan(rows))
 
 
+@pytest.mark.long
 def test_a_log_with_everything_in_it_gives_the_same_events_however_it_is_fed(rng, tmp_path):
     def log(start, rows):
         at, load = pd.date_range(start, periods=rows, freq="10min"), np.repeat(rng.uniform(0, 3, rows // 50), 50)

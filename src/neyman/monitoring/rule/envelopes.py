@@ -15,6 +15,7 @@ ENVELOPE = record_type(
     "most_rows safe_rows independence margin"
 )
 
+# These are judgements. A wider envelope misses more brief events, and a narrower one reports more harmless records.
 SMOOTHING = 1 / 12
 MERGE_ROWS = 64
 PERIODS_REMEMBERED = 5  # then what the stream has taught has faded to 1/e
@@ -22,13 +23,16 @@ _LEAST_MARGIN, _LEAST_EPISODE_MARGIN, _HUSHED_MARGIN = 0.05, 0.2, 2.0  # of the 
 _SHARE_OF_ALARMS = 0.3  # that all envelopes together may raise, if the tails are as heavy as is feared
 _MOST_FREEDOM = 4.0  # a plant's tails are heavier than its recording shows
 _MOST_LEARNED = 2.0  # widths, by which episodes may widen an envelope
+# Of an episode's reach past the envelope, so that one more of its size is an alarm too. On the series of
+# `python -m benchmarks.plants` that are not set aside, 1/4 to 3/4 do about equally well, and better than 0 or 1.
+_LEARNED_SHARE = 0.5
 
 
 ENDLESS = 1e300
 
 
-def fit_envelopes(signals: np.ndarray, independent: np.ndarray, columns: np.ndarray, period: float) -> np.ndarray:
-    """(column, signal), from (signal, row, column) and the number of independent values in each (column, signal).
+def fit_envelopes(signals: np.ndarray, effective_sizes: np.ndarray, columns: np.ndarray, period: float) -> np.ndarray:
+    """(column, signal), from (signal, row, column) and the effective sample size of each (column, signal).
 
     A signal that is all NaN is never outside.
     """
@@ -39,7 +43,9 @@ def fit_envelopes(signals: np.ndarray, independent: np.ndarray, columns: np.ndar
     low[:, LEVEL], high[:, LEVEL] = low[:, LEVEL] - columns["dither"] / 2, high[:, LEVEL] + columns["dither"] / 2
     ends = {name + end: own for name in ("usual_", "", "reached_") for end, own in (("low", low), ("high", high))}
     safe, counted = 2 * period * np.count_nonzero(rows) / _SHARE_OF_ALARMS, np.maximum(rows, 1)
-    envelopes = records(ENVELOPE, low.shape, rows=counted, safe_rows=safe, independence=independent / counted, **ends)
+    envelopes = records(
+        ENVELOPE, low.shape, rows=counted, safe_rows=safe, independence=effective_sizes / counted, **ends
+    )
     envelopes["most_rows"] = np.maximum(rows, PERIODS_REMEMBERED * period * rows / signals.shape[1])
     for own in envelopes.ravel():
         set_margin(own, _LEAST_MARGIN)
@@ -53,10 +59,10 @@ def set_margin(own: np.record, least: float) -> None:
     It passes the last by an exponential amount, whose mean is about width / (4 ln m) for m independent normal values.
     Since m values show that mean only roughly, the tail is Lomax's, with few degrees of freedom.
     """
-    independent = max(own.rows * own.independence, 2.0)
-    freedom = min(independent / 2, _MOST_FREEDOM)
+    size = max(own.rows * own.independence, 2.0)
+    freedom = min(size / 2, _MOST_FREEDOM)
     tail = math.expm1(math.log(own.safe_rows / max(own.rows, 1.0)) / freedom) * freedom
-    own.margin = max(tail / (4 * math.log(independent)), least)
+    own.margin = max(tail / (4 * math.log(size)), least)
 
 
 @inlined
@@ -97,11 +103,11 @@ def widen(own: np.ndarray, newly: bool) -> None:
 
 def release(own: np.ndarray, guard: np.void, credit: float) -> None:
     """An episode that has passed widens a column's envelopes by a share of its reach."""
-    width = own["usual_high"] - own["usual_low"]
+    width, share = own["usual_high"] - own["usual_low"], _LEARNED_SHARE * credit
     low = np.maximum(np.minimum(own["low"], own["reached_low"]), own["usual_low"] - _MOST_LEARNED * width)
     high = np.minimum(np.maximum(own["high"], own["reached_high"]), own["usual_high"] + _MOST_LEARNED * width)
-    own["low"] = own["calm_low"] - credit * np.maximum(own["calm_low"] - low, 0)
-    own["high"] = own["calm_high"] + credit * np.maximum(high - own["calm_high"], 0)
+    own["low"] = own["calm_low"] - share * np.maximum(own["calm_low"] - low, 0)
+    own["high"] = own["calm_high"] + share * np.maximum(high - own["calm_high"], 0)
     own["reached_low"], own["reached_high"], own["rows"] = own["usual_low"], own["usual_high"], own["calm_rows"]
     for signal in own:
         set_margin(signal, _LEAST_MARGIN)

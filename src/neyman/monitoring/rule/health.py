@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from neyman.monitoring.baseline.season import DAY
 from neyman.monitoring.compiled import compiled, inlined, record_type, records
+from neyman.monitoring.logs.times import DAY
 
 KINDS = ("", "dead", "frozen", "infinite", "gap", "backward")
 SOUND, DEAD, FROZEN, INFINITE, GAP, BACKWARD = range(len(KINDS))
@@ -15,6 +15,7 @@ HEALTH = record_type("last missing equal infinite most_missing most_equal most_i
 # In seconds. A time of day has a `turn`.
 CLOCK = record_type("last step longest furthest_back turn equal most_equal", "state well patience guessed")
 
+# These are judgements. Each weighs a logger's usual lapses against the delay in reporting a broken sensor.
 _SHARE_OF_ALARMS = 0.02  # that runs of one kind may raise, over all columns
 _LEAST_RUN = 5  # loggers do drop or repeat a few readings
 _BEYOND_THE_LONGEST = 3  # times the longest run or gap of the recording

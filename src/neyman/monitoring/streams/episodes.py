@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman.monitoring.diagnosis import MOST_NAMED, is_a_shift, responsible
-from neyman.monitoring.machine import REMEMBERED_ROWS, Machine
-from neyman.monitoring.step import DEVIATION, FURTHER_AGE, NONE, WHITE
+from neyman.monitoring.streams.attribution import Cause, cause_of, likeliest_onset
+from neyman.monitoring.streams.diagnosis import MOST_NAMED
+from neyman.monitoring.streams.machine import REMEMBERED_ROWS, Machine
+from neyman.monitoring.streams.step import DEVIATION, FURTHER_AGE, NONE
 
-_PROOF_OF_A_NEW_ONSET = 3.0  # a log Bayes factor
+# These are judgements. Each weighs a second alarm for one fault against no alarm for a second fault.
+_PROOF_OF_A_NEW_ONSET = 3.0  # a log Bayes factor: odds of 20 to 1
 _CALM_AFTER_A_FALSE_ALARM = 8  # rows, at the least
 _LEAST_CALM = 20  # readings
 _CALM_OVER_LENGTH = 3  # a short episode ends after a calm of so many times its length
@@ -18,9 +20,10 @@ _CALM_OVER_SPACING = 6  # signs that come at random leave such a gap once in 400
 _LONGEST_CALM = 10  # times the quiet rows
 _FLOOD = 3  # alarms in quick succession, after which an upset may spread through a plant without more
 _PLAIN_SHIFT, _ROWS_BEFORE = 1.5, 12  # standard deviations, from the mean of so many rows before the onset
+# So many alarms at one level, which is the same within this share, and then no more.
 _MOST_REPEATS, _SAME_LEVEL, _REMEMBERED_LEVELS = 3, 0.25, 30
+_DEAD_READINGS = 5
 _NEVER = 0, 0, -(2**62)
-_OF_ITS_GROUPS = "correlation", "dynamics", "shape"  # kinds that levels and spreads do not show
 
 
 class Finding(NamedTuple):
@@ -29,6 +32,7 @@ class Finding(NamedTuple):
     fault: str
     channels: list[int]
     cleared: bool = False
+    step: float | None = None  # its size, if a step in the first channel explains it
 
 
 @dataclass
@@ -68,8 +72,9 @@ class Episode:
 
 
 class Episodes:
-    def __init__(self, machine: Machine) -> None:
-        self._machine, self.open = machine, list[Episode]()
+    def __init__(self, machine: Machine, names: list[str]) -> None:
+        """`names` gives the log's column for each channel."""
+        self._machine, self._names, self.open = machine, names, list[Episode]()
         self.upsets: list[int] = []  # the rows of the last few alarms, and of what a flood has kept silent
         self.ended: dict[int, tuple[int, int, int]] = {}  # each channel's last episode: its relapses, last sign and end
 
@@ -88,55 +93,51 @@ class Episodes:
         self.upsets = self.upsets if self.open else []
 
     def _decided(self) -> Iterator[Finding]:
-        machine, stream = self._machine, self._machine.streams[0]
-        row, ages = machine.rows - 1, machine.guards["age"]
-        outside = np.flatnonzero(ages).tolist()
-        flooded = len(self.upsets) >= _FLOOD and row - self.upsets[-_FLOOD] < _FLOOD * machine.rule.quiet_rows
-        flooded = flooded and row - self.upsets[-1] < machine.rule.quiet_rows and not machine.guards["step"].any()
+        machine, stream, flooded = self._machine, self._machine.streams[0], self._is_flooded()
+        outside = np.flatnonzero(machine.guards["age"]).tolist()
         if worse := [j for j in outside if machine.faulty[j]]:
-            machine.mute(worse, [])
-            self.upsets, onset = [*self.upsets, row][-_FLOOD:], row + 1 - min(int(ages[worse].min()), FURTHER_AGE)
-            levels, episodes = (
-                machine.guards["last"].tolist(),
-                {j: own for own in self.open for j in own.columns},
-            )
-            if not flooded and (
-                news := [j for j in worse if episodes[j].is_news(j, levels[j], machine.guards["bar"][j])]
-            ):
-                self._mark_shifts(news, onset)
-                yield Finding(row, onset, "level", news)
+            yield from self._of_faulty_columns(worse, flooded)
         if stream["crossed"] or len(worse) < len(outside):
-            yield from self._of_other_columns([j for j in outside if j not in worse], flooded)
+            yield from self._of_sound_columns([j for j in outside if j not in worse], flooded)
         elif stream["group"] != NONE and not worse:
             yield from self._after_a_first_sign(int(stream["group"]))
 
-    def _of_other_columns(self, outside: list[int], flooded: bool) -> Iterator[Finding]:
-        machine, stream, row = self._machine, self._machine.streams[0], self._machine.rows - 1
-        leader = machine.leader(NONE) if stream["crossed"] else NONE
-        ages = machine.guards["age"][outside]
-        span = max(2 * (machine.rows - int(stream["calm_at"])) + 8, 2 * ages.max(initial=0))
+    def _is_flooded(self) -> bool:
+        """Whether an upset is spreading. A great step is reported even so."""
+        row, quiet_rows = self._machine.rows - 1, self._machine.rule.quiet_rows
+        many = len(self.upsets) >= _FLOOD and row - self.upsets[-_FLOOD] < _FLOOD * quiet_rows
+        return many and row - self.upsets[-1] < quiet_rows and not self._machine.guards["step"].any()
+
+    def _of_faulty_columns(self, worse: list[int], flooded: bool) -> Iterator[Finding]:
+        machine, guards, row = self._machine, self._machine.guards, self._machine.rows - 1
+        machine.mute(worse, [])
+        self.upsets, onset = [*self.upsets, row][-_FLOOD:], row + 1 - min(int(guards["age"][worse].min()), FURTHER_AGE)
+        levels, episodes = guards["last"].tolist(), {j: own for own in self.open for j in own.columns}
+        if not flooded and (news := [j for j in worse if episodes[j].is_news(j, levels[j], guards["bar"][j])]):
+            self._mark_shifts(news, onset)
+            yield Finding(row, onset, "level", news)
+
+    def _of_sound_columns(self, outside: list[int], flooded: bool) -> Iterator[Finding]:
+        machine = self._machine
+        leader = machine.leader(NONE) if machine.streams["crossed"][0] else NONE
+        cause = cause_of(machine, leader, likeliest_onset(machine, leader, outside), outside)
         latest = max(self.open, key=lambda own: own.reported, default=None)
-        since = row - latest.reported if latest else REMEMBERED_ROWS
-        support = machine.supports(span, leader, machine.faulty == 0)
-        onset = row - int(support.argmax())
-        if machine.columns["steady"][outside].any():  # it has no innovations, and its first move is plain
-            onset = row + 1 - int(ages.min())
-        columns, groups = self._involved(leader, onset, outside)
-        if latest and since < _LEAST_CALM and machine.rule.learned and not outside:  # a fault resembles several
-            return self._join(latest, columns, groups)
-        if (
-            latest
-            and since < REMEMBERED_ROWS
-            and not ((machine.rule.learned and leader != NONE) or machine.guards["step"][outside].any())
-        ):
-            support = machine.supports(row + 1 - latest.onset, leader, np.isin(np.arange(len(machine.faulty)), columns))
-            if support[since:].max() > max(support.max() - _PROOF_OF_A_NEW_ONSET, 0):
-                return self._join(latest, columns, groups)
-        self.upsets = [*self.upsets, row][-_FLOOD:]
-        if latest and flooded:
-            return self._join(latest, columns, groups)
-        yield self._opened(leader, onset, columns, groups)
-        return None
+        if not (continues := latest and self._continues(latest, leader, cause.columns, outside)):
+            self.upsets = [*self.upsets, machine.rows - 1][-_FLOOD:]
+        if latest and (continues or flooded):
+            self._join(latest, cause)
+        else:
+            yield self._opened(cause)
+
+    def _continues(self, latest: Episode, leader: int, columns: list[int], outside: list[int]) -> bool:
+        """Whether a crossing is more of the last episode: its columns may have been changed since before that alarm."""
+        machine, since = self._machine, self._machine.rows - 1 - latest.reported
+        if machine.rule.learned and leader != NONE:  # a known fault resembles several at first
+            return since < _LEAST_CALM and not outside
+        if since >= REMEMBERED_ROWS or machine.guards["step"][outside].any():
+            return False
+        support = machine.supports(machine.rows - latest.onset, leader, np.isin(range(len(machine.faulty)), columns))
+        return bool(support[since:].max() > max(support.max() - _PROOF_OF_A_NEW_ONSET, 0))
 
     def _after_a_first_sign(self, group: int) -> Iterator[Finding]:
         """If the stream calmed straight after an alarm, that was probably false, and must not hide this."""
@@ -154,40 +155,12 @@ class Episodes:
         if calmed and support.max() > support[-1] + _PROOF_OF_A_NEW_ONSET:
             self.end(episode, 0.0)
             yield Finding(row, episode.reported + 1, episode.fault, episode.named, cleared=True)
-            yield self._opened(leader, onset, *self._involved(leader, onset, []))
+            yield self._opened(cause_of(machine, leader, onset, []))
 
-    def _involved(self, leader: int, onset: int, outside: list[int]) -> tuple[list[int], list[int]]:
-        """The columns, the most responsible first, and the groups of alternatives."""
-        machine, statistic = self._machine, self._machine.rule.statistic
-        white, width = machine.remembered(WHITE, machine.rows - onset), len(machine.faulty)
-        own = statistic.alternatives[leader]
-        groups = list(dict.fromkeys([int(own["group"]), int(own["other"])])) if leader != NONE else []
-        if machine.rule.learned:
-            moved = np.flatnonzero(machine.columns["steady"] & (np.abs(machine.guards["last"]) > 1)).tolist()
-            return outside or moved or responsible(white, machine.normal.dynamics.matrices[0]), groups
-        white[:, machine.faulty > 0] = np.nan
-        columns = responsible(white, machine.normal.dynamics.matrices[0], machine.remembered(DEVIATION, len(white)))
-        if leader != NONE and statistic.names[leader] in _OF_ITS_GROUPS and not outside:
-            columns = [j for j in groups if j < width] or columns
-        elif len(groups) == 1 and not outside:  # its normal scores weigh a column with heavy tails more fairly
-            columns.sort(key=lambda j: j != groups[0])
-        # An innovation may be outside for another column's sake, but a reading is so for its own.
-        if by_reading := [j for j in outside if machine.guards["by_reading"][j]]:
-            columns = [j for j in columns if j in by_reading or leader != NONE]
-            columns = list(
-                dict.fromkeys([*(j for j in by_reading if machine.columns["steady"][j]), *columns, *by_reading])
-            )
-        columns = columns or outside or [j for j in groups if j < width]
-        return columns, columns + [group for group in groups if group == width]
-
-    def _opened(self, leader: int, onset: int, columns: list[int], groups: list[int]) -> Finding:
-        machine = self._machine
-        fault = "level" if leader == NONE else machine.rule.statistic.names[leader]
-        if columns and not machine.rule.learned:  # a shift also looks like memory, and like a wider spread
-            shifted = is_a_shift(machine.remembered(WHITE, machine.rows - onset)[:, columns[0]])
-            fault = "level" if shifted or machine.guards["by_reading"][columns[0]] else fault
-        self.open.append(episode := Episode(fault, columns[:MOST_NAMED], onset, machine.rows - 1))
-        self._join(episode, columns, groups)
+    def _opened(self, cause: Cause) -> Finding:
+        machine, onset, columns = self._machine, cause.onset, cause.columns
+        self.open.append(episode := Episode(cause.fault, columns[:MOST_NAMED], onset, machine.rows - 1))
+        self._join(episode, cause)
         self._mark_shifts(episode.columns, onset)
         episode.levels = [[j, float(machine.guards["last"][j])] for j in episode.columns]
         relapses, stirred, end = self.ended.get(columns[0], _NEVER) if columns else _NEVER
@@ -195,7 +168,7 @@ class Episodes:
             episode.relapses, longest = relapses + 1, _LONGEST_CALM * machine.rule.quiet_rows
             episode.least_calm = min(max(machine.rule.quiet_rows, 2 * (onset - stirred) * min(relapses, 2)), longest)
         machine.groups["awaited"][episode.groups] = not episode.relapses
-        return Finding(episode.reported, onset, fault, episode.named)
+        return Finding(episode.reported, onset, cause.fault, episode.named, step=cause.step)
 
     def _mark_shifts(self, columns: list[int], onset: int) -> None:
         count = min(self._machine.rows - onset, REMEMBERED_ROWS - _ROWS_BEFORE)
@@ -208,9 +181,12 @@ class Episodes:
             if abs(after - before) > _PLAIN_SHIFT and np.sign(after - before) * halfway > _PLAIN_SHIFT / 2:
                 self._machine.guards["halfway"][j] = halfway
 
-    def _join(self, episode: Episode, columns: list[int], groups: list[int]) -> None:
-        machine = self._machine
-        columns, groups = [j for j in columns if not machine.faulty[j]], [k for k in groups if not machine.muted[k]]
+    def _join(self, episode: Episode, cause: Cause) -> None:
+        """The flags of one column of statuses join together, since one cannot change without the others."""
+        machine, named = self._machine, {self._names[j] for j in cause.columns}
+        flags = [j for j, name in enumerate(self._names) if name in named and j not in cause.columns]
+        columns = [j for j in cause.columns + flags if not machine.faulty[j]]
+        groups = [k for k in cause.groups + ([] if machine.rule.learned else flags) if not machine.muted[k]]
         machine.mute(columns, groups)
         episode.columns += columns
         episode.groups += groups
@@ -221,7 +197,10 @@ class Episodes:
             pace = machine.normal.paces[episode.columns].max(initial=1)
             if machine.rows < (due := episode.due(machine, pace)):
                 dues.append(due)
-            elif episode.columns and np.isnan(machine.remembered(DEVIATION, int(5 * pace))[:, episode.columns]).all():
+            elif (
+                episode.columns
+                and np.isnan(machine.remembered(DEVIATION, int(_DEAD_READINGS * pace))[:, episode.columns]).all()
+            ):
                 machine.guards["stirred"][episode.columns] = machine.rows  # a dead sensor shows no recovery
                 dues.append(episode.due(machine, pace))
             else:

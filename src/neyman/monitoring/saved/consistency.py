@@ -4,19 +4,19 @@ import numpy as np
 
 from neyman.monitoring.baseline.deviations import SENSOR, SLOT
 from neyman.monitoring.baseline.innovations import COLUMN
-from neyman.monitoring.channels import Channels
 from neyman.monitoring.evidence.scores import SCORE, feature_count
-from neyman.monitoring.machine import Rule
-from neyman.monitoring.normal import Normal
+from neyman.monitoring.learning.normal import Normal
+from neyman.monitoring.logs.channels import Channels
 from neyman.monitoring.rule.envelopes import ENVELOPE, SIGNALS
 from neyman.monitoring.rule.guards import GUARD
 from neyman.monitoring.rule.health import CLOCK, HEALTH
 from neyman.monitoring.rule.statistic import ALTERNATIVE, FADING, MEMBER
+from neyman.monitoring.streams.machine import Rule
 
 
 def is_consistent(channels: Channels, normals: dict[str, Normal], rule: Rule) -> bool:
     width, statistic = len(channels.names), rule.statistic
-    alternatives, fading, members = statistic.arrays
+    alternatives, fading, members, _ = statistic.definition
     features = rule.learned.width if rule.learned else feature_count(width, len(rule.pairs))
     ranges = [
         *((alternatives[name], 0, features) for name in ("at_x", "at_y", "at_present")),
@@ -39,7 +39,7 @@ def is_consistent(channels: Channels, normals: dict[str, Normal], rule: Rule) ->
 
 def _fits(normal: Normal, width: int, channels: Channels) -> bool:
     dynamics, each = normal.dynamics, (width,)
-    given = sum(len(channels.statuses.get(name, [name])) for name in channels.given)
+    given = len(channels.given_names)
     forms = [
         (normal.health, HEALTH, each),
         (normal.clocks, CLOCK, (1,)),

@@ -5,19 +5,21 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import takewhile
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from neyman.data.describing.clocks import readings_of
 from neyman.data.joining import as_text
 from neyman.data.spellings import SERIAL_DAYS, TIME_NAMES, are_durations, are_times, as_seconds
 from neyman.data.table import Table
 from neyman.errors import NeymanError
-from neyman.monitoring.baseline.season import DAY, WEEK
 
+Timestamps: TypeAlias = "ArrayLike | Sequence[object]"
+HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
 _UNITS = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "second": 1.0, "m": 60.0, "min": 60.0, "minute": 60.0, "h": 3600.0}
 _UNITS |= {"hour": 3600.0, "d": DAY, "day": DAY, "w": WEEK, "week": WEEK, "y": 365.25 * DAY, "year": 365.25 * DAY}
 _ADVERBS = {"hourly": "h", "daily": "d", "weekly": "w", "yearly": "y"}
@@ -115,7 +117,7 @@ class Times:
         readings = readings_of(stamps) if stamps.dtype == object else {}
         return replace(self, spelling=min(readings, key=lambda key: _unrest(_since_1970(readings[key])), default=None))
 
-    def second(self, stamp: Any) -> float:
+    def second(self, stamp: object) -> float:
         """Of one stamp; NaN unless it is a number, a time, ISO 8601 or a time of day."""
         if isinstance(stamp, str):
             with suppress(ValueError):
@@ -129,7 +131,7 @@ class Times:
             if isinstance(stamp, int | float | np.integer | np.floating) and not isinstance(stamp, np.timedelta64):
                 plain = float(stamp) * (self.unit or 1.0) if math.isfinite(stamp) else np.nan
                 return float(self.seconds(np.array([stamp], float))[0]) if self.digits else plain
-            return float(_since_1970(np.asarray(stamp if isinstance(stamp, np.generic) else np.datetime64(stamp))))
+            return float(_since_1970(np.asarray(stamp, None if isinstance(stamp, np.generic) else "M8")))
         return np.nan
 
     def are_in_seconds(self, table: Table) -> bool:
@@ -141,7 +143,16 @@ class Times:
         return own.dtype == object and are_durations(own) and are_times(own)
 
 
-def given_stamps(timestamps: Any, rows: int) -> np.ndarray:
+def label_as_time(label: object) -> object:
+    """The label of a row in pandas, if it is plainly a time; else None."""
+    if hasattr(label, "to_timestamp"):
+        return label.to_timestamp()
+    if isinstance(label, int | float | np.integer | np.floating):
+        return label if _epoch_unit(float(label)) else None
+    return label if isinstance(label, datetime | timedelta) or (isinstance(label, str) and are_times([label])) else None
+
+
+def given_stamps(timestamps: Timestamps, rows: int) -> np.ndarray:
     stamps = np.asarray(timestamps, None if hasattr(timestamps, "dtype") else object)
     if stamps.shape != (rows,):
         raise NeymanError(f"There are {rows:,} rows, but the timestamps have the shape {stamps.shape}.")
@@ -181,13 +192,16 @@ def _spaced(column: np.ndarray, first: int) -> np.ndarray:
 def _unit_of(times: np.ndarray, name: str) -> float | None:
     """As the size of a time since 1970 shows it, or the name does, as in time_s or t [min]."""
     typical, step = (float(np.median(own)) if len(own) else 0.0 for own in (times, np.diff(times)))
-    for unit in (1.0, 1e-3, 1e-6, 1e-9):
-        if _EPOCH_SECONDS[0] < typical * unit < _EPOCH_SECONDS[1]:
-            return unit
+    if unit := _epoch_unit(typical):
+        return unit
     named = duration([*re.findall("[a-z]+", name.casefold()), ""][-2:][0])
     # A step of minutes or hours is no round decimal of a day, as one of plain seconds would be.
     serial = "date" in name.casefold() or (step < 1 and not math.isclose(1000 * step, round(1000 * step), abs_tol=1e-4))
     return named or (DAY if serial and SERIAL_DAYS[0] <= typical <= SERIAL_DAYS[1] else None)
+
+
+def _epoch_unit(time: float) -> float | None:
+    return next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if _EPOCH_SECONDS[0] < time * unit < _EPOCH_SECONDS[1]), None)
 
 
 def _since_1970(times: np.ndarray) -> np.ndarray:

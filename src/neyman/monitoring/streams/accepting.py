@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from neyman.monitoring.baseline.expectation import Expectation
 from neyman.monitoring.baseline.innovations import DOUBT, VALUE
-from neyman.monitoring.episodes import Episode
-from neyman.monitoring.machine import REMEMBERED_ROWS, Machine
-from neyman.monitoring.normal import trust_after
+from neyman.monitoring.learning.normal import trust_after
 from neyman.monitoring.rule.envelopes import ENDLESS, READING
-from neyman.monitoring.step import DEVIATION
+from neyman.monitoring.streams.episodes import Episode
+from neyman.monitoring.streams.expectation import Expectation
+from neyman.monitoring.streams.machine import REMEMBERED_ROWS, Machine
+from neyman.monitoring.streams.step import DEVIATION
 
 _LEAST_READINGS = 50  # they give the level to a seventh of the spread
+# The rest are judgements. Each weighs alarms for what was accepted against deafness to what was not.
 _NEWEST_READINGS = 8
 _LEAST_STRAIN = 0.2  # of the kind that crossed most, for another kind to be part of the change
 _SMALL_SHIFT = 0.5  # spreads
