@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING
 
 from neyman.errors import NeymanError, silenced, warn
 from neyman.parallel import in_threads, serial_libraries
@@ -19,15 +19,13 @@ if TYPE_CHECKING:
     from distributed import Client, Future
     from distributed.deploy import Cluster
 
-SchedulerLike: TypeAlias = "Client | Cluster | str | os.PathLike[str]"
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+type SchedulerLike = Client | Cluster | str | os.PathLike[str]
 _SECONDS_TO_CONNECT = 10
-_client: ContextVar["Client | None"] = ContextVar("client", default=None)
+_client: ContextVar[Client | None] = ContextVar("client", default=None)
 
 
 @contextmanager
-def on_cluster(scheduler: "SchedulerLike | None") -> Iterator[None]:
+def on_cluster(scheduler: SchedulerLike | None) -> Iterator[None]:
     """Inside this block, the stack's members and folds, GLRT refits, and scoring over files run on a Dask cluster.
 
     Parameters
@@ -55,7 +53,9 @@ def has_cluster() -> bool:
     return _client.get() is not None
 
 
-def spread(function: Callable[[Item], Result], items: Iterable[Item], threads: bool = True) -> Iterator[Result]:
+def spread[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], threads: bool = True
+) -> Iterator[Result]:
     """`map`, on the cluster or else on this machine's cores; without `threads`, for a function that uses them all.
 
     The function travels once, with all that it holds. So large data belong in it, and not in the items.
@@ -65,7 +65,7 @@ def spread(function: Callable[[Item], Result], items: Iterable[Item], threads: b
     return in_threads(function, items) if threads else map(function, items)
 
 
-def _connected(scheduler: SchedulerLike, stack: ExitStack) -> "Client":
+def _connected(scheduler: SchedulerLike, stack: ExitStack) -> Client:
     from importlib.metadata import version
 
     try:
@@ -93,13 +93,15 @@ def _connected(scheduler: SchedulerLike, stack: ExitStack) -> "Client":
     return client
 
 
-def _on_workers(client: "Client", function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def _on_workers[Item, Result](
+    client: Client, function: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """The function is a task's result and not scattered, so the scheduler can make it again if its worker dies."""
     import cloudpickle
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 
-    def outcome(future: "Future[bytes]") -> Result:
+    def outcome(future: Future[bytes]) -> Result:
         result, messages = pickle.loads(future.result())
         for message in messages:
             warn(message)
@@ -119,11 +121,11 @@ def _on_workers(client: "Client", function: Callable[[Item], Result], items: Ite
             yield outcome(pending.popleft())
     except KilledWorker:
         raise OSError("Workers kept dying on one job. They may need more memory.") from None
-    except (CancelledError, CommClosedError):
+    except CancelledError, CommClosedError:
         raise OSError("The Dask scheduler was lost, or cancelled the work.") from None
 
 
-def _job(function: Callable[[Item], Result], item: bytes) -> bytes:
+def _job[Item, Result](function: Callable[[Item], Result], item: bytes) -> bytes:
     import cloudpickle
     from threadpoolctl import threadpool_limits
 

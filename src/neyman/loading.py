@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from neyman.model.model import Model
     from neyman.monitoring.detector import Detector
 
+type Loaded = Model | Test | Detector
 
-def load(path: str | os.PathLike[str]) -> "Model | Test | Detector":
+
+def load(path: str | os.PathLike[str]) -> Loaded:
     """The Model, Test or Detector that was saved at `path`. No code from the file is run.
 
     Parameters

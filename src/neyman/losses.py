@@ -56,11 +56,11 @@ class Loss(ABC):
         """The raw output as log r, or as a score with the sign of log r."""
         return s
 
-    def with_authors_output(self) -> "Loss":
+    def with_authors_output(self) -> Loss:
         """The same loss behind the authors' output unit, which differs from ours for the power losses alone."""
         return self
 
-    def tempered(self) -> "Loss":
+    def tempered(self) -> Loss:
         """The same loss until a slope reaches 30; past that, both slopes are scaled down together.
 
         This changes g alone, so the optimum stays at log r. Without it a sample's loss has no lower bound
@@ -69,7 +69,7 @@ class Loss(ABC):
         return _Tempered(self) if self.estimates_ratio else self
 
     @staticmethod
-    def power(alpha: float) -> "Loss":
+    def power(alpha: float) -> Loss:
         """φ = z^(2+α)/(2+α) and ψ = −z^(1+α)/(1+α), with z = r.
 
         Parameters
@@ -80,12 +80,12 @@ class Loss(ABC):
         return _Power(_finite(alpha))
 
     @staticmethod
-    def mean_square() -> "Loss":
+    def mean_square() -> Loss:
         """φ = z²/2 and ψ = −z, with z = r."""
         return _Power(0.0)
 
     @staticmethod
-    def exponential(alpha: float = 0.5) -> "Loss":
+    def exponential(alpha: float = 0.5) -> Loss:
         """φ = e^((1−α)z)/(1−α) and ψ = e^(−αz)/α, with z = log r.
 
         Parameters
@@ -96,22 +96,22 @@ class Loss(ABC):
         return _Exponential(_finite(alpha))
 
     @staticmethod
-    def cross_entropy() -> "Loss":
+    def cross_entropy() -> Loss:
         """φ = −log(1−z) and ψ = −log z, with z = r/(1+r)."""
         return _CrossEntropy()
 
     @staticmethod
-    def hinge() -> "Loss":
+    def hinge() -> Loss:
         """φ = max(1+z, 0) and ψ = max(1−z, 0)."""
         return _Hinge()
 
     @staticmethod
-    def linear() -> "Loss":
+    def linear() -> Loss:
         """φ = z and ψ = −z, with z = tanh s."""
         return _Linear()
 
     @staticmethod
-    def design(omega: Callable[[float], float], rho: Callable[[float], float]) -> "Loss":
+    def design(omega: Callable[[float], float], rho: Callable[[float], float]) -> Loss:
         """The loss whose optimum is ω(r).
 
         Parameters
@@ -256,7 +256,7 @@ class _Tempered(Loss):
         return steepest * xp.exp(xp.minimum(s, 0)), -steepest * xp.exp(xp.minimum(-s, 0))
 
 
-def as_loss(loss: "Loss | str") -> Loss:
+def as_loss(loss: Loss | str) -> Loss:
     """A loss from its name, as in "hinge", "exponential" or "power(-0.5)"."""
     if isinstance(loss, Loss):
         return loss
@@ -300,7 +300,7 @@ def _tabulate_log_g(omega: Callable[[float], float], rho: Callable[[float], floa
         def at(point: float) -> float:
             try:
                 return float(function(point))
-            except (ArithmeticError, TypeError, ValueError):
+            except ArithmeticError, TypeError, ValueError:
                 return np.nan
 
         return np.array([at(point) for point in points])

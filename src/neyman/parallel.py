@@ -10,18 +10,16 @@ from contextvars import ContextVar
 from functools import cache
 from itertools import islice
 from threading import get_ident
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from neyman.errors import NeymanError, require_count
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _BLAS_VARIABLES = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _FIRST_PROCESS = os.getpid()
-_held_pools: ContextVar["ThreadpoolController | None"] = ContextVar("held_pools", default=None)
+_held_pools: ContextVar[ThreadpoolController | None] = ContextVar("held_pools", default=None)
 _at_work: set[int] = set()  # the threads that are in a job of `in_threads`
 
 
@@ -64,7 +62,9 @@ def cores() -> int:
     return 1 if most == 1 else min(most, _visible_cores(), _granted_cores())
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 16) -> Iterator[Result]:
+def in_threads[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 16
+) -> Iterator[Result]:
     """`map`, with one thread for each core. At most `ahead` results for each thread wait to be taken."""
     items = iter(items)
     first = list(islice(items, 2))
@@ -132,7 +132,7 @@ def is_forked() -> bool:
     return os.getpid() != _FIRST_PROCESS or (is_child and multiprocessing.get_start_method(allow_none=True) == "fork")
 
 
-def _hold(pools: "ThreadpoolController | None") -> None:
+def _hold(pools: ThreadpoolController | None) -> None:
     """OpenMP's limit belongs to a thread, so a new one has to set it again."""
     if pools:
         _held_pools.set(pools)

@@ -210,7 +210,7 @@ def computed(node, row):
 def test_integers_are_exact_under_the_precedence_of_cpp(node, i, u):
     try:
         expected = computed(node, {"i": i, "u": u})
-    except (ZeroDivisionError, OverflowError):
+    except ZeroDivisionError, OverflowError:
         return
     table = table_of(i=np.array([i], np.int64), u=np.array([u], np.uint64))
     assert passing(table, f"({printed(node)}) == {expected}") and passing(table, f"({printed(node)}) != {expected + 1}")

@@ -160,6 +160,6 @@ def test_a_learned_increment_is_the_log_ratio_given_the_past(rng):
         return Windows.of([signal.lfilter([1], [1, -memory], rng.normal(size=20_000))[:, None]], 1)
 
     before, after = windows(0), windows(0.6)
-    increment = fit_increment(before, after, fit_autoregression(before, 0), 1, {"learner": "quadratic", "group": False})
+    increment = fit_increment(before, after, fit_autoregression(before, 0), 1, {"learner": "quadratic"})
     now, past = before.flat.T
     assert np.abs(increment(before.flat, 2) - stats.norm.logpdf(now, 0.6 * past) + stats.norm.logpdf(now)).mean() < 0.04

@@ -60,7 +60,7 @@ class Reading:
     quote: str | None = None
     """The mark around a text file's fields, if it is not "; or none."""
 
-    def files(self, paths: Sequence[str], learning: bool = False) -> "ny.Files":
+    def files(self, paths: Sequence[str], learning: bool = False) -> ny.Files:
         if not paths:
             raise NeymanError("Give a file of rows, after the model.")
         if not all("=" in definition for definition in self.define or ()):
@@ -69,7 +69,7 @@ class Reading:
         options = cast("FileOptions", asdict(self) | {"define": define, "held_out": not learning})
         return ny.Files(list(paths), **options)
 
-    def table(self, path: str, learning: bool = False) -> "Table":
+    def table(self, path: str, learning: bool = False) -> Table:
         return self.files([path], learning).table()
 
 
@@ -109,11 +109,11 @@ class Classes:
         self,
         paths: Sequence[str],
         reading: Reading,
-        choices: "Choices",
-        model: "ny.Model | None" = None,
+        choices: Choices,
+        model: ny.Model | None = None,
         also: Sequence[str | None] = (),
         draw: tuple[int | None, int] | None = None,
-    ) -> "ny.Description":
+    ) -> ny.Description:
         """The rows to learn from; or given a model, those to judge it by.
 
         `also` names further columns to read. `draw` has the most rows and the seed, to take a part of large files.
@@ -172,12 +172,12 @@ class Learning:
             "include": [*(self.include or ()), *(self.protect or ())],
         }
 
-    def options(self, table: "Table") -> "LearnerOptions":
+    def options(self, table: Table) -> LearnerOptions:
         """The other keywords of `ny.fit`, as far as they were given."""
         learner = self.chosen(table)
         return {**self.shared()} if learner is None else {**self.shared(), "learner": learner}
 
-    def shared(self) -> "LearningOptions":
+    def shared(self) -> LearningOptions:
         """Those that every learner takes."""
         given: LearningOptions = {"seed": self.seed}
         if self.missing is not None:
@@ -186,7 +186,7 @@ class Learning:
             given["effort"] = self.effort
         return given
 
-    def chosen(self, table: "Table") -> "LearnerLike":
+    def chosen(self, table: Table) -> LearnerLike:
         """None for the default."""
         settings = dict(map(_setting, self.set or ()))
         flattening = {
@@ -215,5 +215,5 @@ def _setting(text: str) -> tuple[str, object]:
         raise NeymanError(f"--set takes NAME=VALUE, not {text!r}.")
     try:
         return name, ast.literal_eval(value)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return name, value

@@ -19,7 +19,7 @@ _MOST_DRAWN = 500_000
 
 
 def check_outputs(
-    inputs: Sequence["PathLike | Place"],
+    inputs: Sequence[PathLike | Place],
     table: Path | None = None,
     saved: Path | None = None,
     report: Path | None = None,
@@ -39,10 +39,10 @@ class Tally:
     name: str
     rows: int = 0
     total: float = 0.0
-    drawn: list["np.ndarray"] = field(default_factory=list)
+    drawn: list[np.ndarray] = field(default_factory=list)
     _stride: int = 1
 
-    def counting(self, pieces: Iterable["RowResults"]) -> Iterator["RowResults"]:
+    def counting(self, pieces: Iterable[RowResults]) -> Iterator[RowResults]:
         for piece in pieces:
             values = piece.results[self.name]
             self.rows, self.total = self.rows + len(values), self.total + float(values.sum())
@@ -53,8 +53,8 @@ class Tally:
 
 
 def deliver(
-    pieces: Iterable["RowResults"],
-    files: "Files",
+    pieces: Iterable[RowResults],
+    files: Files,
     output: Path | None,
     as_json: bool,
     ending: Callable[[], tuple[Mapping[str, object], object]],

@@ -89,7 +89,7 @@ def test(
 
 
 def _apply(
-    saved: "ny.Test", files: Sequence[str], reading: Reading, output: Path | None, report: Path | None, as_json: bool
+    saved: ny.Test, files: Sequence[str], reading: Reading, output: Path | None, report: Path | None, as_json: bool
 ) -> None:
     from neyman.inference.applying import scored, tested
 

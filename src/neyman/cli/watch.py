@@ -171,11 +171,11 @@ def _named(fault: str) -> tuple[str, str]:
     return (name, path) if equals and not Path(fault).exists() else (Path(fault).stem, fault)
 
 
-def _tables(paths: list[str], reading: Reading) -> list["Table"]:
+def _tables(paths: list[str], reading: Reading) -> list[Table]:
     return [file.table() for file in reading.files(paths, learning=True).each()]
 
 
-def _loaded(path: Path) -> "ny.Detector":
+def _loaded(path: Path) -> ny.Detector:
     if not isinstance(saved := ny.load(path), ny.Detector):
         raise NeymanError(f"{path} is not a detector. Fit one with `neyman watch --before`.")
     return saved

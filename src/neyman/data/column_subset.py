@@ -25,30 +25,30 @@ class ColumnSubset:
     compared: frozenset[str] = frozenset()  # with a text in quotes, so that even fractions must keep their spelling
 
     @classmethod
-    def only(cls, names: Iterable[object], text: Iterable[str] = ()) -> "ColumnSubset":
+    def only(cls, names: Iterable[object], text: Iterable[str] = ()) -> ColumnSubset:
         return cls(frozenset()).with_text(text).plus(names)
 
-    def plus(self, names: Iterable[object]) -> "ColumnSubset":
+    def plus(self, names: Iterable[object]) -> ColumnSubset:
         """Anything but a name or a position, such as None or an array of weights, adds nothing."""
         more = {_folded(str(name)) for name in names if isinstance(name, str | int)}
         return self if self.needed is None else replace(self, needed=self.needed | more)
 
-    def plus_listed(self, items: Iterable[str]) -> "ColumnSubset":
+    def plus_listed(self, items: Iterable[str]) -> ColumnSubset:
         """Each item may be several names, separated by commas."""
         return self.plus(name for item in items for name in item.split(","))
 
-    def with_text(self, names: Iterable[str]) -> "ColumnSubset":
+    def with_text(self, names: Iterable[str]) -> ColumnSubset:
         return replace(self, text=self.text | set(map(_folded, names)))
 
-    def perhaps(self, names: Iterable[str | None]) -> "ColumnSubset":
+    def perhaps(self, names: Iterable[str | None]) -> ColumnSubset:
         return replace(self, derived=self.derived | {_folded(name) for name in names if name})
 
-    def computing(self, definitions: Mapping[str, str], cut: str | None = None) -> "ColumnSubset":
+    def computing(self, definitions: Mapping[str, str], cut: str | None = None) -> ColumnSubset:
         texts = [*definitions.values(), cut or ""]
         used = [name for text in texts for name in names_in(text)]
         return replace(self.plus(used).comparing(texts), derived=self.derived | set(map(_folded, definitions)))
 
-    def comparing(self, expressions: Iterable[object]) -> "ColumnSubset":
+    def comparing(self, expressions: Iterable[object]) -> ColumnSubset:
         names = (name for text in expressions if isinstance(text, str) for name in compared_with_text(text))
         return replace(self, compared=self.compared | set(map(_folded, names)))
 

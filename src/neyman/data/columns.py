@@ -61,7 +61,7 @@ def from_columns(
     return with_lists(table, Jagged(frozenset(lists), lists.__getitem__), rows) if lists else table
 
 
-def from_arrow(source: "pa.Table | pa.RecordBatch", origin: str, is_text: IsText) -> Table:
+def from_arrow(source: pa.Table | pa.RecordBatch, origin: str, is_text: IsText) -> Table:
     """An Arrow table or batch. A pandas index that has a name is no feature, and one that has none is no column."""
     index = [own for own in (source.schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(own, str)]
     kept = [(name, own) for name, own in zip(source.schema.names, source.columns) if name[:14] != "__index_level_"]
@@ -102,7 +102,7 @@ def positional_names(count: int, origin: str) -> list[str]:
     return [f"x{position}" for position in range(count)]
 
 
-def _leaves(name: str, values: object, origin: str) -> Iterator[tuple[str, "Leaf"]]:
+def _leaves(name: str, values: object, origin: str) -> Iterator[tuple[str, Leaf]]:
     if (
         isinstance(values, np.ndarray)
         and values.ndim == 1

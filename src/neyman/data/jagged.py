@@ -27,7 +27,7 @@ class Lists(NamedTuple):
     def sums(self) -> np.ndarray:
         return np.bincount(np.repeat(np.arange(len(self.counts)), self.counts), self.values, len(self.counts))
 
-    def take(self, rows: np.ndarray) -> "Lists":
+    def take(self, rows: np.ndarray) -> Lists:
         counts, starts = self.counts[rows], starts_of(self.counts)[rows]
         positions = np.repeat(starts - starts_of(counts), counts) + np.arange(counts.sum())
         return Lists(counts, self.values[positions])
@@ -47,16 +47,16 @@ class Jagged:
             self._loaded[name] = self._fresh(name)
         return self._loaded[name]
 
-    def take(self, rows: np.ndarray) -> "Jagged":
+    def take(self, rows: np.ndarray) -> Jagged:
         loaded = {name: lists.take(rows) for name, lists in self._loaded.items()}
         return Jagged(self.names, self.load, rows if self.rows is None else self.rows[rows], loaded)
 
-    def plus(self, name: str, lists: Lists) -> "Jagged":
+    def plus(self, name: str, lists: Lists) -> Jagged:
         """With a derived column, which is held since no file has it."""
         return Jagged(self.names | {name}, self.load, self.rows, {**self._loaded, name: lists})
 
     @classmethod
-    def joined(cls, parts: Sequence["Jagged"]) -> "Jagged":
+    def joined(cls, parts: Sequence[Jagged]) -> Jagged:
         return cls(frozenset.intersection(*(part.names for part in parts)), partial(_joined, parts))
 
     def _fresh(self, name: str) -> Lists:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import TypeAlias, cast
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from neyman.data.arrow import in_one_piece, strings, to_numpy
 from neyman.data.jagged import Lists
 from neyman.data.spellings import spelled
 
-Leaf: TypeAlias = np.ndarray | pa.Array | Lists | None  # an Arrow array holds text; None cannot be read
+type Leaf = np.ndarray | pa.Array | Lists | None  # an Arrow array holds text; None cannot be read
 _LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
 
 

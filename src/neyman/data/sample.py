@@ -31,7 +31,7 @@ class Sample:
     drawn_from: DrawnFrom | None = None
 
     @classmethod
-    def of(cls, table: Table) -> "Sample":
+    def of(cls, table: Table) -> Sample:
         return cls(table, np.ones(len(table)))
 
     def __len__(self) -> int:
@@ -48,14 +48,14 @@ class Sample:
             return []
         return [own for name in factors_in(self.weight_column) if (own := self.table.find(name))]
 
-    def take(self, rows: np.ndarray | slice) -> "Sample":
+    def take(self, rows: np.ndarray | slice) -> Sample:
         return replace(self, table=self.table.take(rows), weights=self.weights[rows])
 
 
 def real_numbers(values: object) -> np.ndarray | None:
     try:
         return None if (array := np.asarray(values)).dtype.kind == "c" else array.astype(float, copy=False)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
 
 

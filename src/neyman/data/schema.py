@@ -44,7 +44,7 @@ class Schema:
         }
 
     @classmethod
-    def from_record(cls, record: SchemaRecord) -> "Schema":
+    def from_record(cls, record: SchemaRecord) -> Schema:
         return cls(record["columns"], record["text"], record["unnamed_width"], record["definitions"])
 
     @property

@@ -80,7 +80,7 @@ class Table:
             raise NeymanError(f"{self.origin} has no column {branch!r} with a list in each row.")
         return self.jagged[branch if branch in self.jagged.names else branch.partition(".")[0]]
 
-    def take(self, rows: np.ndarray | slice) -> "Table":
+    def take(self, rows: np.ndarray | slice) -> Table:
         chosen = np.arange(len(self))[rows]
         matrix = None if self.matrix is None else self.matrix[rows]
         rows = rows if isinstance(rows, slice) else chosen  # positions are faster than a mask
@@ -94,7 +94,7 @@ class Table:
             jagged=self.jagged and self.jagged.take(chosen),
         )
 
-    def where(self, chosen: np.ndarray) -> "Table":
+    def where(self, chosen: np.ndarray) -> Table:
         """The rows that a mask chooses, with no copy if that is all of them."""
         return self if chosen.all() else self.take(chosen)
 

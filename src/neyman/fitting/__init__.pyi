@@ -6,6 +6,7 @@ from .options import FitKeywords as FitKeywords
 from .options import FitOptions as FitOptions
 from .options import KeywordsBesideSeed as KeywordsBesideSeed
 from .options import LearnerLike as LearnerLike
+from .options import LearnerOptions as LearnerOptions
 from .options import LearningOptions as LearningOptions
 from .options import split_options as split_options
 from .out_of_fold import cross_fit_described as cross_fit_described

@@ -1,6 +1,6 @@
 """The keywords of a fit, for procedures that pass them on."""
 
-from typing import TYPE_CHECKING, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices, GroupLike
@@ -10,7 +10,7 @@ from neyman.hints import ColumnNames
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
-LearnerLike: TypeAlias = "BaseEstimator | str | None"  # ours are estimators too
+type LearnerLike = BaseEstimator | str | None  # ours are estimators too
 
 
 class LearningOptions(TypedDict, total=False):
@@ -19,10 +19,13 @@ class LearningOptions(TypedDict, total=False):
     seed: int
 
 
-class FitOptions(LearningOptions, total=False):
+class LearnerOptions(LearningOptions, total=False):
+    learner: LearnerLike
+
+
+class FitOptions(LearnerOptions, total=False):
     """Those of `fit_described`."""
 
-    learner: LearnerLike
     event: str | None
     folds: int
 

@@ -51,7 +51,7 @@ def compare(
     h1: SampleLike,
     weights0: WeightsLike = None,
     weights1: WeightsLike = None,
-    learners: "Sequence[LearnerLike] | LearnerLike" = None,
+    learners: Sequence[LearnerLike] | LearnerLike = None,
     seed: int = 0,
     **fit_options: Unpack[KeywordsBesideSeed],
 ) -> Ranking:
@@ -81,7 +81,7 @@ def compare(
 
 
 def compare_described(
-    described: Description, learners: "Sequence[LearnerLike] | LearnerLike" = None, **options: Unpack[FitOptions]
+    described: Description, learners: Sequence[LearnerLike] | LearnerLike = None, **options: Unpack[FitOptions]
 ) -> Ranking:
     """Any learner among the options is passed over."""
     held_rows = described.units.positions(described.y, np.random.default_rng([options.get("seed", 0), 2])) < _HELD

@@ -39,7 +39,7 @@ class NegativeShrinkage:
         return replace(model, graph=graph, summary=model.summary | {"damps_negative_rows": True})
 
 
-def fit_shrinkage(described: Description, options: "fitting.LearningOptions") -> NegativeShrinkage | None:
+def fit_shrinkage(described: Description, options: fitting.LearningOptions) -> NegativeShrinkage | None:
     """None where no rows cancel that much; and where the target is the same rows, which then cancel alike."""
     source = described.samples[0]
     rows = [np.flatnonzero(sign * source.weights > 0) for sign in (1, -1)]

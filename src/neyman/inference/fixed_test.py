@@ -153,7 +153,7 @@ class Test:
         write_archive(path, self.model.saveable_graph(), {"kind": "test", **self.model.record(), "test": test})
 
     @classmethod
-    def from_record(cls, model: Model, test: TestRecord) -> "Test":
+    def from_record(cls, model: Model, test: TestRecord) -> Test:
         null = NullLaw(test["block"], test["threshold"], test["knots"], test["pvalues"], test["ceiling"])
         return cls(model, null, test["alpha"], test["confidence"], test["power"], test["held_out_rows"])
 
@@ -244,7 +244,7 @@ def build_test(
     block: int = 1,
     *,
     model: Model | None = None,
-    **options: "Unpack[fitting.FitOptions]",
+    **options: Unpack[fitting.FitOptions],
 ) -> Test:
     require_probability("alpha", alpha)
     require_probability("confidence", confidence)

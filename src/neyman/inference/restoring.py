@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
 
 from neyman.errors import NeymanError
 from neyman.inference.fixed_test import Test
@@ -11,7 +10,7 @@ from neyman.model.archive import read_archive
 from neyman.model.model import Model
 from neyman.model.records import SavedModel, SavedTest
 
-ModelLike: TypeAlias = Model | Test | str | os.PathLike[str]
+type ModelLike = Model | Test | str | os.PathLike[str]
 
 
 @contextmanager

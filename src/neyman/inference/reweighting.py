@@ -169,7 +169,7 @@ def reweight(
     group: GroupLike = None,
     counts: bool | None = None,
     cap: float | None = None,
-    learner: "fitting.LearnerLike" = None,
+    learner: fitting.LearnerLike = None,
     effort: str = "normal",
     seed: int = 0,
     columns: ColumnNames | None = None,

@@ -117,19 +117,19 @@ class Files:
     def paths(self) -> list[Place]:
         return [place for group in self._groups for place in group]
 
-    def holding_out(self, holdout: Holdout) -> "Files":
+    def holding_out(self, holdout: Holdout) -> Files:
         other = copy(self)
         other._held_whole, other.fitted_cut = holdout, None
         return other
 
-    def as_fitted(self, known: Remembered) -> "Files":
+    def as_fitted(self, known: Remembered) -> Files:
         """With a model's cut, unless there is one already, and with its way of holding rows out."""
         other = self.holding_out(known.holdout)
         other.fitted_cut = known.cut if self.cut is None else None
         other.fitted_definitions = known.schema.definitions
         return other
 
-    def live(self, watched: Schema, follow: bool = False) -> "Files":
+    def live(self, watched: Schema, follow: bool = False) -> Files:
         """Lines are given as they arrive, and a bad one is a row of missing values."""
         other = copy(self)
         other._watched = watched
@@ -176,11 +176,11 @@ class Files:
                         used &= self._held_whole.held(table, numbers, self.holdout) == self._held_out
                     yield table, used
 
-    def each(self) -> list["Files"]:
+    def each(self) -> list[Files]:
         """Each file by itself."""
         return [self._narrowed([place]) for place in self.paths]
 
-    def shares(self, subset: ColumnSubset) -> list["Files"]:
+    def shares(self, subset: ColumnSubset) -> list[Files]:
         """Parts that another machine can read, with the same result. A holdout counts rows through a whole glob."""
         parts = [self._narrowed(group) for group in self._groups] if self.holdout else self.each()
         with closing(self.pieces(subset)) as pieces:
@@ -189,7 +189,7 @@ class Files:
             part._groups, part._first = [[place.absolute() for place in part.paths]], first
         return parts
 
-    def _narrowed(self, places: list[Place]) -> "Files":
+    def _narrowed(self, places: list[Place]) -> Files:
         narrow = copy(self)
         narrow._groups, narrow.origin = [places], str(places[0])
         return narrow

@@ -15,7 +15,7 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 class Growing(io.FileIO):
     """At its end it waits for more. It ends once it has been cut short, or another file has taken its name."""
 
-    def readinto(self, buffer: "WriteableBuffer") -> int:
+    def readinto(self, buffer: WriteableBuffer) -> int:
         while True:
             replaced = self._is_replaced()  # asked first, so that no last line is lost
             if (count := super().readinto(buffer)) or replaced:

@@ -39,7 +39,7 @@ class Place:
     def is_pipe(self) -> bool:
         return self.path.is_fifo() if self.path else self.address == STANDARD_INPUT
 
-    def absolute(self) -> "Place":
+    def absolute(self) -> Place:
         return replace(self, address=str(self.path.absolute())) if self.path else self
 
     def partitions(self, needed: Container[str]) -> dict[str, str]:
@@ -93,7 +93,7 @@ def shown(address: PathLike) -> str:
 
 
 @contextmanager
-def reaching(url: str) -> Iterator[tuple["AbstractFileSystem", str]]:
+def reaching(url: str) -> Iterator[tuple[AbstractFileSystem, str]]:
     """The file system of a URL, and its path there."""
     import fsspec
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias, Unpack, cast
+from typing import TYPE_CHECKING, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     import uproot
     from narwhals.typing import IntoFrame
 
-FilesLike: TypeAlias = Files | PathLike | Sequence[PathLike]
-SampleLike: TypeAlias = "ArrayLike | IntoFrame | Mapping[str, ArrayLike] | FilesLike | Table | Sample"
-WeightsLike: TypeAlias = ArrayLike | str | None  # an array, a column or an expression; False for none
+type FilesLike = Files | PathLike | Sequence[PathLike]
+type SampleLike = ArrayLike | IntoFrame | Mapping[str, ArrayLike] | FilesLike | Table | Sample
+type WeightsLike = ArrayLike | str | None  # an array, a column or an expression; False for none
 
 
 def as_table(source: SampleLike, role: str = "the input", subset: ColumnSubset = ALL) -> Table:

@@ -61,7 +61,7 @@ class _Spooled:
     types: dict[str, np.dtype]
 
     @classmethod
-    def of(cls, pieces: Iterable[Columns], spool: IO[bytes]) -> "_Spooled":
+    def of(cls, pieces: Iterable[Columns], spool: IO[bytes]) -> _Spooled:
         sizes, seen = [], dict[str, list[np.ndarray]]()
         for columns in pieces:
             sizes.append(len(next(iter(columns.values()))))
@@ -145,7 +145,7 @@ _WRITERS = {".parquet": _write_parquet, ".npy": _write_numpy, ".root": _write_ro
 TABLE_SUFFIXES = (*_DELIMITERS, *_WRITERS)
 
 
-def _arrow_table(columns: Columns, nan_is_null: bool = True) -> "pa.Table":
+def _arrow_table(columns: Columns, nan_is_null: bool = True) -> pa.Table:
     import pyarrow as pa
 
     from neyman.data.arrow import from_numpy

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -12,16 +12,14 @@ from neyman.parallel import in_threads
 from neyman.progress import progress
 
 NO_FOLD = FOLDS  # it has no rows, so a fit without it is a fit to all
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 
 class Map(Protocol):
-    def __call__(self, function: Callable[[int], Result], folds: Iterable[int], /) -> Iterable[Result]: ...
+    def __call__[Result](self, function: Callable[[int], Result], folds: Iterable[int], /) -> Iterable[Result]: ...
 
 
 @dataclass(frozen=True)
-class CrossFit(Generic[Part]):
+class CrossFit[Part]:
     parts: dict[int, Part]  # by the fold that each left out
     held_out: np.ndarray
     variance: np.ndarray  # at the task's probe rows
@@ -30,7 +28,7 @@ class CrossFit(Generic[Part]):
         return Fit(forward, self.held_out, is_log_ratio, self.variance)
 
 
-def cross_fit(
+def cross_fit[Part](
     task: Task,
     fit_without: Callable[[int], Part],
     score: Callable[[Part, np.ndarray], np.ndarray],
@@ -62,7 +60,7 @@ def cross_fit_forward(task: Task, fit_without: Callable[[int], Forward], is_log_
     return crossed.fit(crossed.parts[NO_FOLD], is_log_ratio)
 
 
-def side_by_side(function: Callable[[int], Result], folds: Iterable[int]) -> Iterator[Result]:
+def side_by_side[Result](function: Callable[[int], Result], folds: Iterable[int]) -> Iterator[Result]:
     """A `Map` on threads that shows progress, for a learner that has the machine to itself."""
     with progress("Fitting folds", len(folds := list(folds)), "folds") as bar:
         for result in in_threads(function, folds):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeAlias, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import numpy as np
 from scipy import special
@@ -62,7 +62,7 @@ class Task:
     spare: float = 1.0  # the weights suit the feature with the fewest independent values; the best bears this much more
 
     @classmethod
-    def of(cls, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, seed: int, **facts: Unpack[Facts]) -> "Task":
+    def of(cls, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, seed: int, **facts: Unpack[Facts]) -> Task:
         """Labels may be truth values. Negative weights may pass through, but only on their way to `made_positive`."""
         classes = max(int(labels.max(initial=0)) + 1, 2)
         task = cls(
@@ -77,16 +77,16 @@ class Task:
             raise ValueError(f"A ratio has two classes, and this task has {self.classes}. Take a pair of them.")
         return self.labels == 1
 
-    def pair(self, h0: int, h1: int) -> "Task":
+    def pair(self, h0: int, h1: int) -> Task:
         """The task of f_h1 / f_h0. Each row keeps its fold, so the pairs' held-out scores can be compared."""
         both = self.take((self.labels == h0) | (self.labels == h1))
         return replace(both, labels=(both.labels == h1).astype(np.uint8), classes=2)
 
-    def take(self, rows: np.ndarray) -> "Task":
+    def take(self, rows: np.ndarray) -> Task:
         taken = {name: getattr(self, name)[rows] for name in ("x", "labels", "weights", "position")}
         return replace(self, **taken, units=self.units.take(rows))
 
-    def with_features(self, features: Sequence[int] | np.ndarray) -> "Task":
+    def with_features(self, features: Sequence[int] | np.ndarray) -> Task:
         """Only these, which come in rising order."""
         return replace(
             self,
@@ -99,24 +99,24 @@ class Task:
             pixels=False,
         )
 
-    def reweighted(self, weights: np.ndarray) -> "Task":
+    def reweighted(self, weights: np.ndarray) -> Task:
         scaled = np.empty(len(weights))
         for side in (self.labels == k for k in range(self.classes)):
             scaled[side] = weights[side] / weights[side].sum() * effective_size(weights[side])
         return replace(self, weights=scaled, spare=1.0)
 
-    def without_features(self) -> "Task":
+    def without_features(self) -> Task:
         """For work on scores alone, so that taking rows copies little."""
         return replace(self, x=self.x[:, :0])
 
-    def repositioned(self) -> "Task":
+    def repositioned(self) -> Task:
         return replace(self, position=self.units.positions(self.labels, np.random.default_rng(self.seed)))
 
     @cached_property
     def fold(self) -> np.ndarray:
         return (self.position * FOLDS).astype(np.int8)
 
-    def without_fold(self, fold: int) -> "Task":
+    def without_fold(self, fold: int) -> Task:
         return self.take(self.fold != fold)
 
     def sample_rows(self, most: int) -> np.ndarray:
@@ -133,7 +133,7 @@ class Task:
             limits[k] = max(np.partition(own, quota)[quota], np.nextafter(own.min(), 1))  # one unit at least
         return np.flatnonzero(draw < limits[self.labels])
 
-    def subsample(self, most: int) -> "Task":
+    def subsample(self, most: int) -> Task:
         """Of dependent rows, a few are nearly independent of each other, so each weighs more than it did."""
         if len(self.labels) <= most:
             return self
@@ -184,7 +184,7 @@ class Task:
         miss = self.y - chance
         return self.weights * miss, self.weights * (chance * (1 - chance) + np.square(miss * miss) / 8 + 1e-12)
 
-    def counting_units(self) -> "Task":
+    def counting_units(self) -> Task:
         """With weights that sum to the number of independent rows that would be as precise."""
         if self.units.independent:
             return self
@@ -219,7 +219,7 @@ class Task:
         apart = max(np.log2(1 + np.ptp(means) ** 2 / (2 * spreads.sum())) / 2, 1)
         return float(self.units.variance((2 * side - 1) * shares * centred) / (spreads @ (1 / totals)) / apart)
 
-    def judging(self, scores: np.ndarray) -> "Task":
+    def judging(self, scores: np.ndarray) -> Task:
         """With weights that suit these scores."""
         if self.units.independent:
             return self
@@ -228,11 +228,11 @@ class Task:
             self if np.isnan(inflation) else self.scaled(min(1 / inflation, max(self.spare, 1 / self.weights.mean())))
         )
 
-    def scaled(self, factor: float) -> "Task":
+    def scaled(self, factor: float) -> Task:
         return self if factor == 1 else replace(self, weights=self.weights * factor, spare=self.spare / factor)
 
     @property
-    def sharpened(self) -> "Task":
+    def sharpened(self) -> Task:
         """For a learner that held-out units keep in check, or that weighs each feature by its own `inflation`."""
         return self.scaled(self.spare)
 
@@ -251,7 +251,7 @@ class Fit:
     credence: float = 1.0  # the chance that the score is more than luck
 
 
-Learn: TypeAlias = Callable[[Task], Fit]
+type Learn = Callable[[Task], Fit]
 
 
 def _levels(features: np.ndarray, rows: np.ndarray | slice) -> Iterator[np.ndarray]:

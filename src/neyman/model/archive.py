@@ -40,7 +40,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[bytes, Saved]:
     try:
         record = json.loads(metadata[_RECORD])
         newer = record["format"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise NeymanError(f"{path} is damaged: its metadata cannot be read.") from None
     if newer:
         raise NeymanError(f"{path} has format {record['format']}, newer than {FORMAT_VERSION}. Upgrade neyman.")

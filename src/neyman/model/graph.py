@@ -30,7 +30,7 @@ def inputs_of(schema: Schema) -> dict[str, Tensor]:
     return {"x": argument("x", np.float64, len(schema.numeric)), "text": argument("text", object, len(schema.text))}
 
 
-def inlined(graph: "onnx.GraphProto", x: AnyArray, result: int) -> AnyArray:
+def inlined(graph: onnx.GraphProto, x: AnyArray, result: int) -> AnyArray:
     """One output of another ONNX graph, whose only input is x. It is a forward pass for the graph alone."""
     assert isinstance(x, Tensor)
     return cast(AnyArray, Tensor("Result", (Tensor("Inline", (x,), {"graph": graph}),), result=result))
@@ -97,7 +97,7 @@ def serialize(outputs: Mapping[str, Tensor], width: int | None = None) -> bytes:
     ).SerializeToString()
 
 
-def _prefixed(graph: "onnx.GraphProto", prefix: str) -> GraphProto:
+def _prefixed(graph: onnx.GraphProto, prefix: str) -> GraphProto:
     from onnx.compose import add_prefix_graph
 
     return GraphProto.FromString(add_prefix_graph(graph, prefix).SerializeToString())

@@ -144,7 +144,7 @@ class Model:
         return {**self.schema.record(), "settings": self.settings, "summary": self.summary}
 
     @classmethod
-    def from_record(cls, graph: bytes, record: ModelRecord) -> "Model":
+    def from_record(cls, graph: bytes, record: ModelRecord) -> Model:
         return cls(graph, Schema.from_record(record), record["settings"], record["summary"])
 
     def __repr__(self) -> str:

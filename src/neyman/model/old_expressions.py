@@ -69,7 +69,7 @@ def translated(text: str) -> str:
         source = re.sub(r"""`[^`]+`|"[^"]*"|'[^']*'|&&|\|\||!(?!=)""", as_python, text).strip()
         reals = _may_give_minus_zero(tree := ast.parse(source, mode="eval").body)
         return written(tree)
-    except (SyntaxError, TypeError, ValueError, KeyError, OverflowError, RecursionError, MemoryError):
+    except SyntaxError, TypeError, ValueError, KeyError, OverflowError, RecursionError, MemoryError:
         raise NeymanError(f"The saved expression {text!r:.200} cannot be read. Fit the model again.") from None
 
 

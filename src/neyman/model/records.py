@@ -1,15 +1,15 @@
 """The JSON that is saved beside a graph. docs/format.md describes it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NotRequired, TypeAlias, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from neyman.data.describing.recorded import DescribedRecord
 from neyman.data.overlap import Sketch
 from neyman.data.schema import SchemaRecord
 from neyman.hints import Json
 
-TableRow: TypeAlias = Mapping[str, float | str | None]
-Tables: TypeAlias = Mapping[str, Sequence[TableRow]]  # each title's rows
+type TableRow = Mapping[str, float | str | None]
+type Tables = Mapping[str, Sequence[TableRow]]  # each title's rows
 
 
 class Settings(TypedDict):
@@ -110,4 +110,4 @@ class SavedDetector(SchemaRecord, _Versioned):
     detector: Mapping[str, object]
 
 
-Saved: TypeAlias = SavedModel | SavedTest | SavedDetector
+type Saved = SavedModel | SavedTest | SavedDetector

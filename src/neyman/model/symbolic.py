@@ -9,14 +9,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from types import ModuleType
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from neyman.hints import Operand
 
-Value: TypeAlias = "Tensor | Operand"
+type Value = Tensor | Operand
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +23,7 @@ class Tensor:
     """A node of the graph, which computes as a `hints.Array` does."""
 
     operator: str
-    inputs: tuple["Tensor | np.ndarray", ...] = ()
+    inputs: tuple[Tensor | np.ndarray, ...] = ()
     attributes: Mapping[str, object] = field(default_factory=dict)
     dtype: DTypeLike = np.float32  # which constants that meet this tensor are cast to
     domain: str = ""
@@ -35,38 +34,38 @@ class Tensor:
     def __array_namespace__(self) -> ModuleType:
         return import_module(__name__)
 
-    def __add__(self, other: Value) -> "Tensor":
+    def __add__(self, other: Value) -> Tensor:
         return apply("Add", self, other)
 
-    def __sub__(self, other: Value) -> "Tensor":
+    def __sub__(self, other: Value) -> Tensor:
         return apply("Sub", self, other)
 
-    def __rsub__(self, other: Value) -> "Tensor":
+    def __rsub__(self, other: Value) -> Tensor:
         return apply("Sub", other, self)
 
-    def __mul__(self, other: Value) -> "Tensor":
+    def __mul__(self, other: Value) -> Tensor:
         return apply("Mul", self, other)
 
-    def __truediv__(self, other: Value) -> "Tensor":
+    def __truediv__(self, other: Value) -> Tensor:
         return apply("Div", self, other)
 
-    def __matmul__(self, other: Value) -> "Tensor":
+    def __matmul__(self, other: Value) -> Tensor:
         return apply("MatMul", self, other)
 
-    def __rmatmul__(self, other: Value) -> "Tensor":
+    def __rmatmul__(self, other: Value) -> Tensor:
         return apply("MatMul", other, self)
 
     @property
-    def T(self) -> "Tensor":
+    def T(self) -> Tensor:
         return apply("Transpose", self, perm=[1, 0])
 
-    def __gt__(self, other: Value) -> "Tensor":  # type: ignore[misc]  # NumPy defers, as said above
+    def __gt__(self, other: Value) -> Tensor:  # type: ignore[misc]  # NumPy defers, as said above
         return apply("Greater", self, other)
 
-    def __lt__(self, other: Value) -> "Tensor":  # type: ignore[misc]  # NumPy defers, as said above
+    def __lt__(self, other: Value) -> Tensor:  # type: ignore[misc]  # NumPy defers, as said above
         return apply("Less", self, other)
 
-    def __neg__(self) -> "Tensor":
+    def __neg__(self) -> Tensor:
         return apply("Neg", self)
 
     __radd__ = __add__

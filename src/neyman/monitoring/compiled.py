@@ -1,18 +1,15 @@
 """What the compiled steps share. Each works in place on arrays of records, which are all of a stream's state."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
 
 import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 _FAST_MATH = {"reassoc", "contract"}
 
 
-def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def compiled[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """To machine code, on first use, and kept on disk. Sums may be reordered; NaN keeps its meaning."""
     try:
         return numba.njit(function, nogil=True, error_model="numpy", fastmath=_FAST_MATH, cache=True)
@@ -20,7 +17,7 @@ def compiled(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
         return numba.njit(function, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
 
 
-def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def inlined[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A part of a compiled step."""
     return numba.njit(function, forceinline=True, error_model="numpy", fastmath=_FAST_MATH)
 

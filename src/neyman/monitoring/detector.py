@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from neyman.data.sample import real_numbers
 from neyman.errors import NeymanError, require_number
 from neyman.io.sources import SampleLike
+from neyman.model.records import SavedDetector
 from neyman.monitoring.alarms import Alarm
 from neyman.monitoring.logs.channels import Rows, machine_name
 from neyman.monitoring.logs.recordings import as_log
@@ -19,9 +20,6 @@ from neyman.monitoring.logs.times import Timestamps, given_stamps, label_as_time
 from neyman.monitoring.streams.expectation import Expectation
 from neyman.monitoring.streams.fleet import Fleet
 from neyman.text import aligned, listing, printable
-
-if TYPE_CHECKING:
-    from neyman.model.records import SavedDetector
 
 _NOTHING_GIVEN, _NO_TIME = np.zeros((1, 0)), np.full(1, np.nan)
 
@@ -75,7 +73,7 @@ class Detector(Fleet):
             stream.machine.streams["threshold"] = value
 
     def update(
-        self, row: "ArrayLike | Sequence[object] | Mapping[str, object]", timestamp: object = None
+        self, row: ArrayLike | Sequence[object] | Mapping[str, object], timestamp: object = None
     ) -> Alarm | None:
         """Take one row, and give its alarm if it raises one.
 
@@ -115,7 +113,7 @@ class Detector(Fleet):
         self.rows_seen, self.statistic = self.rows_seen + 1, path.item()
         return events[-1] if events and events[-1].event == "alarm" else None
 
-    def scan(self, rows: SampleLike, timestamps: "Timestamps | None" = None) -> list[Alarm]:
+    def scan(self, rows: SampleLike, timestamps: Timestamps | None = None) -> list[Alarm]:
         """Take many rows, and give their alarms.
 
         Parameters
@@ -127,7 +125,7 @@ class Detector(Fleet):
         """
         return self.trace(rows, timestamps)[0]
 
-    def events(self, rows: SampleLike, timestamps: "Timestamps | None" = None) -> list[Alarm]:
+    def events(self, rows: SampleLike, timestamps: Timestamps | None = None) -> list[Alarm]:
         """The alarms, and also an event "cleared" where a fault has ended.
 
         Parameters
@@ -137,7 +135,7 @@ class Detector(Fleet):
         """
         return self._of(rows, timestamps)[0]
 
-    def trace(self, rows: SampleLike, timestamps: "Timestamps | None" = None) -> tuple[list[Alarm], np.ndarray]:
+    def trace(self, rows: SampleLike, timestamps: Timestamps | None = None) -> tuple[list[Alarm], np.ndarray]:
         """The alarms, and also the statistic at each row.
 
         Parameters
@@ -198,7 +196,7 @@ class Detector(Fleet):
         save(self, path)
 
     @classmethod
-    def from_record(cls, graph: bytes, record: "SavedDetector", origin: object) -> Self:
+    def from_record(cls, graph: bytes, record: SavedDetector, origin: object) -> Self:
         from neyman.monitoring.saved.saving import load
 
         return load(cls, graph, record, origin)
@@ -224,7 +222,7 @@ class Detector(Fleet):
         notes = (f"Note: {printable(note)}" for note in summary["notes"])
         return "\n".join(["Change detector", aligned([row for row in rows if row[1] != ""]), *notes])
 
-    def _of(self, source: SampleLike, timestamps: "Timestamps | None") -> tuple[list[Alarm], np.ndarray]:
+    def _of(self, source: SampleLike, timestamps: Timestamps | None) -> tuple[list[Alarm], np.ndarray]:
         """Rows that cannot be read leave the stream as it was."""
         if not len(table := self.schema.completed(as_log(source, "the stream"))):
             return [], np.empty(0)

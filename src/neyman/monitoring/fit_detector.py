@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neyman.data.describing.choices import Choices
 from neyman.errors import NeymanError, require_count, require_number, require_seed, warn
+from neyman.fitting import LearnerLike, LearnerOptions
 from neyman.hints import ColumnNames
 from neyman.monitoring.baseline.dynamics import HeldOut
 from neyman.monitoring.baseline.innovations import unknown_past
@@ -33,9 +33,6 @@ from neyman.parallel import serial_libraries
 from neyman.progress import progress
 from neyman.text import listing
 
-if TYPE_CHECKING:
-    from neyman.fitting import FitKeywords, LearnerLike
-
 MAX_ORDER = 50
 MAX_MACHINES = 20_000
 _LEAST_FAULT_ROWS = 25  # five in each held-out stretch
@@ -47,7 +44,7 @@ _DELAY_STEPS, _DELAY_RUNS = 256, 200  # so many runs give a mean delay to 7% or 
 @serial_libraries()
 def fit_detector(
     before: Recordings,
-    after: "Recordings | Mapping[str, Recordings] | None" = None,
+    after: Recordings | Mapping[str, Recordings] | None = None,
     order: int | str = "auto",
     false_alarm_period: Length = 1000,
     *,
@@ -59,7 +56,7 @@ def fit_detector(
     include: ColumnNames = (),
     missing: float | None = None,
     rule: str = DEFAULT_RULE,
-    learner: "LearnerLike" = None,
+    learner: LearnerLike = None,
     effort: str = "quick",
     seed: int = 0,
 ) -> Detector:
@@ -130,8 +127,7 @@ def fit_detector(
     if fault_tables:
         quiet = [_filled(own, normal) for normal, held_out in machines.values() for own in held_out.deviations]
         faults = {name: _fault(name, log_of(own, channels), normals, fixed) for name, own in fault_tables.items()}
-        # No groups, since stretches of time are held out here.
-        options: FitKeywords = {"learner": learner, "effort": effort, "seed": seed, "group": False}
+        options: LearnerOptions = {"learner": learner, "effort": effort, "seed": seed}
         joint = max((own.joint for _, own in machines.values() if own.joint), key=lambda own: own.order, default=None)
         design = for_known_faults(quiet, faults, joint, fixed, period, rule, options)
     else:

@@ -24,7 +24,7 @@ _WORK_OVER_SAVING = 10  # a large state is saved less often
 _REMEMBERED_FILES = 100
 _ROWS_AT_ONCE = 2**17
 _LAST_BYTES = 4096
-Pieces = Generator[tuple[Table, Rows], None, None]
+Pieces = Generator[tuple[Table, Rows]]
 
 
 class Watch:

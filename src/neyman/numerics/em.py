@@ -37,7 +37,7 @@ class Mixture:
     degrees: float = np.inf
     one_scatter: bool = False
 
-    def tied(self) -> "Mixture":
+    def tied(self) -> Mixture:
         return replace(self, one_scatter=True)
 
     @cached_property

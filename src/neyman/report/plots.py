@@ -58,7 +58,7 @@ def roc(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], ax: Axes | None = N
 def score_distributions(
     samples: Mapping[str, tuple[np.ndarray, np.ndarray]],
     ax: Axes | None = None,
-    training: Sequence["TrainingScores"] = (),
+    training: Sequence[TrainingScores] = (),
     bins: int = 50,
 ) -> Axes:
     """`samples` maps a label to log-ratios and weights. `training` is a model's `summary["training_scores"]`."""
@@ -76,7 +76,7 @@ def score_distributions(
     return ax
 
 
-def learning_curves(curves: "LearningCurves", ax: Axes | None = None) -> Axes:
+def learning_curves(curves: LearningCurves, ax: Axes | None = None) -> Axes:
     """`curves` is a model's `summary["learning_curves"]`."""
     ax = ax or new_axes()
     for losses, label in ((curves["training"], "one training batch"), (curves["held_out"], "held-out rows")):
@@ -87,7 +87,7 @@ def learning_curves(curves: "LearningCurves", ax: Axes | None = None) -> Axes:
     return ax
 
 
-def null_distribution(result: "GlrtResult", ax: Axes | None = None) -> Axes:
+def null_distribution(result: GlrtResult, ax: Axes | None = None) -> Axes:
     """A GLRT's statistic among those of its permutations."""
     ax = ax or new_axes()
     ax.hist(result.null, 40, color="0.6", label="permutations")
@@ -123,7 +123,7 @@ def principal_components(
     return ax
 
 
-def excess(result: "GlrtResult", ax: Axes | None = None) -> Axes:
+def excess(result: GlrtResult, ax: Axes | None = None) -> Axes:
     """A GLRT's regions of excess, on the principal components of the columns that drive it."""
     both = result.comparison
     x = both.x[
@@ -155,7 +155,7 @@ def significance(h0: tuple[np.ndarray, np.ndarray], h1: tuple[np.ndarray, np.nda
     return ax
 
 
-def rejection_against_flatness(model: "Model", ax: Axes | None = None) -> Axes:
+def rejection_against_flatness(model: Model, ax: Axes | None = None) -> Axes:
     """For a model from `ny.Decorrelated`: what each strength gives, at 50% efficiency."""
     ax, table = ax or new_axes(), model.summary["tables"]["Flatness at 50% efficiency"]
     for rows, style, label in (

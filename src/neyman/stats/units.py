@@ -37,7 +37,7 @@ class Units:
     def independent(self) -> bool:
         return self.ids is None
 
-    def take(self, rows: np.ndarray | slice) -> "Units":
+    def take(self, rows: np.ndarray | slice) -> Units:
         arrays = {name: getattr(self, name) for name in ("ids", "clock", "pairs", "periods")}
         return replace(self, **{name: own[rows] for name, own in arrays.items() if own is not None})
 
@@ -95,7 +95,7 @@ class Units:
         clock = np.full(len(first), np.nan) if self.clock is None else self.clock[first]
         return _spread(np.where(shared, classes, labels[first]), (*each, classes), clock, self.arranged, rng)[unit]
 
-    def for_classes(self, labels: np.ndarray) -> "Units":
+    def for_classes(self, labels: np.ndarray) -> Units:
         """For other classes of one sample's rows. A class that lies in too few units to fill the folds ignores them."""
         enough = min(self.count(labels), self.count(~labels)) >= _ENOUGH_UNITS
         return replace(self, pairs=None, twins=False) if enough else Units()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,7 @@ from neyman.data.table import Table
 from neyman.errors import NeymanError, require_count, require_switch
 from neyman.hints import ColumnNames
 
-GroupLike: TypeAlias = ColumnNames | tuple[ArrayLike, ArrayLike] | bool | None
+type GroupLike = ColumnNames | tuple[ArrayLike, ArrayLike] | bool | None
 _LISTS = ("columns", "exclude", "include")
 
 
@@ -59,7 +58,7 @@ class Choices:
     def subset(self) -> ColumnSubset:
         return ColumnSubset() if self.columns is None else ColumnSubset.only(())
 
-    def named_in(self, first: Table, second: Table) -> "Choices":
+    def named_in(self, first: Table, second: Table) -> Choices:
         """With one column to an item."""
 
         def apart(items: list[str | int]) -> list[str]:

@@ -116,17 +116,17 @@ class Description:
             place[:] = features.pop(name)
         return numbers.T, texts.T
 
-    def take(self, rows: np.ndarray) -> "Description":
+    def take(self, rows: np.ndarray) -> Description:
         """The rows of a mask, as if they had been given so."""
         first, second = (side.take(own) for side, own in zip(self.samples, np.split(rows, [len(self.samples[0])])))
         return self.of_rows((first, second), rows)
 
-    def of_rows(self, samples: tuple[Sample, Sample], rows: np.ndarray) -> "Description":
+    def of_rows(self, samples: tuple[Sample, Sample], rows: np.ndarray) -> Description:
         """For two samples that are made of these rows."""
         grouping, own = replace(self.grouping, units=self.units.take(rows)), np.arange(sum(map(len, samples)))
         return replace(self, samples=samples, given=samples, grouping=grouping, stand_ins=own, changes=("", ""))
 
-    def with_copies(self) -> "Description":
+    def with_copies(self) -> Description:
         """The rows as they were given, with each set of copies in one unit."""
         rows, units = self.stand_ins, self.units
         if any(self.counted) or len(rows) == len(self.y):
@@ -137,7 +137,7 @@ class Description:
         whole = replace(self, grouping=replace(self.grouping, units=units, dependent=(True, True)))
         return whole.of_rows((first, second), np.arange(len(rows)))
 
-    def with_weights(self, side: int, weights: np.ndarray) -> "Description":
+    def with_weights(self, side: int, weights: np.ndarray) -> Description:
         first, second = (replace(own, weights=weights) if k == side else own for k, own in enumerate(self.samples))
         return replace(self, samples=(first, second))
 

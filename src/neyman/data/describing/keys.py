@@ -283,7 +283,7 @@ def _is_numbering(column: np.ndarray, y: np.ndarray) -> bool:
         values, counts = np.unique(part[~np.isnan(part)], return_counts=True)
         if len(values) < LEAST_GROUPS or (values % 1).any() or _YEARS[0] < values[0] < values[-1] < _YEARS[1]:
             return False
-        fifths = [own.mean() for own in np.array_split(counts, 5)]
+        fifths = [float(own.mean()) for own in np.array_split(counts, 5)]
         return 2 * len(values) > float(values[-1]) - float(values[0]) and max(fifths) < _EVEN_FILL * min(fifths)
 
     starts = np.nanmin(column)

@@ -41,12 +41,12 @@ class Order:
     slowest: str = ""  # the column with the longest memory
 
     @classmethod
-    def of_stretches(cls, length: int) -> "Order":
+    def of_stretches(cls, length: int) -> Order:
         """With the memory that gives stretches of this length. Correlations e^(−lag/T) have a design effect near 2T."""
         return cls(memory=length / STRETCH, effect=2 * length / STRETCH)
 
     @classmethod
-    def as_if_in_time(cls, size: float) -> "Order":
+    def as_if_in_time(cls, size: float) -> Order:
         """With the design effect of groups of so many equal rows."""
         return cls(memory=size / 2, effect=size)
 
@@ -71,10 +71,10 @@ class _Series:
             some = some / (np.linalg.norm(some, axis=1, keepdims=True) + 1e-30)
             z = scales.z.sum(axis=1, keepdims=True) / (np.linalg.norm(some @ some.T) + 1e-30)
             leading = scales.z[z.argmax()] >= np.median(scales.z[z.argmax()])
-            means = (own[:, leading].mean(axis=1, keepdims=True) for own in (scales.correlation, scales.inflation))
-            memory, effect = replace(scales, z=z, **dict(zip(("correlation", "inflation"), means))).memory(
-                self.critical
+            correlation, inflation = (
+                own[:, leading].mean(axis=1, keepdims=True) for own in (scales.correlation, scales.inflation)
             )
+            memory, effect = replace(scales, z=z, correlation=correlation, inflation=inflation).memory(self.critical)
         memory = memory * (effect >= least_effect)
         return Order("", None, float(memory.max()), float(effect.max()), self.names[memory.argmax()])
 

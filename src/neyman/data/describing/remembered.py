@@ -24,13 +24,13 @@ class Remembered:
     holdout: Holdout
 
     @classmethod
-    def of(cls, schema: Schema, summary: DescribedRecord) -> "Remembered":
+    def of(cls, schema: Schema, summary: DescribedRecord) -> Remembered:
         own, (side0, side1) = summary["description"], summary["samples"]
         cut = FittedCut(Typed(own["cut"]), schema.definitions) if own["cut"] else None
         first, second = (side["weight_column"] and Typed(side["weight_column"]) for side in (side0, side1))
         return cls(schema, (first, second), own["group"], own["counts"], cut, Holdout(**own["holdout"]))
 
-    def with_cut(self, cut: object) -> "Remembered":
+    def with_cut(self, cut: object) -> Remembered:
         """Another expression, or False for none. None keeps the fit's."""
         if not (cut is None or cut is False or isinstance(cut, str)):
             raise NeymanError(f"cut takes an expression as text, or False for none; not {cut!r:.80}.")

@@ -28,12 +28,12 @@ class Node:
     kind: str  # a key of OPERATIONS; or literal, name, quoted, or chain (of comparisons)
     start: int  # in the text, with any parentheses around it
     end: int
-    operands: tuple["Node", ...] = ()
+    operands: tuple[Node, ...] = ()
     literal: float | str | None = None
     name: str = ""  # of a column
     signs: tuple[str, ...] = ()  # of a chain
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """Each node after its operands. A long sum is a deep tree, so this does not recurse."""
         order, waiting = [], [self]
         while waiting:

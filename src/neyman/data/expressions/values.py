@@ -30,7 +30,7 @@ class Value(NamedTuple):
     times: np.ndarray | None = None  # a column of times with their unit, which `data` lacks
 
     @classmethod
-    def of(cls, column: np.ndarray, counts: np.ndarray | None = None) -> "Value":
+    def of(cls, column: np.ndarray, counts: np.ndarray | None = None) -> Value:
         kind = column.dtype.kind
         if kind in "mM":
             return cls(column.astype(np.int64), counts, np.isnat(column), times=column if kind == "M" else None)
@@ -48,7 +48,7 @@ class Value(NamedTuple):
             return np.isnan(self.data)
         return np.zeros(len(self.data), bool) if self.gaps is None else self.gaps
 
-    def without(self, gaps: np.ndarray) -> "Value":
+    def without(self, gaps: np.ndarray) -> Value:
         """With these values missing too."""
         if not gaps.any():
             return self
@@ -56,7 +56,7 @@ class Value(NamedTuple):
             return self._replace(gaps=self.missing | gaps)
         return Value(np.where(gaps, np.nan, self.reals()), self.counts)
 
-    def at(self, places: np.ndarray, counts: np.ndarray | None) -> "Value":
+    def at(self, places: np.ndarray, counts: np.ndarray | None) -> Value:
         return Value(self.data[places], counts, None if self.gaps is None else self.gaps[places], self.is_text)
 
     def reals(self) -> np.ndarray:
@@ -70,7 +70,7 @@ class Value(NamedTuple):
         """A missing value is not true."""
         return self.data if self.data.dtype == bool and self.gaps is None else np.abs(self.reals()) > 0
 
-    def truncated(self) -> "Value":
+    def truncated(self) -> Value:
         if self.is_integer:
             return self
         gaps = ~(np.abs(reals := self.reals()) < float(EXACT_END))

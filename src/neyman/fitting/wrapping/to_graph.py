@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 
 from neyman.errors import NeymanError
 from neyman.hints import AnyArray, Forward
+from neyman.learners.linear.line import Line
 from neyman.learners.trees.boosters import trees_of
 from neyman.learners.trees.fitted_trees import log_odds
 from neyman.model.graph import OPSETS, inlined
@@ -28,7 +29,9 @@ def score_of(classifier: BaseEstimator, x: np.ndarray) -> np.ndarray:
 
 
 def converted(classifier: BaseEstimator, x: np.ndarray) -> Forward:
-    """XGBoost and LightGBM by their trees, and the rest by skl2onnx. The caller checks the result."""
+    """XGBoost and LightGBM by their trees, linear models by their slopes, and the rest by skl2onnx.
+
+    The caller checks the result."""
     if hasattr(classifier, "get_booster"):
         if not np.isnan(classifier.missing):
             raise NeymanError(f"Its trees treat {classifier.missing} as missing.")
@@ -38,6 +41,8 @@ def converted(classifier: BaseEstimator, x: np.ndarray) -> Forward:
     if hasattr(classifier, "booster_"):
         trees = list(trees_of(classifier.booster_.model_to_string()))
         return lambda z: sum_of_trees(z, trees)
+    if hasattr(classifier, "coef_") and hasattr(classifier, "decision_function"):
+        return Line(np.ravel(classifier.coef_), float(np.ravel(classifier.intercept_)[0]), np.arange(x.shape[1]))
     skl2onnx, raw = _skl2onnx(), hasattr(classifier, "decision_function")
     options = {"zipmap": False} | ({"raw_scores": True} if raw else {})
     try:

@@ -30,11 +30,11 @@ class Side:
     sizes: np.ndarray
 
     @classmethod
-    def single(cls, rows: np.ndarray) -> "Side":
+    def single(cls, rows: np.ndarray) -> Side:
         return cls(rows, np.ones(len(rows), int))
 
     @classmethod
-    def grouped(cls, rows: np.ndarray, ids: np.ndarray, rng: np.random.Generator) -> "Side":
+    def grouped(cls, rows: np.ndarray, ids: np.ndarray, rng: np.random.Generator) -> Side:
         """In the order of the ids, with each unit's rows in random order."""
         rows = rng.permutation(rows)
         return cls(rows[np.argsort(ids[rows], kind="stable")], np.unique(ids[rows], return_counts=True)[1])
@@ -42,7 +42,7 @@ class Side:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def take(self, units: np.ndarray, most: np.ndarray | int = _MOST_ROWS_IN_A_UNIT) -> "Side":
+    def take(self, units: np.ndarray, most: np.ndarray | int = _MOST_ROWS_IN_A_UNIT) -> Side:
         """These units, each with its first so many rows."""
         starts, sizes = (np.cumsum(self.sizes) - self.sizes)[units], np.minimum(self.sizes[units], most)
         return Side(self.rows[np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())], sizes)
@@ -58,7 +58,7 @@ class Design:
     notes: list[str] = field(default_factory=list)
     weights: np.ndarray | None = None  # of the reference's units, where they differ
 
-    def of_equal_weights(self, rng: np.random.Generator) -> "Design":
+    def of_equal_weights(self, rng: np.random.Generator) -> Design:
         assert self.weights is not None
         return Design(self.reference.take(np.flatnonzero(_thinned(self.weights, self.weights.max(), rng))), self.sample)
 
@@ -103,7 +103,7 @@ def too_few_stretches(described: Description) -> str:
 def is_one_sample(described: Description) -> bool:
     """Whether nearly all tested rows are rows of the reference, so that only their weights can differ."""
     twins, y = described.units.pairs, described.y
-    return twins is not None and described.units.twins and np.isin(twins[y], twins[~y]).mean() >= _NEARLY_ALL
+    return twins is not None and described.units.twins and float(np.isin(twins[y], twins[~y]).mean()) >= _NEARLY_ALL
 
 
 def one_row_each(described: Description, rng: np.random.Generator, apart: float = 1) -> Design:

@@ -62,7 +62,7 @@ def by_views(
 def by_refits(
     both: Comparison,
     design: Design,
-    learner: "fitting.LearnerLike",
+    learner: fitting.LearnerLike,
     permutations: int,
     seed: int,
     rng: np.random.Generator,

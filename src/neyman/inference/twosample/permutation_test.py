@@ -42,7 +42,7 @@ def glrt(
     permutations: int = 999,
     block: int | None = None,
     level: float = 0.05,
-    learner: "fitting.LearnerLike" = None,
+    learner: fitting.LearnerLike = None,
     columns: ColumnNames | None = None,
     exclude: ColumnNames = (),
     include: ColumnNames = (),
@@ -120,7 +120,7 @@ def glrt_described(
     seed: int,
     permutations: int,
     level: float,
-    learner: "fitting.LearnerLike" = None,
+    learner: fitting.LearnerLike = None,
     missing: float | None = None,
 ) -> GlrtResult:
     rng = checked_generator(seed, permutations, level)

@@ -30,12 +30,12 @@ class Stratum:
     masses: np.ndarray | None = None
 
     @classmethod
-    def of(cls, x: np.ndarray, design: Design, bundled: bool, rng: np.random.Generator) -> "Stratum":
+    def of(cls, x: np.ndarray, design: Design, bundled: bool, rng: np.random.Generator) -> Stratum:
         sample, reference = design.sample, design.reference
         pooled = Side(np.r_[sample.rows, reference.rows], np.r_[sample.sizes, reference.sizes])
         # In random order, so that nothing chosen from the rows can depend on their labels.
         if design.paired:
-            order = rng.permuted(rng.permutation(len(sample))[:, None] + [0, len(sample)], axis=1).ravel()
+            order = rng.permuted(rng.permutation(len(sample))[:, None] + np.array([0, len(sample)]), axis=1).ravel()
         else:
             order = rng.permutation(len(pooled))
         pooled = pooled.take(order)
@@ -44,7 +44,7 @@ class Stratum:
         return cls(x[pooled.rows], order < len(sample), pooled.sizes, bundled, design.paired, masses)
 
     @classmethod
-    def of_rows(cls, x: np.ndarray, labels: np.ndarray, masses: np.ndarray | None = None) -> "Stratum":
+    def of_rows(cls, x: np.ndarray, labels: np.ndarray, masses: np.ndarray | None = None) -> Stratum:
         return cls(x, labels, np.ones(len(x), int), masses=masses)
 
     @property

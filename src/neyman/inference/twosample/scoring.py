@@ -38,7 +38,7 @@ class Sums:
     total: np.ndarray  # Σg over all units
     squares: np.ndarray  # Σg²; for pairs or weights, what takes its place in the variance
 
-    def __add__(self, other: "Sums") -> "Sums":
+    def __add__(self, other: Sums) -> Sums:
         return Sums(self.chosen + other.chosen, self.total + other.total, self.squares + other.squares)
 
 

@@ -27,7 +27,7 @@ def read_numpy(request: Request) -> Iterator[Table]:
         else:
             with loaded:
                 arrays = {name: loaded[name] for name in loaded if part not in loaded or name == part}
-    except (ValueError, EOFError, zipfile.BadZipFile):
+    except ValueError, EOFError, zipfile.BadZipFile:
         raise NeymanError(f"{request.place} is damaged, or holds pickled objects, which are never loaded.") from None
     yield from _pieces(arrays, request)
 
@@ -49,9 +49,7 @@ def read_hdf5(request: Request) -> Iterator[Table]:
         raise NeymanError(f"Cannot read {request.place} as HDF5: {error}") from None
 
 
-def _items(
-    item: "h5py.HLObject", name: str, above: tuple["h5py.HLObject", ...]
-) -> Iterator[tuple[str, "h5py.HLObject"]]:
+def _items(item: h5py.HLObject, name: str, above: tuple[h5py.HLObject, ...]) -> Iterator[tuple[str, h5py.HLObject]]:
     """Under each of its names, which h5py's own walk does not give for what is linked."""
     yield name, item
     for key, own in item.items() if hasattr(item, "items") and item not in above else ():
@@ -71,7 +69,7 @@ class _Mapped:
         return np.array(np.load(self._path, mmap_mode="r")[rows])
 
 
-def _pieces(arrays: Mapping[str, "np.ndarray | _Mapped | h5py.Dataset"], request: Request) -> Iterator[Table]:
+def _pieces(arrays: Mapping[str, np.ndarray | _Mapped | h5py.Dataset], request: Request) -> Iterator[Table]:
     path, part, subset = request.place, (request.place.part or "").strip("/"), request.subset
     inside = {name: array for name, array in arrays.items() if not part or f"{name}/".startswith(f"{part}/")}
     chosen = {name: array for name, array in inside.items() if array.shape}  # a lone number is a note, not a column
@@ -97,7 +95,7 @@ def _pieces(arrays: Mapping[str, "np.ndarray | _Mapped | h5py.Dataset"], request
         raise NeymanError(f"{path} holds no array of rows.")
 
 
-def _frame_pieces(group: "h5py.Group", path: str) -> Iterator[Table]:
+def _frame_pieces(group: h5py.Group, path: str) -> Iterator[Table]:
     """As `DataFrame.to_hdf` writes it by default: a 2-D block of columns for each type."""
     blocks = [name.removesuffix("_items") for name in group if name.endswith("_items")]
     values = [group[f"{block}_values"] for block in blocks]
@@ -114,7 +112,7 @@ def _frame_pieces(group: "h5py.Group", path: str) -> Iterator[Table]:
         yield from_columns(order, [columns[name] for name in order], path, order != list(range(len(order))))
 
 
-def _typed(block: "h5py.Dataset", rows: slice) -> np.ndarray:
+def _typed(block: h5py.Dataset, rows: slice) -> np.ndarray:
     """pandas stores times as whole numbers, and truths as bit fields, which HDF5 does not convert."""
     import h5py
 

@@ -90,7 +90,7 @@ def _opened(place: Place, path: Path | str) -> Iterator[uproot.ReadOnlyDirectory
 def _failing_clearly(path: Place) -> Iterator[None]:
     try:
         yield
-    except (NeymanError, MemoryError):
+    except NeymanError, MemoryError:
         raise
     except Exception as error:  # a damaged file fails in uproot or in any of its decompressors
         raise NeymanError(f"Cannot read {path} as a ROOT file: {' '.join(str(error).split())[:300]}") from None

@@ -29,7 +29,7 @@ class Dialect:
         require_switch("header", self.header)
         try:
             "".encode(self.codec)
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise NeymanError(f"There is no encoding {self.encoding!r:.80}. Try cp1252 or utf-16.") from None
 
     @property

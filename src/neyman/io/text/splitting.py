@@ -23,7 +23,7 @@ class Block(NamedTuple):
     lines: int
 
     @classmethod
-    def of(cls, text: str, above: int) -> "Block":
+    def of(cls, text: str, above: int) -> Block:
         return cls(text, above, text.count("\n"))
 
 
@@ -47,7 +47,7 @@ class Fields(NamedTuple):
     columns: list[pa.Array]
     lines: np.ndarray  # of each row, from 1
 
-    def where(self, kept: np.ndarray) -> "Fields":
+    def where(self, kept: np.ndarray) -> Fields:
         return self if kept.all() else Fields([own.filter(from_numpy(kept)) for own in self.columns], self.lines[kept])
 
 

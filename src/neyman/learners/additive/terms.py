@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from neyman.hints import AnyArray, Forward
 from neyman.learners.additive.axes import CELLS, Axis, Grid
 
-Key: TypeAlias = tuple[str, tuple[int, ...], int | None]
+type Key = tuple[str, tuple[int, ...], int | None]
 _ORDERS = np.arange(1, 41)
 # The prior spread of each cosine, from gentle curves to wiggly ones.
 SPECTRA = {

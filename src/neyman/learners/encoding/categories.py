@@ -49,7 +49,7 @@ class Categories:
             parts[0] = parts[0] + xp.astype(xp.equal(codes, -1.0), np.float32) * self.shares[: len(marked)]
         return parts if self.numbers is None else [*parts, xp.take(self.numbers, xp.astype(codes, np.int32), axis=0)]
 
-    def with_numbers(self, values: np.ndarray) -> "Categories":
+    def with_numbers(self, values: np.ndarray) -> Categories:
         return replace(self, numbers=values.astype(np.float32))
 
 

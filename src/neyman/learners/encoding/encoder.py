@@ -59,7 +59,7 @@ class Encoder:
         parts += [part for known in self.categories for part in known.features(texts)]
         return parts[0] if len(parts) == 1 else xp.concat(parts, axis=1)
 
-    def watchful(self, numbers: Sequence[int], texts: Sequence[int], seen: np.ndarray) -> "Encoder":
+    def watchful(self, numbers: Sequence[int], texts: Sequence[int], seen: np.ndarray) -> Encoder:
         """For rows unlike all those seen: in these columns, a change in a constant, a first gap or a new text shows."""
         taken = [*self.taken, *(j for j in numbers if j not in self.taken)]
         more = [fit_categories(seen, j, 1) for j in texts if all(known.column != j for known in self.categories)]
@@ -115,7 +115,7 @@ class Encoder:
         flagged = [names[j] for j in (*self.flag_missing, *self.flag_special)]
         return [*names, *flagged, *(schema.text[own.column] for own in self.categories for _ in own.feature_names(""))]
 
-    def restricted(self, features: Sequence[int] | np.ndarray) -> "Encoder":
+    def restricted(self, features: Sequence[int] | np.ndarray) -> Encoder:
         """For describing a subset of the features, which come in their own order."""
         return replace(self, numeric=[self.numeric[j] for j in features if j < len(self.numeric)])
 

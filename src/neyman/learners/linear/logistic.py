@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from scipy import linalg
@@ -15,7 +14,6 @@ INTERCEPT_VARIANCE = 100.0  # as good as flat: no sample shows an offset of 10 i
 _BLOCK = 4096  # rows whose design stays in the cache
 _ROWS_FOR_THREADS = 50_000  # fewer are done before threads have started
 _LEAST_REST = 0.05  # of the curvature, once a row or a fold is out; past that, one Newton step is no guide
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -24,10 +22,10 @@ class Regression:
     design: Callable[[slice], np.ndarray]  # (function, row) in float32, for those rows
 
     @classmethod
-    def on(cls, task: Task, design: np.ndarray) -> "Regression":
+    def on(cls, task: Task, design: np.ndarray) -> Regression:
         return cls(task, lambda rows: design[:, rows])
 
-    def by_block(self, function: Callable[[slice, np.ndarray], Result]) -> Iterator[Result]:
+    def by_block[Result](self, function: Callable[[slice, np.ndarray], Result]) -> Iterator[Result]:
         """In the order of the rows, so that sums do not depend on the threads."""
         blocks = (slice(start, start + _BLOCK) for start in range(0, len(self.task.y), _BLOCK))
         mapped = in_threads if len(self.task.y) > _ROWS_FOR_THREADS else map
@@ -53,7 +51,7 @@ class Regression:
         gram, response = np.zeros(()), np.zeros(())
         for own_gram, own_response in self.by_block(sums):
             gram, response = gram + own_gram, response + own_response
-        gram[np.diag_indices_from(gram)] *= 1 + 2e-6  # above the rounding of float32, so that it stays positive
+        gram[np.diag_indices(len(gram))] *= 1 + 2e-6  # above the rounding of float32, so that it stays positive
         return gram, response
 
     def solve(

@@ -1,6 +1,6 @@
 """What the training loop needs of a network."""
 
-from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from neyman.hints import AnyArray
 if TYPE_CHECKING:
     import jax
 
-Parameters: TypeAlias = dict[str, np.ndarray]  # in training, JAX's arrays stand in for these
+type Parameters = dict[str, np.ndarray]  # in training, JAX's arrays stand in for these
 
 
 class Net(Protocol):
@@ -36,11 +36,11 @@ class Startable(Architecture, Protocol):
 
 @runtime_checkable
 class Augmenting(Protocol):
-    def varied(self, x: "jax.Array", step: "jax.Array") -> "jax.Array":
+    def varied(self, x: jax.Array, step: jax.Array) -> jax.Array:
         """A training batch, changed in a way that keeps its labels."""
 
 
 @runtime_checkable
 class Penalised(Protocol):
-    def penalty(self, parameters: Parameters, x: "jax.Array", weights: "jax.Array") -> "jax.Array":
+    def penalty(self, parameters: Parameters, x: jax.Array, weights: jax.Array) -> jax.Array:
         """What is added to the loss of a batch."""

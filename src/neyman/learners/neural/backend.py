@@ -4,19 +4,16 @@ import os
 from collections.abc import Callable
 from functools import cache, partial, wraps
 from threading import Lock
-from typing import ParamSpec, TypeVar
 
 import jax
 
 from neyman.learners.neural.fresh_process import in_fresh_process
 from neyman.parallel import cores, environment, is_forked
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 _starting = Lock()
 
 
-def on_jax(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def on_jax[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """For every way into JAX. The function may run in another process, so it takes and gives no JAX arrays."""
 
     @wraps(function)

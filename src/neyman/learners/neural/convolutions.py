@@ -23,7 +23,7 @@ class Convolutions:
     dense: int
     jitter: int
 
-    def varied(self, x: "jax.Array", step: "jax.Array") -> "jax.Array":
+    def varied(self, x: jax.Array, step: jax.Array) -> jax.Array:
         """A training batch, moved by up to `jitter` pixels each way. Every offset comes up in turn."""
         from jax import lax
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ from neyman.losses import Loss
 _LARGEST_GRADIENT = 5.0  # one row of an exponential loss can otherwise throw a network off
 _STRIDE = 8  # steps between updates of the average, each of which is a pass over memory
 DROPOUT_MASKS, _MASK_STRIDE = 1021, 389  # primes, so that every mask comes up in turn, each far from the last
-Held: TypeAlias = jax.Array | np.ndarray  # on the device, or still to be sent there
+type Held = jax.Array | np.ndarray  # on the device, or still to be sent there
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class Ensemble:
         self._program, self._schedule = Program(architecture, loss, adaptive), schedule
         self._features = Features(task.x, architecture.width(task.x.shape[1]))
 
-    def trained(self, members: Sequence[int]) -> "Trained":
+    def trained(self, members: Sequence[int]) -> Trained:
         """These networks, in one compiled loop."""
         from neyman.learners.neural.training import Rows, train
 
@@ -48,7 +48,7 @@ class Ensemble:
             self._program, parameters, rows, self._schedule, np.random.default_rng([task.seed, 1 + members[0]])
         )
 
-    def fit(self, groups: "Sequence[Trained]" = ()) -> Fit:
+    def fit(self, groups: Sequence[Trained] = ()) -> Fit:
         """From groups that have been `trained`, or else from training all networks together."""
         groups, columns = groups or [self.trained(range(len(self._starts)))], self._task.x.shape[1]
         networks = [

@@ -10,7 +10,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Lock
-from typing import TypeVar
 
 import cloudpickle
 
@@ -19,10 +18,9 @@ from neyman.parallel import cores
 # By process, since a fork copies these. An interpreter is kept for what it has compiled, and ends with its input.
 _locks: dict[int, Lock] = {}
 _interpreters: dict[tuple[int, int], subprocess.Popen[bytes]] = {}
-Result = TypeVar("Result")
 
 
-def in_fresh_process(call: Callable[[], Result]) -> Result:
+def in_fresh_process[Result](call: Callable[[], Result]) -> Result:
     key, question = (os.getpid(), cores()), cloudpickle.dumps(call)
     with _locks.setdefault(os.getpid(), Lock()):
         other = _interpreters.pop(key, None) or _started()
@@ -31,7 +29,7 @@ def in_fresh_process(call: Callable[[], Result]) -> Result:
             pickle.dump(question, other.stdin)
             other.stdin.flush()
             result, error = pickle.load(other.stdout)
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+        except EOFError, BrokenPipeError, pickle.UnpicklingError:
             raise OSError("The process that trains the networks has died. It may need more memory.") from None
         except BaseException:  # after Ctrl-C, its reply would be taken for the next call's
             other.kill()

@@ -38,9 +38,9 @@ class _Done:
     fits: dict[str, Fit | None] = field(default_factory=dict)
     relevance: np.ndarray | None = None
     trees: Boosted | None = None
-    networks: "tuple[Trained, ...]" = ()
+    networks: tuple[Trained, ...] = ()
 
-    def __or__(self, other: "_Done") -> "_Done":
+    def __or__(self, other: _Done) -> _Done:
         relevance = other.relevance if self.relevance is None else self.relevance
         return _Done(self.fits | other.fits, relevance, self.trees or other.trees, self.networks + other.networks)
 

@@ -75,7 +75,7 @@ class Plan:
     least_emphasis: float = 0.25  # of a feature in which it found nothing: an interaction may still need that one
 
     @classmethod
-    def of(cls, task: Task, mixtures: bool | None = None) -> "Plan":
+    def of(cls, task: Task, mixtures: bool | None = None) -> Plan:
         """By default, mixtures are tried unless the effort is quick."""
         rows, quick, best = len(task.y), task.effort == "quick", task.effort == "best"
         additive = _additive(rows, task.x.shape[1], task.effort)
@@ -107,7 +107,7 @@ class PixelPlan:
     hidden: int = 256  # without convolutions
 
     @classmethod
-    def of(cls, task: Task) -> "PixelPlan":
+    def of(cls, task: Task) -> PixelPlan:
         picture = len(task.row_shape) in (2, 3) and min(task.row_shape[:2]) >= 8  # two strides leave 2 × 2
         return cls(picture and task.effort != "quick", 3 if task.effort == "best" else 1)
 

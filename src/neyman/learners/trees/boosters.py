@@ -68,13 +68,13 @@ class Boosted:
     growth: Growth
     settings: Settings
     view: Forward
-    first: "Booster"
+    first: Booster
     held_out: np.ndarray
 
     @classmethod
     def on_first_fold(
         cls, task: Task, growth: Growth, view: Forward, gains: np.ndarray | None = None, threads: int = 1
-    ) -> "Boosted":
+    ) -> Boosted:
         """Its held-out rows choose the number of trees, for all folds. `gains` scale each feature's splits."""
         lightgbm, settings = _lightgbm(), growth.settings() | {"seed": task.seed}
         if gains is not None:
@@ -100,7 +100,7 @@ class Boosted:
         trees, view = list(trees_of(final.model_to_string())), self.view
         return Fit(lambda x: sum_of_trees(view(x), trees), held_out, True, variance + 1e-6, optimism=1.0)
 
-    def _without(self, task: Task, fold: int) -> "Booster":
+    def _without(self, task: Task, fold: int) -> Booster:
         if fold == 0:
             return self.first
         (rest,) = _datasets(task, self.settings, self.view, task.fold != fold)
@@ -110,7 +110,7 @@ class Boosted:
             count = math.ceil(min(self.growth.trees, _MORE_TREES * count) * self.growth.learning_rate / rate)
         return _lightgbm().train(self.settings | {"learning_rate": rate}, rest, count)
 
-    def _scores(self, booster: "Booster", x: np.ndarray, trees: int | None = None) -> np.ndarray:
+    def _scores(self, booster: Booster, x: np.ndarray, trees: int | None = None) -> np.ndarray:
         return np.asarray(booster.predict(self.view(x), num_iteration=trees, raw_score=True, num_threads=1))
 
 
@@ -126,7 +126,7 @@ def _lightgbm() -> ModuleType:
     return lightgbm
 
 
-def _datasets(task: Task, settings: Settings, view: Forward, *choices: np.ndarray) -> "list[Dataset]":
+def _datasets(task: Task, settings: Settings, view: Forward, *choices: np.ndarray) -> list[Dataset]:
     """All share the bins of the whole task."""
     lightgbm, start = _lightgbm(), np.full(len(task.y), task.offset)
     whole = lightgbm.Dataset(view(task.x), task.y, weight=task.weights, init_score=start, params=settings).construct()

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sklearn.tree import BaseDecisionTree
 
 
-def node_rules(estimator: "BaseDecisionTree", task: Task) -> Iterator[tuple[int, str]]:
+def node_rules(estimator: BaseDecisionTree, task: Task) -> Iterator[tuple[int, str]]:
     """Each node with the rule that leads to it, parents first."""
     tree = estimator.tree_
 

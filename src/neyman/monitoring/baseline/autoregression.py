@@ -41,7 +41,7 @@ class Autoregression:
         memory = float(np.clip(np.linalg.eigvals(summed).real.max(), 0, 0.999))
         return 2 * memory / (1 - memory)
 
-    def refitted(self, windows: Windows) -> "Autoregression":
+    def refitted(self, windows: Windows) -> Autoregression:
         return fit_autoregression(windows, self.order, self.ridge, self.decorrelated)
 
     def innovating(self, lag: int, lags: int) -> np.ndarray:

@@ -51,7 +51,7 @@ class Dynamics:
         return responses[np.minimum(np.arange(rows), self.order)]
 
     @classmethod
-    def of(cls, columns: np.ndarray, parts: list[tuple[np.ndarray, Autoregression]]) -> "Dynamics":
+    def of(cls, columns: np.ndarray, parts: list[tuple[np.ndarray, Autoregression]]) -> Dynamics:
         """Each part is some columns' positions, and their autoregression."""
         width, order = len(columns), max((own.order for _, own in parts), default=0)
         coefficients, whitening = np.zeros((order, width, width)), np.eye(width)

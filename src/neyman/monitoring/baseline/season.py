@@ -39,7 +39,7 @@ class Cycle:
         return np.floor(clock % self.length * (self.slots / self.length) + 0.5).astype(int) % self.slots
 
     @classmethod
-    def of(cls, length: float, step: float, timed: bool) -> "Cycle":
+    def of(cls, length: float, step: float, timed: bool) -> Cycle:
         return cls(float(length), int(np.clip(round(length / step), 1, MOST_SLOTS)), timed)
 
 

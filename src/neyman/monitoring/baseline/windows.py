@@ -14,7 +14,7 @@ class Windows:
     rows: np.ndarray  # (window, lag, column), with the newest row at lag 0
 
     @classmethod
-    def of(cls, recordings: Sequence[np.ndarray], order: int) -> "Windows":
+    def of(cls, recordings: Sequence[np.ndarray], order: int) -> Windows:
         """A window with a missing value is left out."""
         rows = np.concatenate([lagged(recording, order) for recording in recordings])
         return cls(rows[~np.isnan(rows).any(axis=(1, 2))])
@@ -26,7 +26,7 @@ class Windows:
     def flat(self) -> np.ndarray:
         return self.rows.reshape(len(self), -1)
 
-    def split(self) -> list[tuple["Windows", "Windows"]]:
+    def split(self) -> list[tuple[Windows, Windows]]:
         """Each stretch of time, held out from the windows that share no row with it."""
         edges, gap = np.linspace(0, len(self), STRETCHES + 1).astype(int), self.rows.shape[1] - 1
         return [

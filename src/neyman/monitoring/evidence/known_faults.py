@@ -11,7 +11,6 @@ A CUSUM of these is the Markov CUSUM of Moustakides and Basioti (2019).
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,10 +22,13 @@ from neyman.monitoring.baseline.autoregression import Autoregression, fit_autore
 from neyman.monitoring.baseline.windows import Windows
 from neyman.monitoring.rule.threshold import decay_rates, memory
 
-Flat = TypeVar("Flat", np.ndarray, symbolic.Tensor)
-_LARGEST_INCREMENT = 30.0  # past the threshold of the longest period, log 1e12
+_BOUNDS = -30.0, 30.0  # of an increment: past the threshold of the longest period, log 1e12
 # These are judgements. A deeper past can only add information, but costs the learner accuracy and time.
-_WILD_BEFORE, _WILD_AFTER, _HIGHEST_RATE = 5, 8, 1.15  # caps in a speed; a true log-ratio has the rate 1
+_WILD_BEFORE, _WILD_AFTER, _HIGHEST_RATE = (
+    5,
+    8,
+    1.15,
+)  # so that no one row decides a speed; a true log-ratio has the rate 1
 _FAST_ENOUGH = 3  # a speed that finds a fault in two or three rows
 _LINEAR_MARGIN, _DEEPER_MARGIN, _RAW_MARGIN = 1.02, 1.04, 1.3  # by which the speed must be multiplied
 _SPEED_NOISE, _LEAST_GAIN = 6, 0.003  # the first over √rows, relative; the second absolute
@@ -36,23 +38,14 @@ _SPEED_NOISE, _LEAST_GAIN = 6, 0.003  # the first over √rows, relative; the se
 class Increment:
     normal: Autoregression
     depth: int
-    joint: Model
-    past: Model | None
+    model: Model
 
-    def __call__(self, flat: Flat, lags: int) -> Flat:
+    def __call__[Flat: (np.ndarray, symbolic.Tensor)](self, flat: Flat, lags: int) -> Flat:
         """For flat windows of `lags` rows, in NumPy or as a graph."""
         xp, inputs = flat.__array_namespace__(), _inputs(self.normal, self.depth, flat, lags)
-        width = len(self.normal.mean)
-
-        def log_ratio(model: Model, x: Flat) -> Flat:
-            return (
-                outputs_of(model, {"x": x}, ["log_ratio"])[0] if isinstance(x, symbolic.Tensor) else model.log_ratio(x)
-            )
-
-        value = log_ratio(self.joint, inputs)
-        if self.past:
-            value = value - log_ratio(self.past, xp.take(inputs, np.arange(width, width * (self.depth + 1)), axis=1))
-        return xp.clip(value, -_LARGEST_INCREMENT, _LARGEST_INCREMENT)
+        if isinstance(inputs, symbolic.Tensor):
+            return xp.clip(outputs_of(self.model, {"x": inputs}, ["log_ratio"])[0], *_BOUNDS)
+        return xp.clip(self.model.log_ratio(inputs), *_BOUNDS)
 
 
 @dataclass(frozen=True)
@@ -68,23 +61,20 @@ class CrossFitted:
     def speed(self) -> float:
         """How fast the log of the false-alarm period that a CUSUM would have passed grows under the fault."""
         block = memory(self.before[:, None])
-        sums = np.convolve(
-            np.minimum(self.before, _WILD_BEFORE), np.ones(block), "valid"
-        )  # one wild row must not decide
+        sums = np.convolve(np.minimum(self.before, _WILD_BEFORE), np.ones(block), "valid")
         return float(min(decay_rates(sums[:, None])[0], _HIGHEST_RATE) * np.minimum(self.after, _WILD_AFTER).mean())
 
 
 def fit_increment(
-    before: Windows, after: Windows, normal: Autoregression, depth: int, options: fitting.FitKeywords
+    before: Windows, after: Windows, normal: Autoregression, depth: int, options: fitting.LearnerOptions
 ) -> Increment:
     normal, width = normal.refitted(before), len(normal.mean)
     h0, h1 = (_inputs(normal, depth, side.flat, side.rows.shape[1]) for side in (before, after))
-    past = fitting.fit(h0[:, width:], h1[:, width:], **options) if depth else None
-    return Increment(normal, depth, fitting.fit(h0, h1, **options), past)
+    return Increment(normal, depth, fitting.fit_given(h0, h1, range(width, h0.shape[1]), **options))
 
 
 def cross_fit(
-    before: Windows, after: Windows, normal: Autoregression, depth: int, options: fitting.FitKeywords
+    before: Windows, after: Windows, normal: Autoregression, depth: int, options: fitting.LearnerOptions
 ) -> CrossFitted:
     held_out = []
     for (rest0, held0), (rest1, held1) in zip(before.split(), after.split()):
@@ -99,7 +89,7 @@ def best_depth(
     normal: Autoregression,
     depths: Sequence[int],
     linear: int,
-    options: fitting.FitKeywords,
+    options: fitting.LearnerOptions,
 ) -> CrossFitted:
     """A longer memory must be faster; and beyond doubt, if it exceeds the `linear` memory that the recordings show."""
     best = cross_fit(before, after, normal, depths[0], options)
@@ -118,7 +108,7 @@ def best_depth(
     return best
 
 
-def _inputs(normal: Autoregression, depth: int, flat: Flat, lags: int) -> Flat:
+def _inputs[Flat: (np.ndarray, symbolic.Tensor)](normal: Autoregression, depth: int, flat: Flat, lags: int) -> Flat:
     """The innovation and then the earlier rows. With no memory in normal operation these are the raw rows."""
     xp, width = flat.__array_namespace__(), len(normal.mean)
     if not normal.order:

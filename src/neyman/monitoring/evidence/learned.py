@@ -24,7 +24,7 @@ class Learned:
     scale: np.ndarray
 
     @cached_property
-    def _runtime(self) -> "Runtime":
+    def _runtime(self) -> Runtime:
         from neyman.model.runtime import Runtime
 
         return Runtime(self.graph)

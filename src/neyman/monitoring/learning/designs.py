@@ -100,7 +100,7 @@ def for_known_faults(
     order: int | None,
     period: float,
     stopping: str,
-    options: "fitting.FitKeywords",
+    options: fitting.LearnerOptions,
 ) -> Design:
     """From deviations with no gaps. Their autoregression takes the form that was `chosen` for the baseline, if any."""
     from neyman.model import symbolic

@@ -12,7 +12,7 @@ _ONE_MACHINES_PERIOD = 1000  # the others help it to show the rare events that d
 
 
 def usable(recordings: list[Rows], order: int | None) -> int:
-    return sum(max(np.isfinite(own.watched).any(axis=1).sum() - (order or 0), 0) for own in recordings)
+    return sum(max(int(np.isfinite(own.watched).any(axis=1).sum()) - (order or 0), 0) for own in recordings)
 
 
 def leave_out_short_ones(log: Log, channels: Channels, order: int | None, period: float) -> list[str]:

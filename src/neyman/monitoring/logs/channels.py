@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     stamps: np.ndarray | None = None
     texts: dict[str, np.ndarray] | None = None  # the watched statuses, as they were written
 
-    def take(self, rows: np.ndarray | slice) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> Rows:
         stamps, texts = self.stamps, self.texts and {name: own[rows] for name, own in self.texts.items()}
         return Rows(
             self.watched[rows], self.given[rows], self.seconds[rows], None if stamps is None else stamps[rows], texts

@@ -1,14 +1,13 @@
 """A period or a season, as the user gives it: in rows or as a time."""
 
 from datetime import timedelta
-from typing import TypeAlias
 
 import numpy as np
 
 from neyman.errors import NeymanError, require_number
 from neyman.monitoring.logs.times import duration, spoken
 
-Length: TypeAlias = float | str | timedelta | np.timedelta64
+type Length = float | str | timedelta | np.timedelta64
 
 
 def as_length(name: str, value: Length, least: float) -> tuple[float, bool]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from neyman.monitoring.logs.times import label_as_time
 if TYPE_CHECKING:
     import pandas as pd
 
-Recordings: TypeAlias = "SampleLike | Sequence[SampleLike]"
+type Recordings = SampleLike | Sequence[SampleLike]
 
 
 def as_recordings(source: object, role: str) -> list[Table]:
@@ -45,7 +45,7 @@ def as_log(source: object, role: str) -> Table:
     return as_table(frame, role)
 
 
-def _name_as_time(index: "pd.Index") -> str | None:
+def _name_as_time(index: pd.Index) -> str | None:
     """The name of the column that an index of times becomes. Numbers need a name that says so, as in a column."""
     if str(index.name).casefold() in TIME_NAMES:
         return str(index.name)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +17,7 @@ from neyman.data.spellings import SERIAL_DAYS, TIME_NAMES, are_durations, are_ti
 from neyman.data.table import Table
 from neyman.errors import NeymanError
 
-Timestamps: TypeAlias = "ArrayLike | Sequence[object]"
+type Timestamps = ArrayLike | Sequence[object]
 HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
 _UNITS = {"ms": 1e-3, "s": 1.0, "sec": 1.0, "second": 1.0, "m": 60.0, "min": 60.0, "minute": 60.0, "h": 3600.0}
 _UNITS |= {"hour": 3600.0, "d": DAY, "day": DAY, "w": WEEK, "week": WEEK, "y": 365.25 * DAY, "year": 365.25 * DAY}
@@ -49,7 +48,7 @@ class Times:
     digits: bool = False  # whether such a number spells a date, as 20240210 does
 
     @classmethod
-    def of(cls, table: Table, candidates: Sequence[str] | None = None) -> "Times":
+    def of(cls, table: Table, candidates: Sequence[str] | None = None) -> Times:
         """Among the candidates, which are known to be times; or else among all columns, by type and by name."""
         names = list(table.columns if candidates is None else candidates)
         named = [name for name in names if candidates is not None or name.casefold() in TIME_NAMES]
@@ -107,7 +106,7 @@ class Times:
             return np.where((days != "") & (hours != ""), days + " " + hours, "")
         return first
 
-    def _fitted(self, table: Table) -> "Times":
+    def _fitted(self, table: Table) -> Times:
         if not self.columns:
             return self
         if (stamps := self._stamps(table)).dtype.kind in "fiu":

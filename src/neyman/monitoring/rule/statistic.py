@@ -46,7 +46,7 @@ class Statistic:
     stopping: str = DEFAULT_RULE
 
     @classmethod
-    def of_increments(cls, names: list[str], offsets: np.ndarray, stopping: str = DEFAULT_RULE) -> "Statistic":
+    def of_increments(cls, names: list[str], offsets: np.ndarray, stopping: str = DEFAULT_RULE) -> Statistic:
         """Each feature is the increment of a CUSUM, which is a group by itself."""
         own = np.arange(len(names))
         alternatives = records(ALTERNATIVE, len(names), x=1, offset=offsets, at_x=own, group=own, other=own)

@@ -19,7 +19,7 @@ from neyman.monitoring.rule.health import NEVER
 from neyman.monitoring.rule.statistic import ALTERNATIVE, FADING, Statistic
 from neyman.monitoring.streams.diagnosis import MOST_NAMED
 from neyman.monitoring.streams.episodes import Episode
-from neyman.monitoring.streams.fleet import AnyFleet, DetectorSummary, Source
+from neyman.monitoring.streams.fleet import DetectorSummary, Fleet, Source
 from neyman.monitoring.streams.machine import REMEMBERED_ROWS, Rule
 from neyman.monitoring.streams.step import ALL, DEVIATION, WHITE
 from neyman.monitoring.streams.stream import Stream
@@ -57,7 +57,7 @@ class _OldRecord(TypedDict):
     state: _OldState
 
 
-def migrated(kind: type[AnyFleet], graph: bytes, record: SavedDetector) -> AnyFleet:
+def migrated[AnyFleet: Fleet](kind: type[AnyFleet], graph: bytes, record: SavedDetector) -> AnyFleet:
     lacking: dict[str, object] = {"seconds_a_row": None, "interleaved": False, "seasons": [], "counters": []}
     own, summary = cast(_OldRecord, record["detector"]), cast(DetectorSummary, {**lacking, **record["summary"]})
     period, statistic = summary["false_alarm_period"], _statistic(own["statistic"])

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields, is_dataclass
 from datetime import datetime
-from typing import TypedDict, TypeVar, cast
+from typing import TypedDict, cast
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from neyman.monitoring.rule.stopping import DEFAULT_RULE
 from neyman.monitoring.saved.consistency import is_consistent
 from neyman.monitoring.saved.old_detectors import migrated
 from neyman.monitoring.streams.episodes import Episode
-from neyman.monitoring.streams.fleet import AnyFleet, DetectorSummary, Fleet, Source
+from neyman.monitoring.streams.fleet import DetectorSummary, Fleet, Source
 from neyman.monitoring.streams.machine import Rule
 from neyman.monitoring.streams.silence import Silence
 from neyman.monitoring.streams.stream import Stream
@@ -35,7 +35,6 @@ from neyman.monitoring.streams.stream import Stream
 _PARTS: dict[str, type] = {
     own.__name__: own for own in (Channels, Schema, Times, Rule, Statistic, Learned, Normal, Given, Cycle, Dynamics)
 }
-Part = TypeVar("Part")
 Arrays = dict[str, np.ndarray]
 
 
@@ -44,7 +43,7 @@ class _Node(TypedDict, total=False):
 
     array: str
     part: str
-    fields: dict[str, "_Node"]
+    fields: dict[str, _Node]
     graph: bool
     value: object
 
@@ -98,7 +97,7 @@ def save(fleet: Fleet, path: str | os.PathLike[str]) -> None:
     write_archive(path, graph, {"kind": "detector", **fleet.schema.record(), "summary": fleet.summary, "detector": own})
 
 
-def load(kind: type[AnyFleet], graph: bytes, record: SavedDetector, origin: object) -> AnyFleet:
+def load[AnyFleet: Fleet](kind: type[AnyFleet], graph: bytes, record: SavedDetector, origin: object) -> AnyFleet:
     if record["format"] < 4:
         return migrated(kind, graph, record)
     own = cast(_Record, record["detector"])
@@ -111,7 +110,7 @@ def load(kind: type[AnyFleet], graph: bytes, record: SavedDetector, origin: obje
         fleet = kind(channels, normals, rule, cast(DetectorSummary, record["summary"]))
         for name, stream in own["streams"]:
             _restore_stream(fleet.stream(name), stream, arrays)
-    except (ValueError, TypeError, IndexError, AttributeError, OSError, zipfile.BadZipFile):
+    except ValueError, TypeError, IndexError, AttributeError, OSError, zipfile.BadZipFile:
         raise NeymanError(f"{origin} is damaged: the parts of its detector do not fit together.") from None
     fleet.rows_seen, fleet.statistic, fleet.strangers = state["rows_seen"], state["statistic"], set(state["strangers"])
     fleet.sources, fleet.silence = [Source(*own) for own in state["sources"]], _made(Silence, state["silence"])
@@ -144,11 +143,11 @@ def _restored(node: _Node, arrays: Arrays, graph: bytes) -> object:
     return graph if "graph" in node else node["value"]
 
 
-def _part(kind: type[Part], node: _Node, arrays: Arrays, graph: bytes) -> Part:
+def _part[Part](kind: type[Part], node: _Node, arrays: Arrays, graph: bytes) -> Part:
     return _made(kind, {name: _restored(own, arrays, graph) for name, own in node["fields"].items()})
 
 
-def _made(kind: type[Part], values: Mapping[str, object]) -> Part:
+def _made[Part](kind: type[Part], values: Mapping[str, object]) -> Part:
     return kind(**values)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias, TypedDict, TypeVar
+from typing import TypedDict
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from neyman.progress import progress
 
 _CELLS_AT_ONCE = 2**17  # so that a batch stays in the cache
 # Takes a machine's name, and some of its rows: their indices, the table of `Expected`, and the statistic.
-Observer: TypeAlias = Callable[[str, np.ndarray, np.ndarray, np.ndarray], None]
+type Observer = Callable[[str, np.ndarray, np.ndarray, np.ndarray], None]
 
 
 class DetectorSummary(TypedDict):
@@ -97,6 +97,3 @@ class Fleet:
         self.strangers.add(name)
         stamp = None if rows.stamps is None else rows.stamps[0]
         return [Alarm(index, index, stamp, "unknown machine", list(self.channels.by), 0.0, "alarm", name, stamp)]
-
-
-AnyFleet = TypeVar("AnyFleet", bound=Fleet)

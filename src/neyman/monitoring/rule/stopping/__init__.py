@@ -6,14 +6,13 @@ that name as `rule`, simulates the threshold with it, and saves it.
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import TypeAlias
 
 from neyman.monitoring.compiled import inlined
 
 RULES = ("cusum",)
 DEFAULT_RULE = RULES[0]
 # A flag for each rule. Unlike a number, its type changes when one is added, so Numba does not use a step that it kept.
-Choice: TypeAlias = tuple[bool, ...]
+type Choice = tuple[bool, ...]
 
 
 def choice_of(rule: str) -> Choice:
