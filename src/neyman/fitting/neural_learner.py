@@ -15,6 +15,7 @@ from neyman.losses import Loss, as_loss
 
 _PLAIN_RATES = {"full_batch": 0.2, "paired": 0.005}  # a step on two rows is far noisier than one on all
 _HELD_ROWS, _HELD_SHARES = 800, (0.08, 0.2)  # enough to see when to stop, and no more
+_PIXEL_DROPOUT = 0.3  # `python -m benchmarks.mnist` measures the result
 _ROUNDS = 200  # of about half an epoch, unless `epochs` is given; patience ends nearly all fits sooner
 
 
@@ -44,7 +45,7 @@ class Neural(Learner):
 
     def _default_dropout(self, task: Task) -> float:
         """Pixels are redundant enough to gain from dropout. Elsewhere it would blur the ratio."""
-        return 0.3 if task.pixels and self.optimizer == "adam" else 0.0
+        return _PIXEL_DROPOUT if task.pixels and self.optimizer == "adam" else 0.0
 
     def learn(self, task: Task) -> Fit:
         loss = self.checked_loss()

@@ -17,6 +17,7 @@ from neyman.stats.weights import effective_size
 
 _LEAST_TO_LEARN = 20  # effective negative rows; fewer tell only their total
 _LEAST_SHARE = 0.02  # of a positive row's weight, where the negative rows outweigh it
+_ROWS_TO_SEARCH, _REGIONS = 100_000, 12  # for a note, whose rule must be short enough to read
 _SIGNIFICANCE = 4.0  # in standard errors, for the worst of a tree's two dozen nodes, whose cuts were searched for
 
 
@@ -93,9 +94,9 @@ def _negative_region(task: Task, x: np.ndarray, weights: np.ndarray) -> str | No
         return None
     from sklearn.tree import DecisionTreeRegressor
 
-    every = 1 + len(x) // 100_000
+    every = 1 + len(x) // _ROWS_TO_SEARCH
     x, weights = x[::every], weights[::every]
-    tree = DecisionTreeRegressor(max_leaf_nodes=12, min_samples_leaf=16, random_state=0).fit(
+    tree = DecisionTreeRegressor(max_leaf_nodes=_REGIONS, min_samples_leaf=int(_SIGNIFICANCE**2), random_state=0).fit(
         x, np.sign(weights), np.abs(weights)
     )
     inside = tree.decision_path(x).T

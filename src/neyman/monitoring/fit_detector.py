@@ -38,6 +38,7 @@ MAX_MACHINES = 20_000
 _LEAST_FAULT_ROWS = 25  # five in each held-out stretch
 # A judgement: a longer calm ends fewer faults too early, and a shorter one lets fewer false alarms hide a fault.
 _QUIETS_A_PERIOD, _QUIET_ROWS = 10, (5, 200)
+_DRIFT_ERRORS = 5  # standard errors between the first and last thirds' means; and one standard deviation at least
 _DELAY_STEPS, _DELAY_RUNS = 256, 200  # so many runs give a mean delay to 7% or better
 
 
@@ -203,7 +204,10 @@ def _cautions(
     for _, held_out in machines.values():
         rows = np.ma.masked_invalid(np.concatenate(held_out.deviations))
         first, last = rows[: len(rows) // 3], rows[-(len(rows) // 3) :]
-        usual = np.sqrt((first.var(axis=0) + last.var(axis=0)) / 2) * max(1.0, 7 / len(first) ** 0.5) + 1e-3
+        usual = (
+            np.sqrt((first.var(axis=0) + last.var(axis=0)) / 2) * max(1.0, _DRIFT_ERRORS * 2**0.5 / len(first) ** 0.5)
+            + 1e-3
+        )
         drifting |= (np.abs(last.mean(axis=0) - first.mean(axis=0)) > usual).filled(False)
     if drifting.any():
         names = listing(list(dict.fromkeys(np.array(channels.names)[drifting].tolist())), 5)

@@ -26,6 +26,8 @@ _LEAST_Z_OF_A_SIDE = 0.5  # so that neither sample contradicts the likeness
 _SOME_VALUES, _MANY_VALUES = 20, 50  # a few values that are neither in runs nor dealt out are a category's
 _MOST_RUN_ON = 0.5  # of the likeness within a run
 _EVEN_FILL = 2.5  # between the fullest fifth of the values and the emptiest
+_LEAST_EXPECTED = 5  # rows, as for a χ² test
+_ROWS_TO_SHOW_A_SHARE = 100  # to about 0.05
 _YEARS = 1700, 2100
 _FEW_SHARED = 0.25  # of the rows that chance would put in values of both samples
 _MOST_SHARED_LIKENESS = 0.3  # of that within a sample, for equal values to be other subjects
@@ -110,8 +112,8 @@ def never_repeats(column: np.ndarray) -> bool:
     """Text that is all different, or whole numbers so dense that chance would have repeated twenty of them."""
     some = column[spaced(len(column), _ROWS_TO_JUDGE)]
     if column.dtype == object:
-        return len(set(some)) == len(some) >= 20
-    if len(some) < 20 or np.isnan(some[:64]).any() or (some[:64] % 1).any() or (some % 1).any():
+        return len(set(some)) == len(some) >= _SOME_VALUES
+    if len(some) < _SOME_VALUES or np.isnan(some[:64]).any() or (some[:64] % 1).any() or (some % 1).any():
         return False
     if (column[1:] > column[:-1]).all():
         return len(column) ** 2 > 2 * _TIES_BY_CHANCE * (float(column[-1]) - float(column[0]))
@@ -157,7 +159,9 @@ class _Values:
         totals, small = self.counts.sum(axis=0), int(self.counts.sum(axis=1).argmin())
         share = self.counts[small].sum() / totals.sum()
         expected = np.sum(totals * share * (1 - share ** (totals - 1)))
-        return float(self.counts[small] @ (self.counts[1 - small] > 0) / expected) if expected > 5 else 1.0
+        return (
+            float(self.counts[small] @ (self.counts[1 - small] > 0) / expected) if expected > _LEAST_EXPECTED else 1.0
+        )
 
     @cached_property
     def variety(self) -> float:
@@ -170,7 +174,7 @@ class _Values:
         if any(
             max(own.max(), gap * own.any()) > own.sum() / 3 > 0
             for own, gap in zip(self.counts, gaps)
-            if own.sum() > 100
+            if own.sum() > _ROWS_TO_SHOW_A_SHARE
         ):
             return 0.0
         each = [own.sum() ** 2 / (own @ own) for own in self.counts if own.max() > 1]

@@ -30,6 +30,10 @@ _MARGIN_OF_A_SHAPE, _MARGIN_OF_A_CURVE, _MARGIN_OF_A_PAIR = 2.0, 2.5, 3.0  # in 
 _BUMP_RIVALS, _STEP_RIVALS, _KINK_RIVALS = 40, 50, 12  # on each axis
 _CELLS_FOR_BUMPS = 25  # on fewer, a curve can give each value its own
 _FEATURES_FOR_ALL_PRODUCTS = 12  # 66 terms
+_FLAT = 10.0  # the intercept's prior spread, among the shapes that an axis already has
+_STEP_REACH = 0.05  # of the axis, around the likeliest step: further places belong to another step
+_LOG_FLOOR, _PLAIN_REACH = 0.01, 6  # in standard deviations, so that a logarithm or a square stays bounded
+_ROWS_AT_ONCE = 4096  # which stay in the cache
 _REACH = 3.0  # standard deviations, past which terms of the third and fourth degree stop growing
 
 
@@ -56,7 +60,7 @@ def curve_candidates(
     axis, count = grid.axes[j], len(grid.axes)
     slope, weight = (np.bincount(cells[j], part, CELLS) for part in (residual, curvature))
     own = [term for term in terms if term.axes == (j,)]
-    known = np.vstack([np.full(CELLS, 10.0), *(term.tables[0] * term.variance**0.5 for term in own)])
+    known = np.vstack([np.full(CELLS, _FLAT), *(term.tables[0] * term.variance**0.5 for term in own)])
     # The part of a shape that the known terms can imitate carries no information.
     root = np.linalg.cholesky((known * weight) @ known.T + np.eye(len(known)))
     imitation = np.linalg.inv(root) @ (known * weight)
@@ -105,7 +109,7 @@ def curve_candidates(
 
 
 def _bump(axis: Axis, centre: float, width: float) -> np.ndarray:
-    """(cell, function): a bell, and the small changes that move it, widen it and reshape it."""
+    """(cell, function): a bell, and the small changes that move it, widen it and reshape it: Hermite functions."""
     u = (axis.place - centre) / width
     return np.exp(-(u**2) / 2)[:, None] * np.transpose(
         [u**0, 0.3 * u, 0.2 * (u**2 - 0.5), 0.03 * (u**3 - 1.5 * u), 0.02 * (u**4 - 3 * u**2 + 0.75)]
@@ -115,7 +119,7 @@ def _bump(axis: Axis, centre: float, width: float) -> np.ndarray:
 def _soft_step(axis: Axis, precision: np.ndarray, score: np.ndarray) -> np.ndarray:
     """The step, averaged over where it may be."""
     gain = score**2 / (precision + _STEADYING) / 2
-    near = np.abs(axis.place - axis.place[gain.argmax()]) < 0.05
+    near = np.abs(axis.place - axis.place[gain.argmax()]) < _STEP_REACH
     return np.cumsum(chance := np.exp(gain - gain.max()) * near) / chance.sum()
 
 
@@ -124,9 +128,9 @@ def _plain_shapes(axis: Axis, derived: bool) -> np.ndarray:
     first, last = axis.occupied[[0, -1]]
     base = axis.values if axis.raw is None else axis.standardised(axis.raw)
     inside = np.clip(base, base[first], base[last])
-    shapes = [np.log(gap + 0.01) for gap in (inside - base[first], base[last] - inside)]
+    shapes = [np.log(gap + _LOG_FLOOR) for gap in (inside - base[first], base[last] - inside)]
     if derived or axis.raw is not None:
-        shapes += [np.clip(base, -12, 12), np.minimum(base**2, 36)]
+        shapes += [np.clip(base, -2 * _PLAIN_REACH, 2 * _PLAIN_REACH), np.minimum(base**2, _PLAIN_REACH**2)]
     return axis.centred(np.transpose(shapes))
 
 
@@ -146,8 +150,8 @@ class PairScreen:
     def candidates(self, residual: np.ndarray, curvature: np.ndarray, most: int) -> Iterator[Candidate]:
         count, size = self._basis.shape[:2]
         basis, scores, norms = self._basis.reshape(count * size, -1), np.zeros(()), np.zeros(())
-        for start in range(0, len(residual), 4096):
-            rows = slice(start, start + 4096)
+        for start in range(0, len(residual), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
             part = basis[:, rows]
             for sign, side in ((1, residual[rows] > 0), (-1, residual[rows] < 0)):
                 scaled = part[:, side] * np.sqrt(np.abs(residual[rows][side])).astype(np.float32)

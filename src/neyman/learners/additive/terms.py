@@ -18,6 +18,8 @@ SPECTRA = {
     "wiggly": (1 + (_ORDERS / 14) ** 2) ** -1.5,
 }
 SURFACES = {"broad": 1.8, "medium": 3.2, "fine": 5.5}  # the order at which a surface's spectrum falls away
+_LAST_ORDER = 2.5  # times that, where the spectrum has fallen to 0.04
+_STRIDE, _NEGLIGIBLE = 16, 5e-4  # cells between those that show a surface's rank; a part's root mean square in log r
 
 
 @dataclass(eq=False)
@@ -69,7 +71,7 @@ def surface(first: Axis, second: Axis, scale: str) -> tuple[np.ndarray, np.ndarr
     """An isotropic random surface, as products of cosines."""
     knee = SURFACES[scale]
     a, b = np.mgrid[:20, :20].reshape(2, -1)
-    kept = (np.hypot(a, b) <= 2.5 * knee) & (a + b > 0)
+    kept = (np.hypot(a, b) <= _LAST_ORDER * knee) & (a + b > 0)
     a, b = a[kept], b[kept]
     spread = np.exp(-(a**2 + b**2) / (2 * knee**2)) * np.where(a * b, 1, 0.5**0.5)
     orders = np.arange(max(a) + 1)
@@ -129,7 +131,7 @@ def freeze(grid: Grid, terms: Sequence[Term], coefficients: np.ndarray, intercep
 
 def _low_rank(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(cell, rank) tables with nearly the same first.T @ second."""
-    _, strengths, directions = np.linalg.svd(first[:, ::16].T @ second[:, ::16])
-    rank = max(1, np.count_nonzero(strengths > 64 * 5e-4))  # leaves out under 0.001 in log r
-    left = first.T @ (second[:, ::16] @ directions[:rank].T)
+    _, strengths, directions = np.linalg.svd(first[:, ::_STRIDE].T @ second[:, ::_STRIDE])
+    rank = max(1, np.count_nonzero(strengths > CELLS // _STRIDE * _NEGLIGIBLE))
+    left = first.T @ (second[:, ::_STRIDE] @ directions[:rank].T)
     return left.astype(np.float32), (second.T @ (first @ left @ np.linalg.pinv(left.T @ left))).astype(np.float32)

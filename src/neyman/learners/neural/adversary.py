@@ -20,6 +20,9 @@ from neyman.stats.closure import binned
 
 STRENGTHS = (0.0, 1.0, 3.0, 10.0, 30.0, 100.0)
 _BINS, _KNOTS = 12, np.linspace(-2.5, 2.5, 9, dtype=np.float32)
+# A batch must fill every bin for the adversary, and two players need small steps. No loss says when to stop.
+_BATCH, _RATE, _STEPS_PER_ROUND = 1024, 0.004, 96
+_ROUNDS = {"quick": 12, "normal": 24, "best": 100}
 _QUICKNESS = 8.0  # how much faster than the classifier the adversary learns, so that it keeps up
 
 
@@ -70,8 +73,8 @@ def fit_opposed(task: Task, features: np.ndarray, protected: np.ndarray, sides: 
     parameters = {name: np.repeat(part[None], len(STRENGTHS), axis=0) for name, part in start.items()} | {
         "strength": np.array(STRENGTHS)
     }
-    rounds = {"quick": 12, "normal": 24, "best": 100}[task.effort]
-    schedule = Schedule(1024, 0.004, 2 / task.weights.sum(), 96, rounds, None, averaged=True)
+    rounds = _ROUNDS[task.effort]
+    schedule = Schedule(_BATCH, _RATE, 2 / task.weights.sum(), _STEPS_PER_ROUND, rounds, None, averaged=True)
     rows = Rows(Features(x, x.shape[1]), task.y, task.weights, np.zeros((len(STRENGTHS), len(x)), bool))
     program = Program(network, Loss.cross_entropy(), adaptive=True)
     trained = train(

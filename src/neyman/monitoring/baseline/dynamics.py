@@ -22,6 +22,9 @@ _TIES = 0.1  # the share of readings equal to the last, past which a column is d
 _NO_STEP = 0.02  # of the mean step
 _WIDEST_DITHER = 3.5  # standard deviations
 _WANDER_RATES, _WANDER_SHARES = 2.0 ** -np.arange(3, 9), np.array([0.5, 0.75, 1.0])
+_WANDER_SPANS = 10  # of its memory, that the recording must hold
+_LEAD_IN = 20  # times the order: the rows before a held-out stretch, in which the start is forgotten
+_ROWS_TO_UNMIX, _WILD = 20_000, 8  # in standard deviations; one row further out would set a direction
 _WANDER_PROOF = 9.0  # twice the log-likelihood that it must gain
 _FEW_SWINGS = 20  # a recording with fewer independent values has not shown where the level belongs
 _ROWS_A_COLUMN = 100  # that a rotation needs
@@ -107,7 +110,7 @@ def fit_dynamics(
         rest = Dynamics.of(columns, [(own, part.refitted(fold[k][0])) for (own, part), fold in zip(parts, folds)])
         for own, first in zip(recordings, firsts):
             start, end = np.clip(edges[k : k + 2] - first, 0, len(own))
-            lead = min(start, 20 * rest.order)
+            lead = min(start, _LEAD_IN * rest.order)
             white[first + start : first + end] = rest.innovations(own[start - lead : end], first + start - lead)[
                 0, lead:
             ]
@@ -149,7 +152,7 @@ def _fit_wander(white: np.ndarray, column: np.ndarray, effective_size: float) ->
     tame = np.clip(white, -4, 4)
     forced = effective_size < _FEW_SWINGS
     least, best = np.inf if forced else np.log(np.mean(tame**2) + 1e-300) - _WANDER_PROOF / len(white), white
-    for rate in _WANDER_RATES[10 / len(white) < _WANDER_RATES] if len(white) > 80 else _WANDER_RATES[:1]:
+    for rate in _WANDER_RATES[: max(int(np.sum(_WANDER_SPANS / len(white) < _WANDER_RATES)), 1)]:
         slow = fading_means(white[:, None], rate)[:, 0]
         for share in _WANDER_SHARES[-1:] if forced else _WANDER_SHARES:
             if (loss := np.log(np.mean((tame - share * slow) ** 2) + 1e-300)) < least:
@@ -161,9 +164,9 @@ def _unmixing(white: np.ndarray) -> np.ndarray | None:
     """A rotation to independent directions, each in the place of its nearest column, if the columns are mixtures."""
     from neyman.numerics.ica import MOST_ROTATED, independent_directions
 
-    whole, width = white[~np.isnan(white).any(axis=1)][:20_000], white.shape[1]
+    whole, width = white[~np.isnan(white).any(axis=1)][:_ROWS_TO_UNMIX], white.shape[1]
     if 1 < width <= min(MOST_ROTATED, len(whole) // _ROWS_A_COLUMN):
-        rotation, departures = independent_directions(np.clip(whole, -8, 8))
+        rotation, departures = independent_directions(np.clip(whole, -_WILD, _WILD))
         if (np.abs(rotation[:, departures > _NOT_NORMAL]).max(axis=0) < _MIXED).any():
             from scipy.optimize import linear_sum_assignment
 

@@ -23,6 +23,11 @@ _LEAST_SLOTS = 6
 _WIDTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128)  # of the smoothing, in slots to each side
 _LEVELS = 6  # the spread may differ between so many levels of the profile
 _LEAST_SPREAD = 0.05  # at one level, of the spread over all
+_SPREADS_PROOF = 5  # in log-likelihood for each level, ten times what chance gives
+_NEARLY_A_DAY = 0.9 * DAY  # with times, a longer cycle is the calendar's or none
+_USUAL_SECONDS = (60, 120, 300, 600, 900, 1800, 3600)  # between a logger's rows
+_MOST_CELLS_A_ROW = 10  # a clock with more empty steps than that has no rate to search at
+_SHORTER_PEAK = 0.75  # of the highest peak's lag, below which a second is sought
 _MOST_ROWS = 200_000  # that the search looks at
 _PEAKS = 3
 # Of a value: what some hundred operations in float64 may do to it, and two or three in float32.
@@ -92,7 +97,7 @@ def find_season(values: np.ndarray, clock: np.ndarray, step: float, timed: bool)
     values, clock = values[-_MOST_ROWS:], clock[-_MOST_ROWS:]
     best, span = fit_season(values, clock, NO_CYCLE), np.ptp(clock)
     peaks = list(_peaks(best.deviations, clock, step))
-    lengths = {own for own in peaks if span >= _FEW_CYCLES * own and not (timed and own > 0.9 * DAY)}
+    lengths = {own for own in peaks if span >= _FEW_CYCLES * own and not (timed and own > _NEARLY_A_DAY)}
     lengths |= {DAY, WEEK} if timed else {7 * own for own in lengths} | {own for own in peaks if _is_clear(own, step)}
     for length in sorted(own for own in lengths if span >= LEAST_CYCLES * own and own >= _LEAST_SLOTS * step):
         season = fit_season(values, clock, Cycle.of(length, step, timed))
@@ -111,7 +116,7 @@ def _least_spread(x: np.ndarray) -> float:
 
 def _is_clear(rows: float, step: float) -> bool:
     """As many rows as a day has, at one of the usual rates of logging."""
-    return DAY / (rows / step) in (60, 120, 300, 600, 900, 1800, 3600)
+    return DAY / (rows / step) in _USUAL_SECONDS
 
 
 def _least_gain(rows: int, cycles: float) -> float:
@@ -174,7 +179,7 @@ def _spreads(left: np.ndarray, means: np.ndarray, slots: np.ndarray) -> np.ndarr
     """For each slot, from the rows at about its level, if the levels plainly differ in that."""
     whole, parts = np.sqrt(np.mean(left**2)), np.array_split(np.argsort(means[slots], kind="stable"), _LEVELS)
     spreads = np.array([max(np.sqrt(np.mean(left[own] ** 2)), _LEAST_SPREAD * whole) for own in parts if len(own)])
-    if not whole or len(left) * np.log(whole / spreads).mean() < 5 * _LEVELS:
+    if not whole or len(left) * np.log(whole / spreads).mean() < _SPREADS_PROOF * _LEVELS:
         return np.full(len(means), whole)
     return np.interp(means, [means[slots[own]].mean() for own in parts if len(own)], spreads)
 
@@ -182,7 +187,7 @@ def _spreads(left: np.ndarray, means: np.ndarray, slots: np.ndarray) -> np.ndarr
 def _peaks(deviations: np.ndarray, clock: np.ndarray, step: float) -> Iterator[float]:
     """Whole numbers of steps, after which a column's autocorrelation rises most above its last trough."""
     cells = np.rint((clock - clock.min()) / step).astype(int)
-    if not 4 * _LEAST_SLOTS <= (size := cells.max() + 1) <= 10 * len(cells):
+    if not 4 * _LEAST_SLOTS <= (size := cells.max() + 1) <= _MOST_CELLS_A_ROW * len(cells):
         return
     found: dict[int, float] = {}
     for column in np.nan_to_num(deviations).T:
@@ -195,7 +200,7 @@ def _peaks(deviations: np.ndarray, clock: np.ndarray, step: float) -> Iterator[f
             if rise[lag := int(rise.argmax())] > _LEAST_RISE + _RISE_ERRORS / np.sqrt(size):
                 exact = _best_folding(even, lag)
                 found[exact] = max(found.get(exact, 0), rise[lag])
-            rise[int(0.75 * lag) :] = 0  # a week's peak may stand above a day's
+            rise[int(_SHORTER_PEAK * lag) :] = 0  # a week's peak may stand above a day's
     yield from (lag * step for lag in sorted(found, key=found.__getitem__)[-_PEAKS:])
 
 

@@ -40,6 +40,7 @@ _MOST_PAIRS = 120
 _SHARES = {"level": 3.0, "spread": 1.5, "dynamics": 1.5, "correlation": 0.5, "shape": 0.5, "distribution": 1.5}
 # Each size of change, and its prior. A CUSUM is nearly the best for changes within a factor of 2 of its own.
 _SHIFTS = {0.5: 0.3, 1.0: 1.0, 2.5: 0.3}
+_SECOND_LAG = 0.3  # a judgement: the odds of a change in memory at two rows, against one at the last row
 _LOG_VARIANCES = {0.8: 1.0, 2.0: 0.3, -1.2: 0.5}
 _CORRELATION = 0.65
 _POOL_TAILS = 0.03, 0.001  # the chances at which a pool's tail is matched
@@ -121,7 +122,7 @@ def _cusums(width: int, pairs: np.ndarray) -> Iterator[tuple[str, float, tuple[f
         for log_variance, likely in _LOG_VARIANCES.items():
             change = log_variance * dilution
             yield "spread", prior * likely, made((1 - np.exp(-change)) / 2, SQUARE, 0, SQUARE, -change / 2)
-        for lag, past, likely in ((LAG1, PAST1, 1.0), (LAG2, PAST2, 0.3)):
+        for lag, past, likely in ((LAG1, PAST1, 1.0), (LAG2, PAST2, _SECOND_LAG)):
             for memory in (_CORRELATION * dilution, -_CORRELATION * dilution):
                 yield "dynamics", prior * likely, made(memory, lag, -(memory**2) / 2, past, 0)
     for k, (a, b) in enumerate(pairs):
@@ -148,10 +149,10 @@ def _pools(width: int, sums: list[tuple[str, int, int, int, int]]) -> Iterator[t
         np.array([own[3] for own in sums]),
         width * (width > 1),
     )
-    mean_margin = np.select([kinds == "level", kinds == "spread"], [1, 0.5], 0.1)
-    marginal = np.maximum(mean_margin, 0.5) * np.isin(kinds, ["level", "spread", "shape"])
+    stress = np.select([kinds == "level", kinds == "spread"], [1, 0.5], 0.1)  # most changes move these two
+    marginal = np.maximum(stress, 0.5) * np.isin(kinds, ["level", "spread", "shape"])
     pools = [(kind, 2.0, together, 1.0 * (kinds == kind)) for kind in dict.fromkeys(kinds.tolist())]
-    pools += [("distribution", 1.0, together, mean_margin)]
+    pools += [("distribution", 1.0, together, stress)]
     pools += [("shape", 2 / width, j, (column == j) * marginal) for j in range(width)]
     for speed, kept in enumerate(_FADING):
         for kind, prior, group, emphasis in pools:

@@ -12,7 +12,12 @@ from neyman.stats.dependence import block_length
 # The true period is at least this share of the one asked for, in all but about 1% of recordings.
 _TOLERATED_SHARE, _STANDARD_ERRORS = 0.7, 2.3
 _LARGEST_LOG_ERROR = 0.7  # a wider margin would cost more delay than a short recording is worth
-_LEAST_MARGIN = 1.05
+_LEAST_MARGIN = 1.05  # on the period, for the simulation's own noise
+_LEAST_ALARMS = 20  # as counted in the simulation: n alarms give the log of the period to 1/√n
+_HIGHEST_RATE, _BISECTIONS = 4.0, 12  # a true log-ratio has the rate 1, and these find it to 0.001
+_LARGEST_EXPONENT = 50  # within the range of float32
+_WILD_TILT = 2.5  # in its logarithm, so that one row cannot pass for memory
+_LEADING_RUNS, _ROWS_FOR_INFLUENCE = 0.2, 50_000  # the share of runs that show which CUSUMs alarm, if few do
 _LEAST_STEPS, _MOST_STEPS = 50, 512  # of a run, which lasts half a period if it can
 _WORK, _LEAST_ROWS, _MOST_ROWS = 4e7, 120_000, 3_000_000  # updates of a sum in the simulation, and its rows
 # Errors of the log of the period, over log(period)/√rows. The first is for each √persistence. The others are the
@@ -53,7 +58,7 @@ def calibrate(
     of_one = math.hypot(
         from_memory, _sampling_error(statistic, runs, increments, block, plain, math.log(period), recorded)
     )
-    error = math.hypot(of_one / math.sqrt(machines), max(runs.alarms(plain), 20) ** -0.5)
+    error = math.hypot(of_one / math.sqrt(machines), max(runs.alarms(plain), _LEAST_ALARMS) ** -0.5)
     aim = period * max(_LEAST_MARGIN, _TOLERATED_SHARE * math.exp(_STANDARD_ERRORS * min(error, _LARGEST_LOG_ERROR)))
     # The machines' errors average out, but for the mean of a lognormal rate.
     scatter = math.exp(min(of_one, _LARGEST_LOG_ERROR) ** 2 * (1 - 1 / machines) / 2)
@@ -62,17 +67,17 @@ def calibrate(
 
 def decay_rates(increments: np.ndarray) -> np.ndarray:
     """For each column, the θ > 0 with E[exp(θu)] = 1. The period grows as exp(θ × threshold) (Wald, 1947)."""
-    low, high = np.zeros(increments.shape[1]), np.full(increments.shape[1], 4.0)
-    for _ in range(12):
+    low, high = np.zeros(increments.shape[1]), np.full(increments.shape[1], _HIGHEST_RATE)
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        above = np.exp(np.minimum(middle * increments, 50)).mean(axis=0) > 1
+        above = np.exp(np.minimum(middle * increments, _LARGEST_EXPONENT)).mean(axis=0) > 1
         low, high = np.where(above, low, middle), np.where(above, middle, high)
     return high
 
 
 def memory(increments: np.ndarray) -> int:
     """The block length for resampling. The exponential of a true conditional log-ratio has no memory."""
-    return block_length(np.exp(np.minimum(decay_rates(increments) * increments, 2.5)))
+    return block_length(np.exp(np.minimum(decay_rates(increments) * increments, _WILD_TILT)))
 
 
 def _sampling_error(
@@ -89,11 +94,11 @@ def _sampling_error(
     A row with the increment u moves θ by −(exp(θu) − 1) / (n E[u exp(θu)]), and the log of the period by that times
     the CUSUM's height.
     """
-    leaders = runs.leaders[runs.peaks[-1] >= min(threshold, np.quantile(runs.peaks[-1], 0.8))]
+    leaders = runs.leaders[runs.peaks[-1] >= min(threshold, np.quantile(runs.peaks[-1], 1 - _LEADING_RUNS))]
     shares = np.bincount(leaders, minlength=len(statistic.names))[: statistic.cusums] / len(leaders)
     used = np.flatnonzero(shares)
-    own = increments[:50_000, used]
-    tilt = np.exp(np.minimum(decay_rates(own) * own, 50))
+    own = increments[:_ROWS_FOR_INFLUENCE, used]
+    tilt = np.exp(np.minimum(decay_rates(own) * own, _LARGEST_EXPONENT))
     heights = np.maximum(threshold - statistic.alternatives["offset"][used], 1)
     influence = (tilt - 1) @ (shares[used] * heights / np.maximum((own * tilt).mean(axis=0), 1e-3))
     batches = influence[: len(own) - len(own) % block].reshape(-1, block).sum(axis=1)
