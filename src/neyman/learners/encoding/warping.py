@@ -23,9 +23,7 @@ def choose_warp(quantiles: np.ndarray, by_class: np.ndarray) -> tuple[float, flo
     low, median, high = quantiles[[0, len(quantiles) // 2, -1]]
     spread = (quantiles[-len(quantiles) // 4] - quantiles[len(quantiles) // 4]) / _QUARTILES_APART
     candidates = [(median, spread * factor, _PRICE_OF_TAILS) for factor in _UNITS_OF_TAILS]
-    candidates += [
-        (end, abs(median - end) * factor, _PRICE_OF_SKEW) for end in (low, high) for factor in _UNITS_OF_SKEW
-    ]
+    candidates += [(end, abs(median - end) * unit, _PRICE_OF_SKEW) for end in (low, high) for unit in _UNITS_OF_SKEW]
     if low > 0:
         candidates += [(0.0, low / _BELOW_ALL, _PRICE_OF_LOG), (0.0, median / 3, _PRICE_OF_SKEW)]
     origin, unit, price = np.array([c for c in candidates if c[1] > 1e-30 * (high - low)]).T
