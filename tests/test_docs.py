@@ -55,7 +55,14 @@ def write_the_files_that_commands_name(rng):
     pd.DataFrame(visits).to_csv("visits.csv", index=False)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page, "python")])
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.long] * (page != "README.md"))
+        for page in PAGES
+        if snippets(page, "python")
+    ],
+)
 def test_the_python_snippets_run(page, cli, shift_model):
     shift_model.save("model.onnx")
     names = {}
@@ -65,6 +72,7 @@ def test_the_python_snippets_run(page, cli, shift_model):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+@pytest.mark.long
 def test_the_commands_run_and_write_their_files(page, cli, rng, shift_model, monkeypatch):
     write_the_files_that_commands_name(rng)
     shift_model.save("model.onnx")

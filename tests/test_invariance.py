@@ -79,6 +79,7 @@ EXACT = {
 @pytest.mark.parametrize("name", PROCEDURES)
 @FEW
 @given(seed=st.integers(0, 1000), rows_in_a_group=st.sampled_from([1, 3]))
+@pytest.mark.long
 def test_the_form_of_a_sample_changes_nothing(name, cli, seed, rows_in_a_group):
     frames = samples(seed, rows_in_a_group)
     expected = PROCEDURES[name](*frames)
@@ -98,6 +99,7 @@ def test_units_change_nothing(name, seed, rows_in_a_group, powers):
 
 @FEW
 @given(seed=st.integers(0, 1000), rows_in_a_group=st.sampled_from([1, 3]))
+@pytest.mark.long
 def test_the_commands_give_pythons_numbers(cli, seed, rows_in_a_group):
     h0, h1, new0, new1 = frames = samples(seed, rows_in_a_group)
     files, quick = [_saved("csv")(frame) for frame in frames], ("--effort", "quick")
@@ -115,6 +117,7 @@ def test_the_commands_give_pythons_numbers(cli, seed, rows_in_a_group):
     np.testing.assert_allclose(ny.read("w.parquet")["new_weight"], ny.reweight(h0, h1, **QUICK).weights)
 
 
+@pytest.mark.long
 def test_the_command_ranks_learners_as_python_does(cli):
     h0, h1 = (own[:300] for own in samples(0, 3)[:2])
     ranked = cli.json("fit", *map(_saved("csv"), (h0, h1)), "--compare", "--effort", "quick")["ranking"]

@@ -93,6 +93,7 @@ def test_trees_that_take_zero_as_missing_score_but_are_not_saved(library, sample
 
 
 @pytest.mark.parametrize("name", ["convolutional", "adversarial", "refits"])
+@pytest.mark.long
 def test_the_users_jax_settings_change_no_answer_and_stay(name, rng):
     images = rng.normal(size=(2, 100, 6, 6))
     h0, h1 = rng.normal([[[0]], [[1]]], size=(2, 600, 2))

@@ -114,6 +114,7 @@ def test_events_in_two_streams_count_once(data):
     assert with_copies.pvalue == without.pvalue > 0.03
 
 
+@pytest.mark.long
 def test_the_same_rows_under_other_weights(rng):
     x = rng.normal(size=(20_000, 3))
     tilt, tail = np.exp(0.02 * x[:, 0]), x[:, 0] > 2

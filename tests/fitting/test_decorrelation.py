@@ -32,7 +32,7 @@ def test_the_divergence_of_known_cuts():
     assert sculpting(values, weights, values > 0)[0] == pytest.approx(1.5 - 0.75 * np.log2(3))
 
 
-@pytest.mark.parametrize("method", ["quantile", "adversarial"])
+@pytest.mark.parametrize("method", ["quantile", pytest.param("adversarial", marks=pytest.mark.long)])
 def test_a_continuous_and_a_discrete_column_are_not_sculpted(method, rng, tmp_path):
     report = checked(rng, ny.Decorrelated(["mass", "kind"], method=method), ())
     assert max(divergence for divergence, _ in report.sculpting.values()) < 0.006 and len(report.sculpting) == 2

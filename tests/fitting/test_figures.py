@@ -60,6 +60,7 @@ def test_the_printed_auc_is_what_new_rows_give(shift, rng):
     assert f"± {held['auc_error']:.4f}" in repr(model)
 
 
+@pytest.mark.long
 def test_a_few_rows_far_out_count(rng):
     h0, h1 = rng.normal(size=(2, 2500, 3))
     h1[rng.choice(2500, 10, replace=False), 0] += 30
@@ -70,6 +71,7 @@ def test_a_few_rows_far_out_count(rng):
 
 
 @pytest.mark.parametrize("learner", [None, "fisher", "forest", "network", ny.Decorrelated("x1")], ids=repr)
+@pytest.mark.long
 def test_no_error_is_small_where_a_class_has_no_rows(learner, rng):
     model = ny.fit(*rng.normal(size=(2, 2500, 3)), learner=learner)
     near, far, gap = model.log_ratio_error([[0, 0, 0], [30, 0, 0], [np.nan, 0, 0]])

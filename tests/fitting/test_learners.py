@@ -38,7 +38,8 @@ def test_the_contract(name, rng, tmp_path):
     tilted, background = shifted(rng, 0.5, 3000), shifted(rng, 0, 2000)
     tilt = np.exp(tilted[:, 0] / 2)
     h1, weights1 = np.r_[tilted, background], 1e3 * np.r_[tilt / tilt.mean(), np.repeat([0.5, -0.5], 1000)]
-    model = ny.fit(shifted(rng, 0, 6000), h1, weights1=weights1, learner=EVERY[name])
+    effort = "normal" if name in ("stack", "boosting") else "quick"  # for the rest, it is only the signs' own fit
+    model = ny.fit(shifted(rng, 0, 6000), h1, weights1=weights1, learner=EVERY[name], effort=effort)
     x = shifted(rng, 0.5, 2000)
     miss = model.log_ratio(x) - (x[:, 0] - 0.5)
     assert abs(np.median(miss)) < 0.12

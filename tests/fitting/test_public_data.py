@@ -3,6 +3,7 @@ import pytest
 import neyman as ny
 
 
+@pytest.mark.long
 def test_magic_sorted_by_class_and_without_a_header(data, cli):
     rows = (data / "magic/magic04.data", "--holdout", 3)
     fitted = cli.json("fit", *rows, "--label", -1, "--signal", "g", "-o", "m.onnx")
@@ -13,6 +14,7 @@ def test_magic_sorted_by_class_and_without_a_header(data, cli):
     assert cli.json("test", "m.onnx", *rows, "--alpha", 0.05)["power"] > 0.55
 
 
+@pytest.mark.long
 def test_higgs_to_four_leptons_from_root_files(data, cli):
     rows = (data / "cms_h4l/ZZ*.root", data / "cms_h4l/SMHiggs*.root", "--holdout", 3)
     assert not {"Weight", "run"} & set(cli.json("fit", *rows, "--weight", "Weight", "-o", "m.onnx")["columns"])

@@ -15,6 +15,7 @@ def test_a_subtracted_background_leaves_the_signals_ratio(rng):
 
 
 @pytest.mark.parametrize("place", [0.0, 3.0])
+@pytest.mark.long
 def test_one_very_negative_row_changes_little(place, rng):
     h0, h1, weights = rng.normal(0, 1, 5000), np.r_[place, rng.normal(1, 1, 5000)], np.r_[-50, np.ones(5000)]
     np.testing.assert_allclose(
@@ -22,6 +23,7 @@ def test_one_very_negative_row_changes_little(place, rng):
     )
 
 
+@pytest.mark.long
 def test_a_region_of_negative_weight_is_named(rng):
     h0, h1 = ({"noise": rng.normal(size=5000), "x": rng.normal(shift, 1, 5000)} for shift in (0, 0.5))
     with pytest.warns(ny.NeymanWarning, match="net weight of H1 is negative where x > ") as caught:
@@ -32,6 +34,7 @@ def test_a_region_of_negative_weight_is_named(rng):
 
 
 @pytest.mark.parametrize("scale, pairs", [(1000, 0), (1, 3000)])
+@pytest.mark.long
 def test_scaling_and_cancelling_pairs_change_nothing(scale, pairs, rng):
     h0, h1, extra, size = (
         rng.normal(0, 1, 4000),

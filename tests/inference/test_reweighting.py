@@ -36,12 +36,14 @@ def test_tripled_weights_give_tripled_weights(rng, tmp_path):
     np.testing.assert_allclose(ny.apply_weights(once.model, target[:1], -weights[:1]), together[:1], rtol=1e-5)
 
 
+@pytest.mark.long
 def test_a_target_out_of_reach_is_reported(rng):
     with pytest.warns(ny.NeymanWarning, match=r"(4[7-9]|5[0-3])% of the target is out of reach.*effective size is"):
         result = ny.reweight(rng.uniform(0, 1, 5000), rng.uniform(0.5, 1.5, 5000))
     assert result.effective_size < 2800 and not result.verdicts[-1].passed
 
 
+@pytest.mark.long
 def test_signed_weights_on_both_sides(rng):
     def signed(shift):
         return np.r_[rng.normal(shift, 1, 8000), rng.normal(0, 1.5, 3000)], np.repeat([1.0, -1.0], [9500, 1500])

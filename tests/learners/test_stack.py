@@ -21,11 +21,12 @@ def misses(problem, rows0, rows1, rng, **options):
     "name, most",
     [("gauss10", 0.02), ("bump", 0.01), ("tails6", 0.04), ("sparse30", 0.12), ("ring2", 0.03), ("cuts5", 0.03)],
 )
+@pytest.mark.long
 def test_the_error_on_known_ratios(name, most, rng):
     assert np.mean(misses(PROBLEMS[name], 5000, 5000, rng)[0] ** 2) < most
 
 
-@pytest.mark.parametrize("effort", ["quick", "normal", "best"])
+@pytest.mark.parametrize("effort", ["quick", "normal", pytest.param("best", marks=pytest.mark.long)])
 def test_each_effort_shows_its_members(effort, rng):
     miss, model, _ = misses(PROBLEMS["cuts5"], 2000, 2000, rng, effort=effort)
     members = model.summary["tables"]["Members"]
@@ -68,6 +69,7 @@ def test_cauchy_tails(rng):
 
 
 @pytest.mark.parametrize("mark, declared", [(np.nan, None), (-999, -999), (-999, None)])
+@pytest.mark.long
 def test_missingness_is_a_feature(mark, declared, rng):
     h0, h1 = (np.where(rng.random(8000) < gap, mark, rng.normal(shift, 1, 8000)) for shift, gap in ((0, 0.1), (1, 0.4)))
     truth = [np.log(4), np.log(0.6 / 0.9) - 0.5, np.log(0.6 / 0.9) + 1]

@@ -329,6 +329,7 @@ def test_one_period_holds_for_the_whole_log(rng):
         lambda at: {name: getattr(at, name) for name in ("year", "month", "day", "hour", "minute")},
     ],
 )
+@pytest.mark.long
 def test_times_as_loggers_write_them(spelled, rng):
     def log(start, rows):
         return sensors(rng, rows, names="a").assign(**spelled(pd.date_range(start, periods=rows, freq="10min")))

@@ -73,7 +73,7 @@ def from_array(array: np.ndarray, origin: str, is_text: IsText = lambda name: Fa
     if array.dtype.names:
         return from_columns(array.dtype.names, [array[name] for name in array.dtype.names], origin, True, is_text)
     if array.ndim == 0:
-        raise NeymanError(f"{origin} must be an array of rows, a frame or a path, not {array.item()!r}.")
+        raise NeymanError(f"{origin} must be an array of rows, a frame or a path, not {array.item()!r:.80}.")
     matrix = array.reshape(len(array), int(np.prod(array.shape[1:])))
     names = positional_names(matrix.shape[1], origin)
     if matrix.dtype.kind not in "fiub" or np.ma.isMaskedArray(matrix):

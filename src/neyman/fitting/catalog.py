@@ -49,4 +49,4 @@ def as_learner(learner: LearnerLike) -> Learner:
         from neyman.fitting.wrapping.classifier import Sklearn  # its converters are slow to import
 
         return Sklearn(learner)
-    raise NeymanError(f"learner must be a learner such as ny.Network(), a classifier or a name, not {learner!r}.")
+    raise NeymanError(f"learner must be a learner such as ny.Network(), a classifier or a name, not {learner!r:.80}.")

@@ -34,4 +34,9 @@ def groups_of(count: int, *spectra: np.ndarray | list[float]) -> sparse.csr_arra
         noise = _VISIBLE_AMONG_MANY * np.sum(spectrum) / np.linalg.norm(spectrum)
         return np.divide(spectrum, np.sum(spectrum)) * (2 * np.log(count) + _VISIBLE_ALONE + noise)
 
-    return sparse.kron(sparse.eye_array(count), sparse.csr_array(np.array(list(map(scaled, spectra)))), format="csr")
+    block = np.array(list(map(scaled, spectra)))
+    (rows, columns), (height, width) = block.nonzero(), block.shape
+    # The Kronecker product of the identity and the block, which SciPy takes a tenth of a small test to form.
+    places = (columns + width * np.arange(count)[:, None]).ravel()
+    starts = np.r_[0, np.cumsum(np.tile(np.bincount(rows, minlength=height), count))]
+    return sparse.csr_array((np.tile(block[rows, columns], count), places, starts), (count * height, count * width))
