@@ -266,7 +266,7 @@ def as_loss(loss: Loss | str) -> Loss:
     if call := re.fullmatch(r"(power|exponential)\(\s*([-+]?(?:\d+\.?\d*|\.\d+))\s*\)", name):
         return getattr(Loss, call[1])(float(call[2]))
     raise NeymanError(
-        f"Unknown loss {loss!r}. Choose cross_entropy, exponential, exponential(α), mean_square, power(α), "
+        f"Unknown loss {loss!r:.80}. Choose cross_entropy, exponential, exponential(α), mean_square, power(α), "
         "hinge or linear."
     )
 

@@ -3,7 +3,8 @@
 import numpy as np
 import onnx
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
@@ -12,7 +13,8 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import neyman as ny
-from neyman.fitting.catalog import LEARNERS, as_learner
+from neyman.fitting.catalog import as_learner
+from neyman.fitting.estimators import LEARNERS
 from neyman.learners.kernel.nystroem import tuned_landmarks
 from neyman.learners.task import Task
 
@@ -125,6 +127,33 @@ def test_other_libraries_classifiers_save_and_agree(name, rng, tmp_path):
     ny.fit(shifted(rng, 0, 1500), shifted(rng, 1, 1500), learner=classifier).save(tmp_path / "m.onnx")
     x = shifted(rng, 0.5, 500)
     assert np.median(np.abs(ny.load(tmp_path / "m.onnx").log_ratio(x) - (x[:, 0] - 0.5))) < 0.25
+
+
+def test_a_classifier_whose_scale_changes_from_fit_to_fit_is_calibrated(rng):
+    class Unsteady(LogisticRegression):
+        def fit(self, x, y):
+            super().fit(x, y)
+            self.coef_, self.intercept_ = self.coef_ * (len(y) / 4000) ** 10, self.intercept_ + len(y) / 400
+            return self
+
+    x = shifted(rng, 0.5, 500)
+    model = ny.fit(shifted(rng, 0, 2000), shifted(rng, 1, 2000), learner=Unsteady())
+    assert np.mean((model.log_ratio(x) - (x[:, 0] - 0.5)) ** 2) < 0.02
+    assert abs(ny.fit(np.ones(100), np.ones(100), learner=SGDClassifier(), group=False).log_ratio([1])) < 0.1
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_classifier_that_fails_is_left_out_of_a_ranking():
+    ranking = ny.compare(np.zeros(100), np.ones(100), learners=["tree", LinearDiscriminantAnalysis()], group=False)
+    assert [row["learner"] for row in ranking.rows] == ["tree"] and "could not be fitted" in repr(ranking)
+
+
+def test_an_option_that_would_do_nothing_is_refused(shift_model, rng):
+    h0, h1 = rng.normal(size=(2, 500))
+    with pytest.raises(ny.NeymanError, match="`learners`"):
+        ny.compare(h0, h1, learner="fisher")
+    with pytest.raises(ny.NeymanError, match="missing is for learning"):
+        ny.fit_test(h0, h1, model=shift_model, missing=-999)
 
 
 def test_a_classifier_with_no_onnx_form_scores_but_refuses_to_save(rng, tmp_path):

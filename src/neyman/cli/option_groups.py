@@ -11,6 +11,7 @@ from cyclopts import Parameter
 
 import neyman as ny
 from neyman.errors import NeymanError
+from neyman.fitting.estimators import LEARNERS
 
 if TYPE_CHECKING:
     from neyman.data.describing.choices import Choices
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 ReportFile = Annotated[Path | None, Parameter(help="An .html page to write, with verdicts and plots.")]
 Scheduler = Annotated[str | None, Parameter(help="The address or the .json file of a Dask scheduler to work on.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object, for scripts.")]
+_LEARNER_HELP = f"{', '.join(LEARNERS)}; or a classifier's import path, such as xgboost.XGBClassifier. [default: stack]"
 
 
 class UnitKeywords(TypedDict):
@@ -152,9 +154,7 @@ class Learning:
     """Columns to use that would be left out, such as a measurement named weight."""
     missing: float | None = None
     """A number that stands for a missing value, such as -999."""
-    learner: str | None = None
-    """stack (the default), network, fisher, quadratic, mixture, neighbours, kernel, tree, bagging, forest,
-    adaboost, boosting, convolutional; or a classifier's import path, such as xgboost.XGBClassifier."""
+    learner: Annotated[str | None, Parameter(help=_LEARNER_HELP)] = None
     set: list[str] | None = None
     """A setting of the learner, as in --set hidden=20,20 --set loss=hinge."""
     protect: list[str] | None = None

@@ -116,6 +116,8 @@ def watch(
         detector.save(output)
         if not streams:
             return show(as_json, {"output": str(output), **detector.summary}, detector, f"Saved to {output}")
+    if options_left := [name for name in streams if name.startswith("--")]:
+        raise NeymanError(f"There is no option {options_left[0]}.")
     if len(streams) > 1:
         raise NeymanError(f"Give one stream to watch, not {len(streams)}.")
     if before:

@@ -54,7 +54,7 @@ class Labels:
             signal = spelled(self.signal).casefold()
             signal = signal if signal in values else TRUTHS.get(signal, signal)
             if signal not in values:
-                raise NeymanError(f"{where} has no value {self.signal!r}, only {listing(values)}.")
+                raise NeymanError(f"{where} has no value {self.signal!r:.200}, only {listing(values)}.")
             return sorted((0, 1), key=lambda k: values[k] == signal)
         if None in map(as_number, values):
             return sorted((0, 1), key=lambda k: (values[k] in _H1_WORDS, values[k]))

@@ -69,7 +69,7 @@ class Table:
         names = list(self.columns)
         if str(key).removeprefix("-").isdecimal() and -len(names) <= int(key) < len(names):
             return names[int(key)]
-        raise NeymanError(f"{self.origin} has no column {key!r}. Its columns are {listing(names)}.")
+        raise NeymanError(f"{self.origin} has no column {key!r:.200}. Its columns are {listing(names)}.")
 
     def listed(self, items: Sequence[str]) -> list[str]:
         """Names separated by commas, unless the comma is part of a column's name."""

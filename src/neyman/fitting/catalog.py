@@ -7,10 +7,9 @@ from sklearn.base import BaseEstimator
 
 from neyman.errors import NeymanError, require_choice
 from neyman.fitting import estimators
+from neyman.fitting.estimators import LEARNERS
 from neyman.fitting.learner import Learner
 from neyman.fitting.options import LearnerLike
-
-LEARNERS = tuple(module.name for module in pkgutil.iter_modules(estimators.__path__))
 
 
 def learner_class(name: str) -> type[Learner]:

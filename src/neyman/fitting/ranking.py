@@ -10,7 +10,7 @@ import numpy as np
 
 from neyman.data.describing.description import Description
 from neyman.errors import NeymanError, require_seed, silenced
-from neyman.fitting.catalog import LEARNERS
+from neyman.fitting.estimators import LEARNERS
 from neyman.fitting.options import FitOptions, KeywordsBesideSeed, LearnerLike, split_options
 from neyman.fitting.two_classes import fit_described
 from neyman.io.described import Inputs, read_described
@@ -75,6 +75,8 @@ def compare(
     ['quadratic', 'fisher']
     """
     require_seed(seed)
+    if "learner" in fit_options:
+        raise NeymanError("compare takes `learners`, a list of those to rank; not `learner`.")
     inputs = Inputs((h0, h1), (weights0, weights1), max_rows=fit_options.get("max_rows"), seed=seed)
     choices, options = split_options({**fit_options, "seed": seed})
     return compare_described(read_described(inputs, choices), learners, **options)

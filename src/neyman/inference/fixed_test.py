@@ -227,6 +227,8 @@ def fit_test(
         inputs = replace(inputs, max_rows=keywords.get("max_rows") or inputs.max_rows, seed=seed)
         described = read_described(inputs, choices)
     elif isinstance(model, Model):
+        if idle := fit_options.keys() - {"counts"}:
+            raise NeymanError(f"{min(idle)} is for learning, and with a model nothing is learned. Leave it out.")
         choices = Choices(group=group, counts=choices.counts)
         described = read_described(
             replace(inputs, also=[model.settings.get("event")]), choices, model.remembered.with_cut(cut)

@@ -22,7 +22,26 @@ class Map(Protocol):
 class CrossFit[Part]:
     parts: dict[int, Part]  # by the fold that each left out
     held_out: np.ndarray
-    variance: np.ndarray  # at the task's probe rows
+    replicas: np.ndarray  # (fold, row): each part's scores at the task's probe rows
+
+    @property
+    def variance(self) -> np.ndarray:
+        """Of a fit to all rows: the jackknife's, (K − 1)/K · Σ(sₖ − s̄)² over K folds (Tukey, 1958)."""
+        return (FOLDS - 1) * self.replicas.var(axis=0)
+
+    def on_scale_of(self, task: Task, whole: np.ndarray) -> CrossFit[Part]:
+        """With each part's scores shifted and scaled like those of the whole fit, which are given at the probe rows.
+
+        A score has no unit, and a learner that tunes itself may choose another for each fit. Only rows that both fits
+        have seen are compared, since any fit spreads its own rows further than new ones.
+        """
+        held_out, replicas = self.held_out.copy(), self.replicas.copy()
+        for k, own in enumerate(replicas):
+            seen, rows = task.fold[task.probe] != k, task.fold == k
+            slope = whole[seen].std() / own[seen].std() if np.ptp(own[seen]) else 0.0
+            shift = whole[seen].mean() - slope * own[seen].mean()
+            held_out[rows], replicas[k] = shift + slope * held_out[rows], shift + slope * own
+        return CrossFit(self.parts, held_out, replicas)
 
     def fit(self, forward: Forward, is_log_ratio: bool) -> Fit:
         return Fit(forward, self.held_out, is_log_ratio, self.variance)
@@ -36,10 +55,7 @@ def cross_fit[Part](
     and_whole: bool = False,
     mapped: Map = map,
 ) -> CrossFit[Part]:
-    """Fit without each fold, and if asked without `NO_FOLD` too. `score` takes a fitted part and rows of features.
-
-    The variance of a fit to all rows is the jackknife's, (K − 1)/K · Σ(sₖ − s̄)² over K folds (Tukey, 1958).
-    """
+    """Fit without each fold, and if asked without `NO_FOLD` too. `score` takes a fitted part and rows of features."""
     fold, probe = task.fold, task.x[task.probe]
 
     def job(k: int) -> tuple[Part, np.ndarray]:
@@ -51,7 +67,7 @@ def cross_fit[Part](
     for k, (parts[k], scores) in zip(folds, mapped(job, folds), strict=True):
         if k != NO_FOLD:
             replicas[k], held_out[fold == k] = np.split(scores, [len(probe)])
-    return CrossFit(parts, held_out, (FOLDS - 1) * replicas.var(axis=0))
+    return CrossFit(parts, held_out, replicas)
 
 
 def cross_fit_forward(task: Task, fit_without: Callable[[int], Forward], is_log_ratio: bool) -> Fit:

@@ -21,6 +21,7 @@ from neyman.monitoring.streams.expectation import Expectation
 from neyman.monitoring.streams.fleet import Fleet
 from neyman.text import aligned, listing, printable
 
+_WORST_LOG_ERROR = 3.0  # past it, the range of the period would span five powers of ten
 _NOTHING_GIVEN, _NO_TIME = np.zeros((1, 0)), np.full(1, np.nan)
 
 
@@ -204,7 +205,13 @@ class Detector(Fleet):
     def __repr__(self) -> str:
         summary, period, channels = self.summary, self.summary["false_alarm_period"], self.channels
         horizon, pace = round(period / 10), summary["seconds_a_row"]
-        low, high = (summary["estimated_period"] * math.exp(sign * 2 * summary["period_log_error"]) for sign in (-1, 1))
+        factor = math.exp(2 * min(summary["period_log_error"], _WORST_LOG_ERROR))
+        low, high = summary["estimated_period"] / factor, summary["estimated_period"] * factor
+        likely = (
+            f"probably one in {low:,.0f} to {high:,.0f}"
+            if summary["period_log_error"] < _WORST_LOG_ERROR
+            else "the recordings cannot show how many there will be"
+        )
         asked = f"one in {period:,.0f} rows" + (f" ({spoken(period * pace)})" if pace else "")
         rows = [
             ("columns", listing(channels.watched)),
@@ -215,7 +222,7 @@ class Detector(Fleet):
             ("season", listing(summary["seasons"])),
             ("order", summary["order"]),
             ("threshold", self.threshold),
-            ("false alarms", f"{asked} asked for; probably one in {low:,.0f} to {high:,.0f}"),
+            ("false alarms", f"{asked} asked for; {likely}"),
             (f"in {horizon:,} rows", f"a false alarm has the chance {self.false_alarm_chance(horizon):.2g}"),
             *((f"delay for {name}", f"{delay:.3g} rows") for name, delay in summary["expected_delay"].items()),
         ]

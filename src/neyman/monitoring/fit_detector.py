@@ -22,6 +22,7 @@ from neyman.monitoring.logs.channels import Channels
 from neyman.monitoring.logs.choosing import choose_channels
 from neyman.monitoring.logs.glitches import blank_glitches
 from neyman.monitoring.logs.lengths import Length, as_length, in_rows, season_wish
+from neyman.monitoring.logs.rare_levels import NO_LEVELS, blank_levels, notes_on, rare_levels
 from neyman.monitoring.logs.recordings import Recordings, as_faults, as_recordings
 from neyman.monitoring.logs.times import spoken
 from neyman.monitoring.rule.run_lengths import simulate
@@ -112,7 +113,9 @@ def fit_detector(
     log, times = log_of(tables, channels), channels.times
     if len(log) > MAX_MACHINES:
         raise NeymanError(f"A detector takes at most {MAX_MACHINES:,} machines, and `by` gives {len(log):,}.")
-    notes += {name: note for own in log.values() for name, note in blank_glitches(own, channels).items()}.values()
+    # A known fault may be the very level at which a column stands now and then.
+    levels = {name: NO_LEVELS if fault_tables else rare_levels(own, channels) for name, own in log.items()}
+    notes += _cleaned(log, levels, channels)
     pace = seconds_a_row(log) if times.are_in_seconds(tables[0]) else None
     period = in_rows(*asked, pace)
     notes += leave_out_short_ones(log, channels, fixed, period)
@@ -122,7 +125,8 @@ def fit_detector(
     machines: dict[str, tuple[Normal, HeldOut]] = {}
     with progress("Learning machines", len(log), "machines") as bar:
         for name, recordings in log.items():
-            machines[name] = fit_normal(recordings, settings)
+            normal, held_out = fit_normal(recordings, settings)
+            machines[name] = replace(normal, rare_levels=levels[name]), held_out
             bar.update()
     normals = {name: normal for name, (normal, _) in machines.items()}
     if fault_tables:
@@ -172,6 +176,16 @@ def fit_detector(
     )
 
 
+def _cleaned(log: Log, levels: dict[str, np.ndarray], channels: Channels) -> list[str]:
+    """Makes rare levels and glitches missing, and gives a note for each column that had any."""
+    notes = dict[str, str]()
+    for name, recordings in log.items():
+        for rows in recordings:
+            blank_levels(rows.watched, levels[name])
+        notes |= blank_glitches(recordings, channels) | notes_on(levels[name], channels)
+    return list(notes.values())
+
+
 def _filled(deviations: np.ndarray, normal: Normal) -> np.ndarray:
     whole = filled(deviations, 0, normal.dynamics, unknown_past(normal.dynamics.order, deviations.shape[1]))
     return np.where(np.isnan(deviations).all(axis=1, keepdims=True), np.nan, whole)
@@ -204,10 +218,8 @@ def _cautions(
     for _, held_out in machines.values():
         rows = np.ma.masked_invalid(np.concatenate(held_out.deviations))
         first, last = rows[: len(rows) // 3], rows[-(len(rows) // 3) :]
-        usual = (
-            np.sqrt((first.var(axis=0) + last.var(axis=0)) / 2) * max(1.0, _DRIFT_ERRORS * 2**0.5 / len(first) ** 0.5)
-            + 1e-3
-        )
+        spread = np.sqrt((first.var(axis=0) + last.var(axis=0)) / 2)
+        usual = spread * max(1.0, _DRIFT_ERRORS * (2 / len(first)) ** 0.5) + 1e-3
         drifting |= (np.abs(last.mean(axis=0) - first.mean(axis=0)) > usual).filled(False)
     if drifting.any():
         names = listing(list(dict.fromkeys(np.array(channels.names)[drifting].tolist())), 5)

@@ -54,12 +54,12 @@ class Sklearn(Learner):
         if not (hasattr(self.estimator, "decision_function") or hasattr(self.estimator, "predict_proba")):
             raise NeymanError(f"{name} has neither decision_function nor predict_proba, so it gives no score.")
         crossed = cross_fit(task, partial(self._without, task), score_of, and_whole=True, mapped=side_by_side)
-        whole = crossed.parts[NO_FOLD]
-        fit = crossed.fit(lambda x: _live_score(whole, x), is_log_ratio=False)
-        x = task.x[task.probe]
+        whole, x = crossed.parts[NO_FOLD], task.x[task.probe]
+        scores = np.asarray(score_of(whole, x), float)
+        fit = crossed.on_scale_of(task, scores).fit(lambda x: _live_score(whole, x), is_log_ratio=False)
         try:
             forward = converted(whole, x)
-            agreeing = np.isclose(evaluated(forward, x), score_of(whole, x), rtol=1e-2, atol=1e-2).mean() > 0.99
+            agreeing = np.isclose(evaluated(forward, x), scores, rtol=1e-2, atol=1e-2).mean() > 0.99
         except Exception as error:  # converters fail in ways of their own
             return replace(fit, unsaveable=f"{name} has no ONNX form. {' '.join(str(error).split())[:_LONGEST_REASON]}")
         return (
@@ -82,7 +82,12 @@ class Sklearn(Learner):
                 return estimator.fit(x, y, sample_weight=weights)
             drawn = np.random.default_rng([task.seed, fold]).choice(len(y), len(y), p=weights / weights.sum())
             return estimator.fit(x[drawn], y[drawn])
-        except ValueError as error:
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            ArithmeticError,
+        ) as error:  # as a classifier meets rows that it cannot use
             raise NeymanError(f"{type(estimator).__name__} could not be fitted: {error}") from error
 
 

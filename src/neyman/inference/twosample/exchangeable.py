@@ -93,6 +93,8 @@ def designs_of(described: Description, x: np.ndarray, rng: np.random.Generator, 
 
 
 def too_few_stretches(described: Description) -> str:
+    if block := described.choices.block:
+        return f"The samples hold too few blocks of {block:,} rows to test. Give a smaller block, or more rows."
     return (
         f"The rows change too slowly: they hold too few independent stretches to test. The slowest column is "
         f"{described.grouping.slowest!r}: exclude it, or give more rows. If the rows are independent, give group=False "

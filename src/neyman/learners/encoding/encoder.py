@@ -213,7 +213,8 @@ def _in_own_order(matrix: np.ndarray, reorder: bool) -> list[int]:
 def _equal(x: AnyArray, value: np.ndarray | float, unit: np.ndarray | float, xp: ModuleType) -> AnyArray:
     """Up to the rounding of float32, where that is far below the column's unit."""
     if not np.any(np.nan_to_num(value) % 1):
-        return xp.equal(x, value)
+        with np.errstate(over="ignore"):  # a mark past the range of float32 equals none of its numbers
+            return xp.equal(x, value)
     return xp.abs(x - value) < np.minimum(_ROUNDING * np.abs(value), 1e-4 * unit) + 1e-300
 
 

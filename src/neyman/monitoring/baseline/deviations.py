@@ -6,34 +6,16 @@ import numpy as np
 
 from neyman.monitoring.compiled import compiled, record_type
 
-# `shift` and `gain` hold the changes of level and of spread that the user has accepted.
-SENSOR = record_type("last_count last_time shift gain slow_mean", "is_counter rows_since_count")
+# `shift` and `gain` hold the changes of level and of spread that the user has accepted. The rest are a counter's:
+# it may `hold` its count for so many rows between updates, and last fell from `count_before_reset`.
+SENSOR = record_type("last_count last_time shift gain slow_mean count_before_reset", "is_counter rows_since_count hold")
 SLOT = record_type("mean spread rows")  # of one column, at one point of the cycle. With no rows it never learns
 
-RESET = 0.5  # a counter that falls to this share of its count, or lower, has started again
 LARGEST_DEVIATION = 1e30
 # These are judgements. Each weighs following a cycle as it changes against learning a fault.
 _LEARNED_DEVIATION = 3.0  # no row teaches more than one this far out
 _MOST_SLOT_ROWS = 200  # then older cycles fade, so that the profile can follow the year
 _SLOW_RATE = 1 / 256
-
-
-@compiled
-def take_differences(readings: np.ndarray, seconds: np.ndarray, step: float, sensors: np.ndarray) -> None:
-    """Turns each counter into its increase for each row. There is none across a reset, or lost rows.
-
-    A fall that is no reset is a negative increase.
-    """
-    for j in range(len(sensors)):
-        own = sensors[j]
-        for row in range(len(readings) if own.is_counter else 0):
-            own.rows_since_count += 1
-            count = readings[row, j]
-            if math.isfinite(count):
-                rise = (count - own.last_count) / own.rows_since_count
-                lost = abs(seconds[row] - own.last_time) > (own.rows_since_count + 0.5) * step
-                readings[row, j] = np.nan if lost or (rise < 0 and count <= RESET * own.last_count) else rise
-                own.last_count, own.last_time, own.rows_since_count = count, seconds[row], 0
 
 
 @compiled

@@ -1,10 +1,10 @@
 """One machine's normal operation, as its recording shows it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from neyman.monitoring.baseline.deviations import RESET, SENSOR, take_differences
+from neyman.monitoring.baseline.counters import fit_sensors, take_differences
 from neyman.monitoring.baseline.dynamics import (
     Dynamics,
     HeldOut,
@@ -16,9 +16,9 @@ from neyman.monitoring.baseline.dynamics import (
 from neyman.monitoring.baseline.given import Given, fit_given
 from neyman.monitoring.baseline.innovations import fading_means
 from neyman.monitoring.baseline.season import NO_CYCLE, Cycle, Season, find_season, fit_season, stated_cycle
-from neyman.monitoring.compiled import records
 from neyman.monitoring.evidence.scores import fit_scores
 from neyman.monitoring.logs.channels import LEAST_READINGS, Rows
+from neyman.monitoring.logs.rare_levels import NO_LEVELS
 from neyman.monitoring.rule.envelopes import SMOOTHING, fit_envelopes
 from neyman.monitoring.rule.guards import fit_guards
 from neyman.monitoring.rule.health import NEVER, check, fit_clock, fit_health
@@ -26,8 +26,6 @@ from neyman.monitoring.rule.health import NEVER, check, fit_clock, fit_health
 # A recording of a real plant shows less than its rows suggest. So the alternatives count in full only after so many
 # rows, and only in columns that have swung so often. A judgement, checked by `python -m benchmarks.plants`.
 _TRUSTED_ROWS, _TRUSTED_SWINGS, LEAST_TRUST = 1000, 40, 0.3
-_LEAST_RISES = 10  # that a counter must make
-_MOST_RESETS = 0.02  # of its rises
 
 
 @dataclass(frozen=True)
@@ -60,17 +58,15 @@ class Normal:
     paces: np.ndarray  # each column's rows for one reading
     first_trust: float  # the share of that with which a stream starts
     credit: float  # how far an episode that has passed counts as normal operation, from 0 to 1
+    rare_levels: np.ndarray = field(default_factory=NO_LEVELS.copy)
 
 
 def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, HeldOut]:
-    width, ends = recordings[0].watched.shape[1], np.cumsum([len(own.watched) for own in recordings])
+    ends = np.cumsum([len(own.watched) for own in recordings])
     health = fit_health([own.watched for own in recordings], settings.period)
     health["most_equal"][settings.flags] = NEVER
     clocks = fit_clock([own.seconds for own in recordings], settings.of_day, settings.period)
-    counters = [
-        not flag and _is_counter([own.watched[:, j] for own in recordings]) for j, flag in enumerate(settings.flags)
-    ]
-    sensors = records(SENSOR, width, is_counter=counters, last_count=np.nan, last_time=np.nan, gain=1)
+    sensors = fit_sensors([own.watched for own in recordings], settings.flags)
     readings, times = [own.watched.copy() for own in recordings], [own.seconds.copy() for own in recordings]
     for own, seconds in zip(readings, times):
         check(own, seconds, health.copy(), clocks.copy(), np.zeros(len(own), bool))
@@ -117,17 +113,6 @@ def trust_after(rows: int) -> float:
 
 def _effective_sizes(rows: np.ndarray) -> np.ndarray:
     return np.array([effective_sample_size(column) for column in rows.T])
-
-
-def _is_counter(parts: list[np.ndarray]) -> bool:
-    """It only rises, but for a rare fall to near its start."""
-    rises = resets = 0
-    for part in parts:
-        steps = np.diff(counts := part[np.isfinite(part)])
-        if (counts[1:][steps < 0] > RESET * counts[:-1][steps < 0]).any() or (counts < 0).any():
-            return False
-        rises, resets = rises + int((steps > 0).sum()), resets + int((steps < 0).sum())
-    return rises >= _LEAST_RISES and resets <= _MOST_RESETS * rises
 
 
 def _expectations(

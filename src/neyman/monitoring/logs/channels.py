@@ -21,6 +21,7 @@ LEAST_READINGS = 20  # of a column, for it to be judged; they give its spread to
 _MOST_STATUSES = 32  # of a column whose every status has a flag
 _MOST_SEEN_ONCE = 2  # more, and new ones are to be expected (Good, 1953)
 _COMMONEST, _LEAST_SIGHTINGS = 12, 3  # otherwise these have a flag, and the rest share one
+_MOST_UNFLAGGED, _NEW_AMONG_MANY = 1000, 10.0  # that flag's value for a new status: far outside its 0 and 1
 
 
 class Rows(NamedTuple):
@@ -47,6 +48,7 @@ class Channels:
     closed: Sequence[str] = ()  # the columns whose recording had no status but those listed
     missing: float | None = None
     times: Times = field(default_factory=Times)
+    unflagged: dict[str, list[str]] = field(default_factory=dict)  # of columns whose other statuses are all known
 
     @cached_property
     def watched(self) -> list[str]:
@@ -84,7 +86,8 @@ class Channels:
     def readings(self, numbers: np.ndarray) -> np.ndarray:
         readings = np.array(numbers, float, order="C")
         if self.missing is not None:
-            readings[numbers == self.missing] = np.nan
+            with np.errstate(over="ignore"):  # in the column's own type, as the mark was rounded to that
+                readings[numbers == self.missing] = np.nan
         return readings
 
     def machines(self, table: Table) -> dict[str, np.ndarray]:
@@ -105,6 +108,8 @@ class Channels:
         flags[:, 0] = other
         if name in self.closed and name not in self.given:  # each new status is a level of its own
             flags[other, 0] += [zlib.crc32(text.encode()) / 2**32 for text in texts[other]]
+        elif name in self.unflagged:
+            flags[other & ~np.isin(texts, self.unflagged[name]), 0] = _NEW_AMONG_MANY
         flags[texts == ""] = np.nan
         return flags
 
@@ -122,3 +127,16 @@ def statuses_of(texts: np.ndarray, room: int) -> tuple[list[str], bool]:
     if len(counts) <= min(_MOST_STATUSES, room) and list(counts.values()).count(1) <= _MOST_SEEN_ONCE:
         return [text for text, _ in counts.most_common()], True
     return [text for text, count in counts.most_common(_COMMONEST) if count >= _LEAST_SIGHTINGS], False
+
+
+def unflagged_of(texts: np.ndarray, flagged: list[str]) -> list[str] | None:
+    """The other statuses; None if new ones are to be expected."""
+    counts = Counter(texts[texts != ""].tolist())
+    complete = len(counts) <= _MOST_UNFLAGGED and list(counts.values()).count(1) <= _MOST_SEEN_ONCE
+    return sorted(counts.keys() - set(flagged)) if complete else None
+
+
+def recurring_share(texts: np.ndarray) -> float:
+    """Of the rows with a text, those whose text is seen often enough to be a status."""
+    counts = Counter(texts[texts != ""].tolist()).values()
+    return sum(count for count in counts if count >= _LEAST_SIGHTINGS) / max(sum(counts), 1)

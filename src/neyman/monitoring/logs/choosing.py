@@ -11,13 +11,13 @@ from neyman.data.table import Table
 from neyman.errors import NeymanError
 from neyman.hints import ColumnNames
 from neyman.io.sources import as_sample
-from neyman.monitoring.logs.channels import LEAST_READINGS, Channels, statuses_of
+from neyman.monitoring.logs.channels import LEAST_READINGS, Channels, recurring_share, statuses_of, unflagged_of
 from neyman.monitoring.logs.times import Times, calendar_columns
 from neyman.text import listing
 
 MAX_COLUMNS = 200
 _LEAST_BATCHES = 5  # fewer may be the stages of a start
-_LEAST_LISTED = 0.5  # the share of a column's rows that its commonest statuses must cover; else it is free text
+_LEAST_RECURRING = 0.5  # the share of a column's rows whose text must recur; else it is free text
 
 
 def choose_channels(
@@ -43,7 +43,7 @@ def choose_channels(
     notes = [note for note in roles.notes if not any(note.startswith(f"Column {name!r} ") for name in times.columns)]
     schema = schema_of([*roles.features, *given, *by], table, table)
 
-    statuses, closed, left_out = {}, list[str](), {}
+    statuses, closed, unflagged, left_out = {}, list[str](), {}, {}
     for name in (name for name in schema.columns if name not in by):
         parts = [
             (own, own.find(name) or schema.match(own)[schema.columns.index(name)])
@@ -54,9 +54,13 @@ def choose_channels(
             listed, whole = statuses_of(texts, (MAX_COLUMNS - len(schema.numeric)) // len(schema.text))
             if name not in given and _never_return(sample.table.text(name)):
                 left_out[name] = "names batches that never return"
-            elif listed and np.isin(texts[texts != ""][:10_000], listed).mean() >= _LEAST_LISTED:
+            elif listed and recurring_share(texts) >= _LEAST_RECURRING:
                 statuses[name], closed = listed, closed + [name] * whole
-                if not whole and name not in given:
+                if whole or name in given:
+                    continue
+                if (others := unflagged_of(texts, listed)) is not None:
+                    unflagged[name] = others
+                else:
                     notes.append(f"Column {name!r} has many rare values, so a new one is an alarm only if it lasts.")
             else:
                 left_out[name] = "holds free text"
@@ -67,7 +71,7 @@ def choose_channels(
             raise NeymanError(f"Column {name!r} {why}, so a detector cannot use it.")
         notes.append(f"Column {name!r} {why} and is not watched.")
     schema = replace(schema, columns=[name for name in schema.columns if name not in left_out], text=[*statuses, *by])
-    channels = Channels(schema, given, by, statuses, closed, missing, times)
+    channels = Channels(schema, given, by, statuses, closed, missing, times, unflagged)
     if len(channels.names) > MAX_COLUMNS:
         raise NeymanError(
             f"A detector takes at most {MAX_COLUMNS} columns, not {len(channels.names)}. Is the table transposed?"

@@ -51,7 +51,7 @@ def are_glitches(column: np.ndarray) -> np.ndarray:
         wild[present] = far & (_bursts(far) <= _FEW_BURSTS and len(set(values[far])) == 1)
         return wild
     far = np.abs(values - (low + high) / 2) > _WIDE_REACH * (high - low)
-    if low == high or not (_bursts(far) <= _FEW_BURSTS or all(map(_is_a_code, np.unique(values[far])))):
+    if low == high or not (_bursts(far) <= _FEW_BURSTS or all(map(is_a_code, np.unique(values[far])))):
         far = np.abs(values - (lowest + highest) / 2) > _REACH * (highest - lowest)
         far &= _bursts(far) <= _FEW_BURSTS + _MOST_BURSTS_A_ROW * len(values)
     wild[present] = far
@@ -68,12 +68,16 @@ def are_stray_times(seconds: np.ndarray) -> np.ndarray:
     return stray
 
 
-def _is_a_code(value: float) -> bool:
+def is_a_code(value: float) -> bool:
     """As are −999, 99.99, 32767 and the largest float. 0 or 100 may be a machine that is off, or at full load."""
     size = abs(value)
     is_a_limit = size >= 127 and any(math.log2(own).is_integer() for own in (size, size + 1))
     return is_a_limit or size >= 1e20 or re.fullmatch(r"99+(\.9+)?", f"{size:.6g}") is not None
 
 
+def burst_starts(flags: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.diff(flags, prepend=False) & flags)
+
+
 def _bursts(flags: np.ndarray) -> int:
-    return int(np.count_nonzero(np.diff(flags, prepend=False) & flags))
+    return len(burst_starts(flags))

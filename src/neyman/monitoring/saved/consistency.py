@@ -48,6 +48,7 @@ def _fits(normal: Normal, width: int, channels: Channels) -> bool:
         (normal.scores, SCORE, each),
         (normal.envelopes, ENVELOPE, (width, SIGNALS)),
         (normal.guards, GUARD, each),
+        (normal.rare_levels, float, (len(normal.rare_levels), 3)),
         (dynamics.columns, COLUMN, each),
         (dynamics.coefficients, float, (width, dynamics.order * width)),
         (dynamics.matrices, float, (2, width, width)),
@@ -55,4 +56,5 @@ def _fits(normal: Normal, width: int, channels: Channels) -> bool:
     if own := normal.given:
         forms += [(own.centre, float, (given,)), (own.scale, float, (given,)), (own.settling, np.int64, each)]
         forms += [(weights, float, (len(own.level), width)) for weights in (own.level, own.spread)]
-    return all(array.dtype == kind and array.shape == shape for array, kind, shape in forms)
+    sound = all(array.dtype == kind and array.shape == shape for array, kind, shape in forms)
+    return sound and bool(np.isin(normal.rare_levels[:, 0], range(width)).all())

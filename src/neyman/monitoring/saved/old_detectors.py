@@ -1,4 +1,4 @@
-"""Detectors of formats 1 to 3, as today's parts. Their graph gives the evidence, and their sums go on."""
+"""Detectors of earlier formats, as today's parts. Up to format 3, their graph gives the evidence; their sums go on."""
 
 from dataclasses import replace
 from typing import TypedDict, cast
@@ -8,6 +8,7 @@ import numpy as np
 from neyman.data.schema import Schema
 from neyman.model.records import SavedDetector
 from neyman.monitoring.baseline.autoregression import Autoregression
+from neyman.monitoring.baseline.deviations import SENSOR
 from neyman.monitoring.baseline.dynamics import Dynamics
 from neyman.monitoring.baseline.innovations import COLUMN, innovations_of
 from neyman.monitoring.compiled import records
@@ -129,3 +130,10 @@ def _resume(stream: Stream, state: _OldState, recent: np.ndarray) -> None:
             )
         machine.mute(every, groups)
         machine.sums[:], machine.groups[:], machine.due = state["sums"], (last + 1, 0, not state["confirmed"]), seen + 1
+
+
+def with_todays_fields(array: np.ndarray) -> np.ndarray:
+    """Format 4 had fewer fields for a counter, and those that it lacked do nothing at 0."""
+    if "is_counter" not in (names := array.dtype.names or ()):
+        return array
+    return records(SENSOR, array.shape, **{name: array[name] for name in names})

@@ -23,9 +23,8 @@ from neyman.monitoring.learning.normal import Normal
 from neyman.monitoring.logs.channels import Channels
 from neyman.monitoring.logs.times import Times
 from neyman.monitoring.rule.statistic import Statistic
-from neyman.monitoring.rule.stopping import DEFAULT_RULE
 from neyman.monitoring.saved.consistency import is_consistent
-from neyman.monitoring.saved.old_detectors import migrated
+from neyman.monitoring.saved.old_detectors import migrated, with_todays_fields
 from neyman.monitoring.streams.episodes import Episode
 from neyman.monitoring.streams.fleet import DetectorSummary, Fleet, Source
 from neyman.monitoring.streams.machine import Rule
@@ -103,6 +102,8 @@ def load[AnyFleet: Fleet](kind: type[AnyFleet], graph: bytes, record: SavedDetec
     own = cast(_Record, record["detector"])
     try:
         arrays, state = np.load(io.BytesIO(base64.b64decode(own["arrays"])), allow_pickle=False), own["state"]
+        if record["format"] == 4:
+            arrays = {name: with_todays_fields(array) for name, array in arrays.items()}
         normals = {name: _part(Normal, normal, arrays, graph) for name, normal in own["normals"]}
         channels, rule = _part(Channels, own["channels"], arrays, graph), _part(Rule, own["rule"], arrays, graph)
         if not is_consistent(channels, normals, rule):
@@ -129,8 +130,6 @@ def _recorded(value: object, arrays: Arrays) -> _Node:
         return {"array": name}
     if is_dataclass(value):
         own = {field.name: _recorded(getattr(value, field.name), arrays) for field in fields(value)}
-        if isinstance(value, Statistic) and value.stopping == DEFAULT_RULE:  # as every reader of format 4 assumes
-            del own["stopping"]
         return {"part": type(value).__name__, "fields": own}
     return {"graph": True} if isinstance(value, bytes) else {"value": value}
 

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman.monitoring.baseline.deviations import deviate, take_differences
+from neyman.monitoring.baseline.counters import take_differences
+from neyman.monitoring.baseline.deviations import deviate
 from neyman.monitoring.baseline.phase import SUMMER_TIME, follow_summer_time, slots_by_rows, start_costs
 from neyman.monitoring.compiled import records
 from neyman.monitoring.learning.normal import Normal
 from neyman.monitoring.logs.channels import Rows
+from neyman.monitoring.logs.rare_levels import blank_levels
 from neyman.monitoring.logs.times import DAY, HOUR, WEEK
 from neyman.monitoring.rule.health import NEVER, Change, check
 
@@ -37,6 +39,7 @@ class Expectation:
 
     def take(self, rows: Rows) -> Expected:
         readings, seconds, breaks = rows.watched.copy(), rows.seconds.copy(), np.zeros(len(rows.seconds), bool)
+        blank_levels(readings, self._normal.rare_levels)
         changes = check(readings, seconds, self.health, self.clocks, breaks)
         if self._has_counters:
             take_differences(readings, seconds, self.clocks["step"][0], self.sensors)
