@@ -81,7 +81,7 @@ def strip_metadata(file):
 
 
 def raise_format(file):
-    file.metadata_props[0].value = file.metadata_props[0].value.replace('"format": 4', '"format": 99')
+    file.metadata_props[0].value = file.metadata_props[0].value.replace('"format": 5', '"format": 99')
 
 
 def point_outside(file):

@@ -13,7 +13,9 @@ LATE = np.arange(ROWS) >= RECORDED + ONSET
 def alarms_on(column, **others):
     """With a period so long that chance gives none."""
     columns = {"x": column, **others}
-    detector = ny.fit_detector({k: own[:RECORDED] for k, own in columns.items()}, None, "auto", 10**6, given=[*others])
+    detector = ny.fit_detector(
+        {k: own[:RECORDED] for k, own in columns.items()}, None, "auto", 400_000, given=[*others]
+    )
     return detector.scan({k: own[RECORDED:] for k, own in columns.items()})
 
 

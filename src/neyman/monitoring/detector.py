@@ -205,13 +205,10 @@ class Detector(Fleet):
     def __repr__(self) -> str:
         summary, period, channels = self.summary, self.summary["false_alarm_period"], self.channels
         horizon, pace = round(period / 10), summary["seconds_a_row"]
-        factor = math.exp(2 * min(summary["period_log_error"], _WORST_LOG_ERROR))
-        low, high = summary["estimated_period"] / factor, summary["estimated_period"] * factor
-        likely = (
-            f"probably one in {low:,.0f} to {high:,.0f}"
-            if summary["period_log_error"] < _WORST_LOG_ERROR
-            else "the recordings cannot show how many there will be"
-        )
+        estimate, error = summary["estimated_period"], summary["period_log_error"]
+        likely = "the recordings cannot show how many there will be"
+        if error < _WORST_LOG_ERROR:
+            likely = f"probably one in {estimate / math.exp(2 * error):,.0f} to {estimate * math.exp(2 * error):,.0f}"
         asked = f"one in {period:,.0f} rows" + (f" ({spoken(period * pace)})" if pace else "")
         rows = [
             ("columns", listing(channels.watched)),

@@ -82,12 +82,7 @@ class Sklearn(Learner):
                 return estimator.fit(x, y, sample_weight=weights)
             drawn = np.random.default_rng([task.seed, fold]).choice(len(y), len(y), p=weights / weights.sum())
             return estimator.fit(x[drawn], y[drawn])
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-            ArithmeticError,
-        ) as error:  # as a classifier meets rows that it cannot use
+        except (ValueError, TypeError, LookupError, ArithmeticError) as error:  # on rows that it cannot use
             raise NeymanError(f"{type(estimator).__name__} could not be fitted: {error}") from error
 
 
