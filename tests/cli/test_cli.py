@@ -101,3 +101,11 @@ def test_help_and_scoring_load_no_training_library(arguments, cli, shift_model):
     imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
     assert run.returncode == 0 and "cyclopts" in imported
     assert not imported & {"jax", "sklearn", "lightgbm", "scipy", "matplotlib", "onnx"}
+
+
+def test_an_error_in_the_midst_of_work_is_one_line_and_nothing_else(shift_model, tmp_path):
+    shift_model.save(tmp_path / "m.onnx")
+    (tmp_path / "rows.csv").write_text("x0\n1.5\nabout 2\n")
+    command = [sys.executable, "-m", "neyman", "score", "m.onnx", "rows.csv"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 2 and run.stderr.startswith("error: ") and len(run.stderr.splitlines()) == 1

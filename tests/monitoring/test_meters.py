@@ -60,3 +60,8 @@ def test_a_new_status_among_many_is_an_alarm_at_once(rng):
     statuses = np.repeat(rng.choice([f"step {k}" for k in range(40)], ROWS // 10), 10)
     first = alarms_on(np.where(LATE, "trip", statuses))[0]
     assert (first.index, first.observed) == (ONSET, "trip")
+
+
+def test_a_status_in_another_letter_case_is_the_same(rng):
+    statuses = np.repeat(rng.choice(["Run", "RUN", "idle"], ROWS // 10), 10)
+    assert not alarms_on(np.where(LATE, np.strings.swapcase(statuses), statuses))

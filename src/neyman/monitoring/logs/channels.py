@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neyman.data.schema import Schema
-from neyman.data.spellings import spelled
+from neyman.data.spellings import folded, spelled
 from neyman.data.table import Table
 from neyman.monitoring.logs.times import Times
 
@@ -103,6 +103,7 @@ class Channels:
 
     def _flags(self, name: str, texts: np.ndarray) -> np.ndarray:
         listed = self.statuses[name]
+        texts = respelled(texts, [*listed, *self.unflagged.get(name, ())])
         flags = np.array([texts == status for status in listed], float).T
         other = ~flags.any(axis=1)
         flags[:, 0] = other
@@ -119,6 +120,19 @@ def machine_name(key: object) -> str:
     parts = map(spelled, key if isinstance(key, tuple) else [key])
     name = "/".join(spelled(float(own)) if re.fullmatch(r"\d+\.\d+", own) else own for own in parts)
     return unicodedata.normalize("NFC", name)
+
+
+def respelled(texts: np.ndarray, known: Sequence[str]) -> np.ndarray:
+    """A text that differs from a known one only in its letter case, or in how its accents are stored, is that one."""
+    spelling, listed = {folded(text): text for text in reversed(known)}, texts.tolist()
+    changes = {text: spelling[folded(text)] for text in set(listed).difference(known) if folded(text) in spelling}
+    return np.array([changes.get(text, text) for text in listed], object) if changes else texts
+
+
+def in_one_spelling(texts: np.ndarray) -> np.ndarray:
+    """The commonest of each."""
+    rarest_first = reversed(Counter(texts.tolist()).most_common())
+    return respelled(texts, list({folded(text): text for text, _ in rarest_first}.values()))
 
 
 def statuses_of(texts: np.ndarray, room: int) -> tuple[list[str], bool]:

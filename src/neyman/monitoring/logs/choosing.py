@@ -11,7 +11,14 @@ from neyman.data.table import Table
 from neyman.errors import NeymanError
 from neyman.hints import ColumnNames
 from neyman.io.sources import as_sample
-from neyman.monitoring.logs.channels import LEAST_READINGS, Channels, recurring_share, statuses_of, unflagged_of
+from neyman.monitoring.logs.channels import (
+    LEAST_READINGS,
+    Channels,
+    in_one_spelling,
+    recurring_share,
+    statuses_of,
+    unflagged_of,
+)
 from neyman.monitoring.logs.times import Times, calendar_columns
 from neyman.text import listing
 
@@ -50,7 +57,7 @@ def choose_channels(
             for own in map(schema.completed, tables)
         ]
         if name in schema.text:
-            texts = np.concatenate([own.text(found) for own, found in parts])
+            texts = in_one_spelling(np.concatenate([own.text(found) for own, found in parts]))
             listed, whole = statuses_of(texts, (MAX_COLUMNS - len(schema.numeric)) // len(schema.text))
             if name not in given and _never_return(sample.table.text(name)):
                 left_out[name] = "names batches that never return"
