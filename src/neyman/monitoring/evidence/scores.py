@@ -109,11 +109,12 @@ def write_features(
         if not muted[j]:
             for block in range(SIZE):
                 features[block * stride + width] += features[block * stride + j]
+    present, level, square = features[PRESENT * stride :], features[LEVEL * stride :], features[SQUARE * stride :]
+    of_pairs = features[BLOCKS * stride :]
     for k in range(len(pairs)):
-        a, b, at = pairs[k, 0], pairs[k, 1], BLOCKS * stride + PAIR_FEATURES * k
-        both = features[PRESENT * stride + a] * features[PRESENT * stride + b]
-        features[at], features[at + 1] = both, features[LEVEL * stride + a] * features[LEVEL * stride + b]
-        features[at + 2] = both * (features[SQUARE * stride + a] + features[SQUARE * stride + b])
+        a, b, at = np.uint32(pairs[k, 0]), np.uint32(pairs[k, 1]), PAIR_FEATURES * k
+        of_pairs[at] = both = present[a] * present[b]
+        of_pairs[at + 1], of_pairs[at + 2] = level[a] * level[b], both * (square[a] + square[b])
 
 
 @compiled

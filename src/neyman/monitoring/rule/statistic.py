@@ -30,6 +30,7 @@ FADING = record_type("kept", "at at_present group other")  # sum = kept × sum +
 MEMBER = record_type("weight", "first end pool")  # a stretch of fading sums, whose squares count in a pool
 # One stream's own: `trust` scales a part down after it has raised alarms, which `strain` counts.
 TALLY = record_type("handicap trust full_trust strain")
+_EVERY, _UNMUTED = 0, 1
 _NO_POOLS = np.zeros((0, 0))
 # exp(−30) counts for nothing beside any threshold, and a sum of exp(600) does not overflow.
 _SMALLEST_PART, _LARGEST_PART, _SQUARINGS = -30.0, 600.0, 9
@@ -96,23 +97,18 @@ def _exponential(part: float) -> float:
     return value
 
 
+# A row's step is `add_increments`, `add_pools` and `ratio_of`. As one function, it counts references for each row.
 @compiled
-def accumulate(
+def add_increments(
     features: np.ndarray,
     alternatives: np.ndarray,
-    fading: np.ndarray,
-    members: np.ndarray,
     choice: Choice,
-    muted: np.ndarray,
     sums: np.ndarray,
     tallies: np.ndarray,
     parts: np.ndarray,
-    ratios: np.ndarray,
-) -> float:
-    """Gives the ratio of what is not muted, and writes the alternatives' log `parts` and muted groups' `ratios`."""
-    cusums, any_muted = len(sums) - len(fading), False
-    for group in range(len(muted)):
-        ratios[group], any_muted = 0.0, any_muted or muted[group] > 0
+    cusums: int,
+) -> None:
+    """Writes the log `parts` of the CUSUMs, and the pools' offsets."""
     for k in range(cusums):
         own = alternatives[k]
         step = own.x * features[np.uint32(own.at_x)] + own.y * features[np.uint32(own.at_y)]
@@ -121,20 +117,47 @@ def accumulate(
         sums[k], parts[k] = total, tallies[k].trust * total + own.offset
     for k in range(cusums, len(alternatives)):
         parts[k] = alternatives[k].offset
+
+
+@compiled
+def add_pools(
+    features: np.ndarray,
+    alternatives: np.ndarray,
+    fading: np.ndarray,
+    members: np.ndarray,
+    muted: np.ndarray,
+    sums: np.ndarray,
+    tallies: np.ndarray,
+    parts: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """`totals` is work space: (every | unmuted, len(fading) + 1), for running totals of the squares, from 0."""
+    cusums, any_muted, every, unmuted = len(sums) - len(fading), False, 0.0, 0.0
+    for group in range(len(muted)):
+        any_muted |= muted[group] > 0
     for k in range(len(fading)):
         own, at = fading[k], np.uint32(cusums + k)
         kept = own.kept if own.at_present < 0 or features[np.uint32(own.at_present)] else 1.0
-        sums[at] = kept * sums[at] + features[np.uint32(own.at)]
+        sums[at] = faded = kept * sums[at] + features[np.uint32(own.at)]
+        totals[_EVERY, np.uint32(k + 1)] = every = every + faded * faded
+    for k in range(len(fading) if any_muted else 0):
+        unmuted += 0.0 if muted[group_of(fading[k], muted)] else sums[cusums + k] ** 2
+        totals[_UNMUTED, k + 1] = unmuted
     for k in range(len(members)):
-        own, squares = members[k], 0.0
-        for m in range(np.uint32(own.first), np.uint32(own.first if any_muted else own.end)):
-            squares += sums[np.uint32(cusums + m)] ** 2
-        for m in range(np.uint32(own.first), np.uint32(own.end if any_muted else own.first)):
-            group = group_of(fading[m], muted)
-            if not muted[group] or group == alternatives[own.pool].group:
-                squares += sums[np.uint32(cusums + m)] ** 2
-        parts[np.uint32(own.pool)] += tallies[np.uint32(own.pool)].trust * own.weight * squares
-    total = 0.0
+        own, pool = members[k], np.uint32(members[k].pool)
+        # A muted column's sums count only in its own pools.
+        among = _UNMUTED if any_muted and fading[own.first].group != alternatives[pool].group else _EVERY
+        squares = totals[among, np.uint32(own.end)] - totals[among, np.uint32(own.first)]
+        parts[pool] += tallies[pool].trust * own.weight * squares
+
+
+@compiled
+def ratio_of(parts: np.ndarray, alternatives: np.ndarray, muted: np.ndarray, ratios: np.ndarray) -> float:
+    """Of what is not muted. Those of the muted groups go into `ratios`."""
+    total, any_muted = 0.0, False
+    for group in range(len(muted)):
+        ratios[group] = 0.0
+        any_muted |= muted[group] > 0
     for k in range(0 if any_muted else len(parts)):
         total += _exponential(parts[k])
     for k in range(len(parts) if any_muted else 0):
@@ -184,9 +207,11 @@ def _path(
     pools: np.ndarray,
 ) -> tuple[np.ndarray, int]:
     path, muted, ratios = np.empty(len(features)), np.zeros(groups, np.int64), np.empty(groups)
-    peak, leader, parts = 0.0, 0, np.empty(len(tallies))
+    peak, leader, parts, totals = 0.0, 0, np.empty(len(tallies)), np.zeros((2, len(fading) + 1))
     for row in range(len(features)):
-        ratio = accumulate(features[row], alternatives, fading, members, choice, muted, sums, tallies, parts, ratios)
+        add_increments(features[row], alternatives, choice, sums, tallies, parts, len(sums) - len(fading))
+        add_pools(features[row], alternatives, fading, members, muted, sums, tallies, parts, totals)
+        ratio = ratio_of(parts, alternatives, muted, ratios)
         path[row] = math.log(ratio)
         for k in range(len(tallies) if ratio > peak else 0):
             leader = k if parts[k] > parts[leader] else leader

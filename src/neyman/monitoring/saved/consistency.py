@@ -21,7 +21,8 @@ def is_consistent(channels: Channels, normals: dict[str, Normal], rule: Rule) ->
     ranges = [
         *((alternatives[name], 0, features) for name in ("at_x", "at_y", "at_present")),
         *((own[name], 0, statistic.groups) for own in (alternatives, fading) for name in ("group", "other")),
-        *((members[name], 0, len(fading) + 1) for name in ("first", "end")),
+        (members["first"], 0, len(fading)),
+        (members["end"], 0, len(fading) + 1),
         (fading["at"], 0, features),
         (fading["at_present"], -1, features),
         (members["pool"], 0, len(alternatives)),

@@ -11,8 +11,8 @@ MOST_NAMED = 3
 # These are judgements. Each weighs naming a sound column against leaving out a faulty one.
 _RIVALRY = 0.1  # columns that explain all but this share of what the best does may be the cause too
 _PLAIN_SHIFT = 1.5
-_SIZES = 1, 100  # the variances of a small and of a large change of level
-_RATIOS = 0.2, 3, 100  # of the changed variance to the normal one
+_SIZES = np.array([1.0, 100])[:, None, None]  # the variances of a small and of a large change of level
+_RATIOS = np.array([0.2, 3, 100])[:, None, None]  # of the changed variance to the normal one
 _PLAIN_STEP = 5.0  # standard errors
 _MISFIT = 3.0  # standard deviations of a chi-squared, which a step may leave unexplained
 _RIVAL_STEP = 2.0  # in log-likelihood
@@ -84,7 +84,7 @@ def is_a_shift(white: np.ndarray) -> bool:
     return bool(len(own) and abs(own.mean()) > _PLAIN_SHIFT * max(own.std(), 1))
 
 
-def _factors(white: np.ndarray, ratios: tuple[float, ...] = _RATIOS, last: bool = False) -> np.ndarray:
+def _factors(white: np.ndarray, ratios: np.ndarray = _RATIOS, last: bool = False) -> np.ndarray:
     """Log Bayes factors, by (rows changed, column), for the likeliest change of level or of spread.
 
     For n values with the sum s and the sum of squares q, a level from N(0, v) has s²v / (2 + 2nv) − log(1 + nv)/2, and
@@ -94,6 +94,7 @@ def _factors(white: np.ndarray, ratios: tuple[float, ...] = _RATIOS, last: bool 
     values = np.where(present, backwards, 0)
     parts = np.array([present, values, values * values])
     count, sums, squares = parts.sum(axis=1, keepdims=True) if last else parts.cumsum(axis=1)
-    levels = [sums**2 * size / (2 + 2 * count * size) - np.log1p(count * size) / 2 for size in _SIZES]
-    spreads = [squares * ((1 - 1 / ratio) / 2) - count * (math.log(ratio) / 2) - 1 for ratio in ratios]
-    return np.maximum.reduce([*levels, *spreads]) - 0.5
+    growth = 1 + count * _SIZES
+    levels = sums * sums * _SIZES / growth - np.log(growth)
+    spreads = squares * (1 - 1 / ratios) - count * np.log(ratios)
+    return np.maximum(levels.max(axis=0), spreads.max(axis=0) - 2) / 2 - 0.5

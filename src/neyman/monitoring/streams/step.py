@@ -19,7 +19,7 @@ from neyman.monitoring.rule.envelopes import (
     merge,
 )
 from neyman.monitoring.rule.guards import has_moved_on, is_a_step, is_still_shifted, is_thrashing
-from neyman.monitoring.rule.statistic import accumulate, restart
+from neyman.monitoring.rule.statistic import add_increments, add_pools, ratio_of, restart
 from neyman.monitoring.rule.stopping import Choice
 
 # `kept` is the share of what episodes have taught that outlasts a merge. The statistic was last low after `calm_at`
@@ -76,7 +76,7 @@ def run(
     work = np.empty((WORK_ROWS + 4, width))
     values, rest, white, remembered = work[-4], work[-3], work[-2], work[-1]
     ratios, limit = np.empty(len(muted)), math.exp(min(stream.threshold, 700.0))
-    whole_past, rest_past = pasts[ALL], pasts[REST]
+    whole_past, rest_past, totals = pasts[ALL], pasts[REST], np.zeros((2, len(fading) + 1))
     any_faulty = False
     for j in range(width):
         any_faulty |= faulty[j] > 0
@@ -106,7 +106,8 @@ def run(
             innovation = np.nan if faulty[j] else remembered[j]
             guard.age, guard.step, guard.by_reading = 0, False, False
             if not math.isnan(value):
-                age = _limit_passed(value, reading, remembered[j], faulty[j], banked, stream, guard, envelopes, j)
+                limits = envelopes[j, LEVEL], envelopes[j, SMOOTHED], envelopes[j, INNOVATION], envelopes[j, READING]
+                age = _limit_passed(value, reading, remembered[j], faulty[j], banked, stream, guard, limits)
                 if age and (banked or any_faulty):
                     guard.age, outside = age, True
             if guard.hush == 1 or not (guard.hush or stream.rows % MERGE_ROWS):
@@ -121,7 +122,9 @@ def run(
             write_features(remembered, muted, scores, pairs, features)
         else:
             _against_open_faults(learned[row], muted, features)
-        ratio = total = accumulate(features, alternatives, fading, members, choice, muted, sums, tallies, parts, ratios)
+        add_increments(features, alternatives, choice, sums, tallies, parts, len(sums) - len(fading))
+        add_pools(features, alternatives, fading, members, muted, sums, tallies, parts, totals)
+        ratio = total = ratio_of(parts, alternatives, muted, ratios)
         for group in range(len(muted)):
             total += ratios[group]
             if ratios[group] >= limit:
@@ -149,15 +152,14 @@ def _limit_passed(
     banked: bool,
     stream: np.record,
     guard: np.record,
-    envelopes: np.ndarray,
-    column: int,
+    envelopes: tuple[np.record, ...],
 ) -> int:
     """Shows a deviation to its column's envelopes and guard. Gives the rows within which it passed a limit, or 0."""
-    level, age = envelopes[column, LEVEL], 0
+    level, age = envelopes[LEVEL], 0
     guard.smoothed = faded(guard.smoothed, value, SMOOTHING)
-    if is_outside(guard.smoothed, envelopes[column, SMOOTHED], 0) and banked and not guard.hush:
+    if is_outside(guard.smoothed, envelopes[SMOOTHED], 0) and banked and not guard.hush:
         age = _SMOOTHED_AGE
-    if is_outside(value, level, guard.hush) | is_outside(reading, envelopes[column, READING], guard.hush):  # both learn
+    if is_outside(value, level, guard.hush) | is_outside(reading, envelopes[READING], guard.hush):  # both learn
         age = 1
     if is_a_step(value, guard, level):
         age, guard.step = 1, True
@@ -169,7 +171,7 @@ def _limit_passed(
         if is_still_shifted(value, guard) or not is_usual(value, level):
             guard.stirred = stream.rows
     guard.by_reading = age > 0
-    if not (faulty or math.isnan(white)) and is_outside(white, envelopes[column, INNOVATION], 0):
+    if not (faulty or math.isnan(white)) and is_outside(white, envelopes[INNOVATION], 0):
         age = age or 1
     return age
 
