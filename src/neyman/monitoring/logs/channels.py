@@ -110,7 +110,8 @@ class Channels:
         if name in self.closed and name not in self.given:  # each new status is a level of its own
             flags[other, 0] += [zlib.crc32(text.encode()) / 2**32 for text in texts[other]]
         elif name in self.unflagged:
-            flags[other & ~np.isin(texts, self.unflagged[name]), 0] = _NEW_AMONG_MANY
+            known = set(self.unflagged[name])  # np.isin would compare the texts with each status in turn
+            flags[other, 0] = [1.0 if text in known else _NEW_AMONG_MANY for text in texts[other]]
         flags[texts == ""] = np.nan
         return flags
 
@@ -124,8 +125,10 @@ def machine_name(key: object) -> str:
 
 def respelled(texts: np.ndarray, known: Sequence[str]) -> np.ndarray:
     """A text that differs from a known one only in its letter case, or in how its accents are stored, is that one."""
-    spelling, listed = {folded(text): text for text in reversed(known)}, texts.tolist()
-    changes = {text: spelling[folded(text)] for text in set(listed).difference(known) if folded(text) in spelling}
+    if not (unknown := set(listed := texts.tolist()).difference(known)):
+        return texts
+    spelling = {folded(text): text for text in reversed(known)}
+    changes = {text: spelling[folded(text)] for text in unknown if folded(text) in spelling}
     return np.array([changes.get(text, text) for text in listed], object) if changes else texts
 
 
@@ -135,22 +138,22 @@ def in_one_spelling(texts: np.ndarray) -> np.ndarray:
     return respelled(texts, list({folded(text): text for text, _ in rarest_first}.values()))
 
 
-def statuses_of(texts: np.ndarray, room: int) -> tuple[list[str], bool]:
+def statuses_of(counts: Counter[str], room: int) -> tuple[list[str], bool]:
     """Those that get a flag, and whether there are no others. There is `room` for so many flags."""
-    counts = Counter(texts[texts != ""].tolist())
-    if len(counts) <= min(_MOST_STATUSES, room) and list(counts.values()).count(1) <= _MOST_SEEN_ONCE:
+    if _are_all_seen(counts, min(_MOST_STATUSES, room)):
         return [text for text, _ in counts.most_common()], True
     return [text for text, count in counts.most_common(_COMMONEST) if count >= _LEAST_SIGHTINGS], False
 
 
-def unflagged_of(texts: np.ndarray, flagged: list[str]) -> list[str] | None:
+def unflagged_of(counts: Counter[str], flagged: list[str]) -> list[str] | None:
     """The other statuses; None if new ones are to be expected."""
-    counts = Counter(texts[texts != ""].tolist())
-    complete = len(counts) <= _MOST_UNFLAGGED and list(counts.values()).count(1) <= _MOST_SEEN_ONCE
-    return sorted(counts.keys() - set(flagged)) if complete else None
+    return sorted(counts.keys() - set(flagged)) if _are_all_seen(counts, _MOST_UNFLAGGED) else None
 
 
-def recurring_share(texts: np.ndarray) -> float:
+def recurring_share(counts: Counter[str]) -> float:
     """Of the rows with a text, those whose text is seen often enough to be a status."""
-    counts = Counter(texts[texts != ""].tolist()).values()
-    return sum(count for count in counts if count >= _LEAST_SIGHTINGS) / max(sum(counts), 1)
+    return sum(count for count in counts.values() if count >= _LEAST_SIGHTINGS) / max(counts.total(), 1)
+
+
+def _are_all_seen(counts: Counter[str], most: int) -> bool:
+    return len(counts) <= most and list(counts.values()).count(1) <= _MOST_SEEN_ONCE

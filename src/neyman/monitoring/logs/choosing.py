@@ -1,5 +1,6 @@
 """Which of a recording's columns are watched, given, a machine's name or the time."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -58,14 +59,15 @@ def choose_channels(
         ]
         if name in schema.text:
             texts = in_one_spelling(np.concatenate([own.text(found) for own, found in parts]))
-            listed, whole = statuses_of(texts, (MAX_COLUMNS - len(schema.numeric)) // len(schema.text))
+            counts = Counter(texts[texts != ""].tolist())
+            listed, whole = statuses_of(counts, (MAX_COLUMNS - len(schema.numeric)) // len(schema.text))
             if name not in given and _never_return(sample.table.text(name)):
                 left_out[name] = "names batches that never return"
-            elif listed and recurring_share(texts) >= _LEAST_RECURRING:
+            elif listed and recurring_share(counts) >= _LEAST_RECURRING:
                 statuses[name], closed = listed, closed + [name] * whole
                 if whole or name in given:
                     continue
-                if (others := unflagged_of(texts, listed)) is not None:
+                if (others := unflagged_of(counts, listed)) is not None:
                     unflagged[name] = others
                 else:
                     notes.append(f"Column {name!r} has many rare values, so a new one is an alarm only if it lasts.")

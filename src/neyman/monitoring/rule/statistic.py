@@ -97,7 +97,8 @@ def _exponential(part: float) -> float:
     return value
 
 
-# A row's step is `add_increments`, `add_pools` and `ratio_of`. As one function, it counts references for each row.
+# A row's step is `add_increments`, `add_pools` and `ratio_of`. They stay apart for speed: in one larger function,
+# Numba counts each array's references at every row.
 @compiled
 def add_increments(
     features: np.ndarray,
