@@ -120,7 +120,7 @@ def test_a_convolution_sees_a_stroke_anywhere(rng):
 @pytest.mark.parametrize("name", ["svm", "xgboost", "lightgbm"])
 def test_other_libraries_classifiers_save_and_agree(name, rng, tmp_path):
     classifier = {
-        "svm": lambda: pytest.importorskip("skl2onnx", exc_type=ImportError) and SVC(),
+        "svm": SVC,
         "xgboost": lambda: pytest.importorskip("xgboost").XGBClassifier(n_estimators=30, max_depth=2),
         "lightgbm": lambda: pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=30, num_leaves=4, verbose=-1),
     }[name]()
@@ -172,7 +172,6 @@ def test_the_command_line_ranks_the_learners(cli, rng):
     np.save("h1.npy", rng.normal(0, 2, (600, 2)))
     ranked = [row["learner"] for row in cli.json("fit", "h0.npy", "h1.npy", "--compare")["ranking"]]
     assert len(ranked) == len(LEARNERS) - 1 and ranked[-1] == "fisher"  # the means are equal
-    pytest.importorskip("skl2onnx", exc_type=ImportError)
     assert "Sklearn" in cli("fit", "h0.npy", "h1.npy", "--learner", "sklearn.svm.SVC", "--set", "C=2", "-o", "m.onnx")
     assert "not a scikit-learn classifier" in cli.error(
         "fit", "h0.npy", "h1.npy", "--learner", "os.getcwd", "-o", "m.onnx"
