@@ -17,10 +17,9 @@ import neyman as ny
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 ROWS = 400
 LONGEST_MESSAGE = 1000  # characters: it names the cause, and does not print a whole array
-LONG_TEXT = "x" * 5000
 ODD = [
     *(None, True, 0, -1, 2, 0.5, 1e300, 10**30, np.nan, np.inf, 1j, np.float32(0.25), np.array(3), b"a", object(), len),
-    *("", " ", "a", "a\0", "\ud800", LONG_TEXT, Path("absent.csv"), [], (), {}, {1, 2}, [None], [[]], ["a", 1], [{}]),
+    *("", " ", "a", "a\0", "\ud800", "x" * 5000, Path("absent.csv"), [], (), {}, {1, 2}, [None], [[]], ["a", 1], [{}]),
     *([[1, 2], [3]], {"a": 1}, {"a": [1], "b": [1, 2]}, {1: [1.0]}, {"a": [[1], [1, 2]]}, range(3), np.zeros((0, 2))),
     *(np.zeros((ROWS, 0)), np.zeros((ROWS, 2)), np.zeros(ROWS), np.full((ROWS, 2), np.nan), np.full((ROWS, 2), np.inf)),
     *(np.full(ROWS, 1e308), np.full(ROWS, 5e-324), -np.ones(ROWS), np.ones((ROWS, 2), complex), np.ones((3, 2, 2, 2))),
@@ -162,6 +161,6 @@ def test_one_odd_argument_gives_a_result_or_a_clear_error(part, sound, monkeypat
     try:
         check(function, arguments | {name: data.draw(st.sampled_from(ODD) | NUMBERS)})
     except ny.NeymanError as error:
-        message = str(error).replace(LONG_TEXT, "")
+        message = str(error)
         assert len(message.split()) > 2 and len(message) < LONGEST_MESSAGE, message
         assert "Traceback" not in message

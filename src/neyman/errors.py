@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import TypeGuard
 
+_LONGEST_MESSAGE = 960  # characters: twelve lines of a terminal
+
 
 class NeymanError(ValueError):
     """Input that cannot be used. The message names the cause.
@@ -20,6 +22,11 @@ class NeymanError(ValueError):
     ...     print(error)
     No file matches absent.csv.
     """
+
+    def __init__(self, message: str) -> None:
+        """A message that quotes a huge input keeps its start, which says what is wrong, and its end, which advises."""
+        kept = _LONGEST_MESSAGE // 2
+        super().__init__(f"{message[:kept]} … {message[-kept:]}" if len(message) > _LONGEST_MESSAGE + 3 else message)
 
 
 class NeymanWarning(UserWarning):
