@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.sample import real_numbers
 from neyman.errors import NeymanError, require_number
 from neyman.io.sources import SampleLike
@@ -104,8 +105,7 @@ class Detector(Fleet):
             named = dict(zip(columns, row))
         stamps = None if timestamp is None else given_stamps([timestamp], 1)
         if values is None or values.size != len(columns):
-            table = as_log({name: [value] for name, value in named.items()}, "the stream")
-            return next(iter(self.scan(table, stamps)), None)
+            return next(iter(self.scan({name: [value] for name, value in named.items()}, stamps)), None)
         seconds = _NO_TIME
         if stamps is not None and math.isnan((seconds := np.array([channels.times.second(timestamp)]))[0]):
             seconds = channels.times.seconds(stamps)
@@ -228,7 +228,8 @@ class Detector(Fleet):
 
     def _of(self, source: SampleLike, timestamps: Timestamps | None) -> tuple[list[Alarm], np.ndarray]:
         """Rows that cannot be read leave the stream as it was."""
-        if not len(table := self.schema.completed(as_log(source, "the stream"))):
+        table = as_log(source, "the stream", ColumnSubset().with_text(self.schema.text))
+        if not len(table := self.schema.completed(table)):
             return [], np.empty(0)
         rows = self.channels.rows(table)
         if timestamps is not None:

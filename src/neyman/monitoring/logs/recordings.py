@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from neyman.data.column_subset import ColumnSubset
 from neyman.data.spellings import TIME_NAMES
 from neyman.data.table import Table
 from neyman.errors import NeymanError
-from neyman.io.files import Files
+from neyman.io.files import ALL, Files
 from neyman.io.sources import SampleLike, as_files, as_table
 from neyman.monitoring.logs.times import label_as_time
 
@@ -31,10 +32,10 @@ def as_recordings(source: object, role: str) -> list[Table]:
     return [table]
 
 
-def as_log(source: object, role: str) -> Table:
+def as_log(source: object, role: str, subset: ColumnSubset = ALL) -> Table:
     """With the times and the machines that pandas may hold in its index."""
     if not hasattr(getattr(source, "index", None), "nlevels"):
-        return as_table(cast("SampleLike", source), role)  # it refuses anything else
+        return as_table(cast("SampleLike", source), role, subset)  # it refuses anything else
     frame = cast("pd.DataFrame", source)
     index, columns = frame.index, getattr(frame, "columns", ())  # a series has none
     if index.nlevels > 1:
@@ -42,7 +43,7 @@ def as_log(source: object, role: str) -> Table:
     elif len(index) and (name := _name_as_time(index)) and name not in columns:
         frame = frame.set_axis(index.to_timestamp() if hasattr(index, "to_timestamp") else index)
         frame = frame.rename_axis(name).reset_index()
-    return as_table(frame, role)
+    return as_table(frame, role, subset)
 
 
 def _name_as_time(index: pd.Index) -> str | None:
