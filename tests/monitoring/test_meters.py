@@ -31,6 +31,37 @@ def test_a_rare_level_is_no_alarm_and_hides_no_step(level, length, count, rng):
     assert (alarm.index, alarm.direction) == (ONSET, "down") and alarm.expected == pytest.approx(1480, abs=1)
 
 
+@pytest.mark.parametrize("rows", [1, 5])
+def test_the_ramps_of_a_stop_are_no_alarms_and_hide_no_step(rows, rng):
+    running = np.convolve(~visits(rng, 40, 9), np.ones(rows + 1) / (rows + 1), "same")
+    running[:rows] = running[-rows:] = 1
+    (alarm,) = alarms_on(running * rng.normal(1480, 3, ROWS) - 30 * LATE)
+    assert ONSET <= alarm.index <= ONSET + 2 * rows and alarm.direction == "down"
+
+
+def test_stops_that_become_the_rule_are_an_alarm(rng):
+    stopped = visits(rng, 10, 12) | (LATE & (np.arange(ROWS) % 10 < 9))
+    first = alarms_on(np.where(stopped, 0, rng.normal(1480, 3, ROWS)))[0]
+    assert first.fault == "dead" and ONSET < first.index < ONSET + 300
+
+
+def test_a_rising_level_that_collapses_is_no_reset(rng):
+    first = alarms_on(20 + 0.002 * np.arange(ROWS) + rng.normal(0, 0.001, ROWS) - 20 * LATE)[0]
+    assert (first.index, first.direction) == (ONSET, "down")
+
+
+def test_a_warning_that_is_mostly_empty_is_watched(rng):
+    warnings = np.repeat(rng.choice(["None", "High"], ROWS // 4, p=[0.9, 0.1]), 4)
+    first = alarms_on(np.where(LATE, "High", warnings))[0]
+    assert ONSET <= first.index < ONSET + 100 and first.observed == "High"
+
+
+def test_each_of_many_given_products_has_its_own_level(rng):
+    product = np.repeat(rng.integers(60, size=ROWS // 5), 5)
+    column = rng.uniform(0, 100, 60)[product] + rng.normal(size=ROWS) + 10 * LATE
+    assert alarms_on(column, product=np.strings.add("P", product.astype(str)))[0].index == ONSET
+
+
 def test_a_stop_that_does_not_end_is_an_alarm(rng):
     (alarm,) = alarms_on(np.where(visits(rng, 10, 12) | LATE, 0, rng.normal(1480, 3, ROWS)))
     assert (alarm.fault, alarm.onset) == ("dead", ONSET)
@@ -43,17 +74,19 @@ def test_a_stop_that_a_given_column_does_not_foretell_is_an_alarm_at_once(rng):
 
 
 @pytest.mark.parametrize("factor, direction", [(3, "up"), (0, "down")])
-@pytest.mark.parametrize("trouble", ["lost polls", "noise", "held"])
+@pytest.mark.parametrize("trouble", ["lost polls", "noise", "held", "held and lost", "loud noise and lost"])
 def test_a_totals_rate_is_watched(trouble, factor, direction, rng):
     total = 1e5 + np.cumsum(rng.poisson(20, ROWS) * np.where(LATE, factor, 1))
     logged = {
         "lost polls": np.where(visits(rng, 1, 12), 0, total),
         "noise": total + rng.normal(0, 12, ROWS),
         "held": np.repeat(total[::15], 15)[:ROWS],
+        "held and lost": np.where(rng.random(ROWS) < 0.02, 0, np.repeat(total[::5], 5)),
+        "loud noise and lost": np.where(rng.random(ROWS) < 0.02, 0, total + rng.normal(0, 30, ROWS)),
     }
     first, *later = alarms_on(logged[trouble])
     assert ONSET <= first.index <= ONSET + 30 and first.direction == direction and len(later) <= 2
-    assert first.expected == pytest.approx(20, rel=0.1) or trouble == "noise"
+    assert first.expected == pytest.approx(20, rel=0.1) or "noise" in trouble
 
 
 def test_a_new_status_among_many_is_an_alarm_at_once(rng):

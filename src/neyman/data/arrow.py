@@ -44,7 +44,7 @@ def to_numpy(array: pa.Array | pa.ChunkedArray, spell: Callable[[str | None], st
     gaps = to_numpy(array.is_null())
     if values.dtype.kind in "iu" and not fits_floats(values[~gaps]):
         return to_numpy(array.cast(pa.string()))
-    return np.where(gaps, values.dtype.type("NaT") if values.dtype.kind in "mM" else np.nan, values)
+    return np.where(gaps, np.array("NaT", values.dtype) if values.dtype.kind in "mM" else np.nan, values)
 
 
 def bytes_of(texts: pa.Array) -> bytes:

@@ -22,7 +22,7 @@ from neyman.monitoring.logs.channels import Channels
 from neyman.monitoring.logs.choosing import choose_channels
 from neyman.monitoring.logs.glitches import blank_glitches
 from neyman.monitoring.logs.lengths import Length, as_length, in_rows, season_wish
-from neyman.monitoring.logs.rare_levels import NO_LEVELS, blank_levels, notes_on, rare_levels
+from neyman.monitoring.logs.rare_levels import NO_LEVELS, blank_levels, blank_ramps, notes_on, ramps_to, rare_levels
 from neyman.monitoring.logs.recordings import Recordings, as_faults, as_recordings
 from neyman.monitoring.logs.times import spoken
 from neyman.monitoring.rule.run_lengths import simulate
@@ -115,7 +115,8 @@ def fit_detector(
         raise NeymanError(f"A detector takes at most {MAX_MACHINES:,} machines, and `by` gives {len(log):,}.")
     # A known fault may be the very level at which a column stands now and then.
     levels = {name: NO_LEVELS if fault_tables else rare_levels(own, channels) for name, own in log.items()}
-    notes += _cleaned(log, levels, channels)
+    ramps = {name: ramps_to(levels[name], own) for name, own in log.items()}
+    notes += _cleaned(log, levels, ramps, channels)
     pace = seconds_a_row(log) if times.are_in_seconds(tables[0]) else None
     period = in_rows(*asked, pace)
     notes += leave_out_short_ones(log, channels, fixed, period)
@@ -126,7 +127,7 @@ def fit_detector(
     with progress("Learning machines", len(log), "machines") as bar:
         for name, recordings in log.items():
             normal, held_out = fit_normal(recordings, settings)
-            machines[name] = replace(normal, rare_levels=levels[name]), held_out
+            machines[name] = replace(normal, rare_levels=levels[name], ramps=ramps[name]), held_out
             bar.update()
     normals = {name: normal for name, (normal, _) in machines.items()}
     if fault_tables:
@@ -176,11 +177,12 @@ def fit_detector(
     )
 
 
-def _cleaned(log: Log, levels: dict[str, np.ndarray], channels: Channels) -> list[str]:
-    """Makes rare levels and glitches missing, and gives a note for each column that had any."""
+def _cleaned(log: Log, levels: dict[str, np.ndarray], ramps: dict[str, np.ndarray], channels: Channels) -> list[str]:
+    """Makes rare levels, their ramps and glitches missing, and gives a note for each column that had any."""
     notes = dict[str, str]()
     for name, recordings in log.items():
         for rows in recordings:
+            blank_ramps(rows.watched, ramps[name], np.zeros(len(ramps[name]), int))
             blank_levels(rows.watched, levels[name])
         notes |= blank_glitches(recordings, channels) | notes_on(levels[name], channels)
     return list(notes.values())

@@ -7,22 +7,32 @@ import numpy as np
 from neyman.monitoring.baseline.deviations import SENSOR
 from neyman.monitoring.compiled import compiled, records
 
-_RESET = 0.5  # a counter that falls to this share of its count, or lower, has started again
+# A counter that falls to this share of its count, or lower, has started again: it has at least 50 rises to a reset.
+_RESET = 0.1
 # These are judgements. A counter that is missed can only drift, and a level that is taken for one hides a slow change.
 _LEAST_RISES = 10
 _MOST_RESETS = 0.02  # of its rises
 _PARTS, _STEPS_IN_A_PART = 5, 40  # a noisy total climbs in each part of the recording,
-_CLIMB = 0.5  # by so many standard deviations of a step, for each step
+_CLIMB, _STRIDE = 1.4, 8  # by so many standard deviations, over so many steps
 _LEAST_HOLD, _JITTER = 3, 1.5  # rows between a meter's updates; and nearly the longest of them over nearly the shortest
 
 
 def fit_sensors(recordings: list[np.ndarray], flags: np.ndarray) -> np.ndarray:
     sensors = records(SENSOR, len(flags), last_count=np.nan, last_time=np.nan, gain=1)
     for j in np.flatnonzero(~flags):
-        columns = [own[:, j] for own in recordings]
+        columns = [_without_lost_polls(own[:, j]) for own in recordings]
         if _is_counter([own[np.isfinite(own)] for own in columns]):
             sensors[["is_counter", "hold"]][j] = 1, _hold(columns)
     return sensors
+
+
+def _without_lost_polls(column: np.ndarray) -> np.ndarray:
+    """Zeros after which the count is back where it was stand for the count before them."""
+    read, zeros = np.flatnonzero(np.isfinite(column) & (column != 0)), np.flatnonzero(column == 0)
+    counts, places = np.r_[np.nan, column[read], np.nan], np.searchsorted(read, zeros)
+    before, after, mended = counts[places], counts[places + 1], column.copy()
+    mended[zeros] = np.where(after > _RESET * before, before, 0)
+    return mended
 
 
 def _is_counter(parts: list[np.ndarray]) -> bool:
@@ -35,7 +45,8 @@ def _is_counter(parts: list[np.ndarray]) -> bool:
         return False
     if steps.min() >= 0 or len(steps) < _PARTS * _STEPS_IN_A_PART:
         return bool(steps.min() >= 0)
-    return all(own.mean() > _CLIMB * own.std() for own in np.array_split(steps, _PARTS))
+    strides = np.convolve(steps, np.ones(_STRIDE), "valid")  # the noise of readings does not add up along a stride
+    return all(own.mean() > _CLIMB * own.std() for own in np.array_split(strides, _PARTS))
 
 
 def _hold(columns: list[np.ndarray]) -> int:
@@ -62,7 +73,7 @@ def take_differences(readings: np.ndarray, seconds: np.ndarray, step: float, sen
             elif math.isfinite(count):
                 rise = (count - own.last_count) / max(own.rows_since_count, own.hold)
                 lost = abs(seconds[row] - own.last_time) > (own.rows_since_count + 0.5) * step
-                reset, back = rise < 0 and count <= _RESET * own.last_count, 0 < own.count_before_reset <= count
+                reset, back = rise < 0 and count <= _RESET * own.last_count, 0 < _RESET * own.count_before_reset < count
                 readings[row, j] = np.nan if lost or reset or back else rise
                 if rise:
                     own.count_before_reset = own.last_count if reset else 0.0

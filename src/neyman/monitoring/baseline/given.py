@@ -12,7 +12,7 @@ from neyman.monitoring.compiled import compiled
 _RATES = np.array([1, 1, 1, 1 / 2, 1 / 5, 1 / 15, 1 / 50])  # the first three are the row and the two before it
 _DELAYS = 3
 _KNOTS = np.linspace(0, 1, 9)[1:-1]
-_MOST_PRODUCTS = 15
+_MOST_PRODUCTS, _MOST_TERMS = 15, 500
 _RIDGES = (1e-8, 1e-5, 1e-3, 1e-1)
 _WORTH = 0.98  # of the held-out error, which more terms must bring it to
 _MOST_ROWS = 100_000
@@ -160,7 +160,8 @@ def _regression(terms: np.ndarray, families: np.ndarray, column: np.ndarray) -> 
     used, ridge = families == 0, _RIDGES[0]
     least = error(used, ridge)
     for added in ([1], [1, 4], [1, 2], [1, 3], [1, 4], [1, 2, 4, 5]):
-        trial = used | np.isin(families, added)
+        if (trial := used | np.isin(families, added)).sum() > _MOST_TERMS and added != [1]:
+            continue
         loss, own = min((error(trial, own), own) for own in _RIDGES)
         if loss < _WORTH * least:
             least, used, ridge = loss, trial, own

@@ -18,7 +18,7 @@ from neyman.monitoring.baseline.innovations import fading_means
 from neyman.monitoring.baseline.season import NO_CYCLE, Cycle, Season, find_season, fit_season, stated_cycle
 from neyman.monitoring.evidence.scores import fit_scores
 from neyman.monitoring.logs.channels import LEAST_READINGS, Rows
-from neyman.monitoring.logs.rare_levels import NO_LEVELS
+from neyman.monitoring.logs.rare_levels import NO_LEVELS, NO_RAMPS
 from neyman.monitoring.rule.envelopes import SMOOTHING, fit_envelopes
 from neyman.monitoring.rule.guards import fit_guards
 from neyman.monitoring.rule.health import NEVER, check, fit_clock, fit_health
@@ -59,6 +59,7 @@ class Normal:
     first_trust: float  # the share of that with which a stream starts
     credit: float  # how far an episode that has passed counts as normal operation, from 0 to 1
     rare_levels: np.ndarray = field(default_factory=NO_LEVELS.copy)
+    ramps: np.ndarray = field(default_factory=NO_RAMPS.copy)
 
 
 def fit_normal(recordings: list[Rows], settings: Settings) -> tuple[Normal, HeldOut]:

@@ -19,6 +19,7 @@ from neyman.monitoring.logs.times import Times
 LEAST_READINGS = 20  # of a column, for it to be judged; they give its spread to a sixth
 # Judgements: each flag costs time and rows to learn from, and a status that has none cannot be told from a new one.
 _MOST_STATUSES = 32  # of a column whose every status has a flag
+MOST_GIVEN_STATUSES = 100
 _MOST_SEEN_ONCE = 2  # more, and new ones are to be expected (Good, 1953)
 _COMMONEST, _LEAST_SIGHTINGS = 12, 3  # otherwise these have a flag, and the rest share one
 _MOST_UNFLAGGED, _NEW_AMONG_MANY = 1000, 10.0  # that flag's value for a new status: far outside its 0 and 1
@@ -112,7 +113,8 @@ class Channels:
         elif name in self.unflagged:
             known = set(self.unflagged[name])  # np.isin would compare the texts with each status in turn
             flags[other, 0] = [1.0 if text in known else _NEW_AMONG_MANY for text in texts[other]]
-        flags[texts == ""] = np.nan
+        if "" not in listed:
+            flags[texts == ""] = np.nan
         return flags
 
 
@@ -136,6 +138,19 @@ def in_one_spelling(texts: np.ndarray) -> np.ndarray:
     """The commonest of each."""
     rarest_first = reversed(Counter(texts.tolist()).most_common())
     return respelled(texts, list({folded(text): text for text, _ in rarest_first}.values()))
+
+
+def counted(texts: np.ndarray) -> Counter[str]:
+    """Where a column is mostly empty or says None, as one of warnings does, that is its usual status and not a gap."""
+    counts = Counter(texts.tolist())
+    return counts if 2 * counts[""] > len(texts) else counts - Counter({"": counts[""]})
+
+
+def given_statuses_of(counts: Counter[str]) -> tuple[list[str], bool]:
+    """Those that get a flag, and whether there are no others. A given flag costs no false alarms."""
+    if _are_all_seen(counts, MOST_GIVEN_STATUSES):
+        return [text for text, _ in counts.most_common()], True
+    return [text for text, count in counts.most_common(MOST_GIVEN_STATUSES) if count >= _LEAST_SIGHTINGS], False
 
 
 def statuses_of(counts: Counter[str], room: int) -> tuple[list[str], bool]:

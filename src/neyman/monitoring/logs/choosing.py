@@ -15,6 +15,8 @@ from neyman.io.sources import as_sample
 from neyman.monitoring.logs.channels import (
     LEAST_READINGS,
     Channels,
+    counted,
+    given_statuses_of,
     in_one_spelling,
     recurring_share,
     statuses_of,
@@ -60,11 +62,16 @@ def choose_channels(
         if name in schema.text:
             texts = in_one_spelling(np.concatenate([own.text(found) for own, found in parts]))
             counts = Counter(texts[texts != ""].tolist())
-            listed, whole = statuses_of(counts, (MAX_COLUMNS - len(schema.numeric)) // len(schema.text))
+            if name in given:
+                listed, whole = given_statuses_of(counts)
+            else:
+                listed, whole = statuses_of(counted(texts), (MAX_COLUMNS - len(schema.numeric)) // len(schema.text))
             if name not in given and _never_return(sample.table.text(name)):
                 left_out[name] = "names batches that never return"
             elif listed and recurring_share(counts) >= _LEAST_RECURRING:
                 statuses[name], closed = listed, closed + [name] * whole
+                if name in given and not whole:
+                    notes.append(f"Only the {len(listed)} commonest values of the given column {name!r} are used.")
                 if whole or name in given:
                     continue
                 if (others := unflagged_of(counts, listed)) is not None:

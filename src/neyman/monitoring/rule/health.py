@@ -10,8 +10,11 @@ from neyman.monitoring.logs.times import DAY
 KINDS = ("", "dead", "frozen", "infinite", "gap", "backward")
 SOUND, DEAD, FROZEN, INFINITE, GAP, BACKWARD = range(len(KINDS))
 # A run of `missing` or of `equal` readings, or of `infinite` ones, is a fault once it reaches its limit.
+# A sound reading takes only `recovery` off `missing`, which so is a CUSUM for a column that is mostly away.
 # A fault that has come back soon must be away for `patience` rows, before it is over. It has been for `well` rows.
-HEALTH = record_type("last missing equal infinite most_missing most_equal most_infinite", "state well patience")
+HEALTH = record_type(
+    "last missing equal infinite most_missing most_equal most_infinite recovery", "state well patience"
+)
 # In seconds. A time of day has a `turn`.
 CLOCK = record_type("last step longest furthest_back turn equal most_equal", "state well patience guessed")
 
@@ -24,6 +27,7 @@ _STALE_GAP = 4  # usual steps, after which the last rows say little of the next
 _LEAST_PACE = 0.3  # a column that moves in fewer of its rows may stand still for any time
 _SOON, _MOST_PATIENCE = 300, 2000  # rows
 NEVER = 1e300
+_MOSTLY_MISSING = 1 - 1e-9  # keeps the recovery of an empty column finite
 Change = tuple[int, int, int, float, float]
 
 
@@ -32,13 +36,23 @@ def fit_health(recordings: list[np.ndarray], period: float) -> np.ndarray:
     health, chance = records(HEALTH, width, last=np.nan, well=_MOST_PATIENCE), _SHARE_OF_ALARMS / (period * width)
     for j, own in enumerate(health):
         columns = [rows[:, j] for rows in recordings]
-        own["most_missing"] = _limit([~np.isfinite(column) for column in columns], chance)
+        gaps = [~np.isfinite(column) for column in columns]
+        share = min(np.concatenate(gaps).mean(), _MOSTLY_MISSING)
+        own["recovery"] = (1 + share) / (1 - share)  # it rises once the share of gaps is halfway from its own to 1
+        highest = max(_highest_sum(np.where(flags, 1, -own["recovery"])) for flags in gaps)
+        own["most_missing"] = max(_limit(gaps, chance), math.ceil(_BEYOND_THE_LONGEST * highest))
         infinite = [np.isinf(column) for column in columns]
         own["most_infinite"] = _limit(infinite, chance) if any(map(np.any, infinite)) else 1
         ties = [np.diff(column[np.isfinite(column)]) == 0 for column in columns]
         moves = sum(np.count_nonzero(~tied) for tied in ties) > _LEAST_PACE * sum(map(len, ties))
         own["most_equal"] = _limit(ties, chance) if moves else NEVER
     return health
+
+
+def _highest_sum(steps: np.ndarray) -> float:
+    """Of any run of steps: the largest value of Page's CUSUM."""
+    sums = np.r_[0, steps.cumsum()]
+    return float((sums - np.minimum.accumulate(sums)).max())
 
 
 def _limit(flags: list[np.ndarray], chance: float) -> float:
@@ -114,7 +128,8 @@ def check(
             state, run = (SOUND if own.well else own.state), 0.0
             if math.isfinite(value):
                 own.equal = own.equal + 1 if value == own.last else 0
-                own.missing, own.infinite, own.last = 0, 0, value
+                own.missing = max(min(own.missing, own.most_missing) - own.recovery, 0.0)
+                own.infinite, own.last = 0, value
                 state, run = (FROZEN, own.equal) if own.equal >= own.most_equal else (SOUND, 0.0)
             else:
                 own.missing, own.infinite = own.missing + 1, own.infinite + math.isinf(value)

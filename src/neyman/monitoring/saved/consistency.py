@@ -50,6 +50,7 @@ def _fits(normal: Normal, width: int, channels: Channels) -> bool:
         (normal.envelopes, ENVELOPE, (width, SIGNALS)),
         (normal.guards, GUARD, each),
         (normal.rare_levels, float, (len(normal.rare_levels), 3)),
+        (normal.ramps, float, (len(normal.ramps), 4)),
         (dynamics.columns, COLUMN, each),
         (dynamics.coefficients, float, (width, dynamics.order * width)),
         (dynamics.matrices, float, (2, width, width)),
@@ -58,4 +59,4 @@ def _fits(normal: Normal, width: int, channels: Channels) -> bool:
         forms += [(own.centre, float, (given,)), (own.scale, float, (given,)), (own.settling, np.int64, each)]
         forms += [(weights, float, (len(own.level), width)) for weights in (own.level, own.spread)]
     sound = all(array.dtype == kind and array.shape == shape for array, kind, shape in forms)
-    return sound and bool(np.isin(normal.rare_levels[:, 0], range(width)).all())
+    return sound and bool(np.isin(np.r_[normal.rare_levels[:, 0], normal.ramps[:, 0]], range(width)).all())

@@ -16,7 +16,7 @@ from neyman.monitoring.evidence.bank import members_of
 from neyman.monitoring.evidence.learned import Learned
 from neyman.monitoring.learning.normal import Normal, Settings, fit_normal
 from neyman.monitoring.logs.channels import Channels, Rows
-from neyman.monitoring.rule.health import NEVER
+from neyman.monitoring.rule.health import HEALTH, NEVER
 from neyman.monitoring.rule.statistic import ALTERNATIVE, FADING, Statistic
 from neyman.monitoring.streams.diagnosis import MOST_NAMED
 from neyman.monitoring.streams.episodes import Episode
@@ -95,7 +95,7 @@ def _normal(record: _OldNormal, period: float) -> Normal:
     stand_in = Rows(rows + mean, np.zeros((len(rows), 0)), np.full(len(rows), np.nan))
     normal = fit_normal([stand_in], Settings(period, 0, False, False, False, np.zeros(width, bool)))[0]
     normal.profile["mean"], scale = mean, normal.profile["spread"][0]
-    normal.health["most_missing"], normal.health["most_equal"] = _DEAD_ROWS, NEVER
+    normal.health[["most_missing", "most_equal", "recovery"]] = _DEAD_ROWS, NEVER, NEVER
     standard = Autoregression(
         0 * mean, np.tile(scale, order)[:, None] * coefficients / scale, scale[:, None] * whitening
     )
@@ -133,7 +133,9 @@ def _resume(stream: Stream, state: _OldState, recent: np.ndarray) -> None:
 
 
 def with_todays_fields(array: np.ndarray) -> np.ndarray:
-    """Format 4 had fewer fields for a counter, and those that it lacked do nothing at 0."""
-    if "is_counter" not in (names := array.dtype.names or ()):
-        return array
-    return records(SENSOR, array.shape, **{name: array[name] for name in names})
+    """Formats 4 and 5 had fewer fields for a counter, which do nothing at 0; and one reading ended any run of gaps."""
+    names = array.dtype.names or ()
+    known = {name: array[name] for name in names}
+    if "most_missing" in names:
+        return records(HEALTH, array.shape, recovery=NEVER, **known)
+    return records(SENSOR, array.shape, **known) if "is_counter" in names else array

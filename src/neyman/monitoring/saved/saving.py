@@ -102,7 +102,7 @@ def load[AnyFleet: Fleet](kind: type[AnyFleet], graph: bytes, record: SavedDetec
     own = cast(_Record, record["detector"])
     try:
         arrays, state = np.load(io.BytesIO(base64.b64decode(own["arrays"])), allow_pickle=False), own["state"]
-        if record["format"] == 4:
+        if record["format"] < 6:
             arrays = {name: with_todays_fields(array) for name, array in arrays.items()}
         normals = {name: _part(Normal, normal, arrays, graph) for name, normal in own["normals"]}
         channels, rule = _part(Channels, own["channels"], arrays, graph), _part(Rule, own["rule"], arrays, graph)
@@ -171,7 +171,8 @@ def _restore_stream(stream: Stream, record: _StreamRecord, arrays: Arrays) -> No
     state, stamps = cast(Mapping[str, _Node], record), _restored(record["stamps"], arrays, b"")
     for part in (stream.expectation, stream.machine):
         for name in part.STATE:
-            np.copyto(getattr(part, name), arrays[state[name]["array"]], "no")
+            if (own := getattr(part, name)).size:  # an earlier format may lack what is empty
+                np.copyto(own, arrays[state[name]["array"]], "no")
     stream.expectation.summer_time["hours"] = stream.expectation.summer_time["hours"].clip(-1, 1)  # it is an index
     stream.machine.rows, stream.machine.due = int(stream.machine.streams["rows"][0]), record["due"]
     stream.places.extend(zip(record["indices"], cast(Iterable[object], stamps)))

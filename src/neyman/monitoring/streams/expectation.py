@@ -10,7 +10,7 @@ from neyman.monitoring.baseline.phase import SUMMER_TIME, follow_summer_time, sl
 from neyman.monitoring.compiled import records
 from neyman.monitoring.learning.normal import Normal
 from neyman.monitoring.logs.channels import Rows
-from neyman.monitoring.logs.rare_levels import blank_levels
+from neyman.monitoring.logs.rare_levels import blank_levels, blank_ramps
 from neyman.monitoring.logs.times import DAY, HOUR, WEEK
 from neyman.monitoring.rule.health import NEVER, Change, check
 
@@ -24,7 +24,7 @@ class Expected(NamedTuple):
 
 
 class Expectation:
-    STATE = ("health", "clocks", "sensors", "profile", "given_past", "phase_costs", "summer_time", "counts")
+    STATE = ("health", "clocks", "sensors", "profile", "given_past", "phase_costs", "summer_time", "counts", "ramps")
 
     def __init__(self, normal: Normal, learns: bool = True) -> None:
         self._normal, self._has_counters = normal, normal.sensors["is_counter"].any()
@@ -35,10 +35,12 @@ class Expectation:
         self.given_past = normal.given.start() if normal.given else np.zeros(0)
         self.phase_costs = start_costs(normal.cycle, normal.next_slot)
         self.summer_time = records(SUMMER_TIME, 1)
+        self.ramps = np.zeros(len(normal.ramps), int)
         self.counts = np.zeros(2, int)  # the rows seen, and the row at which the search for the phase began
 
     def take(self, rows: Rows) -> Expected:
         readings, seconds, breaks = rows.watched.copy(), rows.seconds.copy(), np.zeros(len(rows.seconds), bool)
+        blank_ramps(readings, self._normal.ramps, self.ramps)
         blank_levels(readings, self._normal.rare_levels)
         changes = check(readings, seconds, self.health, self.clocks, breaks)
         if self._has_counters:
