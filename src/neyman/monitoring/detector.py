@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -105,7 +105,8 @@ class Detector(Fleet):
             named = dict(zip(columns, row))
         stamps = None if timestamp is None else given_stamps([timestamp], 1)
         if values is None or values.size != len(columns):
-            return next(iter(self.scan({name: [value] for name, value in named.items()}, stamps)), None)
+            table = {name: [value] for name, value in named.items()}
+            return next(iter(self.scan(cast(SampleLike, table), stamps)), None)
         seconds = _NO_TIME
         if stamps is not None and math.isnan((seconds := np.array([channels.times.second(timestamp)]))[0]):
             seconds = channels.times.seconds(stamps)
