@@ -16,6 +16,7 @@ from .fitting.estimators.network import Network as Network
 from .fitting.estimators.quadratic import Quadratic as Quadratic
 from .fitting.estimators.stack import Stack as Stack
 from .fitting.estimators.tree import Tree as Tree
+from .fitting.many_classes import fit_many as fit_many
 from .fitting.ranking import compare as compare
 from .fitting.two_classes import fit as fit
 from .fitting.wrapping.classifier import Sklearn as Sklearn
@@ -35,6 +36,7 @@ from .io.sampling import split_by_label as split_by_label
 from .io.sources import read as read
 from .loading import load as load
 from .losses import Loss as Loss
+from .model.many import ManyModel as ManyModel
 from .model.model import Model as Model
 from .monitoring.alarms import Alarm as Alarm
 from .monitoring.detector import Detector as Detector

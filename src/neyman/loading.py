@@ -8,14 +8,15 @@ from neyman.model.archive import read_archive
 
 if TYPE_CHECKING:
     from neyman.inference.fixed_test import Test
+    from neyman.model.many import ManyModel
     from neyman.model.model import Model
     from neyman.monitoring.detector import Detector
 
-type Loaded = Model | Test | Detector
+type Loaded = Model | ManyModel | Test | Detector
 
 
 def load(path: str | os.PathLike[str]) -> Loaded:
-    """The Model, Test or Detector that was saved at `path`. No code from the file is run.
+    """The Model, ManyModel, Test or Detector that was saved at `path`. No code from the file is run.
 
     Parameters
     ----------

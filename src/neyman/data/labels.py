@@ -19,6 +19,7 @@ class Labels:
 
     column: str | int
     signal: object = None
+    most: int = 2  # classes
     _values: list[str] = field(default_factory=list)
 
     def split(self, piece: Sample) -> Iterator[tuple[int, Sample]]:
@@ -33,29 +34,32 @@ class Labels:
         if "" in values:
             raise NeymanError(f"{where} is empty in {table.row_name(np.argmax(table.texts([name]) == ''))}.")
         self._values = list(dict.fromkeys([*self._values, *values]))
-        if len(self._values) > 2:
-            raise NeymanError(
-                f"{where} has {len(self._values):,} values ({listing(sorted(self._values), 5)}); "
-                "it needs exactly two classes."
-            )
+        if len(self._values) > self.most:
+            values = sorted(self._values)
+            raise NeymanError(f"{where} has {len(values):,} values ({listing(values, 5)}); it needs {self._needed}.")
         for number, value in enumerate(self._values):
             rows = np.zeros(len(column), bool)
             for spelling in distinct[[own == value for own in values]] if values else ():
                 rows |= column == spelling
             yield number, replace(piece.take(rows), label_column=name, label=value)
 
+    @property
+    def _needed(self) -> str:
+        return "exactly two classes" if self.most == 2 else f"from 2 to {self.most} classes"
+
     def order(self, origin: str) -> list[int]:
-        """The numbers of H0 and of H1, once all pieces have been seen."""
+        """The numbers of H0 and of H1, or of many classes by their values, once all pieces have been seen."""
         where, values = f"The label column {self.column!r} of {origin}", self._values
         if len(values) < 2:
             count = f"only one class ({listing(values)})" if values else "no rows"
-            raise NeymanError(f"{where} has {count}; it needs exactly two classes.")
+            raise NeymanError(f"{where} has {count}; it needs {self._needed}.")
+        numbers = range(len(values))
         if self.signal is not None:
             signal = spelled(self.signal).casefold()
             signal = signal if signal in values else TRUTHS.get(signal, signal)
             if signal not in values:
                 raise NeymanError(f"{where} has no value {self.signal!r:.200}, only {listing(values)}.")
-            return sorted((0, 1), key=lambda k: values[k] == signal)
+            return sorted(numbers, key=lambda k: values[k] == signal)
         if None in map(as_number, values):
-            return sorted((0, 1), key=lambda k: (values[k] in _H1_WORDS, values[k]))
-        return sorted((0, 1), key=lambda k: as_number(values[k]) or 0)
+            return sorted(numbers, key=lambda k: (len(values) == 2 and values[k] in _H1_WORDS, values[k]))
+        return sorted(numbers, key=lambda k: as_number(values[k]) or 0)

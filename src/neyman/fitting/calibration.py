@@ -11,6 +11,7 @@ from scipy import special
 
 from neyman.hints import AnyArray, Forward
 from neyman.learners.linear.logistic import Regression
+from neyman.learners.linear.pooling import fit_scaling
 from neyman.learners.task import Fit, Task
 from neyman.model.activations import relu
 from neyman.numerics.newton import newton
@@ -41,7 +42,9 @@ class _Polyline:
 
 def calibration_of(task: Task, fit: Fit) -> Forward:
     """From the fit's score to log r."""
-    return _unchanged if fit.is_log_ratio else fit_calibration(task, fit.held_out)
+    if fit.is_log_ratio:
+        return _unchanged
+    return (fit_calibration if task.classes == 2 else fit_scaling)(task, fit.held_out)
 
 
 def fit_calibration(task: Task, scores: np.ndarray) -> Forward:

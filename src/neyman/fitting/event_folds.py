@@ -1,5 +1,7 @@
 """K-fold application: one model in which no event is scored by a part that trained on it."""
 
+import math
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +14,12 @@ from neyman.fitting.learner import Learner
 from neyman.fitting.options import LearningOptions
 from neyman.fitting.pipeline import learn_model
 from neyman.model import symbolic
+from neyman.model.fitted import require_event_numbers
 from neyman.model.graph import argument, outputs_of, serialize
-from neyman.model.model import OUTPUTS, Model, require_event_numbers
+from neyman.model.model import OUTPUTS, Model
 from neyman.progress import progress
+
+_FOLDS_TO_JOIN = 0.5  # the time that is kept for joining the parts, in that of one
 
 
 def learn_by_fold(learner: Learner, described: Description, event: str, folds: int, options: LearningOptions) -> Model:
@@ -28,7 +33,10 @@ def learn_by_fold(learner: Learner, described: Description, event: str, folds: i
         raise NeymanError(f"All of a sample's {event!r} are equal modulo {folds}, so they make no folds.")
 
     def without(fold: int) -> Model:
-        return learn_model(learner, described.take(np.concatenate(own_folds) != fold), **options)
+        now = time.time()
+        deadline = now + (options.get("deadline", math.inf) - now) / (folds - fold + _FOLDS_TO_JOIN)
+        rows = described.take(np.concatenate(own_folds) != fold)
+        return learn_model(learner, rows, **(options | {"deadline": deadline}))
 
     parts: list[Model] = []
     with progress("Folds", folds, "folds") as bar:

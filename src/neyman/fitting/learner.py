@@ -32,6 +32,16 @@ class Learner(ClassifierMixin, BaseEstimator, ABC):
     reshapes_columns: ClassVar[bool] = True  # false where warps and flags for spikes would hide the columns' own scale
     reorders_columns: ClassVar[bool] = True  # false where a column's position means something
 
+    @property
+    def takes_many_classes(self) -> bool:
+        """Whether `learn` does. If not, it is given each class against the rest."""
+        return False
+
+    @property
+    def takes_effort(self) -> bool:
+        """Whether the task's effort changes the fit."""
+        return False
+
     @abstractmethod
     def learn(self, task: Task) -> Fit: ...
 

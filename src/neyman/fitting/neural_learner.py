@@ -40,6 +40,11 @@ class Neural(Learner):
     @abstractmethod
     def _adam_rate(self, task: Task) -> float: ...
 
+    @property
+    def takes_many_classes(self) -> bool:
+        """The designed losses and the authors' optimisers are for two."""
+        return (str(as_loss(self.loss)), self.output, self.optimizer) == ("cross_entropy", "log_ratio", "adam")
+
     def _default_l2(self, task: Task) -> float:
         return 2 / task.weights.sum()
 
@@ -51,10 +56,10 @@ class Neural(Learner):
         loss = self.checked_loss()
         architecture, rng, columns = self.architecture(task), np.random.default_rng(task.seed), task.x.shape[1]
         starts = [architecture.initial(columns, rng) for _ in range(self.ensemble)]
-        share = np.clip(_HELD_ROWS / len(task.y), *_HELD_SHARES) if self.validation is None else self.validation
+        share = np.clip(_HELD_ROWS / len(task.x), *_HELD_SHARES) if self.validation is None else self.validation
         held = (task.position - np.arange(self.ensemble)[:, None] / self.ensemble) % 1 < share
         batch = {"adam": self.batch_size, "paired": 2, "full_batch": None}[self.optimizer]
-        steps_per_epoch = len(task.y) / batch if batch else 1
+        steps_per_epoch = len(task.x) / batch if batch else 1
         steps_per_round = 32 * int(np.clip(round(steps_per_epoch / 64), 1, None))
         if batch:
             steps_per_round = min(steps_per_round, max(8, round(2 * steps_per_epoch)))

@@ -35,16 +35,16 @@ def training_scores(model: Model, sample: Sample, units: Units) -> TrainingScore
 
 
 def dominating_weights(task: Task) -> list[str]:
-    sizes = {name: (task.weights[side].sum(), side.sum()) for name, side in (("H0", ~task.y), ("H1", task.y))}
+    sizes = enumerate(zip(np.bincount(task.labels, task.weights), np.bincount(task.labels)))
     return [
-        f"A few weights dominate {name}: its {rows:,} rows are worth {size:.1f}."
-        for name, (size, rows) in sizes.items()
+        f"A few weights dominate {task.class_name(label)}: its {rows:,} rows are worth {size:.1f}."
+        for label, (size, rows) in sizes
         if size < min(_FEW_EFFECTIVE, rows / 10)
     ]
 
 
 def doubted_for_few_units(task: Task, fit: Fit) -> list[str]:
-    best = max((float(row["auc"] or 0.5) for row in fit.tables.get("Members", ())), default=0.5)
+    best = max((float(row.get("auc") or 0.5) for row in fit.tables.get("Members", ())), default=0.5)
     if task.units.independent or fit.credence > 0.5 or best < _PLAIN_AUC:
         return []
     return [
@@ -54,7 +54,7 @@ def doubted_for_few_units(task: Task, fit: Fit) -> list[str]:
 
 
 def separating_columns(task: Task) -> list[str]:
-    if min(task.y.sum(), (~task.y).sum()) < _ROWS_TO_SEPARATE:
+    if task.classes > 2 or min(task.y.sum(), (~task.y).sum()) < _ROWS_TO_SEPARATE:
         return []
     x0, x1 = (task.x[task.probe[task.y[task.probe] == side]] for side in (False, True))
     apart = (x0.max(axis=0) < x1.min(axis=0)) | (x1.max(axis=0) < x0.min(axis=0))

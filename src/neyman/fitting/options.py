@@ -1,10 +1,12 @@
 """The keywords of a fit, for procedures that pass them on."""
 
+import math
+import time
 from typing import TYPE_CHECKING, TypedDict
 
 from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices, GroupLike
-from neyman.errors import NeymanError
+from neyman.errors import NeymanError, require_number
 from neyman.hints import ColumnNames
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ class LearningOptions(TypedDict, total=False):
     missing: float | None
     effort: str
     seed: int
+    deadline: float  # in seconds since 1970
 
 
 class LearnerOptions(LearningOptions, total=False):
@@ -48,6 +51,14 @@ class KeywordsBesideSeed(TypedDict, total=False):
 
 class FitKeywords(KeywordsBesideSeed, total=False):
     seed: int
+
+
+def limited(effort: str | None, time_limit: float | None, since: float | None = None) -> LearningOptions:
+    """With a limit, the effort is the highest to try. The time runs from now, unless it has run `since` a moment."""
+    if time_limit is None:
+        return {"effort": "normal" if effort is None else effort}
+    require_number("time_limit", time_limit, 1e-3, math.inf)
+    return {"effort": "best" if effort is None else effort, "deadline": (since or time.time()) + min(time_limit, 1e9)}
 
 
 def split_options(keywords: FitKeywords) -> tuple[Choices, FitOptions]:

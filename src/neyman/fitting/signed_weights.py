@@ -26,8 +26,9 @@ def made_positive(task: Task) -> tuple[Task, np.ndarray, list[str]]:
     if task.weights.min() > 0:
         return task, task.weights > 0, []
     weights, notes, twin = task.weights.copy(), [], _twins_of_h1(task)
-    for name, side in (("H0", ~task.y), ("H1", task.y)):
-        if twin is not None and name == "H0":
+    for label in range(task.classes):
+        name, side = task.class_name(label), task.labels == label
+        if twin is not None and label == 0:
             weights = _positive_twins(task, twin)
         if weights[side].min() < 0:
             x, signed = task.x[side], _cancel_twins(task.x[side], weights[side])

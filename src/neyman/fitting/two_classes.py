@@ -9,7 +9,7 @@ from neyman.data.describing.choices import Choices, GroupLike
 from neyman.data.describing.description import Description
 from neyman.fitting.catalog import as_learner
 from neyman.fitting.event_folds import learn_by_fold
-from neyman.fitting.options import LearnerLike, LearningOptions, split_options
+from neyman.fitting.options import LearnerLike, LearningOptions, limited, split_options
 from neyman.fitting.pipeline import learn_model
 from neyman.hints import ColumnNames
 from neyman.io.described import Inputs, read_described
@@ -25,7 +25,7 @@ def fit(
     weights0: WeightsLike = None,
     weights1: WeightsLike = None,
     learner: LearnerLike = None,
-    effort: str = "normal",
+    effort: str | None = None,
     seed: int = 0,
     *,
     group: GroupLike = None,
@@ -37,6 +37,7 @@ def fit(
     event: str | None = None,
     folds: int = 5,
     max_rows: int | None = None,
+    time_limit: float | None = None,
 ) -> Model:
     """Learn log f1(x)/f0(x) from a sample of each.
 
@@ -49,7 +50,7 @@ def fit(
     learner
         A learner such as `Network()`, its name, or a scikit-learn classifier. By default, `Stack`.
     effort
-        "quick", "normal" or "best".
+        "quick", "normal" or "best". By default "normal", or with a time limit the highest that fits in it.
     seed
         The same seed gives the same model.
     group, counts, columns, exclude, include
@@ -62,6 +63,8 @@ def fit(
     max_rows
         Of files with more rows, a random part of this size is used: by default 2 million rows, or 42 million values
         if that is fewer.
+    time_limit
+        Seconds. The fit uses as many rows and as much effort as they allow, so its model depends on the machine.
 
     Examples
     --------
@@ -72,12 +75,13 @@ def fit(
     >>> model.log_ratio([-0.5, 1.5]).round()  # the truth is x − ½
     array([-1.,  1.])
     """
+    options = limited(effort, time_limit)
     learner = as_learner(learner)
     choices, _ = split_options(
         {"columns": columns, "exclude": exclude, "include": include, "group": group, "counts": counts, "event": event}
     )
     described = read_described(Inputs((h0, h1), (weights0, weights1), max_rows=max_rows, seed=seed), choices)
-    return fit_described(described, learner, event=event, folds=folds, missing=missing, effort=effort, seed=seed)
+    return fit_described(described, learner, event=event, folds=folds, **(options | {"missing": missing, "seed": seed}))
 
 
 @serial_libraries()

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from neyman.errors import NeymanError
 from neyman.inference.fixed_test import Test
 from neyman.model.archive import read_archive
+from neyman.model.many import ManyModel
 from neyman.model.model import Model
 from neyman.model.records import SavedModel, SavedTest
 
-type ModelLike = Model | Test | str | os.PathLike[str]
+type ModelLike = Model | ManyModel | Test | str | os.PathLike[str]
 
 
 @contextmanager
@@ -23,13 +24,21 @@ def understood(path: object) -> Iterator[None]:
         ) from None
 
 
-def restored(graph: bytes, record: SavedModel | SavedTest) -> Model | Test:
+def restored(graph: bytes, record: SavedModel | SavedTest) -> Model | ManyModel | Test:
+    if record["kind"] == "many":
+        return ManyModel.from_record(graph, record)
     model = Model.from_record(graph, record)
-    return model if record["kind"] == "model" else Test.from_record(model, record["test"])
+    return Test.from_record(model, record["test"]) if record["kind"] != "model" else model
 
 
 def model_of(saved: object) -> Model:
-    """The model in a Model, a Test, or a file of either."""
+    """The model of two hypotheses in a Model, a Test, or a file of either."""
+    if isinstance(model := any_model_of(saved), ManyModel):
+        raise NeymanError("This needs a model of two hypotheses, from ny.fit; not one from ny.fit_many.")
+    return model
+
+
+def any_model_of(saved: object) -> Model | ManyModel:
     if isinstance(saved, str | os.PathLike):
         graph, record = read_archive(saved)
         with understood(saved):
@@ -37,6 +46,6 @@ def model_of(saved: object) -> Model:
                 raise NeymanError("Expected a model from ny.fit or ny.load, not a Detector.")
             saved = restored(graph, record)
     model = getattr(saved, "model", saved)
-    if not isinstance(model, Model):
+    if not isinstance(model, Model | ManyModel):
         raise NeymanError(f"Expected a model from ny.fit or ny.load, not a {type(saved).__name__}.")
     return model

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from neyman.data.column_subset import ColumnSubset
 from neyman.data.describing.adjacent import LEAST_GROUPS
 from neyman.data.describing.choices import Choices, GroupLike
@@ -29,14 +31,15 @@ _FEW_COPIES = 0.03  # of the rows, which leak too little to change the rule of a
 
 @dataclass(frozen=True)
 class Inputs:
-    sources: Sequence[SampleLike]  # H0 and H1; or one table, with a `label`
-    weights: tuple[WeightsLike, WeightsLike] = (None, None)  # each an array, a column, None, or False for none
-    names: tuple[str, str] = ("H0", "H1")
+    sources: Sequence[SampleLike]  # H0 and H1, or many; or one table, with a `label`
+    weights: Sequence[WeightsLike] = (None, None)  # each an array, a column, None, or False for none
+    names: Sequence[str] = ("H0", "H1")
     label: str | None = None
     signal: str | None = None
     max_rows: int | None = ALL_ROWS  # None for the default bound on files
     seed: int = 0
     also: Sequence[object] = ()  # further columns to read
+    most_classes: int = 2  # of a labelled table. More than two are named by their labels
 
 
 def describe(
@@ -102,9 +105,16 @@ def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = 
             (own.as_fitted(known) if known else own.holding_out(holdout)) if isinstance(own, Files) else own
             for own in sources
         ]
-        samples, own = _samples(replace(inputs, sources=chosen), subset, known), choices
+        (names, samples), own = _samples(replace(inputs, sources=chosen), subset, known), choices
         own = (known.completed(own, samples) if known else own).named_in(samples[0].table, samples[1].table)
-        return replace(describe_samples(*samples, own, known.schema if known else None, inputs.names), holdout=holdout)
+        if own.group_arrays and len(own.group_arrays) != len(samples):
+            raise NeymanError(f"group has {len(own.group_arrays)} arrays, and needs one for each sample.")
+        schema = known.schema if known else None
+        if len(samples) == 2:
+            return replace(describe_samples(samples[0], samples[1], own, schema, names), holdout=holdout)
+        from neyman.data.describing.many import describe_many  # SciPy's graphs are slow to import
+
+        return replace(describe_many(samples, own, schema, names), holdout=holdout)
 
     named = [name for item in choices.group_columns for name in str(item).split(",")]
     described = read(Holdout(columns=named) if holds_out else Holdout())
@@ -114,31 +124,35 @@ def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = 
         if any(place.is_pipe for own in files for place in own.paths):
             raise NeymanError("These rows are not independent, so a holdout must read them twice. Save the pipe first.")
         described = read(holdout)
-    for note in (*_partial_use(described.given, inputs.names), *described.notes):
+    for note in (*_partial_use(described.given, described.names), *described.notes):
         warn(note)
     return described
 
 
-def _samples(inputs: Inputs, subset: ColumnSubset, known: Remembered | None) -> tuple[Sample, Sample]:
-    weights = (
-        None if inputs.weights[0] is False else inputs.weights[0],
-        None if inputs.weights[1] is False else inputs.weights[1],
-    )
-    draw = inputs.max_rows, inputs.seed
+def _samples(inputs: Inputs, subset: ColumnSubset, known: Remembered | None) -> tuple[Sequence[str], list[Sample]]:
+    """With their names."""
+    given, names, draw = inputs.weights, inputs.names, (inputs.max_rows, inputs.seed)
+    weights = [None if own is False else own for own in given]
     if len(inputs.sources) == 1:
         assert inputs.label is not None
-        samples = bounded_classes(inputs.sources[0], Labels(inputs.label, inputs.signal), weights, *draw, subset)
+        labels = Labels(inputs.label, inputs.signal, inputs.most_classes)
+        samples = bounded_classes(inputs.sources[0], labels, weights, *draw, subset)
+        if len(samples) > 2:
+            given, names = [given[0]] * len(samples), [str(own.label) for own in samples]
+        if known and len(samples) != len(known.weight_columns):
+            raise NeymanError(
+                f"The label column has {len(samples)} values, and the model {len(known.weight_columns)} hypotheses."
+            )
     else:
-        samples = bounded_samples(inputs.sources, weights, *draw, subset.plus([inputs.label]), inputs.names)
-        if inputs.label is not None:
-            first, second = (replace(side, label_column=side.table.resolve(inputs.label)) for side in samples)
-            samples = first, second
+        samples = bounded_samples(inputs.sources, weights, *draw, subset.plus([inputs.label]), names)
+        if (label := inputs.label) is not None:
+            samples = tuple(replace(side, label_column=side.table.resolve(label)) for side in samples)
     finished = []
-    for side, (sample, given, name) in enumerate(zip(samples, inputs.weights, inputs.names)):
+    for side, (sample, own, name) in enumerate(zip(samples, given, names)):
         if known:
-            sample = known.passing(known.weighted(sample, side) if given is None else sample)
+            sample = known.passing(known.weighted(sample, side) if own is None else sample)
         finished.append(as_sample(sample, None, name))
-    return finished[0], finished[1]
+    return names, finished
 
 
 def _telling_columns(files: Files) -> list[str]:
@@ -156,15 +170,14 @@ def _telling_columns(files: Files) -> list[str]:
 
 def _holdout_for(described: Description) -> Holdout:
     """Every Nth row would put parts of one unit on both sides."""
-    units, y = described.units, described.y
+    units, labels = described.units, described.labels
+    counts = np.bincount(labels)
     if described.grouping.columns and not units.independent:
         return Holdout(columns=list(described.grouping.columns))
     if any(described.grouping.dependent):
-        sizes = [side.sum() / units.count(side) for side in (~y, y)]
-        return Holdout(
-            int(max(min(_UNITS_HELD_TOGETHER * max(sizes), min(y.sum(), (~y).sum()) / 2 / _LEAST_PARTS_HELD), 1))
-        )
-    copied = len(y) < (1 - _FEW_COPIES) * len(described.stand_ins)
+        sizes = [count / units.count(labels == k) for k, count in enumerate(counts)]
+        return Holdout(int(max(min(_UNITS_HELD_TOGETHER * max(sizes), counts.min() / 2 / _LEAST_PARTS_HELD), 1)))
+    copied = len(labels) < (1 - _FEW_COPIES) * len(described.stand_ins)
     return Holdout(columns=list(described.schema.columns)) if copied else Holdout()
 
 

@@ -1,4 +1,4 @@
-"""A bounded random part of two samples that are too large to hold, drawn in one pass."""
+"""A bounded random part of samples that are too large to hold, drawn in one pass."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -67,16 +67,16 @@ class _Reservoir:
 
 def bounded_samples(
     sources: Sequence[SampleLike],
-    weights: tuple[WeightsLike, WeightsLike],
+    weights: Sequence[WeightsLike],
     max_rows: int | None,
     seed: int,
     subset: ColumnSubset,
     names: Sequence[str],
-) -> tuple[Sample, Sample]:
-    """H0 and H1, with at most `max_rows` rows together. What is already in memory has no bound by default."""
+) -> tuple[Sample, ...]:
+    """The samples, with at most `max_rows` rows together. What is already in memory has no bound by default."""
     files = [as_files(source) for source in sources]
-    if (max_rows is None or max_rows is ALL_ROWS) and files == [None, None]:
-        return as_sample(sources[0], weights[0], names[0]), as_sample(sources[1], weights[1], names[1])
+    if (max_rows is None or max_rows is ALL_ROWS) and not any(files):
+        return tuple(map(as_sample, sources, weights, names))
     origins = [own.origin if own else role for own, role in zip(files, names)]
     pieces = (
         (side, piece)
@@ -88,8 +88,7 @@ def bounded_samples(
         )
     )
     sides = _filled(pieces, max_rows, seed)
-    h0, h1 = (side.sample(origin, len(own.paths) if own else 0) for side, origin, own in zip(sides, origins, files))
-    return h0, h1
+    return tuple(sides[k].sample(origins[k], len(own.paths) if own else 0) for k, own in enumerate(files))
 
 
 def split_by_label(
@@ -125,19 +124,20 @@ def split_by_label(
     >>> len(h0), h1.table["mass"].tolist()
     (2, [125.1])
     """
-    return bounded_classes(
+    h0, h1 = bounded_classes(
         source, Labels(label, signal), (weights, weights), ALL_ROWS if max_rows is None else max_rows, seed
     )
+    return h0, h1
 
 
 def bounded_classes(
     source: SampleLike,
     labels: Labels,
-    weights: tuple[WeightsLike, WeightsLike],
+    weights: Sequence[WeightsLike],
     max_rows: int | None,
     seed: int,
     subset: ColumnSubset = ALL,
-) -> tuple[Sample, Sample]:
+) -> tuple[Sample, ...]:
     """Of one labelled table. A weight that both classes share steers the draw; those of one class come after it."""
     files, alike = (
         as_files(source),
@@ -147,8 +147,8 @@ def bounded_classes(
     whole = _weighted_pieces(files, shared, subset) if files else [weighted(Sample.of(as_table(source)), shared)]
     sides = _filled((part for piece in whole for part in labels.split(piece)), max_rows, seed)
     origin, count = (files.origin, len(files.paths)) if files else ("the input", 0)
-    h0, h1 = (sides[k].sample(origin, count) for k in labels.order(origin))
-    return (h0, h1) if alike else (weighted(h0, weights[0]), weighted(h1, weights[1]))
+    samples = tuple(sides[k].sample(origin, count) for k in labels.order(origin))
+    return samples if alike else tuple(map(weighted, samples, weights, strict=True))
 
 
 def _weighted_pieces(files: Files, weights: WeightsLike, subset: ColumnSubset) -> Iterator[Sample]:
@@ -161,20 +161,23 @@ def _weighted_pieces(files: Files, weights: WeightsLike, subset: ColumnSubset) -
         yield weighted(Sample.of(files.table(subset)), weights)  # an array goes with all the rows
 
 
-def _filled(pieces: Iterable[tuple[int, Sample]], max_rows: int | None, seed: int) -> list[_Reservoir]:
-    """Each class has half of the room, and whatever the other leaves."""
+def _filled(pieces: Iterable[tuple[int, Sample]], max_rows: int | None, seed: int) -> dict[int, _Reservoir]:
+    """Each class has an equal part of the room, and of whatever the others leave."""
     require_seed(seed)
     if max_rows is not None:
         require_count("max_rows", max_rows, least=10)
-    sides = [_Reservoir(np.random.default_rng([seed, 7, side])) for side in (0, 1)]
+    sides: dict[int, _Reservoir] = {}
 
     def trim(slack: float) -> None:
-        for own, other in (sides, sides[::-1]):
-            own.trim(room - min(other.seen, room // 2), slack)
+        for own in sides.values():
+            taken = np.cumsum([0, *sorted(other.seen for other in sides.values() if other is not own)])
+            own.trim(max(int(np.max((room - taken) // np.arange(len(sides), 0, -1))), 1), slack)
 
     room = max_rows or 0
     for side, piece in pieces:
         room = room or _default_room(piece.table)
+        if side not in sides:
+            sides[side] = _Reservoir(np.random.default_rng([seed, 7, side]))
         sides[side].add(piece)
         trim(_SLACK)
     trim(slack=1)

@@ -63,7 +63,8 @@ def cross_fit[Part](
         return part, np.empty(0) if k == NO_FOLD else score(part, np.r_[probe, task.x[fold == k]])
 
     folds = [NO_FOLD] * and_whole + list(range(FOLDS))  # the longest job starts first
-    parts, held_out, replicas = {}, np.full(len(fold), np.nan), np.empty((FOLDS, len(probe)))
+    parts, held_out = {}, np.full((len(fold), *task.score_shape), np.nan)
+    replicas = np.empty((FOLDS, len(probe), *task.score_shape))
     for k, (parts[k], scores) in zip(folds, mapped(job, folds), strict=True):
         if k != NO_FOLD:
             replicas[k], held_out[fold == k] = np.split(scores, [len(probe)])

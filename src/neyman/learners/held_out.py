@@ -1,8 +1,11 @@
 """What a fit's held-out scores say that new rows would give."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
+from neyman.learners.linear.pooling import has_score
 from neyman.learners.task import Fit, Task
 from neyman.model.records import HeldOut
 from neyman.stats.roc import area_under_roc, cross_entropy, error_of_useless_auc
@@ -33,6 +36,14 @@ def held_out_scores(task: Task, fit: Fit, log_ratios: np.ndarray, cells: np.ndar
     gain, sure = max(auc - 0.5, 0), fit.credence
     error = (error**2 + (1 - sure) * gain**2 / 2) ** 0.5  # a doubted score may still rank rows well
     return {"auc": 0.5 + sure * gain, "auc_error": float(error), "cross_entropy": cross_entropy(*sides)}
+
+
+def balanced_loss(task: Task, scores: np.ndarray) -> float:
+    """The cross-entropy of the rows that have a score, with all classes counted equally."""
+    some = task.without_features().take(rows := has_score(scores))
+    totals = np.bincount(some.labels, some.weights)
+    weights = some.weights / totals[some.labels] / np.count_nonzero(totals)
+    return replace(some, weights=weights).loss(scores[rows])
 
 
 def _gain_within(cells: np.ndarray, scores: np.ndarray, task: Task) -> float:

@@ -1,5 +1,7 @@
 """What every learner is given, and what it gives back."""
 
+import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -34,14 +36,16 @@ class Facts(TypedDict, total=False):
     every_fold: bool
     units: Units
     context: tuple[int, ...]
+    class_names: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Task:
     """Encoded rows of any number of classes, with positive weights.
 
-    A learner gets two classes and no context. `pair` takes two classes from many, with the folds that all share, and
-    `fitting.conditioning` turns a task with context into two without.
+    A score is one log-ratio for each row; or with more than two classes, (row, class) log-densities up to a term for
+    each row. A learner gets no context, and two classes unless it says that it takes more. `pair` takes two classes
+    from many, with the folds that all share, and `fitting.conditioning` turns a task with context into two without.
     """
 
     x: np.ndarray
@@ -60,6 +64,8 @@ class Task:
     every_fold: bool = False  # whether the caller needs a held-out score at every row
     units: Units = field(default_factory=Units)
     spare: float = 1.0  # the weights suit the feature with the fewest independent values; the best bears this much more
+    class_names: tuple[str, ...] = ()
+    deadline: float = math.inf  # in seconds since 1970; a learner that works in steps takes no more after it
 
     @classmethod
     def of(cls, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, seed: int, **facts: Unpack[Facts]) -> Task:
@@ -76,6 +82,22 @@ class Task:
         if self.classes != 2:
             raise ValueError(f"A ratio has two classes, and this task has {self.classes}. Take a pair of them.")
         return self.labels == 1
+
+    @property
+    def score_shape(self) -> tuple[int, ...]:
+        """Of one row's score."""
+        return () if self.classes == 2 else (self.classes,)
+
+    @property
+    def outputs(self) -> int:
+        return math.prod(self.score_shape)
+
+    def class_name(self, label: int) -> str:
+        return self.class_names[label] if self.class_names else f"H{label}"
+
+    @property
+    def is_late(self) -> bool:
+        return time.time() > self.deadline
 
     def pair(self, h0: int, h1: int) -> Task:
         """The task of f_h1 / f_h0. Each row keeps its fold, so the pairs' held-out scores can be compared."""
@@ -169,10 +191,25 @@ class Task:
         """The log-odds of H1 among these rows: a classifier's logit, less this, is log r."""
         return float(np.log(self.weights[self.y].sum() / self.weights[~self.y].sum()))
 
-    def loss(self, log_ratio: np.ndarray) -> float:
-        """Minus the log-likelihood of the labels: Σ w log(1 + exp(∓(log r + offset)))."""
-        margin = np.where(self.y, -1, 1) * (log_ratio + self.offset)
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """The same for any number of classes, in the shape of one row's score."""
+        totals = np.bincount(self.labels, self.weights, self.classes) + 1e-300
+        return np.array(self.offset) if self.classes == 2 else np.log(totals / totals.sum())
+
+    def loss(self, scores: np.ndarray) -> float:
+        """Minus the log-likelihood of the labels. For two classes it is Σ w log(1 + exp(∓(log r + offset)))."""
+        if self.classes > 2:
+            chances = special.log_softmax(scores + self.offsets, axis=1)
+            return -float(self.weights @ chances[np.arange(len(chances)), self.labels])
+        margin = np.where(self.y, -1, 1) * (scores + self.offset)
         return float(self.weights @ (np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin)))))
+
+    def doubt(self, scores: np.ndarray) -> float:
+        """The mean of 1 − Σp² under these scores, over what guessing among equal classes gives."""
+        logits = scores + self.offsets
+        chances = special.softmax(logits if self.classes > 2 else np.c_[0 * logits, logits], axis=1)
+        return float(np.nanmean(1 - np.square(chances).sum(axis=1))) / (1 - 1 / self.classes)
 
     def derivatives(self, log_ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The slope w(y − p) of each row's log-likelihood, and minus its curvature, w·p(1 − p).
@@ -188,6 +225,12 @@ class Task:
         """With weights that sum to the number of independent rows that would be as precise."""
         if self.units.independent:
             return self
+        if self.classes > 2:
+            weights = self.weights.copy()
+            for k in range(self.classes):
+                pair = self.pair(k, (k + 1) % self.classes).counting_units()
+                weights[self.labels == k] = pair.weights[~pair.y]
+            return replace(self, weights=weights)
         features = self.x.T[:_FEATURES_TO_COUNT]
         weights = self.weights.copy()
         for side in (~self.y, self.y):
@@ -221,7 +264,7 @@ class Task:
 
     def judging(self, scores: np.ndarray) -> Task:
         """With weights that suit these scores."""
-        if self.units.independent:
+        if self.units.independent or self.classes > 2:
             return self
         inflation = self.inflation(np.clip(scores, *np.quantile(scores, [0.01, 0.99])))
         return (

@@ -1,31 +1,20 @@
 """A learned likelihood ratio."""
 
-import os
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from neyman.data.describing.remembered import Remembered
-from neyman.data.joining import EXACT_IN_FLOATS
-from neyman.data.overlap import overlaps
-from neyman.data.sample import Sample
-from neyman.data.schema import Schema
-from neyman.errors import NeymanError, require_probability, warn
-from neyman.io.row_results import results_by_row
-from neyman.io.sources import SampleLike, as_files, as_table
-from neyman.model.archive import write_archive
-from neyman.model.records import ModelRecord, Settings, Summary
-from neyman.model.runtime import MOST_ROWS_AT_ONCE, Runs, Runtime
-from neyman.model.summary import describe
-from neyman.text import listing
+from neyman.errors import require_probability
+from neyman.io.sources import SampleLike
+from neyman.model.fitted import Fitted
 
 OUTPUTS = ("log_ratio", "log_ratio_error", "raw_score")
 _LARGEST_EXPONENT = 700  # float64 overflows at e^709.8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(Fitted):
     """log f1(x)/f0(x) as one ONNX graph, from `ny.fit` or `ny.load`.
 
     Attributes
@@ -54,21 +43,7 @@ class Model:
     >>> model.save("model.onnx")
     """
 
-    graph: bytes
-    schema: Schema
-    settings: Settings
-    summary: Summary
-
-    @property
-    def columns(self) -> list[str]:
-        """The names of the features, in the order that an array must have them."""
-        return list(self.schema.columns)
-
-    @cached_property
-    def remembered(self) -> Remembered:
-        """The description of the fit's samples, as defaults for others."""
-        features = [name for name in self.schema.columns if name != self.settings.get("event")]
-        return Remembered.of(replace(self.schema, columns=features), self.summary)
+    KIND = "model"
 
     def log_ratio(self, x: SampleLike) -> np.ndarray:
         """log f1/f0 for each row, free of class sizes and weight totals, and always finite.
@@ -122,66 +97,17 @@ class Model:
         """
         return self.output("raw_score", x)
 
-    def was_fitted_on(self, sample: Sample) -> bool:
-        """Whether enough of these rows trained the model to make it look better than it is."""
-        numbers, texts = self.schema.extract(sample.table)
-        return any(overlaps(sketched, numbers, texts) for sketched in self.summary["sketches"])
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one ONNX file, for `ny.load` or for ONNX Runtime alone.
+    def explain(self, x: SampleLike, background: SampleLike | None = None) -> np.ndarray:
+        """Each column's share of each row's log-ratio, as (row, column) in the order of `columns`. A row's sum to it.
 
         Parameters
         ----------
-        path
-            An earlier file there is replaced, whole or not at all.
+        x
+            Rows: an array, a frame, a dict of columns, a path or a glob.
+        background
+            Rows to compare with, of which up to 64 are used. By default, typical values of each column in training.
         """
-        write_archive(path, self.saveable_graph(), {"kind": "model", **self.record()})
-
-    def saveable_graph(self) -> bytes:
-        return self.graph
-
-    def record(self) -> ModelRecord:
-        return {**self.schema.record(), "settings": self.settings, "summary": self.summary}
-
-    @classmethod
-    def from_record(cls, graph: bytes, record: ModelRecord) -> Model:
-        return cls(graph, Schema.from_record(record), record["settings"], record["summary"])
-
-    def __repr__(self) -> str:
-        return describe(self.schema, self.settings, self.summary)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Model, (self.graph, self.schema, self.settings, self.summary)
-
-    @cached_property
-    def runtime(self) -> Runs:
-        try:
-            return Runtime(self.graph, self.summary.get("rows_at_once", MOST_ROWS_AT_ONCE))
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise NeymanError(f"ONNX Runtime cannot run this model: {error}") from None
-
-    def output(self, output: str, x: SampleLike) -> np.ndarray:
-        """Any output of the graph, by name."""
-        if files := as_files(x):
-            pieces = results_by_row(files, lambda table: {output: self.output(output, table)}, self.schema.subset)
-            return np.concatenate([piece.results[output] for piece in pieces])
-        if isinstance(x, Sample):
-            x = x.table
-        elif not self.schema.text and isinstance(x, float | int | np.number):
-            x = np.array([x])
-        numbers, texts = self.schema.extract(as_table(x, subset=self.schema.subset))
-        if event := self.settings.get("event"):
-            require_event_numbers(numbers[:, -1], event)
-        for name, column in zip(self.schema.text, texts.T):
-            if name in self.summary["categories"] and (new := set(column) - set(self.summary["categories"][name])):
-                warn(f"Column {name!r} has values that training did not see: {listing(sorted(new))}.")
-        return self.runtime.run(output, numbers, texts)
-
-
-def require_event_numbers(numbers: np.ndarray, name: str) -> np.ndarray:
-    if not (np.all(np.abs(numbers) < EXACT_IN_FLOATS) and np.all(numbers % 1 == 0)):
-        raise NeymanError(f"The event numbers in {name!r} must be whole numbers below 2^53, with none missing.")
-    return numbers
+        return self._shares(partial(self.runtime.run, "log_ratio"), x, background)
 
 
 def posterior_from(log_ratio: np.ndarray, prior: float) -> np.ndarray:

@@ -48,6 +48,13 @@ class ReweightingRecord(TypedDict):
     cap: float | None  # on the ratio, before it is scaled
 
 
+class HeldOutOfMany(TypedDict):
+    """With all classes counted equally."""
+
+    cross_entropy: float
+    accuracy: float
+
+
 class Details(TypedDict, total=False):
     """What a learner adds to the summary. It is saved, but not printed."""
 
@@ -65,6 +72,9 @@ class Summary(DescribedRecord, Details):
     # These two need the model's own scores, so only a model that is still being fitted lacks them.
     training_scores: NotRequired[list[TrainingScores]]
     held_out: NotRequired[HeldOut | None]
+    typical: NotRequired[dict[str, list[float | None] | list[str]]]  # values of each column; from format 6
+    hypotheses: NotRequired[list[str]]  # these two for a model of many
+    held_out_of_many: NotRequired[HeldOutOfMany | None]
     reweighting: NotRequired[ReweightingRecord]
     damps_negative_rows: NotRequired[bool]  # whether the graph has the output `negative_factor`
 
@@ -94,7 +104,7 @@ class _Versioned(TypedDict):
 
 
 class SavedModel(ModelRecord, _Versioned):
-    kind: Literal["model"]
+    kind: Literal["model", "many"]
 
 
 class SavedTest(ModelRecord, _Versioned):

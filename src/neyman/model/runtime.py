@@ -31,6 +31,7 @@ class Runtime:
         self._only_needed = onnxruntime.RunOptions()
         self._only_needed.only_execute_path_to_fetches = True  # else a score pays for its error too
         self._inputs = {entry.name for entry in self._session.get_inputs()}
+        self._shapes = {entry.name: entry.shape[1:] for entry in self._session.get_outputs()}
 
     def __reduce__(self) -> tuple[type, tuple[bytes, int]]:
         return Runtime, (self._graph, self._most_rows)
@@ -43,7 +44,7 @@ class Runtime:
         return np.concatenate(list(in_threads(partial(self.matrix, output), np.array_split(x, -(-len(x) // size)))))
 
     def run(self, output: str, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
-        result = np.empty(len(numbers))
+        result = np.empty((len(numbers), *self._shapes[output]))
         size = min(max(_CELLS_PER_CHUNK // max(numbers.shape[1], 1), 256), self._most_rows)
 
         def run_chunk(start: int) -> int:

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from importlib import import_module
 from types import ModuleType
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from neyman.hints import Operand
+from neyman.hints import AnyArray, Forward, Operand
 
 type Value = Tensor | Operand
 
@@ -70,6 +71,20 @@ class Tensor:
 
     __radd__ = __add__
     __rmul__ = __mul__
+
+
+def once(forward: Forward) -> Forward:
+    """A forward pass that several others use, and that the graph then holds only once."""
+    last: list[object] = [None, None]
+
+    def shared(x: AnyArray) -> AnyArray:
+        if not isinstance(x, Tensor):
+            return forward(x)
+        if last[0] is not x:
+            last[:] = x, forward(x)
+        return cast(AnyArray, last[1])
+
+    return shared
 
 
 def apply(operator: str, *operands: Value, **attributes: object) -> Tensor:

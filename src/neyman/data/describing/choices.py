@@ -11,7 +11,7 @@ from neyman.data.table import Table
 from neyman.errors import NeymanError, require_count, require_switch
 from neyman.hints import ColumnNames
 
-type GroupLike = ColumnNames | tuple[ArrayLike, ArrayLike] | bool | None
+type GroupLike = ColumnNames | tuple[ArrayLike, ...] | bool | None
 _LISTS = ("columns", "exclude", "include")
 
 
@@ -20,7 +20,7 @@ class Choices:
     columns: ColumnNames | None = None
     exclude: ColumnNames | None = ()
     include: ColumnNames | None = ()  # features beside the usual ones
-    group: GroupLike = None  # columns; a pair of arrays; False for independent rows; None to find out
+    group: GroupLike = None  # columns; an array for each sample; False for independent rows; None to find out
     counts: bool | None = None  # whether weights are counts; None to find out
     block: int | None = None  # rows less than this far apart may be dependent
 
@@ -39,8 +39,8 @@ class Choices:
 
     @property
     def group_arrays(self) -> Sequence[object] | None:
-        """The pair, if `group` is one."""
-        if not (isinstance(self.group, list | tuple) and len(self.group) == 2):
+        """One for each sample, if `group` has them."""
+        if not (isinstance(self.group, list | tuple) and len(self.group) >= 2):
             return None
         return self.group if all(np.iterable(own) and not isinstance(own, str) for own in self.group) else None
 

@@ -1,4 +1,4 @@
-"""The description of two samples, which every procedure works from."""
+"""The description of two samples or more, which every procedure works from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -60,6 +60,8 @@ class Description:
         What the user has said of the samples.
     holdout
         What a holdout takes together.
+    names
+        Of the samples.
 
     Examples
     --------
@@ -71,17 +73,18 @@ class Description:
     {'event_id': 'identifier'}
     """
 
-    samples: tuple[Sample, Sample]
+    samples: tuple[Sample, ...]
     schema: Schema
     roles: dict[str, str]
     grouping: Grouping
-    given: tuple[Sample, Sample]
+    given: tuple[Sample, ...]
     stand_ins: np.ndarray
-    changes: tuple[str, str] = ("", "")
-    counted: tuple[bool, bool] = (False, False)
+    changes: tuple[str, ...] = ("", "")
+    counted: tuple[bool, ...] = (False, False)
     notes: list[str] = field(default_factory=list)
     choices: Choices = field(default_factory=Choices)
     holdout: Holdout = field(default_factory=Holdout)
+    names: tuple[str, ...] = ("H0", "H1")
 
     @property
     def units(self) -> Units:
@@ -91,6 +94,11 @@ class Description:
     def y(self) -> np.ndarray:
         """For the rows of H0 and then of H1, as all arrays here are: true for H1."""
         return np.repeat([False, True], [len(side) for side in self.samples])
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The same for any number of samples: each row's, from 0."""
+        return np.repeat(np.arange(len(self.samples), dtype=np.uint8), [len(side) for side in self.samples])
 
     @property
     def weights(self) -> np.ndarray:
@@ -107,7 +115,7 @@ class Description:
 
     def matrices(self) -> tuple[np.ndarray, np.ndarray]:
         """The numeric and the text features, as (row, column)."""
-        features, rows = self.features(), len(self.y)
+        features, rows = self.features(), sum(map(len, self.samples))
         kind = np.result_type(np.float32, *{features[name].dtype for name in self.schema.numeric})
         numbers, texts = (
             np.empty((len(own), rows), t) for own, t in ((self.schema.numeric, kind), (self.schema.text, object))
@@ -143,20 +151,20 @@ class Description:
 
     def record(self) -> DescribedRecord:
         """The sizes, units and roles as plain JSON values. A model remembers these."""
-        y = self.y
+        labels = self.labels
         sides: list[SampleRecord] = [
             {
                 "rows": len(given),
                 "effective_rows": effective_size(sample.weights),
-                "units": self.units.count(own),
+                "units": self.units.count(labels == k),
                 "unit": how,
                 "changes": change,
                 "weight_column": sample.weight_column,
                 "label_column": sample.label_column,
                 "label": sample.label,
             }
-            for sample, given, own, how, change in zip(
-                self.samples, self.given, (~y, y), self.grouping.how, self.changes
+            for k, (sample, given, how, change) in enumerate(
+                zip(self.samples, self.given, self.grouping.how, self.changes)
             )
         ]
         for side, sample in zip(sides, self.samples):
@@ -175,11 +183,11 @@ class Description:
         }
 
     def _cut(self) -> str | None:
-        """One that both samples passed, unless it only set some events aside, by their number or their label."""
-        first, second = (side.table for side in self.samples)
+        """One that all samples passed, unless it only set some events aside, by their number or their label."""
+        first, *others = (side.table for side in self.samples)
         named = (first.find(name) for name in names_in(first.cut or ""))
         aside = any(self.roles.get(name or "") in (IDENTIFIER, LABEL, GROUP) for name in named)
-        return first.cut if first.cut == second.cut and not aside else None
+        return first.cut if all(first.cut == own.cut for own in others) and not aside else None
 
     def figures(self, names: Sequence[str] = ("H0", "H1")) -> list[tuple[str, str]]:
         """As labelled lines, for any summary."""
@@ -223,7 +231,7 @@ def describe_samples(
     kept_text = [name for name in schema.text if name in roles.features]
     schema = replace(schema, columns=roles.features, text=kept_text)
     _require_few_categories({name: features[name] for name in kept_text if name in features})
-    return replace(described, schema=schema, roles=roles.others, grouping=grouping, notes=notes)
+    return replace(described, schema=schema, roles=roles.others, grouping=grouping, notes=notes, names=tuple(names))
 
 
 def _features(samples: Sequence[Sample], schema: Schema) -> dict[str, np.ndarray]:

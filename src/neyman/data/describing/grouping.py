@@ -29,9 +29,9 @@ _DRIFT = "A slow change along the rows is taken for a sort. If they are a log, k
 @dataclass(frozen=True)
 class Grouping:
     units: Units = field(default_factory=Units)
-    how: tuple[str, str] = ("", "")  # for each sample, what its units are; or what orders its independent rows
+    how: tuple[str, ...] = ("", "")  # for each sample, what its units are; or what orders its independent rows
     columns: tuple[str, ...] = ()  # those that name the units
-    dependent: tuple[bool, bool] = (False, False)  # whether each sample has units of several rows
+    dependent: tuple[bool, ...] = (False, False)  # whether each sample has units of several rows
     slowest: str = ""  # the column with the longest memory
     notes: tuple[str, ...] = ()
 

@@ -1,4 +1,4 @@
-"""The features of both samples, in the form in which they are compared."""
+"""The features of all samples, in the form in which they are compared."""
 
 import numpy as np
 
@@ -8,12 +8,12 @@ _KEPT_APART = 0.98  # of a column's different values, for float32 to be fine eno
 _FITS_FLOAT16 = 6e4  # which overflows past 65,504
 
 
-def pooled(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """A numeric column of both samples, rounded alike, so that its float type tells nothing of a row's class.
+def pooled(*parts: np.ndarray) -> np.ndarray:
+    """A numeric column of all samples, rounded alike, so that its float type tells nothing of a row's class.
 
     That is to float32 wherever float32 is fine enough, and always to the type of a side that has no more.
     """
-    sides = [first, second]
+    sides = list(parts)
     coarsest = min(
         (side.dtype for side in sides if side.dtype.kind == "f"), key=lambda kind: kind.itemsize, default=None
     )

@@ -1,5 +1,6 @@
 """What a model remembers of its samples, as the defaults for others."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -17,7 +18,7 @@ from neyman.text import listing
 @dataclass(frozen=True)
 class Remembered:
     schema: Schema  # the features, less any event number
-    weight_columns: tuple[str | None, str | None]  # or expressions
+    weight_columns: tuple[str | None, ...]  # or expressions
     group: list[str] | Literal[False] | None  # False for rows declared independent; None if the order was judged
     counts: bool | None
     cut: FittedCut | None
@@ -25,10 +26,10 @@ class Remembered:
 
     @classmethod
     def of(cls, schema: Schema, summary: DescribedRecord) -> Remembered:
-        own, (side0, side1) = summary["description"], summary["samples"]
+        own = summary["description"]
         cut = FittedCut(Typed(own["cut"]), schema.definitions) if own["cut"] else None
-        first, second = (side["weight_column"] and Typed(side["weight_column"]) for side in (side0, side1))
-        return cls(schema, (first, second), own["group"], own["counts"], cut, Holdout(**own["holdout"]))
+        weights = tuple(side["weight_column"] and Typed(side["weight_column"]) for side in summary["samples"])
+        return cls(schema, weights, own["group"], own["counts"], cut, Holdout(**own["holdout"]))
 
     def with_cut(self, cut: object) -> Remembered:
         """Another expression, or False for none. None keeps the fit's."""
@@ -68,7 +69,7 @@ class Remembered:
             )
         return sample if passed.all() else sample.take(passed)
 
-    def completed(self, choices: Choices, samples: tuple[Sample, Sample]) -> Choices:
+    def completed(self, choices: Choices, samples: Sequence[Sample]) -> Choices:
         known = self.group and any(all(map(side.table.find, self.group)) for side in samples)
         group = self.group if choices.group is None and (known or self.group is False) else choices.group
         counts = self.counts if choices.counts is None and any(side.weighted for side in samples) else choices.counts

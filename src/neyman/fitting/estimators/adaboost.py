@@ -37,6 +37,7 @@ class AdaBoost(Learner):
     trees: int = 100
     depth: int = 3
     learning_rate: float = 0.5
+    takes_many_classes = True
 
     def learn(self, task: Task) -> Fit:
         require_count("trees", self.trees, most=5000)

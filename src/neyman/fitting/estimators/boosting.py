@@ -43,13 +43,15 @@ class Boosting(Learner):
     trees: int = 1000
     leaves: int = 16
     learning_rate: float = 0.05
+    takes_many_classes = True
 
     def learn(self, task: Task) -> Fit:
         require_count("trees", self.trees, most=20_000)
         require_count("leaves", self.leaves, least=2, most=4096)
         require_number("learning_rate", self.learning_rate, 1e-4, 1)
-        least_leaf = min(_LEAST_LEAF, 1 + len(task.y) // _LEAST_LEAF)
+        least_leaf = min(_LEAST_LEAF, 1 + len(task.x) // _LEAST_LEAF)
         growth = Growth(self.trees, self.leaves, self.learning_rate, _L2, least_leaf, least_bin=1)
         threads = 1 if is_forked() else max(1, min(cores(), task.x.size // _VALUES_FOR_A_THREAD))
-        boosted = Boosted.on_first_fold(task, growth, lambda x: x, threads=threads)
-        return replace(boosted.finish(task, cross_fits_trees(task)), is_log_ratio=False)
+        boosted = Boosted.grown(task, growth, lambda x: x, threads=threads)
+        every_fold = cross_fits_trees(task)
+        return replace(boosted.finish(task, every_fold, refit=every_fold), is_log_ratio=False)

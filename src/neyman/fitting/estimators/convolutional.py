@@ -68,7 +68,7 @@ class Convolutional(Neural):
             )
         jitter = int(min(shape[:2]) >= 16) if self.jitter is None else self.jitter
         require_count("jitter", jitter, least=0, most=64)
-        return Convolutions((shape[0], shape[1], math.prod(shape[2:])), filters, self.dense, jitter)
+        return Convolutions((shape[0], shape[1], math.prod(shape[2:])), filters, self.dense, jitter, task.outputs)
 
     def learn(self, task: Task) -> Fit:
         # The encoder centred each pixel by itself, which would hide from the filters that all pixels are alike.

@@ -31,6 +31,7 @@ class Fisher(Learner):
 
     reshapes_columns: ClassVar[bool] = False
     reorders_columns: ClassVar[bool] = False
+    takes_many_classes = True
 
     def learn(self, task: Task) -> Fit:
         return fit_discriminant(task)

@@ -14,6 +14,7 @@ class Bagged(Learner):
     trees: int = 250
     min_leaf: int = 5
     features_per_split: ClassVar[str | None]
+    takes_many_classes = True
 
     def learn(self, task: Task) -> Fit:
         require_count("trees", self.trees, least=FOLDS, most=5000)

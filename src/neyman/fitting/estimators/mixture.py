@@ -7,7 +7,7 @@ import numpy as np
 
 from neyman.errors import NeymanError, require_count
 from neyman.fitting.learner import Learner
-from neyman.learners.densities.mixture_pair import SIZES, MixturePair
+from neyman.learners.densities.class_mixtures import SIZES, ClassMixtures
 from neyman.learners.task import Fit, Task
 
 _MOST_MIXTURE_FEATURES = 64  # a component then has two thousand parameters
@@ -35,6 +35,7 @@ class GaussianMixture(Learner):
     """
 
     components: int | None = None
+    takes_many_classes = True
 
     def learn(self, task: Task) -> Fit:
         if self.components is not None:
@@ -43,5 +44,5 @@ class GaussianMixture(Learner):
             raise NeymanError(f"A mixture takes at most {_MOST_MIXTURE_FEATURES} features, not {task.x.shape[1]}.")
         sizes = (self.components,) if self.components else SIZES
         return replace(
-            MixturePair(task, np.arange(task.x.shape[1]), sizes, heavy_tails=False).finish(), is_log_ratio=False
+            ClassMixtures(task, np.arange(task.x.shape[1]), sizes, heavy_tails=False).finish(), is_log_ratio=False
         )

@@ -66,7 +66,8 @@ class Network(Neural):
         for width in hidden:
             require_count("A hidden layer's width", width, most=8192)
         # The authors' unit max(w, 0) has no gradient below zero, so it starts at r = 1.
-        return Perceptron(hidden, self.activation, start=float(getattr(self.checked_loss(), "rectified", False)))
+        start = float(getattr(self.checked_loss(), "rectified", False))
+        return Perceptron(hidden, self.activation, start, task.outputs)
 
     def _adam_rate(self, task: Task) -> float:
         """Wide inputs add up more steps in each unit, so past 64 of them the rate falls as their square root."""

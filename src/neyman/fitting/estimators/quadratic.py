@@ -7,6 +7,7 @@ import numpy as np
 
 from neyman.fitting.learner import Learner
 from neyman.learners.densities.gaussians import fit_gaussians
+from neyman.learners.densities.normal_classes import fit_normal_classes
 from neyman.learners.task import Fit, Task
 
 
@@ -30,6 +31,10 @@ class Quadratic(Learner):
     """
 
     reshapes_columns: ClassVar[bool] = False
+    takes_many_classes = True
 
     def learn(self, task: Task) -> Fit:
-        return replace(fit_gaussians(task, np.arange(task.x.shape[1])), is_log_ratio=False)
+        features = np.arange(task.x.shape[1])
+        if task.classes > 2:
+            return fit_normal_classes(task, features, pooled=False)
+        return replace(fit_gaussians(task, features), is_log_ratio=False)

@@ -40,6 +40,11 @@ class Stack(Learner):
     effort: str | None = None
     _: KW_ONLY
     mixtures: bool | None = None
+    takes_many_classes = True
+
+    @property
+    def takes_effort(self) -> bool:
+        return self.effort is None
 
     def learn(self, task: Task) -> Fit:
         effort = task.effort if self.effort is None else self.effort

@@ -41,6 +41,7 @@ class Tree(Learner):
     min_leaf: int = 10
     pruning: float | None = None
     reshapes_columns: ClassVar[bool] = False
+    takes_many_classes = True
 
     def learn(self, task: Task) -> Fit:
         require_choice("criterion", self.criterion, ("entropy", "gini"))

@@ -97,7 +97,7 @@ def _searched(whole: Task, search: Search) -> tuple[Fit, np.ndarray]:
         equations = gram[np.ix_(kept, kept)], response[kept]
         coefficients, scores, *_ = regression.solve(_variances(terms), start, 8 if turn == 0 else 2, equations)
         relevance = _relevance(grid, terms, design, coefficients)
-        if turn and before - task.loss(scores) < _LEAST_GAIN:
+        if task.is_late or (turn and before - task.loss(scores) < _LEAST_GAIN):
             break
     searched = scores
     if task is not whole:

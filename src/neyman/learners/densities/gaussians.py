@@ -27,13 +27,13 @@ class Moments:
 
 
 def class_moments(task: Task, features: np.ndarray) -> list[list[Moments]]:
-    """For H0 and H1: without each fold in turn, and last of all rows."""
-    totals = np.zeros((2, FOLDS, len(features) + 1, len(features) + 1))
-    for start in range(0, len(task.y), _ROWS_AT_ONCE):
+    """For each class: without each fold in turn, and last of all rows."""
+    totals = np.zeros((task.classes, FOLDS, len(features) + 1, len(features) + 1))
+    for start in range(0, len(task.x), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        scaled = np.c_[task.x[rows][:, features], np.ones(len(task.y[rows]))] * np.sqrt(task.weights[rows])[:, None]
-        group = task.y[rows] * FOLDS + task.fold[rows]
-        for k, total in enumerate(totals.reshape(2 * FOLDS, *totals.shape[2:])):
+        scaled = np.c_[task.x[rows][:, features], np.ones(len(task.x[rows]))] * np.sqrt(task.weights[rows])[:, None]
+        group = task.labels[rows].astype(int) * FOLDS + task.fold[rows]
+        for k, total in enumerate(totals.reshape(-1, *totals.shape[2:])):
             part = scaled[group == k]
             total += part.T @ part
 

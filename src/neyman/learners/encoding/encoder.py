@@ -1,6 +1,6 @@
 """Raw columns to bounded float32 features of unit scale. The same code runs in training and in the graph."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from types import ModuleType
@@ -105,7 +105,7 @@ class Encoder:
         return [
             *names,
             *(f"{names[j]} is missing" for j in self.flag_missing),
-            *(f"{names[j]} is {self.numeric[j].special:g}" for j in self.flag_special),
+            *(_spike_name(names[j], self.numeric[j]) for j in self.flag_special),
             *(name for known in self.categories for name in known.feature_names(schema.text[known.column])),
         ]
 
@@ -118,6 +118,14 @@ class Encoder:
     def restricted(self, features: Sequence[int] | np.ndarray) -> Encoder:
         """For describing a subset of the features, which come in their own order."""
         return replace(self, numeric=[self.numeric[j] for j in features if j < len(self.numeric)])
+
+    def spikes(self, names: Sequence[str]) -> Iterator[tuple[int, int, float]]:
+        """Among the features of these names: each that has a spike, its flag, and the spike's value on its scale."""
+        for feature, (name, column) in enumerate(zip(names, self.numeric)):
+            if not np.isnan(column.special) and (flag := _spike_name(name, column)) in names:
+                place = (column.special - column.origin) / column.unit
+                place = (np.arcsinh(place) - column.centre) / column.scale if column.warped else place
+                yield feature, names.index(flag), float(np.clip(place, -LIMIT, LIMIT))
 
     def unwarped(self, feature: int, values: np.ndarray) -> np.ndarray | None:
         """A warped feature's values on the column's own scale, up to units; None if it is not warped."""
@@ -176,10 +184,12 @@ def fit_encoder(
     """
     if not (sentinel is None or isinstance(sentinel, Real)):
         raise NeymanError(f"missing must be the number that marks a missing value, such as -999, not {sentinel!r:.80}.")
-    # Both classes count alike, however unequal their sizes.
+    # All classes count alike, however unequal their sizes.
     rng = np.random.default_rng(0)
-    size = min(_ROWS_FOR_STATISTICS, max(_LEAST_FOR_STATISTICS, min(labels.sum(), (~labels).sum())))
-    rows = np.concatenate([rng.permutation(np.flatnonzero(side))[:size] for side in (labels, ~labels)])
+    sizes = np.bincount(labels, minlength=2)
+    size = min(2 * _ROWS_FOR_STATISTICS // len(sizes), max(_LEAST_FOR_STATISTICS, sizes.min()))
+    classes = range(len(sizes))[::-1]
+    rows = np.concatenate([rng.permutation(np.flatnonzero(labels == k))[:size] for k in classes])
     absent = np.isnan(numbers) if sentinel is None else np.isnan(numbers) | _equal(numbers, sentinel, np.inf, np)
     pixels = not (absent.any() or texts.size) and (image or are_pixels(numbers))
     taken, texts_taken = (_in_own_order(own, reorder and not pixels) for own in (numbers, texts))
@@ -194,13 +204,17 @@ def fit_encoder(
             if len(present) < 50 or column[present].min() == column[present].max():  # a rare value may lie elsewhere
                 present = np.flatnonzero(~gaps)
             values = np.clip(column[present].astype(float), -1e300, 1e300)  # so that differences stay finite
-            numeric.append(_fit_column([np.sort(values[labels[present] == side]) for side in (False, True)], reshape))
+            numeric.append(_fit_column([np.sort(values[labels[present] == k]) for k in classes[::-1]], reshape))
     had_gaps = absent.any(axis=0)
     patterns = {absent[:, j].tobytes(): k for k, j in reversed(list(enumerate(taken))) if had_gaps[j]}
     special = [j for j, column in enumerate(numeric) if not np.isnan(column.special)]
     categories = [fit_categories(texts, j, least_stored) for j in texts_taken]
     usual = np.array([np.nan if pixels or varies(column) else column[0] for column in numbers.T], float)
     return Encoder(taken, numeric, sentinel, sorted(patterns.values()), special, categories, pixels, usual, had_gaps)
+
+
+def _spike_name(name: str, column: _Numeric) -> str:
+    return f"{name} is {column.special:g}"
 
 
 def _in_own_order(matrix: np.ndarray, reorder: bool) -> list[int]:

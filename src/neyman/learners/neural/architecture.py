@@ -12,11 +12,16 @@ if TYPE_CHECKING:
 type Parameters = dict[str, np.ndarray]  # in training, JAX's arrays stand in for these
 
 
+def by_row(output: AnyArray, outputs: int) -> AnyArray:
+    """From (output, row) to the shape of a score."""
+    return output.__array_namespace__().reshape(output, (-1,)) if outputs == 1 else output.T
+
+
 class Net(Protocol):
     """Hashable by value, so that compiled code is reused."""
 
     def __call__(self, parameters: Parameters, x: AnyArray) -> AnyArray:
-        """One raw output for each row."""
+        """One raw output for each row; or with many classes, (row, class)."""
 
 
 class Architecture(Net, Protocol):

@@ -48,14 +48,15 @@ def full_batch(signed: np.ndarray) -> Iterator[Batches]:
 
 
 def paired(labels: np.ndarray, signed: np.ndarray, batch: int, rng: np.random.Generator) -> Iterator[Batches]:
-    """Batches with as many rows of one class as of the other."""
-    half, steps = batch // 2, max(32, 4096 // batch)
-    classes = [np.flatnonzero(signed.any(axis=0) & (labels == side)).astype(np.int32) for side in (False, True)]
-    boosted = signed * (np.where(labels, len(classes[1]), len(classes[0])) / half).astype(np.float32)
-    streams = [_shuffled(members, steps * half, rng) for members in classes]
+    """Batches with as many rows of each class as of any other."""
+    count = max(int(labels.max()) + 1, 2)
+    each, steps = max(batch // count, 1), max(32, 4096 // batch)
+    classes = [np.flatnonzero(signed.any(axis=0) & (labels == k)).astype(np.int32) for k in range(count)]
+    boosted = signed * (np.array([len(own) for own in classes])[labels.astype(int)] / each).astype(np.float32)
+    streams = [_shuffled(members, steps * each, rng) for members in classes]
     while True:
-        index = np.concatenate([next(stream).reshape(steps, half) for stream in streams], axis=1)
-        yield Batches(index, boosted.take(index, axis=1))
+        index = np.concatenate([next(stream).reshape(steps, each) for stream in streams], axis=1)
+        yield Batches(index, boosted.take(index, axis=1), labels[index].astype(np.int32) if count > 2 else None)
 
 
 def _shuffled(members: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from neyman.hints import AnyArray
-from neyman.learners.neural.architecture import Parameters
+from neyman.learners.neural.architecture import Parameters, by_row
 from neyman.model import symbolic
 from neyman.model.activations import relu
 
@@ -22,6 +22,7 @@ class Convolutions:
     filters: tuple[int, ...]
     dense: int
     jitter: int
+    outputs: int = 1
 
     def varied(self, x: jax.Array, step: jax.Array) -> jax.Array:
         """A training batch, moved by up to `jitter` pixels each way. Every offset comes up in turn."""
@@ -34,7 +35,7 @@ class Convolutions:
 
     def __call__(self, parameters: Parameters, x: AnyArray) -> AnyArray:
         output = parameters["weight_output"] @ self.last_units(parameters, x) + parameters["bias_output"]
-        return x.__array_namespace__().reshape(output, (-1,))
+        return by_row(output, self.outputs)
 
     def last_units(self, parameters: Parameters, x: AnyArray) -> AnyArray:
         xp = x.__array_namespace__()
@@ -57,8 +58,8 @@ class Convolutions:
         return parameters | {
             "weight_dense": rng.normal(size=(self.dense, inputs)) / np.sqrt(inputs),
             "bias_dense": np.zeros((self.dense, 1)),
-            "weight_output": rng.normal(size=(1, self.dense)) * 0.1 / np.sqrt(self.dense),
-            "bias_output": np.zeros((1, 1)),
+            "weight_output": rng.normal(size=(self.outputs, self.dense)) * 0.1 / np.sqrt(self.dense),
+            "bias_output": np.zeros((self.outputs, 1)),
         }
 
     def frozen(self, parameters: Parameters, columns: int) -> Parameters:

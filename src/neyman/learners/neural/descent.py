@@ -10,6 +10,7 @@ import numpy as np
 import optax
 
 from neyman.learners.neural.architecture import Augmenting, Net, Parameters, Penalised
+from neyman.learners.neural.softmax import Softmax
 from neyman.losses import Loss
 
 _LARGEST_GRADIENT = 5.0  # one row of an exponential loss can otherwise throw a network off
@@ -23,7 +24,7 @@ class Program:
     """All that the compiled code depends on, apart from shapes."""
 
     forward: Net
-    loss: Loss
+    loss: Loss | Softmax
     adaptive: bool  # Adam, or plain descent
 
     @property
@@ -44,7 +45,8 @@ class Batches(NamedTuple):
     """Networks share the rows of a batch, but each has its own labels and weights."""
 
     rows: Held  # (batch, row): positions among the features
-    weights: Held  # (network, batch, row); positive for H1 and negative for H0
+    weights: Held  # (network, batch, row); positive for H1 and negative for H0, unless there are `labels`
+    labels: Held | None = None  # (batch, row), where the classes are many
 
 
 class Rates(NamedTuple):
@@ -69,7 +71,8 @@ def descend(
 ) -> tuple[State, jax.Array]:
     """Take `steps` steps, cycling through the batches. Also returns the raw outputs on the last batch."""
 
-    def step(state: State, weights: Held, rates: Rates, index: Held) -> tuple[State, jax.Array]:
+    def step(state: State, weights: Held, rates: Rates, batch: jax.Array) -> tuple[State, jax.Array]:
+        index = batches.rows[batch]
         rows = x.at[index].get(mode="promise_in_bounds")
         if isinstance(program.forward, Augmenting):
             rows = program.forward.varied(rows, state.steps)
@@ -77,8 +80,11 @@ def descend(
             start = state.steps % DROPOUT_MASKS * _MASK_STRIDE % DROPOUT_MASKS
             rows *= jax.lax.dynamic_slice_in_dim(masks, start, len(index))
         outputs, pull_back = jax.vjp(lambda parameters: program.forward(parameters, rows), state.parameters)
-        phi, psi = program.loss.slopes(outputs)
-        slopes = jnp.where(weights > 0, weights * psi, -weights * phi).astype(outputs.dtype)
+        if isinstance(program.loss, Softmax):
+            slopes = jnp.asarray(weights)[:, None] * program.loss.slopes(outputs, jnp.asarray(batches.labels)[batch])
+        else:
+            phi, psi = program.loss.slopes(outputs)
+            slopes = jnp.where(weights > 0, weights * psi, -weights * phi).astype(outputs.dtype)
         (gradient,) = pull_back(slopes * jnp.minimum(1, _LARGEST_GRADIENT / jnp.abs(slopes).sum()))
         if isinstance(program.forward, Penalised):
             extra = jax.grad(program.forward.penalty)(state.parameters, rows, weights)
@@ -93,7 +99,7 @@ def descend(
 
     def run(state: State, weights: Held, rates: Rates) -> tuple[State, jax.Array]:
         def body(index: jax.Array, carried: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
-            return step(carried[0], weights[index % len(weights)], rates, batches.rows[index % len(weights)])
+            return step(carried[0], weights[index % len(weights)], rates, index % len(weights))
 
         def stride(number: jax.Array, carried: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
             first = number * _STRIDE
@@ -102,7 +108,9 @@ def descend(
             average = jax.tree.map(lambda old, new: old + share * (new - old), state.average, state.parameters)
             return state._replace(average=average), outputs
 
-        return jax.lax.fori_loop(0, -(-steps // _STRIDE), stride, (state, jnp.zeros_like(weights[0])))
+        classes = (program.loss.classes,) if isinstance(program.loss, Softmax) else ()
+        outputs = jnp.zeros((*weights[0].shape, *classes), weights.dtype)
+        return jax.lax.fori_loop(0, -(-steps // _STRIDE), stride, (state, outputs))
 
     each = (state, batches.weights, rates)
     if len(batches.weights) == 1:  # XLA's plain products are faster than its batched ones

@@ -1,6 +1,7 @@
 """From a Task to the Fit of several networks, trained together or in groups, and averaged."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import numpy as np
 from neyman.hints import AnyArray
 from neyman.learners.neural.architecture import Architecture, Parameters
 from neyman.learners.neural.schedule import Schedule
+from neyman.learners.neural.softmax import Softmax
 from neyman.learners.task import Fit, Task
 from neyman.losses import Loss
 from neyman.model.records import LearningCurves
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Ensemble:
-    """Each network begins at one of `starts`, and holds out one row of `held`."""
+    """Each network begins at one of `starts`, and holds out one row of `held`. Many classes take `Softmax`."""
 
     def __init__(
         self,
@@ -34,7 +36,8 @@ class Ensemble:
         from neyman.learners.neural.descent import Program
 
         self._task, self._architecture, self._starts, self._held = task, architecture, starts, held
-        self._program, self._schedule = Program(architecture, loss, adaptive), schedule
+        self._program = Program(architecture, loss if task.classes == 2 else Softmax(task.classes), adaptive)
+        self._schedule = replace(schedule, deadline=task.deadline)
         self._features = Features(task.x, architecture.width(task.x.shape[1]))
 
     def trained(self, members: Sequence[int]) -> Trained:
@@ -43,7 +46,9 @@ class Ensemble:
 
         task, starts = self._task, [self._starts[k] for k in members]
         parameters = {name: np.stack([start[name] for start in starts]).astype(np.float32) for name in starts[0]}
-        rows = Rows(self._features, task.y, task.weights, self._held[list(members)])
+        rows = Rows(
+            self._features, task.y if task.classes == 2 else task.labels, task.weights, self._held[list(members)]
+        )
         return train(
             self._program, parameters, rows, self._schedule, np.random.default_rng([task.seed, 1 + members[0]])
         )
@@ -58,7 +63,7 @@ class Ensemble:
         ]
         loss = self._program.loss
         scores = sum(np.nansum(loss.score(group.held_out), axis=0) for group in groups)
-        held_out = scores / np.where(times_held := self._held.sum(axis=0), times_held, np.nan)
+        held_out = (np.transpose(scores) / np.where(times_held := self._held.sum(axis=0), times_held, np.nan)).T
         each = [group.curves for group in groups]
         curves = LearningCurves(
             steps=min((own["steps"] for own in each), key=len),
@@ -71,7 +76,7 @@ class Ensemble:
 def _averaged(
     task: Task,
     architecture: Architecture,
-    loss: Loss,
+    loss: Loss | Softmax,
     networks: list[Parameters],
     held_out: np.ndarray,
     curves: LearningCurves,
@@ -82,10 +87,10 @@ def _averaged(
 
     probe = task.x[task.probe]
     at_probe = np.array([loss.score(architecture(network, probe)) for network in networks])
-    variance = _last_layer_variance(
-        task, np.asarray(architecture.last_units(networks[0], probe)), at_probe.mean(axis=0)
-    )
-    variance += at_probe.var(axis=0)
+    variance = at_probe.var(axis=0)
+    if task.classes == 2:
+        units = np.asarray(architecture.last_units(networks[0], probe))
+        variance = variance + _last_layer_variance(task, units, at_probe.mean(axis=0))
     return Fit(forward, held_out, loss.estimates_ratio, variance, len(networks), details={"learning_curves": curves})
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from neyman.hints import AnyArray
-from neyman.learners.neural.architecture import Parameters
+from neyman.learners.neural.architecture import Parameters, by_row
 from neyman.model.activations import ACTIVATIONS
 
 
@@ -15,11 +15,12 @@ class Perceptron:
     hidden: tuple[int, ...]
     activation: str
     start: float = 0.0  # the output before training
+    outputs: int = 1
 
     def __call__(self, parameters: Parameters, x: AnyArray) -> AnyArray:
         last = len(self.hidden)
         output = parameters[f"weight{last}"] @ self.last_units(parameters, x) + parameters[f"bias{last}"]
-        return x.__array_namespace__().reshape(output, (-1,))
+        return by_row(output, self.outputs)
 
     def last_units(self, parameters: Parameters, x: AnyArray) -> AnyArray:
         """(unit, row). With rows last, XLA needs no transposes for the gradient, and narrow layers vectorise."""
@@ -34,13 +35,13 @@ class Perceptron:
 
     def initial(self, columns: int, rng: np.random.Generator) -> Parameters:
         parameters = {}
-        for layer, (inputs, units) in enumerate(pairwise((columns, *self.hidden, 1))):
+        for layer, (inputs, units) in enumerate(pairwise((columns, *self.hidden, self.outputs))):
             last = layer == len(self.hidden)
             weight = rng.normal(size=(units, inputs)) * (0.1 if last else 1.0) / np.sqrt(inputs)
             parameters[f"weight{layer}"] = (
                 weight if layer else np.pad(weight, ((0, 0), (0, self.width(columns) - columns)))
             )
-            parameters[f"bias{layer}"] = np.full((1, 1), self.start) if last else rng.normal(size=(units, 1)) * 0.3
+            parameters[f"bias{layer}"] = np.full((units, 1), self.start) if last else rng.normal(size=(units, 1)) * 0.3
         return parameters
 
     def frozen(self, parameters: Parameters, columns: int) -> Parameters:

@@ -13,8 +13,9 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+from scipy import special
 
-from neyman.learners.linear.logistic import Regression
+from neyman.learners.linear.pooling import Pool, has_score
 from neyman.learners.task import Fit, Task
 from neyman.numerics.newton import newton
 
@@ -30,12 +31,15 @@ _LEADERS = 16  # subsets; the rest have next to no chance
 _STEADYING = 10.0  # the precision that holds Newton's steps near their start, where members are alike
 
 
-def member_weights(task: Task, fits: Sequence[Fit]) -> np.ndarray:
-    """Non-negative, and summing to about 1 unless the samples look alike."""
+def member_weights(task: Task, fits: Sequence[Fit], favours: np.ndarray | float = 0.0) -> np.ndarray:
+    """Non-negative, and summing to about 1 unless the samples look alike.
+
+    `favours` are log-odds beforehand for some members against the others, but not against log r = 0.
+    """
     scores, optimism = np.array([fit.held_out for fit in fits], float), np.array([fit.optimism for fit in fits])
-    rows = np.isfinite(scores).all(axis=0)
+    rows = has_score(scores.sum(axis=0))
     task, scores = task.without_features().take(rows), scores[:, rows]
-    if not task.units.independent:
+    if not task.units.independent and task.classes == 2:
         task = task.judging(_best_weights(task.sharpened, scores) @ scores)
     # Where the samples barely overlap, labels say nothing of log r at most rows. Only a density can.
     losses = np.array([task.loss(row) for row in scores])
@@ -44,19 +48,17 @@ def member_weights(task: Task, fits: Sequence[Fit]) -> np.ndarray:
         densities = [k for k, fit in enumerate(fits) if fit.from_densities and good[k]]
         if densities:
             return np.eye(len(fits))[min(densities, key=lambda k: losses[k] + _DOUBT_OF_DENSITIES * fits[k].optimism)]
-    return _averaged_over_subsets(task, scores, optimism)
+    return _averaged_over_subsets(task, scores, optimism, favours + 0 * optimism)
 
 
 def blended_scores(task: Task, fits: Sequence[Fit]) -> np.ndarray:
-    return member_weights(task, fits) @ np.array([fit.held_out for fit in fits])
+    return np.tensordot(member_weights(task, fits), np.array([fit.held_out for fit in fits]), 1)
 
 
-def _averaged_over_subsets(task: Task, scores: np.ndarray, optimism: np.ndarray) -> np.ndarray:
-    count = len(scores)
-    centre = _best_weights(task, scores)
-    residual, curvature = task.derivatives(centre @ scores)
-    hessian = (scores * curvature) @ scores.T
-    pull = scores @ residual + hessian @ centre - optimism
+def _averaged_over_subsets(task: Task, scores: np.ndarray, optimism: np.ndarray, favours: np.ndarray) -> np.ndarray:
+    count, pool = len(scores), Pool(task, scores)
+    hessian, pull = pool.normal_equations(pool.scores(_best_weights(task, scores)))
+    pull = pull - optimism + favours
     options = []
     for size in range(1, count + 1):
         for members in map(list, combinations(range(count), size)):
@@ -72,10 +74,10 @@ def _averaged_over_subsets(task: Task, scores: np.ndarray, optimism: np.ndarray)
                 options.append((price + weights @ hessian @ weights / 2 - pull @ weights, price, weights))
     # The quadratic approximation ranks the subsets; the leaders get their exact likelihood.
     leaders = [(price, weights) for _, price, weights in sorted(options, key=lambda option: option[0])[:_LEADERS]]
-    leaders.append((_PRICE_OF_NOTHING, np.zeros(count)))
-    costs = np.array([price + task.loss(weights @ scores) + optimism @ weights for price, weights in leaders])
-    chances = np.exp(costs.min() - costs)
-    weights = chances @ np.array([weights for _, weights in leaders]) / chances.sum()
+    mixes = np.array([weights for _, weights in leaders])
+    costs = np.array([price + task.loss(pool.scores(weights)) + optimism @ weights for price, weights in leaders])
+    nothing = _PRICE_OF_NOTHING + task.loss(0 * scores[0])
+    weights = special.softmax(mixes @ favours - costs) @ mixes * special.expit(nothing + special.logsumexp(-costs))
     kept = weights >= min(_LEAST_WEIGHT, weights.max())
     return weights * kept * weights.sum() / max(weights[kept].sum(), 1e-300)
 
@@ -88,6 +90,6 @@ def _prior(size: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _best_weights(task: Task, scores: np.ndarray) -> np.ndarray:
     """Near the most likely non-negative weights: the point to expand the likelihood around."""
-    unit, regression = np.eye(len(scores)), Regression.on(task, scores.astype(np.float32))
+    unit = np.eye(len(scores))
     best = unit[np.argmin([task.loss(row) for row in scores])]
-    return newton(regression, _STEADYING * unit, best, 2, mean=best, lowest=0 * best).coefficients
+    return newton(Pool(task, scores), _STEADYING * unit, best, 2, mean=best, lowest=0 * best).coefficients

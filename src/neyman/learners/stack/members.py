@@ -1,5 +1,6 @@
 """The members of a plan, fitted side by side. docs/learners.md says what each is for."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -11,17 +12,21 @@ from tqdm import tqdm
 
 from neyman.cluster import spread
 from neyman.learners.additive.search import fit_additive, fit_rotated
+from neyman.learners.densities.class_mixtures import ClassMixtures
 from neyman.learners.densities.gaussians import fit_gaussians, fit_shifts
-from neyman.learners.densities.mixture_pair import MixturePair
+from neyman.learners.densities.normal_classes import fit_normal_classes
 from neyman.learners.kernel.nystroem import fit_logistic_kernel, tuned_landmarks
+from neyman.learners.linear.pooling import has_score, scaled
 from neyman.learners.stack.blend import blended_scores
-from neyman.learners.stack.boosting_member import first_trees
 from neyman.learners.stack.network_member import planned_networks
-from neyman.learners.stack.plan import KernelPlan, MixturePlan, Plan, cross_fits_trees
+from neyman.learners.stack.plan import KernelPlan, MixturePlan, Plan
+from neyman.learners.stack.tree_members import BoostedMember, ForestMember
+from neyman.learners.stack.tree_view import view_of
 from neyman.learners.task import Fit, Task
-from neyman.learners.trees.boosters import Boosted
 from neyman.memory import release_freed_memory
+from neyman.model.symbolic import once
 from neyman.numerics.top import leading
+from neyman.parallel import in_threads
 from neyman.progress import progress
 
 if TYPE_CHECKING:
@@ -37,46 +42,62 @@ class _Done:
 
     fits: dict[str, Fit | None] = field(default_factory=dict)
     relevance: np.ndarray | None = None
-    trees: Boosted | None = None
+    begun: dict[str, BoostedMember | ForestMember] = field(default_factory=dict)
     networks: tuple[Trained, ...] = ()
 
     def __or__(self, other: _Done) -> _Done:
         relevance = other.relevance if self.relevance is None else self.relevance
-        return _Done(self.fits | other.fits, relevance, self.trees or other.trees, self.networks + other.networks)
+        return _Done(self.fits | other.fits, relevance, self.begun | other.begun, self.networks + other.networks)
 
 
 def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
-    """None stands for a member that does not suit the rows, or was given up after a first look."""
-    first: list[Callable[[], _Done]] = [partial(job, task, plan) for job in (_additive, _rotated, _gaussians)]
-    if not plan.guided:
-        first.append(partial(_trees, task, plan, np.ones(task.x.shape[1])))
-    if plan.networks:
-        first.append(_import_jax)
+    """None stands for a member that does not suit the rows, or was given up. The first is one that the rest lean on."""
+    kinds = (_additive, _rotated, _gaussians) if plan.additive else (_fisher, _normal_classes)
+    first: list[Callable[[], _Done]] = [partial(job, task, plan) for job in kinds]
     with progress("Fitting the stack", None, "jobs") as bar:
-        done = _together(first, task, bar)
-        additive, relevance = done.fits["additive"], done.relevance
-        assert additive and relevance is not None
+        done = _together(first + [_import_jax] * bool(plan.networks), task, bar)
+        (name, base), relevance = next(iter(done.fits.items())), done.relevance
+        assert base and relevance is not None
+        done.fits[name] = base = replace(base, forward=once(base.forward))
         # The fourth root of a variance, so that a feature with a faint effect is still seen.
         emphasis = plan.least_emphasis + (1 - plan.least_emphasis) * (relevance / max(relevance.max(), 1e-12)) ** 0.25
+        view, sharp = view_of(task, plan.view, emphasis), task.sharpened
         later: list[Callable[[], _Done]] = []  # the longest jobs first
         if plan.networks:
-            networks, groups = planned_networks(task.sharpened, plan.networks, emphasis)
+            networks, groups = planned_networks(sharp, plan.networks, emphasis)
             later += [partial(lambda group: _Done(networks=(networks.trained(group),)), group) for group in groups]
+        if trees := plan.trees:
+            later.append(lambda: _Done(begun={"trees": BoostedMember.begun(sharp, trees, view, base, emphasis)}))
         if plan.kernel:
-            later.append(partial(_kernel, task, plan.kernel, emphasis))
-        if plan.guided:
-            later.append(partial(_trees, task, plan, emphasis))
+            later.append(partial(_in_time, task, partial(_kernel, task, plan.kernel, emphasis)))
         if plan.mixture:
-            later.append(partial(_mixture, task, plan.mixture, relevance, additive))
+            later.append(partial(_in_time, task, partial(_mixture, task, plan.mixture, relevance, base)))
+        if forest := plan.forest:
+            later.append(
+                partial(_in_time, task, lambda: _Done(begun={"forest": ForestMember.begun(sharp, forest, view)}))
+            )
         more = _together(later, task, bar)
         fits = done.fits | ({"networks": networks.fit(more.networks)} if plan.networks else {}) | more.fits
-        if (
-            (trees := done.trees or more.trees)
-            and plan.trees
-            and _gain_of_trees(task, trees, fits) > plan.trees.least_gain
-        ):
-            return fits | {"trees": trees.finish(task.sharpened, cross_fits_trees(task))}
-        return fits | {"trees": None}
+        return fits | dict.fromkeys(("trees", *more.begun)) | _finished(task, plan, more.begun, fits)
+
+
+def _finished(
+    task: Task, plan: Plan, begun: dict[str, BoostedMember | ForestMember], others: dict[str, Fit | None]
+) -> dict[str, Fit]:
+    """Those that add enough to the blend of the others, on the rows that they have scored."""
+    if not begun:
+        return {}
+    blend, names = blended_scores(task, [fit for fit in others.values() if fit]), []
+    for name, member in begun.items():
+        rows = has_score(member.held_out)
+        gain = _gain(task.without_features().take(rows), blend[rows], member.held_out[rows])
+        if gain + plan.favour_of_cuts * rows.mean() > plan.least_gain and not (name == "forest" and task.is_late):
+            names.append(name)
+    return dict(zip(names, in_threads(lambda name: begun[name].finish(task.sharpened), names)))
+
+
+def _in_time(task: Task, job: Callable[[], _Done]) -> _Done:
+    return _Done() if task.is_late else job()
 
 
 def _together(jobs: list[Callable[[], _Done]], task: Task, bar: tqdm) -> _Done:
@@ -96,6 +117,7 @@ def _import_jax() -> _Done:
 
 
 def _additive(task: Task, plan: Plan) -> _Done:
+    assert plan.additive
     fit, relevance = fit_additive(task, plan.additive)
     return _Done({"additive": fit}, relevance)
 
@@ -109,8 +131,23 @@ def _gaussians(task: Task, plan: Plan) -> _Done:
     return _Done({"gaussians": fit(task, task.continuous) if len(task.continuous) else None})
 
 
-def _trees(task: Task, plan: Plan, emphasis: np.ndarray) -> _Done:
-    return _Done(trees=first_trees(task.sharpened, plan.trees, emphasis) if plan.trees else None)
+def _fisher(task: Task, plan: Plan) -> _Done:
+    fit = fit_normal_classes(task, _leading_features(task, plan), pooled=True)
+    return _Done({"fisher": replace(scaled(task, fit), from_densities=True)}, np.ones(task.x.shape[1]))
+
+
+def _normal_classes(task: Task, plan: Plan) -> _Done:
+    fit = fit_normal_classes(task, _leading_features(task, plan), pooled=False)
+    return _Done({"gaussians": replace(scaled(task, fit), from_densities=True)})
+
+
+def _leading_features(task: Task, plan: Plan) -> np.ndarray:
+    """All; or of too many, those whose means differ most between the classes."""
+    some = task.take(task.probe)
+    means = [some.x[some.labels == k].mean(axis=0) for k in range(task.classes)]
+    return leading(
+        np.var(means, axis=0) / (some.x.var(axis=0) + 1e-9), math.isqrt(plan.most_normal_cells // task.classes)
+    )
 
 
 def _kernel(task: Task, plan: KernelPlan, emphasis: np.ndarray) -> _Done:
@@ -127,16 +164,11 @@ def _mixture(task: Task, plan: MixturePlan, relevance: np.ndarray, rival: Fit) -
     if len(features) > plan.all_features_up_to:
         features = features[leading(relevance[features], plan.most_features)]
         features = features[relevance[features] >= plan.least_relevance * relevance[features].max()]
-    if not len(features) or min(task.y.sum(), (~task.y).sum()) < plan.rows_a_feature * len(features) + plan.rows_beside:
+    if not len(features) or np.bincount(task.labels).min() < plan.rows_a_feature * len(features) + plan.rows_beside:
         return _Done({"mixture": None})
-    pair, rows = MixturePair(task, features, plan.sizes), task.sample_rows(plan.rows_to_judge)
+    pair, rows = ClassMixtures(task, features, plan.sizes), task.sample_rows(plan.rows_to_judge)
     gain = _gain(task.take(rows), rival.held_out[rows], pair.forward(task.x[rows]))
     return _Done({"mixture": pair.finish() if gain > plan.least_gain else None})
-
-
-def _gain_of_trees(task: Task, trees: Boosted, others: dict[str, Fit | None]) -> float:
-    rows, blend = task.fold == 0, blended_scores(task, [fit for fit in others.values() if fit])
-    return _gain(task.take(rows), blend[rows], trees.held_out[rows])
 
 
 def _gain(task: Task, current: np.ndarray, newcomer: np.ndarray) -> float:

@@ -1,7 +1,8 @@
 """Every gate and setting of the stack, from the size of the task and the effort.
 
 A member runs where it can add to the others for its time. Numbers with no other reason beside them were chosen for the
-least error and time in `python -m benchmarks.accuracy --suites reference development`. Rows count both classes.
+least error and time on the suites `reference` and `development` of `python -m benchmarks.accuracy` and of
+`python -m benchmarks.tables`. Rows count all classes.
 """
 
 from dataclasses import dataclass, replace
@@ -16,7 +17,8 @@ from neyman.learners.trees.boosters import Growth
 EFFORTS = ("quick", "normal", "best")
 _FEW_ROWS = 4000  # with fewer, members must be small and slow, since noise is their main error
 _MANY_ROWS = 16_000  # with more, networks do the kernel's job better, and need less restraint
-_ROWS_TO_TRUST_A_FOLD = 30_000  # one fold's gain is then more than noise
+_FEW_CLASSES = 8  # boosting grows a tree for each class in each round, where a forest's trees serve all
+_ROWS_TO_TRUST_A_FOLD = 10_000  # one fold's gain is then more than noise
 _VERY_MANY_ROWS = 200_000  # time matters more than the last digit
 
 
@@ -51,50 +53,77 @@ class NetworkPlan:
 
 
 @dataclass(frozen=True)
-class TreePlan:
-    growth: Growth
+class ViewPlan:
     most_features: int
     contrasts: int  # differences of correlated features: a cut on one would else take a staircase of splits
-    least_gain: float  # in log-likelihood on the first fold, since trees are the slowest to fit and to score
     features_to_contrast: int = 8
     least_correlation: float = 0.3
+
+
+@dataclass(frozen=True)
+class TreePlan:
+    growth: Growth  # its penalty is for rows whose class is a toss-up, and falls as the classes part
+    folds: int  # that choose the number of rounds together
+    every_fold: bool  # whether the rest must be fitted too
+    most_work_a_fold: float  # in values times trees; up to that they are fitted anyway, for surer weights
+    refit: bool  # on all rows, where the folds' trees are too many to keep
+    base_share: float = 0.5  # of the leading member; all of it would leave the trees its errors to undo
+
+
+@dataclass(frozen=True)
+class ForestPlan:
+    trees_a_fold: tuple[int, int]  # at least and at most
+    least_split: int  # rows
+    most_nodes: int = 300_000  # which take about 10 MB of the file
+    feature_share: float = 0.5  # that a split chooses from
+    floor: float = 0.01  # under a class's share of the votes: about one tree's
 
 
 @dataclass(frozen=True)
 class Plan:
     """A member that is None is not fitted."""
 
-    additive: Search
+    additive: Search | None  # for two classes
     rotated: Search | None
     full_covariance: bool  # or else the Gaussians differ in their means alone
     mixture: MixturePlan | None
     kernel: KernelPlan | None
     networks: NetworkPlan | None
+    view: ViewPlan
     trees: TreePlan | None
-    guided: bool  # whether the later members wait for the additive model, to stress the features that it found
+    forest: ForestPlan | None
+    least_gain: float  # of trees on their first folds, in log-likelihood: they are the slowest to fit and to score
+    # In log-likelihood. On tables of flags, counts and categories, trees do better on new rows than their folds show.
+    favour_of_cuts: float
+    most_normal_cells: int = 2**20  # classes times features squared, for the normal laws of many classes
     least_emphasis: float = 0.25  # of a feature in which it found nothing: an interaction may still need that one
 
     @classmethod
     def of(cls, task: Task, mixtures: bool | None = None) -> Plan:
         """By default, mixtures are tried unless the effort is quick."""
-        rows, quick, best = len(task.y), task.effort == "quick", task.effort == "best"
+        rows, quick, best = len(task.x), task.effort == "quick", task.effort == "best"
+        two, fills_leaves = task.classes == 2, rows >= 200 and np.sort(np.bincount(task.labels))[-2] >= 10
         additive = _additive(rows, task.x.shape[1], task.effort)
         sizes = (1, 2, 3, 4, 6, 8, 12, 16, 24) if best else (1, 2, 3, 4, 6, 8, 12)
         return cls(
-            additive=additive,
+            additive=additive if two else None,
             # A second search doubles the time, so it looks at fewer rows, and is left out where the first has to draw.
-            rotated=None if rows > additive.rows else additive if best else replace(additive, rows=40_000),
+            rotated=None if rows > additive.rows or not two else additive if best else replace(additive, rows=40_000),
             # A covariance needs three rows for each feature, and time as their cube.
             full_covariance=len(task.continuous) <= min(300, rows // 3),
             mixture=MixturePlan(sizes) if (not quick if mixtures is None else mixtures) else None,
-            kernel=KernelPlan(600) if best else KernelPlan(300) if rows <= _MANY_ROWS and not quick else None,
+            kernel=KernelPlan(600 if best else 300) if two and (best or (rows <= _MANY_ROWS and not quick)) else None,
             # Below 3,000 rows the kernel does their job better, and JAX takes longer to start than all else.
-            networks=_networks(rows, task.sharpened.weights.sum(), best)
-            if best or (rows >= 3000 and not quick)
+            networks=_networks(rows, task.sharpened.weights.sum(), best, task.classes)
+            if best or (rows >= (3000 if two else 1000) and not quick)
             else None,
-            # A leaf takes ten rows, and so the smaller class must fill one.
-            trees=_trees(task) if rows >= 200 and min(task.y.sum(), (~task.y).sum()) >= 10 else None,
-            guided=not quick,
+            view=ViewPlan(200, contrasts=16),
+            trees=_trees(task) if fills_leaves and (task.classes <= _FEW_CLASSES or best) else None,
+            forest=_forest(rows, task.effort)
+            if fills_leaves and rows <= 60_000 and not (quick and task.classes <= _FEW_CLASSES)
+            else None,
+            least_gain=3 if quick else 1.5 if rows > _ROWS_TO_TRUST_A_FOLD else -1,
+            favour_of_cuts=10 * (1 - len(task.continuous) / task.x.shape[1]),
         )
 
 
@@ -114,7 +143,7 @@ class PixelPlan:
 
 def cross_fits_trees(task: Task) -> bool:
     """Whether every fold gets trees, which takes six times as long as the first fold alone."""
-    affordable = len(task.y) <= 100_000 and task.effort != "quick"
+    affordable = len(task.x) <= 100_000 and task.effort != "quick"
     # One fold of dependent rows may hold too few units for a blend to judge anything by.
     return affordable or task.every_fold or not task.units.independent
 
@@ -135,7 +164,7 @@ def _additive(rows: int, features: int, effort: str) -> Search:
     )
 
 
-def _networks(rows: int, weight: float, best: bool) -> NetworkPlan:
+def _networks(rows: int, weight: float, best: bool, classes: int) -> NetworkPlan:
     batch = 256 if rows < _VERY_MANY_ROWS else 1024
     steps_per_round = 16 if rows < _FEW_ROWS else 32 * max(1, round(rows / batch / 55))  # about 0.7 of an epoch
     schedule = Schedule(
@@ -148,20 +177,33 @@ def _networks(rows: int, weight: float, best: bool) -> NetworkPlan:
         averaged=True,
     )
     # Narrow layers halve the time at the usual sizes. Few rows cost little, and very many can fill wide ones.
-    width = 32 if _MANY_ROWS <= rows <= _VERY_MANY_ROWS and not best else 64
+    width = 32 if _MANY_ROWS <= rows <= _VERY_MANY_ROWS and not best and classes == 2 else 64
     return NetworkPlan((width,) * 3, FOLDS * (2 if best else 1), schedule, apart=rows >= 80_000)
 
 
 def _trees(task: Task) -> TreePlan:
-    rows, best = len(task.y), task.effort == "best"
-    few = rows < _FEW_ROWS
-    if task.effort == "quick":  # few long steps, and no split that chance could give
-        growth = Growth(trees=80, leaves=8 if few else 24, learning_rate=0.2, l2=20, least_split_gain=3)
-        return TreePlan(growth, task.x.shape[1], contrasts=0, least_gain=3)
-    rate = 0.02 if best else float(np.clip(rows / _VERY_MANY_ROWS, 0.04 if few else 0.025, 0.15))
-    trees = 1000 if best else 250 if rows < 2 * _FEW_ROWS else 200
-    if best or rows < _ROWS_TO_TRUST_A_FOLD:  # few rows gain from the averaging of deep, random trees
-        growth = Growth(trees, leaves=8 if few else 48, learning_rate=rate, l2=20, random_share=0.5)
-    else:  # and many from small trees, which score quickly
-        growth = Growth(trees, leaves=16 if rows < 100_000 else 24, learning_rate=rate, l2=5)
-    return TreePlan(growth, 32, contrasts=16, least_gain=1.5 if rows > _ROWS_TO_TRUST_A_FOLD else -1)
+    rows, quick, best = len(task.x), task.effort == "quick", task.effort == "best"
+    growth = Growth(
+        trees=(1200 if best else 400 if rows < _VERY_MANY_ROWS else 200) * 2 // task.classes,
+        leaves=31,
+        learning_rate=0.04 if best else 0.15 if quick or rows >= _VERY_MANY_ROWS else 0.1,
+        l2=5,
+        least_leaf=5,
+        feature_share=0.3,
+        bins=127,
+        random_cuts=True,
+    )
+    # One fold of dependent rows may hold too few units for a blend to judge anything by.
+    few_units = not task.units.independent and task.weights.sum() < _ROWS_TO_TRUST_A_FOLD
+    return TreePlan(
+        growth,
+        folds=FOLDS if rows * task.outputs < _ROWS_TO_TRUST_A_FOLD and not quick else 1,
+        every_fold=task.every_fold or few_units or (best and rows < _VERY_MANY_ROWS),
+        most_work_a_fold=0 if quick else 5e7,  # about a quarter of a second
+        refit=rows < _VERY_MANY_ROWS and not quick,
+    )
+
+
+def _forest(rows: int, effort: str) -> ForestPlan:
+    most = {"quick": 8, "normal": int(np.clip(40_000 // rows, 20, 50)), "best": 100}[effort]
+    return ForestPlan(trees_a_fold=(8, most), least_split=2 + rows // 10_000)

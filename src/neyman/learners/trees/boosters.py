@@ -3,8 +3,8 @@
 import math
 import re
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from neyman.cluster import spread
 from neyman.errors import NeymanError
 from neyman.hints import Forward
 from neyman.learners.cross_fitting import NO_FOLD, cross_fit
-from neyman.learners.task import Fit, Task
+from neyman.learners.task import FOLDS, Fit, Task
 from neyman.model.trees import Nodes, sum_of_trees
 
 if TYPE_CHECKING:
@@ -23,10 +23,13 @@ if TYPE_CHECKING:
 Settings = dict[str, str | float | list[float]]  # by LightGBM's names
 _PATIENCE = 1.5  # over the learning rate: the trees in which a real effect would have shown
 _MORE_TREES = 1.1  # on all rows than on four fifths of them
-_LONGER_STEP = 1.5  # for the trees that get scored, so that there are fewer
+_LONGER_STEP, _LONGEST_STEP = (
+    1.5,
+    0.1,
+)  # for the trees that get scored, so that there are fewer; a longer one overshoots
+_MOST_AVERAGED = 600  # trees of all folds; more are replaced by one fit to all rows, which scores five times as fast
 _CATEGORICAL, _MISSING_TYPE = 0b0001, 0b1100  # bits of a split's decision_type
 _FIXED: Settings = {
-    "objective": "binary",
     "verbose": -1,
     "num_threads": 1,
     "deterministic": True,
@@ -45,73 +48,127 @@ class Growth:
     least_leaf: int = 10
     least_bin: int = 3
     least_split_gain: float = 0
-    random_share: float = 1  # of the rows for each tree, and of the features for each split
+    feature_share: float = 1  # that each split may choose from
+    bins: int = 255
+    random_cuts: bool = False  # in every second fold, so that the folds' trees differ more
 
-    def settings(self) -> Settings:
+    def settings(self, task: Task) -> Settings:
+        many: Settings = {"objective": "multiclass", "num_class": task.classes}
         return _FIXED | {
+            **({"objective": "binary"} if task.classes == 2 else many),
+            "seed": task.seed,
             "num_leaves": self.leaves,
             "learning_rate": self.learning_rate,
             "lambda_l2": self.l2,
             "min_data_in_leaf": self.least_leaf,
             "min_data_in_bin": self.least_bin,
             "min_gain_to_split": self.least_split_gain,
-            "bagging_fraction": self.random_share,
-            "bagging_freq": int(self.random_share < 1),
-            "feature_fraction_bynode": self.random_share,
+            "feature_fraction_bynode": self.feature_share,
+            "max_bin": self.bins,
         }
 
 
 @dataclass(frozen=True)
 class Boosted:
-    """Trees fitted without the first fold, so that a caller may give up there. They split on `view(x)`."""
+    """Trees fitted without each of the first folds, so that a caller may give up there. They split on `view(x)`.
+
+    They add to the scores `start`, which are in `held_out` but not in the forward pass.
+    """
 
     growth: Growth
     settings: Settings
     view: Forward
-    first: Booster
+    start: np.ndarray
+    boosters: Sequence[Booster]  # by the fold that each left out
+    rounds: int
     held_out: np.ndarray
 
     @classmethod
-    def on_first_fold(
-        cls, task: Task, growth: Growth, view: Forward, gains: np.ndarray | None = None, threads: int = 1
+    def grown(
+        cls,
+        task: Task,
+        growth: Growth,
+        view: Forward,
+        *,
+        folds: int = 1,
+        start: np.ndarray | None = None,
+        gains: np.ndarray | None = None,
+        threads: int = 1,
     ) -> Boosted:
-        """Its held-out rows choose the number of trees, for all folds. `gains` scale each feature's splits."""
-        lightgbm, settings = _lightgbm(), growth.settings() | {"seed": task.seed}
-        if gains is not None:
-            settings["feature_contri"] = gains.tolist()
-        rows, held_out, threaded = task.fold == 0, np.full(len(task.y), np.nan), settings | {"num_threads": threads}
-        rest, watched = _datasets(task, threaded, view, ~rows, rows)
-        stop = lightgbm.early_stopping(round(_PATIENCE / growth.learning_rate), verbose=False)
-        first = lightgbm.train(threaded, rest, growth.trees, [watched], callbacks=[stop])
-        boosted = cls(growth, settings, view, first, held_out)
-        held_out[rows] = boosted._scores(first, task.x[rows])
-        return boosted
+        """Their held-out rows together choose the number of rounds. `gains` scale each feature's splits."""
+        settings = growth.settings(task) | ({} if gains is None else {"feature_contri": gains.tolist()})
+        start = np.zeros((len(task.x), *task.score_shape)) if start is None else start
+        own = cls(growth, settings, view, start, [], 0, np.full(start.shape, np.nan))
+        whole, boosters = own._dataset(task, threads), []
+        for fold in range(folds):
+            boosters.append(own._booster(whole, task, fold, {"num_threads": threads}))
+            boosters[-1].add_valid(_subset(whole, task.fold == fold), "held out")
+        losses: list[float] = []
+        while len(losses) < growth.trees and not (losses and task.is_late):
+            for booster in boosters:
+                booster.update()
+            losses.append(sum(booster.eval_valid()[0][2] for booster in boosters))
+            if len(losses) - 1 - np.argmin(losses) >= _PATIENCE / growth.learning_rate:
+                break
+        own = replace(own, boosters=[booster.free_dataset() for booster in boosters], rounds=1 + int(np.argmin(losses)))
+        for fold, booster in enumerate(boosters):
+            rows = task.fold == fold
+            own.held_out[rows] = start[rows] + own._scores(booster, task.x[rows])
+        return own
 
-    def finish(self, task: Task, every_fold: bool) -> Fit:
-        """The remaining folds, on one thread each, and a fit to all rows; or the first fold's trees alone."""
-        if every_fold:
-            crossed = cross_fit(
-                task, lambda fold: self._without(task, fold), self._scores, and_whole=True, mapped=spread
-            )
-            final, held_out, variance = crossed.parts[NO_FOLD], crossed.held_out, crossed.variance
+    def finish(self, task: Task, every_fold: bool, refit: bool) -> Fit:
+        """Any further folds are fitted on one thread each. With no `refit` on all rows, the folds' trees are kept."""
+        count = self.rounds * self.boosters[0].num_model_per_iteration()
+        is_averaged = (every_fold or len(self.boosters) == FOLDS) and FOLDS * count <= _MOST_AVERAGED
+        refit = refit and not is_averaged and not task.is_late
+        if every_fold or len(self.boosters) == FOLDS:
+            crossed = cross_fit(task, lambda k: self._without(task, k), self._scores, and_whole=refit, mapped=spread)
+            parts, held_out, variance = crossed.parts, self.start + crossed.held_out, crossed.variance
         else:  # what the later, less certain trees added stands in for the spread of refits
-            final, held_out, probe = self.first, self.held_out, task.x[task.probe]
-            variance = (self._scores(final, probe) - self._scores(final, probe, 1 + final.num_trees() // 2)) ** 2
-        trees, view = list(trees_of(final.model_to_string())), self.view
+            first, held_out, probe = self.boosters[0], self.held_out, task.x[task.probe]
+            parts = {fold: self._without(task, fold) for fold in (0, NO_FOLD)[: 1 + refit]}
+            variance = (self._scores(first, probe) - self._scores(first, probe, 1 + self.rounds // 2)) ** 2
+        kept = list(parts.values()) if is_averaged else [parts[NO_FOLD if refit else 0]]
+        texts = (own.model_to_string(None if refit else self.rounds) for own in kept)
+        trees, view = (
+            [replace(tree, value=tree.value / len(kept)) for text in texts for tree in trees_of(text)],
+            self.view,
+        )
         return Fit(lambda x: sum_of_trees(view(x), trees), held_out, True, variance + 1e-6, optimism=1.0)
 
     def _without(self, task: Task, fold: int) -> Booster:
-        if fold == 0:
-            return self.first
-        (rest,) = _datasets(task, self.settings, self.view, task.fold != fold)
-        count, rate = self.first.num_trees(), self.growth.learning_rate
+        if fold < len(self.boosters):
+            return self.boosters[fold]
+        rounds, rate = self.rounds, self.growth.learning_rate
         if fold == NO_FOLD:
-            rate = min(1, _LONGER_STEP * rate)
-            count = math.ceil(min(self.growth.trees, _MORE_TREES * count) * self.growth.learning_rate / rate)
-        return _lightgbm().train(self.settings | {"learning_rate": rate}, rest, count)
+            rate = min(1, max(rate, min(_LONGER_STEP * rate, _LONGEST_STEP)))
+            rounds = math.ceil(min(self.growth.trees, _MORE_TREES * rounds) * self.growth.learning_rate / rate)
+        booster = self._booster(self._dataset(task), task, fold, {"learning_rate": rate})
+        for _ in range(rounds):
+            booster.update()
+        return booster.free_dataset()
 
-    def _scores(self, booster: Booster, x: np.ndarray, trees: int | None = None) -> np.ndarray:
-        return np.asarray(booster.predict(self.view(x), num_iteration=trees, raw_score=True, num_threads=1))
+    def _dataset(self, task: Task, threads: int = 1) -> Dataset:
+        """All folds share its bins."""
+        settings, start = self.settings | {"num_threads": threads}, self.start + task.offsets
+        rows = _lightgbm().Dataset(
+            self.view(task.x), task.labels, weight=task.weights, init_score=start, params=settings
+        )
+        return rows.construct()
+
+    def _booster(self, whole: Dataset, task: Task, fold: int, settings: Settings) -> Booster:
+        if self.growth.random_cuts and fold % 2 and fold != NO_FOLD:
+            settings = settings | {
+                "extra_trees": True,
+                "feature_fraction_bynode": min(1, 2 * self.growth.feature_share),
+            }
+        return _lightgbm().Booster(
+            self.settings | settings | {"seed": task.seed + fold}, _subset(whole, task.fold != fold)
+        )
+
+    def _scores(self, booster: Booster, x: np.ndarray, rounds: int | None = None) -> np.ndarray:
+        rounds = rounds or self.rounds
+        return np.asarray(booster.predict(self.view(x), num_iteration=rounds, raw_score=True, num_threads=1))
 
 
 def _lightgbm() -> ModuleType:
@@ -126,16 +183,18 @@ def _lightgbm() -> ModuleType:
     return lightgbm
 
 
-def _datasets(task: Task, settings: Settings, view: Forward, *choices: np.ndarray) -> list[Dataset]:
-    """All share the bins of the whole task."""
-    lightgbm, start = _lightgbm(), np.full(len(task.y), task.offset)
-    whole = lightgbm.Dataset(view(task.x), task.y, weight=task.weights, init_score=start, params=settings).construct()
-    return [whole.subset(np.flatnonzero(rows).tolist()).construct() for rows in choices]
+def _subset(whole: Dataset, rows: np.ndarray) -> Dataset:
+    return whole if rows.all() else whole.subset(np.flatnonzero(rows).tolist()).construct()
 
 
 def trees_of(text: str) -> Iterator[Nodes]:
-    """From LightGBM's model text, where a negative child c stands for leaf ~c. Only plain thresholds convert."""
-    for block in text.partition("end of trees")[0].split("\nTree=")[1:]:
+    """From LightGBM's model text, where a negative child c stands for leaf ~c. Only plain thresholds convert.
+
+    With many classes, the trees take turns among them.
+    """
+    head, *blocks = text.partition("end of trees")[0].split("\nTree=")
+    classes = int(head.partition("num_tree_per_iteration=")[2].split()[0])
+    for number, block in enumerate(blocks):
         fields = dict(line.split("=") for line in block.splitlines() if "=" in line)
         kinds = np.array(fields["decision_type"].split(), int)
         odd = {
@@ -153,6 +212,6 @@ def trees_of(text: str) -> Iterator[Nodes]:
         left, right = (
             np.r_[np.where(child < 0, splits - 1 - child, child), leaves].astype(int) for child in (left, right)
         )
-        yield Nodes(
-            np.r_[feature, leaves].astype(int), np.r_[threshold, leaves], left, right, np.r_[np.zeros(splits), value]
-        )
+        values = np.r_[np.zeros(splits), value]
+        values = values if classes == 1 else np.outer(values, np.arange(classes) == number % classes)
+        yield Nodes(np.r_[feature, leaves].astype(int), np.r_[threshold, leaves], left, right, values)

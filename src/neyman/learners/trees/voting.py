@@ -7,7 +7,7 @@ from sklearn.tree import DecisionTreeClassifier
 from neyman.errors import NeymanError
 from neyman.learners.cross_fitting import cross_fit, side_by_side
 from neyman.learners.task import FOLDS, Fit, Task
-from neyman.learners.trees.fitted_trees import log_odds, nodes, shares_of_h1
+from neyman.learners.trees.fitted_trees import forest_scores, forests_forward, nodes, shares
 from neyman.model.trees import sum_of_trees
 
 _MOST_LEAVES = 2000  # bounds the size of the file
@@ -20,18 +20,18 @@ def fit_adaboost(task: Task, trees: int, depth: int, learning_rate: float) -> Fi
 
     def without(fold: int) -> AdaBoostClassifier:
         rows = task.without_fold(fold)
-        tree = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=1 + len(rows.y) // _SMALLEST_BOOSTED_LEAF)
+        tree = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=1 + len(rows.x) // _SMALLEST_BOOSTED_LEAF)
         booster = AdaBoostClassifier(
             tree, n_estimators=trees, learning_rate=learning_rate, random_state=task.seed + fold
         )
         try:
-            return booster.fit(rows.x, rows.y, rows.balanced_weights)
+            return booster.fit(rows.x, rows.labels, rows.balanced_weights)
         except ValueError:
             raise NeymanError("AdaBoost's first tree is no better than chance. Choose another learner.") from None
 
     crossed = cross_fit(task, without, AdaBoostClassifier.decision_function, mapped=side_by_side)
     votes = [
-        nodes(tree, np.where(shares_of_h1(tree) > 0.5, 2, -2) * weight / booster.estimator_weights_.sum() / FOLDS)
+        nodes(tree, _votes(shares(tree)) * weight / booster.estimator_weights_.sum() / FOLDS)
         for booster in crossed.parts.values()
         for tree, weight in zip(booster.estimators_, booster.estimator_weights_)
     ]
@@ -46,13 +46,19 @@ def fit_bagged(task: Task, trees: int, min_leaf: int, features_per_split: str | 
         return RandomForestClassifier(
             trees // FOLDS,
             criterion="entropy",
-            min_samples_leaf=min(min_leaf, 1 + len(rows.y) // _LEAST_LEAVES),
+            min_samples_leaf=min(min_leaf, 1 + len(rows.x) // _LEAST_LEAVES),
             max_features=features_per_split,
             max_leaf_nodes=_MOST_LEAVES,
             random_state=task.seed + fold,
-        ).fit(rows.x, rows.y, rows.weights)
+        ).fit(rows.x, rows.labels, rows.weights)
 
-    crossed = cross_fit(task, without, lambda forest, x: log_odds(forest.predict_proba(x)[:, 1]), mapped=side_by_side)
-    every = [tree for forest in crossed.parts.values() for tree in forest.estimators_]
-    votes = [nodes(tree, shares_of_h1(tree) / len(every)) for tree in every]
-    return crossed.fit(lambda x: log_odds(sum_of_trees(x, votes)), is_log_ratio=False)
+    crossed = cross_fit(task, without, forest_scores(), mapped=side_by_side)
+    return crossed.fit(forests_forward(list(crossed.parts.values())), is_log_ratio=False)
+
+
+def _votes(share: np.ndarray) -> np.ndarray:
+    """At each node, as scikit-learn counts them: 1 for its class, and −1 shared by the others (Zhu et al., 2009)."""
+    if share.ndim == 1:
+        return np.where(share > 0.5, 2, -2)
+    classes = share.shape[1]
+    return np.where(np.arange(classes) == share.argmax(axis=1)[:, None], 1, -1 / (classes - 1))

@@ -1,5 +1,6 @@
-"""The ratio of two mixtures, one fitted to each class."""
+"""One mixture fitted to each class, and their ratios."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,16 +39,17 @@ class _Side:
 @dataclass(frozen=True)
 class _Ratio:
     features: np.ndarray
-    h0: Mixture
-    h1: Mixture
+    mixtures: Sequence[Mixture]
 
     def __call__(self, x: AnyArray) -> AnyArray:
-        columns = x.__array_namespace__().take(x, self.features, axis=1).T
-        return self.h1.log_density(columns) - self.h0.log_density(columns)
+        xp = x.__array_namespace__()
+        columns = xp.take(x, self.features, axis=1).T
+        logs = [mixture.log_density(columns) for mixture in self.mixtures]
+        return logs[1] - logs[0] if len(logs) == 2 else xp.concat([xp.reshape(own, (-1, 1)) for own in logs], axis=1)
 
 
-class MixturePair:
-    """Chooses both sizes on a few rows, so that a caller may give up before the cross-fitting."""
+class ClassMixtures:
+    """Chooses the sizes on a few rows, so that a caller may give up before the cross-fitting."""
 
     def __init__(
         self, task: Task, features: np.ndarray, sizes: tuple[int, ...] = SIZES, heavy_tails: bool = True
@@ -55,12 +57,12 @@ class MixturePair:
         self._task, self._features, self._heavy_tails = task, features, heavy_tails
         rng = np.random.default_rng(task.seed)
         few = task.subsample(_ROWS_TO_CHOOSE)
-        price = _PRICE + _MORE_ON_ALL_ROWS * len(few.y) / len(task.y)
+        price = _PRICE + _MORE_ON_ALL_ROWS * len(few.x) / len(task.x)
         self._mixtures = [self._chosen(side, sizes, price, rng) for side in self._sides(few)]
 
     @property
     def forward(self) -> Forward:
-        return _Ratio(self._features, *self._mixtures)
+        return _Ratio(self._features, self._mixtures)
 
     def finish(self) -> Fit:
         sides, (before, after) = self._sides(self._task.subsample(_ROWS_TO_FIT)), _STEPS_TO_FIT
@@ -70,21 +72,21 @@ class MixturePair:
         ]
 
         def without(fold: int) -> _Ratio:
-            h0, h1 = (
+            mixtures = [
                 side.refine(mixture, _STEPS_TO_FORGET[len(side.fold) >= _SMALL_SIDE], without=fold)
                 for side, mixture in zip(sides, self._mixtures)
-            )
-            return _Ratio(self._features, h0, h1)
+            ]
+            return _Ratio(self._features, mixtures)
 
         fit = cross_fit(self._task, without, _Ratio.__call__).fit(self.forward, is_log_ratio=True)
         optimism = sum(_UNFORGOTTEN * mixture.parameters for mixture in self._mixtures if len(mixture.shares) > 1) + 1
-        table = [_table_row(f"H{k}", mixture) for k, mixture in enumerate(self._mixtures)]
+        table = [_table_row(self._task.class_name(k), mixture) for k, mixture in enumerate(self._mixtures)]
         return replace(fit, optimism=optimism, tables={"Mixtures": table}, from_densities=True)
 
     def _sides(self, task: Task) -> list[_Side]:
         return [
             _Side(np.ascontiguousarray(task.x[rows][:, self._features].T), task.weights[rows], task.fold[rows])
-            for rows in (~task.y, task.y)
+            for rows in (task.labels == k for k in range(task.classes))
         ]
 
     def _retailed(self, mixture: Mixture, side: _Side) -> Mixture:
