@@ -42,6 +42,7 @@ from .monitoring.alarms import Alarm as Alarm
 from .monitoring.detector import Detector as Detector
 from .monitoring.fit_detector import fit_detector as fit_detector
 from .parallel import limit_threads as limit_threads
+from .report.evaluated import ManyReport as ManyReport
 from .report.evaluated import Report as Report
 from .report.evaluated import evaluate as evaluate
 from .report.pages import save_report as save_report

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import neyman as ny
-from neyman.cli.option_groups import Classes, Json, Reading, ReportFile, Rows, show
+from neyman.cli.option_groups import Classes, Json, Reading, ReportFile, Rows, named_paths, show
 from neyman.cli.rows import check_outputs
+from neyman.errors import NeymanError
 
 
 def evaluate(
@@ -26,7 +27,8 @@ def evaluate(
     model
         A file from `neyman fit` or `neyman test`.
     files
-        H0 then H1, or one labelled file. The label, the weights, the group and the cut default to those of the fit.
+        H0 then H1, NAME=FILE for each of many hypotheses, or one labelled file.
+        The label, the weights, the group and the cut default to those of the fit.
     rate
         A false-positive rate at which to give the efficiency; may be repeated.
     protect
@@ -34,14 +36,22 @@ def evaluate(
     """
     from neyman.data.describing.choices import Choices
     from neyman.inference.evaluation import FALSE_POSITIVE_RATES, evaluate_described
-    from neyman.inference.restoring import model_of
+    from neyman.inference.many_evaluation import ManyEvaluation
+    from neyman.inference.restoring import any_model_of
 
-    check_outputs([model, *files], report=report)
-    loaded = model_of(model)
+    check_outputs([model, *files, *(named_paths(files) or {}).values()], report=report)
+    loaded = any_model_of(model)
+    many = isinstance(loaded, ny.ManyModel)
+    if many and (rate or protect):
+        raise NeymanError("--rate and --protect are for a model of two hypotheses.")
     also = [*(protect or ()), loaded.settings.get("event")]
-    described = classes.described(files, reading, Choices(**rows.keywords()), loaded, also=also)
+    described = classes.described(files, reading, Choices(**rows.keywords()), loaded, also=also, many=many)
     protected = described.samples[0].table.listed(protect or ())
-    result = evaluate_described(loaded, described, rate or FALSE_POSITIVE_RATES, protected)
+    result = (
+        ManyEvaluation.of(loaded, described)
+        if isinstance(loaded, ny.ManyModel)
+        else evaluate_described(loaded, described, rate or FALSE_POSITIVE_RATES, protected)
+    )
     if report:
         ny.save_report(result, report)
     show(as_json, result.to_dict(), result)

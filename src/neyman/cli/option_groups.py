@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
 import ast
+import glob
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
     from neyman.data.describing.choices import Choices
     from neyman.data.table import Table
     from neyman.fitting import LearnerLike, LearningOptions
+    from neyman.io.described import Inputs
     from neyman.io.files import FileOptions
+    from neyman.model.fitted import Fitted
 
     class LearnerOptions(LearningOptions, total=False):
         learner: LearnerLike
@@ -112,17 +116,56 @@ class Classes:
         paths: Sequence[str],
         reading: Reading,
         choices: Choices,
-        model: ny.Model | None = None,
+        model: ny.Model | ny.ManyModel | None = None,
         also: Sequence[str | None] = (),
         draw: tuple[int | None, int] | None = None,
+        many: bool = False,
     ) -> ny.Description:
         """The rows to learn from; or given a model, those to judge it by.
 
         `also` names further columns to read. `draw` has the most rows and the seed, to take a part of large files.
+        `many` allows named files, or a label of more than two values.
         """
-        from neyman.io.described import Inputs, read_described
+        from neyman.io.described import read_described
 
-        label, signal, weights = self.label, self.signal, (self.weight0 or self.weight, self.weight1 or self.weight)
+        named = named_paths(paths) if many else None
+        if named or (model and "hypotheses" in model.summary):
+            inputs = self._of_many(named, paths, reading, cast("ny.ManyModel | None", model))
+        else:
+            inputs = self._of_two(
+                paths, reading, model, many and not (model or self.signal or self.weight0 or self.weight1)
+            )
+        inputs = replace(inputs, also=also)
+        inputs = replace(inputs, max_rows=draw[0], seed=draw[1]) if draw else inputs
+        return read_described(inputs, choices, model.remembered if model else None)
+
+    def _of_many(
+        self, named: Mapping[str, str] | None, paths: Sequence[str], reading: Reading, model: ny.ManyModel | None
+    ) -> Inputs:
+        from neyman.inference.many_evaluation import inputs_for
+        from neyman.io.hypotheses import inputs_of_many
+        from neyman.model.many import MOST_HYPOTHESES
+
+        if self.signal or self.weight0 or self.weight1 or (named and self.label):
+            raise NeymanError("Many hypotheses take --weight, and either --label or named files; no H0 or H1.")
+        if not named and len(paths) != 1:
+            raise NeymanError("Give one labelled file, or a file for each hypothesis as NAME=FILE.")
+        samples: object = (
+            {name: reading.files([path], learning=not model) for name, path in named.items()}
+            if named
+            else reading.files(paths, learning=not model)
+        )
+        weights = self.weight or (False if self.unweighted else None)
+        if model:
+            return inputs_for(model, samples, weights, None, self.label)[0]
+        return inputs_of_many(samples, weights, None, None, MOST_HYPOTHESES)[0]
+
+    def _of_two(self, paths: Sequence[str], reading: Reading, model: Fitted | None, or_more: bool) -> Inputs:
+        from neyman.io.described import Inputs
+        from neyman.model.many import MOST_HYPOTHESES
+
+        label, signal = self.label, self.signal
+        weights: Sequence[str | None] = self.weight0 or self.weight, self.weight1 or self.weight
         if model:
             fitted = model.summary["samples"][1]
             if label in (None, fitted["label_column"]):
@@ -131,16 +174,15 @@ class Classes:
                 weights = (None, None) if self.unweighted else model.remembered.weight_columns
         if not (len(paths) == 2 or (len(paths) == 1 and label is not None)):
             advice = " Put a glob in quotes, so that it counts as one." if len(paths) > 2 else ""
+            advice += " For more hypotheses, name each file, as in higgs=a.root." * (len(paths) > 2 and or_more)
             raise NeymanError(f"Give two files, H0 then H1, or one file and --label; not {len(paths)}.{advice}")
-        inputs = Inputs(
+        return Inputs(
             [reading.files([path], learning=not model) for path in paths],
             (weights[0] or False, weights[1] or False),
             label=None if model and len(paths) == 2 else label,
             signal=signal,
-            also=also,
+            most_classes=MOST_HYPOTHESES if or_more else 2,
         )
-        inputs = replace(inputs, max_rows=draw[0], seed=draw[1]) if draw else inputs
-        return read_described(inputs, choices, model.remembered if model else None)
 
 
 @Parameter(name="*", group="Learning")
@@ -160,7 +202,7 @@ class Learning:
     protect: list[str] | None = None
     """Columns that a cut on the score must not sculpt, separated by commas. --set takes method, on, flatness."""
     effort: Literal["quick", "normal", "best"] | None = None
-    """How hard the default learner works. [default: normal; quick for a detector]"""
+    """How hard the default learner works. [default: normal; quick for a detector; the most that --time-limit allows]"""
     seed: int = 0
     """The same seed gives the same result."""
 
@@ -203,6 +245,17 @@ class Learning:
             return learner
         protected = [table.resolve(name) for name in table.listed(self.protect)]
         return ny.Decorrelated(protected, learner=learner).set_params(**flattening)
+
+
+def named_paths(paths: Sequence[str]) -> dict[str, str] | None:
+    """If each is NAME=PATH. A path that has such a form itself, as year=2027/a.parquet may, stays a path."""
+    parts = [re.fullmatch(r"([^=/\\]+)=(.+)", path) for path in paths]
+    if len(paths) < 2 or not all(parts) or any(glob.glob(path.partition(":")[0]) for path in paths):  # noqa: PTH207
+        return None
+    named = {own[1]: own[2] for own in parts if own}
+    if len(named) < len(paths):
+        raise NeymanError("Two files have the same name before =. To join them, give one glob in quotes.")
+    return named
 
 
 def show(as_json: bool, facts: Mapping[str, object], *text: object) -> None:

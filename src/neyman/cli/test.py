@@ -59,6 +59,8 @@ def test(
     saved = ny.load(files[0]) if files and files[0].lower().endswith(".onnx") else None
     if isinstance(saved, ny.Detector):
         raise NeymanError(f"{files[0]} is a detector, for `neyman watch`.")
+    if isinstance(saved, ny.ManyModel):
+        raise NeymanError(f"{files[0]} has many hypotheses, and a test needs a model of two.")
     given = {"alpha": alpha, "confidence": confidence, "block": block}
     promise = cast(_Promise, {name: value for name, value in given.items() if value is not None})
     applying = isinstance(saved, ny.Test)

@@ -1,6 +1,5 @@
 """K-fold application: one model in which no event is scored by a part that trained on it."""
 
-import math
 import time
 from dataclasses import replace
 
@@ -22,7 +21,9 @@ from neyman.progress import progress
 _FOLDS_TO_JOIN = 0.5  # the time that is kept for joining the parts, in that of one
 
 
-def learn_by_fold(learner: Learner, described: Description, event: str, folds: int, options: LearningOptions) -> Model:
+def learn_by_fold(
+    learner: Learner, described: Description, event: str, folds: int, deadline: float, options: LearningOptions
+) -> Model:
     require_count("folds", folds, least=2, most=20)
     schema, (h0, h1) = described.schema, described.samples
     event = h0.table.resolve(event)
@@ -34,9 +35,9 @@ def learn_by_fold(learner: Learner, described: Description, event: str, folds: i
 
     def without(fold: int) -> Model:
         now = time.time()
-        deadline = now + (options.get("deadline", math.inf) - now) / (folds - fold + _FOLDS_TO_JOIN)
+        own = now + (deadline - now) / (folds - fold + _FOLDS_TO_JOIN)
         rows = described.take(np.concatenate(own_folds) != fold)
-        return learn_model(learner, rows, **(options | {"deadline": deadline}))
+        return learn_model(learner, rows, deadline=own, **options)
 
     parts: list[Model] = []
     with progress("Folds", folds, "folds") as bar:

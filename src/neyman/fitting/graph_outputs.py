@@ -16,6 +16,7 @@ _UNSEEN = 28.0  # times log(1 + features), as the places to look grow; set by co
 # Past the last row of a class, log r is an extrapolation. Its error grows by 1 for each unit of a feature, up to 3,
 _MOST_UNKNOWN = 9.0
 _PAST_THE_OTHER = 0.2  # and by this share of how far the score lies past all of that class's
+_ENOUGH_ROWS = 300  # of the probe with a held-out score; else the graph is run, which is slow to build for trees
 _FEATURES_APART = 40  # more share one term, since the probe's rows could not fit one for each
 
 
@@ -46,10 +47,12 @@ class Outputs:
 def fit_outputs(task: Task, fit: Fit) -> Outputs:
     """The learner's variance is known at a few rows. A simple form carries it to all rows, at no cost in scoring."""
     calibration, x = calibration_of(task, fit), task.x[task.probe]
-    scores = fit.held_out[task.probe]
-    if np.isnan(scores).any():
+    scores, variance = fit.held_out[task.probe], fit.variance
+    if (known := np.isfinite(scores)).sum() >= _ENOUGH_ROWS:
+        x, scores, variance = x[known], scores[known], variance[known]
+    elif not known.all():
         scores = fit.forward(x) if fit.unsaveable else evaluated(fit.forward, x)
-    spread, log_ratio = np.sqrt(fit.variance), calibration(scores)
+    spread, log_ratio = np.sqrt(variance), calibration(scores)
     variance = np.square((calibration(scores + spread) - calibration(scores - spread)) / 2) + 4 / task.weights.sum()
     apart = x.shape[1] <= _FEATURES_APART
     squares = np.square(x) if apart else np.square(x).mean(axis=1, keepdims=True)

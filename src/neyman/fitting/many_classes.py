@@ -70,19 +70,22 @@ def fit_many(
     >>> [model.hypotheses[k] for k in model.posterior([2.0, 0.0]).argmax(axis=1)]
     ['high', 'middle']
     """
-    options = limited(effort, time_limit) | {"missing": missing, "seed": seed}
+    effort, deadline = limited(effort, time_limit)
     learner = as_learner(learner)
     inputs, groups = inputs_of_many(samples, weights, group, label, MOST_HYPOTHESES)
     choices = Choices(columns, exclude, include, groups, counts)
-    return learn_many(read_described(replace(inputs, max_rows=max_rows, seed=seed), choices), learner, **options)
+    described = read_described(replace(inputs, max_rows=max_rows, seed=seed), choices)
+    return learn_many(described, learner, deadline, missing=missing, effort=effort, seed=seed)
 
 
 @serial_libraries()
-def learn_many(described: Description, learner: LearnerLike = None, **options: Unpack[LearningOptions]) -> ManyModel:
+def learn_many(
+    described: Description, learner: LearnerLike, deadline: float, **options: Unpack[LearningOptions]
+) -> ManyModel:
     own = as_learner(learner)
     if "protected" in own.get_params(deep=False):
         raise NeymanError("Decorrelation is for two hypotheses. Fit a pair of them with ny.fit.")
-    task, fit, _, _, settings, summary = learned(own, described, **options)
+    task, fit, _, _, settings, summary = learned(own, described, deadline=deadline, **options)
     if fit.unsaveable:
         raise NeymanError(f"A model of many hypotheses needs a learner that can be saved, but {fit.unsaveable}")
     assert task.encoder is not None
@@ -90,12 +93,7 @@ def learn_many(described: Description, learner: LearnerLike = None, **options: U
     with np.errstate(over="ignore"):
         score = calibration(fit.forward(task.encoder(*inputs_of(described.schema).values())))
     graph = serialize({OUTPUT: _over_their_mean(score, task.classes)}, task.classes)
-    labels = [sample.label for sample in described.samples]
-    summary["hypotheses"] = (
-        [label or name for label, name in zip(labels, described.names)]
-        if described.names == ("H0", "H1")
-        else list(described.names)
-    )
+    summary["hypotheses"] = [own.label or name for own, name in zip(described.samples, described.names)]
     summary["held_out_of_many"] = _held_out(task, calibration(fit.held_out))
     return ManyModel(graph, described.schema, settings, summary)
 

@@ -12,6 +12,7 @@ from neyman.hints import ColumnNames
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
 
+_LONGEST_LIMIT = 1e8  # seconds: three years
 type LearnerLike = BaseEstimator | str | None  # ours are estimators too
 
 
@@ -19,7 +20,6 @@ class LearningOptions(TypedDict, total=False):
     missing: float | None
     effort: str
     seed: int
-    deadline: float  # in seconds since 1970
 
 
 class LearnerOptions(LearningOptions, total=False):
@@ -53,12 +53,12 @@ class FitKeywords(KeywordsBesideSeed, total=False):
     seed: int
 
 
-def limited(effort: str | None, time_limit: float | None, since: float | None = None) -> LearningOptions:
-    """With a limit, the effort is the highest to try. The time runs from now, unless it has run `since` a moment."""
+def limited(effort: str | None, time_limit: float | None, since: float | None = None) -> tuple[str, float]:
+    """The effort, which under a limit is the highest to try; and the deadline, in seconds since 1970."""
     if time_limit is None:
-        return {"effort": "normal" if effort is None else effort}
-    require_number("time_limit", time_limit, 1e-3, math.inf)
-    return {"effort": "best" if effort is None else effort, "deadline": (since or time.time()) + min(time_limit, 1e9)}
+        return "normal" if effort is None else effort, math.inf
+    require_number("time_limit", time_limit, 1e-3, _LONGEST_LIMIT)
+    return "best" if effort is None else effort, (since or time.time()) + time_limit
 
 
 def split_options(keywords: FitKeywords) -> tuple[Choices, FitOptions]:

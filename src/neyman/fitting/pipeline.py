@@ -1,5 +1,6 @@
 """From two described samples to a Model."""
 
+import math
 from collections.abc import Sequence
 from typing import Unpack
 
@@ -21,10 +22,14 @@ from neyman.parallel import serial_libraries
 
 
 def learn_model(
-    learner: Learns, described: Description, context: Sequence[str] = (), **options: Unpack[LearningOptions]
+    learner: Learns,
+    described: Description,
+    context: Sequence[str] = (),
+    deadline: float = math.inf,
+    **options: Unpack[LearningOptions],
 ) -> Model:
     """With `context`, the ratio is that of the other columns, given those."""
-    return learn_with_held_out(learner, described, context=context, every_fold=False, **options)[0]
+    return learn_with_held_out(learner, described, context=context, every_fold=False, deadline=deadline, **options)[0]
 
 
 @serial_libraries()
@@ -34,12 +39,13 @@ def learn_with_held_out(
     *,
     context: Sequence[str] = (),
     every_fold: bool = True,
+    deadline: float = math.inf,
     **options: Unpack[LearningOptions],
 ) -> tuple[Model, np.ndarray]:
     """The model, and for H0's rows and then H1's a log-ratio that the row did not train; NaN where there is none."""
     schema, (h0, h1), y = described.schema, described.samples, described.y
     task, fit, trained, informed, settings, summary = learned(
-        learner, described, context=context, every_fold=every_fold, **options
+        learner, described, context=context, every_fold=every_fold, deadline=deadline, **options
     )
     outputs = fit_outputs(task, fit)
     held_out = outputs.calibration(fit.held_out)

@@ -80,7 +80,7 @@ def learned(
     notes += separating_columns(task) + dominating_weights(task)
     for note in notes:
         warn(note)
-    given = tuple(np.flatnonzero(np.isin(task.sources, context)))
+    given = tuple(np.flatnonzero(np.isin(task.sources, context)).tolist())
     task = replace(task.counting_units(), effort=effort, every_fold=every_fold, deadline=deadline)
 
     def learn(task: Task) -> Fit:

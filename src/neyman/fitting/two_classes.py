@@ -1,5 +1,6 @@
 """`ny.fit`."""
 
+import math
 from collections.abc import Sequence
 from typing import Unpack
 
@@ -75,13 +76,15 @@ def fit(
     >>> model.log_ratio([-0.5, 1.5]).round()  # the truth is x − ½
     array([-1.,  1.])
     """
-    options = limited(effort, time_limit)
+    effort, deadline = limited(effort, time_limit)
     learner = as_learner(learner)
     choices, _ = split_options(
         {"columns": columns, "exclude": exclude, "include": include, "group": group, "counts": counts, "event": event}
     )
     described = read_described(Inputs((h0, h1), (weights0, weights1), max_rows=max_rows, seed=seed), choices)
-    return fit_described(described, learner, event=event, folds=folds, **(options | {"missing": missing, "seed": seed}))
+    return fit_described(
+        described, learner, event=event, folds=folds, deadline=deadline, missing=missing, effort=effort, seed=seed
+    )
 
 
 @serial_libraries()
@@ -103,9 +106,10 @@ def fit_described(
     *,
     event: str | None = None,
     folds: int = 5,
+    deadline: float = math.inf,
     **options: Unpack[LearningOptions],
 ) -> Model:
     """As `fit`, for samples that have been read and described."""
     if event is None:
-        return learn_model(as_learner(learner), described, **options)
-    return learn_by_fold(as_learner(learner), described, event, folds, options)
+        return learn_model(as_learner(learner), described, deadline=deadline, **options)
+    return learn_by_fold(as_learner(learner), described, event, folds, deadline, options)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from neyman.data.table import Table
 from neyman.errors import NeymanError, require_probability, require_switch
 from neyman.hints import ColumnNames
 from neyman.inference.fixed_test import Test
-from neyman.inference.restoring import ModelLike, model_of
+from neyman.inference.restoring import ModelLike, any_model_of, model_of
 from neyman.io.files import Files
 from neyman.io.outputs import check_output
 from neyman.io.places import PathLike, as_path
 from neyman.io.row_results import Columns, RowResults, results_by_row
 from neyman.io.sources import FilesLike, SampleLike, WeightsLike, as_files, as_sample
 from neyman.io.writers import TABLE_SUFFIXES, write_table
+from neyman.model.many import ManyModel, Prior, posteriors_from
 from neyman.model.model import Model, posterior_from
 
 
@@ -31,14 +32,15 @@ def score_files(
     *,
     keep: ColumnNames = (),
     error: bool = False,
-    prior: float | None = None,
+    prior: float | Prior = None,
+    explain: bool = False,
 ) -> int:
     """Write each row's `log_ratio` to a table, as `neyman score` does. Returns the number of rows scored.
 
     Parameters
     ----------
     model
-        A `Model`, a `Test`, or the path of either.
+        A `Model`, a `Test`, or the path of either. A `ManyModel` writes `log_density_NAME` for each hypothesis.
     files
         A path, a glob, a list of paths or `Files`.
     output
@@ -48,7 +50,9 @@ def score_files(
     error
         Whether to add `log_ratio_error`.
     prior
-        With this prior probability of H1, `posterior` is added.
+        With this prior probability of H1, `posterior` is added; or with one for each hypothesis, `posterior_NAME`.
+    explain
+        Whether to add `share_NAME`, each column's share of the log-ratio.
 
     Examples
     --------
@@ -63,7 +67,8 @@ def score_files(
     ['log_ratio', 'posterior']
     """
     rows = _checked(model, files, output)
-    return _written(scored(model_of(model), rows, list(map(str, as_names("keep", keep))), error, prior), rows, output)
+    kept = list(map(str, as_names("keep", keep)))
+    return _written(scored(any_model_of(model), rows, kept, error, prior, explain), rows, output)
 
 
 def reweight_files(
@@ -138,12 +143,24 @@ def apply_weights(
 
 
 def scored(
-    model: Model, files: Files, keep: Sequence[str] = (), error: bool = False, prior: float | None = None
+    model: Model | ManyModel,
+    files: Files,
+    keep: Sequence[str] = (),
+    error: bool = False,
+    prior: float | Prior = None,
+    explain: bool = False,
 ) -> Iterator[RowResults]:
     require_switch("error", error)
-    if prior is not None:
-        require_probability("prior", prior)
-    return results_by_row(files, partial(_scores, model, error, prior), model.schema.subset, keep)
+    require_switch("explain", explain)
+    if isinstance(model, ManyModel):
+        if error or explain:
+            raise NeymanError("A file of errors or of shares is for a model of two hypotheses.")
+        compute = partial(_scores_of_many, model, None if prior is None else model.shares_of(prior))
+    else:
+        if prior is not None:
+            require_probability("prior", prior)
+        compute = partial(_scores, model, error, cast("float | None", prior), explain)
+    return results_by_row(files, compute, model.schema.subset, keep)
 
 
 def reweighted(model: Model, files: Files, weights: object, keep: Sequence[str]) -> Iterator[RowResults]:
@@ -173,13 +190,22 @@ def is_padded(files: Files, output: PathLike | None) -> bool:
     return bool(files.cut or files.fitted_cut)
 
 
-def _scores(model: Model, error: bool, prior: float | None, table: Table) -> Columns:
+def _scores(model: Model, error: bool, prior: float | None, explain: bool, table: Table) -> Columns:
     results = {"log_ratio": model.log_ratio(table)}
     if error:
         results["log_ratio_error"] = model.log_ratio_error(table)
     if prior is not None:
         results["posterior"] = posterior_from(results["log_ratio"], prior)
+    if explain:
+        results |= {f"share_{name}": own for name, own in zip(model.columns, model.explain(table).T)}
     return results
+
+
+def _scores_of_many(model: ManyModel, shares: np.ndarray | None, table: Table) -> Columns:
+    kinds = {"log_density": (logs := model.log_densities(table))}
+    if shares is not None:
+        kinds["posterior"] = posteriors_from(logs, shares)
+    return {f"{kind}_{name}": own for kind, matrix in kinds.items() for name, own in zip(model.hypotheses, matrix.T)}
 
 
 def _new_weights(model: Model, weights: str | Literal[False] | None, table: Table) -> Columns:
@@ -198,7 +224,7 @@ def _reweighted(model: Model, sample: Sample) -> np.ndarray:
 def _checked(model: ModelLike, files: FilesLike, output: PathLike) -> Files:
     rows = files if isinstance(files, Files) else as_files(files) or Files(files)
     check_output(output, [*rows.paths, *([model] if isinstance(model, str | os.PathLike) else [])], TABLE_SUFFIXES)
-    return rows.as_fitted(model_of(model).remembered)
+    return rows.as_fitted(any_model_of(model).remembered)
 
 
 def _written(pieces: Iterator[RowResults], files: Files, output: PathLike) -> int:

@@ -13,6 +13,7 @@ from neyman.errors import require_probability, warn
 from neyman.hints import ColumnNames
 from neyman.inference import diagnostics
 from neyman.inference.diagnostics import Verdict
+from neyman.model.fitted import Fitted
 from neyman.model.model import Model
 from neyman.stats.closure import mismatch
 from neyman.stats.roc import Scored, area_under_roc, roc_curve, weighted_mean
@@ -46,7 +47,7 @@ class Evaluation:
     protected: list[str]  # columns whose sculpting is measured
 
     @property
-    def samples(self) -> tuple[Sample, Sample]:
+    def samples(self) -> tuple[Sample, ...]:
         return self.described.samples
 
     @cached_property
@@ -153,6 +154,13 @@ class Evaluation:
         return "\n".join(["Evaluation", aligned(self.figures()), "Checks", aligned([[str(v)] for v in self.verdicts])])
 
 
+def notes_on_seen_rows(model: Fitted, samples: Sequence[Sample]) -> list[str]:
+    if "event" in model.settings or not any(map(model.was_fitted_on, samples)):
+        return []
+    warn(note := "Some of these rows trained the model, so the figures are too good. Evaluate on new rows.")
+    return [note]
+
+
 def evaluate_described(
     model: Model,
     described: Description,
@@ -162,10 +170,7 @@ def evaluate_described(
     rates = tuple(false_positive_rates) if np.iterable(false_positive_rates) else (false_positive_rates,)
     for rate in rates:
         require_probability("A false-positive rate", rate)
-    samples, notes = described.samples, []
-    if "event" not in model.settings and any(model.was_fitted_on(sample) for sample in samples):
-        notes.append("Some of these rows trained the model, so the figures are too good. Evaluate on new rows.")
-        warn(notes[-1])
+    samples, notes = described.samples, notes_on_seen_rows(model, described.samples)
     side0, side1 = (Scored(model.log_ratio(sample), sample.weights) for sample in samples)
     units0, units1 = diagnostics.by_class(side0, described.units)
     return Evaluation(

@@ -21,6 +21,7 @@ from neyman.hints import ColumnNames
 from neyman.io.files import Files
 from neyman.io.sampling import ALL_ROWS, bounded_classes, bounded_samples
 from neyman.io.sources import SampleLike, WeightsLike, as_files, as_sample
+from neyman.text import listing
 
 # Judgements.
 _MOST_SPARE_COLUMNS = 6  # to read unasked, in case they name subjects; each costs time and memory
@@ -137,12 +138,11 @@ def _samples(inputs: Inputs, subset: ColumnSubset, known: Remembered | None) -> 
         assert inputs.label is not None
         labels = Labels(inputs.label, inputs.signal, inputs.most_classes)
         samples = bounded_classes(inputs.sources[0], labels, weights, *draw, subset)
-        if len(samples) > 2:
-            given, names = [given[0]] * len(samples), [str(own.label) for own in samples]
-        if known and len(samples) != len(known.weight_columns):
-            raise NeymanError(
-                f"The label column has {len(samples)} values, and the model {len(known.weight_columns)} hypotheses."
-            )
+        if known and inputs.most_classes > 2:
+            samples = _in_order(samples, names)
+        elif len(samples) > 2:
+            names = [str(own.label) for own in samples]
+        given = given if len(samples) == 2 else [given[0]] * len(samples)
     else:
         samples = bounded_samples(inputs.sources, weights, *draw, subset.plus([inputs.label]), names)
         if (label := inputs.label) is not None:
@@ -153,6 +153,14 @@ def _samples(inputs: Inputs, subset: ColumnSubset, known: Remembered | None) -> 
             sample = known.passing(known.weighted(sample, side) if own is None else sample)
         finished.append(as_sample(sample, None, name))
     return names, finished
+
+
+def _in_order(samples: Sequence[Sample], names: Sequence[str]) -> tuple[Sample, ...]:
+    """The classes of a labelled table, as a model has its hypotheses."""
+    by_label = {own.label: own for own in samples}
+    if sorted(map(str, by_label)) != sorted(name.casefold() for name in names):
+        raise NeymanError(f"The labels are {listing(by_label)}, but the model's hypotheses are {listing(names)}.")
+    return tuple(by_label[name.casefold()] for name in names)
 
 
 def _telling_columns(files: Files) -> list[str]:

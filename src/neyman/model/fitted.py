@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
@@ -30,7 +30,7 @@ _MOST_BACKGROUND = 64  # rows; the time to explain grows with them
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted:
-    KIND: ClassVar[str]
+    KIND: ClassVar[Literal["model", "many"]]
     graph: bytes
     schema: Schema
     settings: Settings

@@ -38,7 +38,9 @@ def as_background(schema: Schema, typical: Typical) -> tuple[np.ndarray, np.ndar
     rng = np.random.default_rng(0)
 
     def shuffled(names: Sequence[str], kind: type) -> np.ndarray:
-        columns = np.array([typical.get(name, [0.0] * COUNT) for name in names], kind).reshape(len(names), COUNT)
+        columns: np.ndarray = np.array([typical.get(name, [0.0] * COUNT) for name in names], kind).reshape(
+            len(names), COUNT
+        )
         return rng.permuted(columns, axis=1).T
 
     return shuffled(schema.numeric, float), shuffled(schema.text, object)

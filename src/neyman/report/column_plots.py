@@ -11,6 +11,7 @@ from neyman.model.model import Model
 from neyman.report.plots import literal, new_axes
 
 Weighted = tuple[np.ndarray, np.ndarray]
+_POINTS = 16  # of a curve, each the mean of as many rows
 
 
 def distribution(name: str, samples: Mapping[str, Weighted], ax: Axes | None = None) -> Axes:
@@ -35,18 +36,39 @@ def distribution(name: str, samples: Mapping[str, Weighted], ax: Axes | None = N
 
 def distributions(columns: Mapping[str, Mapping[str, Weighted]]) -> Axes:
     """Up to six columns on one figure."""
-    figure = Figure(figsize=(5.2, 3.9), layout="constrained")
-    shown = list(columns.items())[:6]
-    for position, (name, samples) in enumerate(shown):
-        ax = distribution(
-            name,
-            samples,
-            figure.add_subplot(1 + (len(shown) > 2), -(-len(shown) // (1 + (len(shown) > 2))), position + 1),
-        )
-        ax.tick_params(labelsize="x-small")
-        ax.legend(fontsize="x-small").set_visible(position == 0)
-    figure.suptitle("Columns")
+    for position, (ax, (name, samples)) in enumerate(zip(_panels(len(columns), "Columns"), columns.items())):
+        distribution(name, samples, ax).legend(fontsize="x-small").set_visible(position == 0)
     return ax
+
+
+def effects(columns: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Axes:
+    """For up to six columns, some rows' values and their shares of log r. The scatter about a curve is interaction."""
+    every = np.concatenate([shares for _, shares in columns.values()])
+    for ax, (name, (values, shares)) in zip(_panels(len(columns), "Each column's share of log r"), columns.items()):
+        if values.dtype == object:
+            distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+            shown = np.argsort(-counts, kind="stable")[:8]
+            ax.bar(range(len(shown)), (np.bincount(codes, shares) / counts)[shown], color="C1")
+            ax.set_xticks(range(len(shown)), [literal(text)[:12] for text in distinct[shown]], rotation=60, ha="right")
+        elif (present := np.isfinite(values)).any():
+            values, shares = values[present], shares[present]
+            part = np.unique(rankdata(values, "min") * _POINTS // (len(values) + 1), return_inverse=True)[1]
+            ax.plot(values, shares, ".", markersize=1.5, color="0.6")
+            ax.plot(*(np.bincount(part, own) / np.bincount(part) for own in (values, shares)), color="C1")
+        ax.update_datalim([(0, every.min()), (0, every.max())], updatex=False)
+        ax.autoscale_view()
+        ax.set_xlabel(literal(name))
+    return ax
+
+
+def _panels(count: int, title: str) -> list[Axes]:
+    figure, count = Figure(figsize=(5.2, 3.9), layout="constrained"), min(count, 6)
+    rows = 1 + (count > 2)
+    panels = [figure.add_subplot(rows, -(-count // rows), position + 1) for position in range(count)]
+    for ax in panels:
+        ax.tick_params(labelsize="x-small")
+    figure.suptitle(title)
+    return panels
 
 
 def correlations(columns: Mapping[str, np.ndarray], title: str, ax: Axes | None = None) -> Axes:

@@ -10,6 +10,7 @@ from neyman.errors import NeymanError
 from neyman.inference.diagnostics import Verdict, reliability
 from neyman.inference.evaluation import Evaluation
 from neyman.inference.fixed_test import Test
+from neyman.inference.many_evaluation import ManyEvaluation
 from neyman.inference.reweighting import Reweighting
 from neyman.inference.twosample.result import GlrtResult
 from neyman.model.model import Model
@@ -17,8 +18,11 @@ from neyman.report import column_plots, plots
 from neyman.report.page import Page
 from neyman.stats.roc import Scored
 
+_ROWS_TO_EXPLAIN, _LEAST_TO_EXPLAIN, _CELLS_TO_EXPLAIN = 200, 15, 3000  # of each class
+_EFFECTS_SHOWN = 18
 
-def save_report(result: Evaluation | GlrtResult | Reweighting, path: str | os.PathLike[str]) -> None:
+
+def save_report(result: Evaluation | ManyEvaluation | GlrtResult | Reweighting, path: str | os.PathLike[str]) -> None:
     """Write one self-contained HTML page, with the verdicts, the figures and the plots.
 
     Parameters
@@ -41,6 +45,8 @@ def save_report(result: Evaluation | GlrtResult | Reweighting, path: str | os.Pa
 def page_of(result: object) -> Page:
     if isinstance(result, Evaluation):
         return Page("Evaluation", result.verdicts, result.figures(), list(_of_evaluation(result)), repr(result.model))
+    if isinstance(result, ManyEvaluation):
+        return Page("Evaluation", _noted(result.notes), result.figures(), list(_of_many(result)), repr(result.model))
     if isinstance(result, Reweighting):
         return Page("Reweighting", result.verdicts, result.figures(), _of_reweighting(result), repr(result.model))
     if isinstance(result, GlrtResult):
@@ -90,6 +96,7 @@ def _of_evaluation(report: Evaluation) -> Iterator[Axes]:
     if "learning_curves" in summary:
         yield plots.learning_curves(summary["learning_curves"])
     yield column_plots.ranking(report.ranking)
+    yield from _effects(report)
     yield column_plots.distributions(
         {n: {"H0": (columns0[n], h0.weights), "H1": (columns1[n], h1.weights)} for n in report.ranking}
     )
@@ -114,6 +121,29 @@ def _of_evaluation(report: Evaluation) -> Iterator[Axes]:
         yield ax
     if "protected" in summary:
         yield plots.rejection_against_flatness(report.model)
+
+
+def _of_many(report: ManyEvaluation) -> Iterator[Axes]:
+    names = report.model.hypotheses
+    yield plots.confusion(report.confusion, names)
+    for name in names:
+        ax = plots.roc({plots.literal(f"against {other}"): report.roc(name, other) for other in names if other != name})
+        ax.set_title(f"ROC curves of {plots.literal(name)}")
+        ax.legend(loc="lower right", fontsize="small").set_visible(len(names) <= plots.COLOURS + 1)
+        yield ax
+
+
+def _effects(report: Evaluation) -> Iterator[Axes]:
+    """On as many rows as can be explained in a second or two."""
+    model, (columns0, columns1) = report.model, report.columns
+    each = min(_ROWS_TO_EXPLAIN, _CELLS_TO_EXPLAIN // len(model.columns))
+    if each >= _LEAST_TO_EXPLAIN and "typical" in model.summary:
+        rows0, rows1 = (np.random.default_rng(0).permutation(len(side))[:each] for side in report.samples)
+        rows = {name: np.r_[columns0[name][rows0], columns1[name][rows1]] for name in model.columns}
+        shares = dict(zip(model.columns, model.explain(rows).T))
+        names = sorted(shares, key=lambda name: -shares[name].std())[:_EFFECTS_SHOWN]
+        for first in range(0, len(names), 6):
+            yield column_plots.effects({name: (rows[name], shares[name]) for name in names[first : first + 6]})
 
 
 def _of_reweighting(result: Reweighting) -> list[Axes]:

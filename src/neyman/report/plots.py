@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from neyman.model.records import LearningCurves, TrainingScores
 
 DPI = 130
+COLOURS = 10  # in Matplotlib's cycle
 
 
 def new_axes() -> Axes:
@@ -52,6 +53,20 @@ def roc(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], ax: Axes | None = N
     ax.plot([0, 1], [0, 1], color="0.8", linewidth=1, zorder=0)
     ax.set(xlabel="false-positive rate", ylabel="efficiency", title="ROC curve", xlim=(0, 1), ylim=(0, 1.01))
     ax.legend(loc="lower right")
+    return ax
+
+
+def confusion(shares: np.ndarray, names: Sequence[str], ax: Axes | None = None) -> Axes:
+    """`shares` has a row for each true hypothesis."""
+    ax, labels = ax or new_axes(), list(map(literal, names))
+    ax.figure.colorbar(ax.imshow(shares, vmin=0, vmax=1, cmap="Blues"))
+    size = "small" if len(names) <= COLOURS else "xx-small"
+    ax.set_xticks(range(len(names)), labels, rotation=45, ha="right", fontsize=size)
+    ax.set_yticks(range(len(names)), labels, fontsize=size)
+    for (row, column), share in np.ndenumerate(shares) if len(names) <= COLOURS else ():
+        colour = "white" if share > 0.5 else "black"
+        ax.text(column, row, f"{share:.2f}", ha="center", va="center", color=colour, fontsize="x-small")
+    ax.set(xlabel="greatest density", ylabel="true hypothesis", title="Confusion matrix")
     return ax
 
 

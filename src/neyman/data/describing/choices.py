@@ -38,11 +38,12 @@ class Choices:
         return self.group is False or (self.block == 1 and self.group is None)
 
     @property
-    def group_arrays(self) -> Sequence[object] | None:
+    def group_arrays(self) -> tuple[ArrayLike, ...] | None:
         """One for each sample, if `group` has them."""
         if not (isinstance(self.group, list | tuple) and len(self.group) >= 2):
             return None
-        return self.group if all(np.iterable(own) and not isinstance(own, str) for own in self.group) else None
+        are_arrays = all(np.iterable(own) and not isinstance(own, str) for own in self.group)
+        return tuple(self.group) if are_arrays else None
 
     @property
     def group_columns(self) -> list[str | int]:

@@ -35,9 +35,7 @@ def describe_many(
         include=[*as_names("include", choices.include), *(name for name, is_label in tags.items() if not is_label)],
     )
     pairs = [
-        describe_samples(
-            *two, replace(common, group=tuple(arrays[k : k + 2])) if arrays else common, schema, names[k : k + 2]
-        )
+        describe_samples(*two, replace(common, group=arrays[k : k + 2]) if arrays else common, schema, names[k : k + 2])
         for k, two in enumerate(pairwise(samples))
     ]
     sides = [(pair, 0) for pair in pairs] + [(pairs[-1], 1)]

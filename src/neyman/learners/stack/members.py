@@ -90,8 +90,11 @@ def _finished(
     blend, names = blended_scores(task, [fit for fit in others.values() if fit]), []
     for name, member in begun.items():
         rows = has_score(member.held_out)
-        gain = _gain(task.without_features().take(rows), blend[rows], member.held_out[rows])
-        if gain + plan.favour_of_cuts * rows.mean() > plan.least_gain and not (name == "forest" and task.is_late):
+        some = task.without_features().take(rows)
+        gain = _gain(some, blend[rows], member.held_out[rows]) + plan.favour_of_cuts * rows.mean()
+        if isinstance(member, ForestMember):
+            gain -= math.inf if task.is_late else member.plan.least_share * some.loss(blend[rows])
+        if gain > plan.least_gain:
             names.append(name)
     return dict(zip(names, in_threads(lambda name: begun[name].finish(task.sharpened), names)))
 

@@ -5,6 +5,7 @@ least error and time on the suites `reference` and `development` of `python -m b
 `python -m benchmarks.tables`. Rows count all classes.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from neyman.learners.trees.boosters import Growth
 EFFORTS = ("quick", "normal", "best")
 _FEW_ROWS = 4000  # with fewer, members must be small and slow, since noise is their main error
 _MANY_ROWS = 16_000  # with more, networks do the kernel's job better, and need less restraint
+_MOSTLY_COARSE = 0.6  # of the features
 _FEW_CLASSES = 8  # boosting grows a tree for each class in each round, where a forest's trees serve all
 _ROWS_TO_TRUST_A_FOLD = 10_000  # one fold's gain is then more than noise
 _VERY_MANY_ROWS = 200_000  # time matters more than the last digit
@@ -74,6 +76,7 @@ class TreePlan:
 class ForestPlan:
     trees_a_fold: tuple[int, int]  # at least and at most
     least_split: int  # rows
+    least_share: float = 0.002  # of the loss, that it must take off to be worth its size
     most_nodes: int = 300_000  # which take about 10 MB of the file
     feature_share: float = 0.5  # that a split chooses from
     floor: float = 0.01  # under a class's share of the votes: about one tree's
@@ -100,18 +103,28 @@ class Plan:
 
     @classmethod
     def of(cls, task: Task, mixtures: bool | None = None) -> Plan:
-        """By default, mixtures are tried unless the effort is quick."""
+        """By default, mixtures are tried on mostly continuous features, unless the effort is quick."""
         rows, quick, best = len(task.x), task.effort == "quick", task.effort == "best"
         two, fills_leaves = task.classes == 2, rows >= 200 and np.sort(np.bincount(task.labels))[-2] >= 10
+        coarse = 1 - len(task.continuous) / task.x.shape[1]
+        # Where most features are flags, counts and categories, trees find their interactions sooner.
+        smooth = coarse <= _MOSTLY_COARSE or best or not fills_leaves
         additive = _additive(rows, task.x.shape[1], task.effort)
+        if not smooth:
+            additive = replace(_additive(rows, task.x.shape[1], "quick"), rounds=0 if quick else 2)
+            additive = replace(additive, most_optimism=math.inf) if quick else additive
         sizes = (1, 2, 3, 4, 6, 8, 12, 16, 24) if best else (1, 2, 3, 4, 6, 8, 12)
         return cls(
             additive=additive if two else None,
             # A second search doubles the time, so it looks at fewer rows, and is left out where the first has to draw.
-            rotated=None if rows > additive.rows or not two else additive if best else replace(additive, rows=40_000),
+            rotated=None
+            if rows > additive.rows or not (two and smooth)
+            else additive
+            if best
+            else replace(additive, rows=40_000),
             # A covariance needs three rows for each feature, and time as their cube.
             full_covariance=len(task.continuous) <= min(300, rows // 3),
-            mixture=MixturePlan(sizes) if (not quick if mixtures is None else mixtures) else None,
+            mixture=MixturePlan(sizes) if (smooth and not quick if mixtures is None else mixtures) else None,
             kernel=KernelPlan(600 if best else 300) if two and (best or (rows <= _MANY_ROWS and not quick)) else None,
             # Below 3,000 rows the kernel does their job better, and JAX takes longer to start than all else.
             networks=_networks(rows, task.sharpened.weights.sum(), best, task.classes)
@@ -123,7 +136,7 @@ class Plan:
             if fills_leaves and rows <= 60_000 and not (quick and task.classes <= _FEW_CLASSES)
             else None,
             least_gain=3 if quick else 1.5 if rows > _ROWS_TO_TRUST_A_FOLD else -1,
-            favour_of_cuts=10 * (1 - len(task.continuous) / task.x.shape[1]),
+            favour_of_cuts=10 * coarse if rows < _ROWS_TO_TRUST_A_FOLD else 0,
         )
 
 
