@@ -17,6 +17,8 @@ MADE_BY_THE_LIBRARY = {
     "Loss",
     "Model",
     "Report",
+    "ManyModel",
+    "ManyReport",
     "Reweighting",
     "Test",
 }

@@ -50,6 +50,7 @@ def sound(tmp_path_factory):
         test=ny.fit_test(h0, h1, alpha=0.2, learner="fisher"),
         detector=ny.fit_detector(h0, order=0, false_alarm_period=20),
         report=ny.evaluate(model, h0 + 0.01, h1 + 0.01),
+        many=ny.fit_many({"a": h0, "b": h1, "c": h1 + 1}, learner="fisher"),
         calibrated=ny.CalibratedGlrt(h0, 7, permutations=19),
     )
 
@@ -73,6 +74,11 @@ def calls(s):
         "describe": (ny.describe, samples),
         "fit": (ny.fit, samples | fast),
         "fit by default": (lambda h0, h1, weights0=None: ny.fit(h0, h1, weights0).log_ratio(s.h0), samples),
+        "fit_many": (ny.fit_many, {"samples": {"a": s.h0, "b": s.h1, "c": s.h1 + 1}} | fast),
+        "evaluate many": (ny.evaluate, {"model": s.many, "h0": {"a": s.h0 - 1, "b": s.h1 - 1, "c": s.h1 + 2}}),
+        "ManyModel.log_ratio": (s.many.log_ratio, rows | {"numerator": "a", "denominator": "c"}),
+        "ManyModel.posterior": (s.many.posterior, rows),
+        "Model.explain": (s.model.explain, rows),
         "compare": (ny.compare, samples | {"learners": ["fisher"]}),
         "evaluate": (ny.evaluate, samples | {"model": s.model}),
         "fit_test": (ny.fit_test, samples | fast | {"alpha": 0.2}),
@@ -145,7 +151,7 @@ def test_every_plain_call_succeeds(sound):
 
 
 def test_every_public_name_is_fed(sound):
-    results = {"Alarm", "Description", "GlrtResult", "Reweighting", "NeymanError", "NeymanWarning"}
+    results = {"Alarm", "Description", "GlrtResult", "ManyReport", "Reweighting", "NeymanError", "NeymanWarning"}
     assert {name.partition(".")[0] for name in calls(sound)} >= set(ny.__all__) - results
 
 

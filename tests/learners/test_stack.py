@@ -136,6 +136,13 @@ def test_any_table_gives_finite_scores(data, columns, rows0, rows1):
     assert np.isfinite(model.log_ratio(np.r_[h0, h1])).all() and (model.log_ratio_error(h0) > 0).all()
 
 
+def test_a_fine_chequered_pattern_is_learned(rng):
+    x = rng.random((3500, 2))
+    y = (np.floor(8 * x).sum(axis=1) % 2).astype(bool)
+    model = ny.fit(x[:2500][~y[:2500]], x[:2500][y[:2500]])
+    assert np.mean((model.log_ratio(x[2500:]) > 0) == y[2500:]) > 0.85
+
+
 def test_a_parity_of_three_columns_is_learned_from_few_rows(rng):
     x = 1.0 * (rng.random((1600, 12)) < 0.5)
     log_ratio = 1.5 * (x[:, [2, 7, 11]].sum(axis=1) % 2) - 0.75

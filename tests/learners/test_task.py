@@ -37,7 +37,7 @@ def test_every_fold_has_its_share_of_each_of_many_classes(grouped):
     assert (counts == [[20], [400], [80], [10]]).all()
     np.testing.assert_allclose(np.bincount(task.labels, task.balanced_weights), 2550 / 4)
     with pytest.raises(ValueError, match="has 4"):
-        task.loss(np.zeros(2550))
+        task.derivatives(np.zeros(2550))
 
 
 def test_each_pair_of_three_classes_gives_its_exact_ratio(rng):

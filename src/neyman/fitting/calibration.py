@@ -11,7 +11,7 @@ from scipy import special
 
 from neyman.hints import AnyArray, Forward
 from neyman.learners.linear.logistic import Regression
-from neyman.learners.linear.pooling import fit_scaling
+from neyman.learners.linear.score_sums import fit_scaling
 from neyman.learners.task import Fit, Task
 from neyman.model.activations import relu
 from neyman.numerics.newton import newton

@@ -20,7 +20,7 @@ from neyman.io.described import read_described
 from neyman.io.hypotheses import inputs_of_many
 from neyman.io.sources import SampleLike, WeightsLike
 from neyman.learners.held_out import balanced_loss
-from neyman.learners.linear.pooling import has_score
+from neyman.learners.linear.score_sums import has_score
 from neyman.learners.task import Task
 from neyman.model.graph import inputs_of, serialize
 from neyman.model.many import MOST_HYPOTHESES, OUTPUT, ManyModel

@@ -75,6 +75,8 @@ def learned(
         require_count("random_state", learner.random_state, least=0, most=2**63 - 1)
     task, informed, sketches, typical = _task_of(learner, described, missing, seed)
     task, kept, notes = made_positive(replace(task, effort=effort if deadline == math.inf else EFFORTS[0]))
+    if task.classes > 2 and len(lone := task.lone_classes):
+        raise NeymanError(f"{task.class_name(lone[0])} has too few independent units to learn from and to hold out.")
     trained = described.weights != 0
     trained[trained] = kept
     notes += separating_columns(task) + dominating_weights(task)

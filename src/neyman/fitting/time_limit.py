@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman.learners.linear.pooling import has_score
+from neyman.learners.linear.score_sums import has_score
 from neyman.learners.task import Fit, Learn, Task
 
 _FIRST_ROWS = 4000  # which take a fraction of a second

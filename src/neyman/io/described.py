@@ -113,7 +113,7 @@ def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = 
         schema = known.schema if known else None
         if len(samples) == 2:
             return replace(describe_samples(samples[0], samples[1], own, schema, names), holdout=holdout)
-        from neyman.data.describing.many import describe_many  # SciPy's graphs are slow to import
+        from neyman.data.describing.many_samples import describe_many  # SciPy's graphs are slow to import
 
         return replace(describe_many(samples, own, schema, names), holdout=holdout)
 

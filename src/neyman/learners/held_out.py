@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from neyman.learners.linear.pooling import has_score
+from neyman.learners.linear.score_sums import has_score
 from neyman.learners.task import Fit, Task
 from neyman.model.records import HeldOut
 from neyman.stats.roc import area_under_roc, cross_entropy, error_of_useless_auc

@@ -138,6 +138,12 @@ class Task:
     def fold(self) -> np.ndarray:
         return (self.position * FOLDS).astype(np.int8)
 
+    @property
+    def lone_classes(self) -> np.ndarray:
+        """Those whose rows all lie in one fold, so that a fit without it lacks them."""
+        filled = np.bincount(self.labels.astype(int) * FOLDS + self.fold, minlength=self.classes * FOLDS) > 0
+        return np.flatnonzero(filled.reshape(-1, FOLDS).sum(axis=1) < 2)
+
     def without_fold(self, fold: int) -> Task:
         return self.take(self.fold != fold)
 

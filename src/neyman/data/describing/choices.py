@@ -1,6 +1,5 @@
 """What the user has said of the samples."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -15,7 +15,7 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-from neyman.learners.linear.pooling import Pool, has_score
+from neyman.learners.linear.score_sums import Pool, has_score
 from neyman.learners.task import Fit, Task
 from neyman.numerics.newton import newton
 

@@ -16,7 +16,7 @@ from neyman.learners.densities.class_mixtures import ClassMixtures
 from neyman.learners.densities.gaussians import fit_gaussians, fit_shifts
 from neyman.learners.densities.normal_classes import fit_normal_classes
 from neyman.learners.kernel.nystroem import fit_logistic_kernel, tuned_landmarks
-from neyman.learners.linear.pooling import has_score, scaled
+from neyman.learners.linear.score_sums import has_score, scaled
 from neyman.learners.stack.blend import blended_scores
 from neyman.learners.stack.network_member import planned_networks
 from neyman.learners.stack.plan import KernelPlan, MixturePlan, Plan

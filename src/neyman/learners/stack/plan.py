@@ -106,13 +106,13 @@ class Plan:
         """By default, mixtures are tried on mostly continuous features, unless the effort is quick."""
         rows, quick, best = len(task.x), task.effort == "quick", task.effort == "best"
         two, fills_leaves = task.classes == 2, rows >= 200 and np.sort(np.bincount(task.labels))[-2] >= 10
+        fills_leaves = fills_leaves and not len(task.lone_classes)
         coarse = 1 - len(task.continuous) / task.x.shape[1]
         # Where most features are flags, counts and categories, trees find their interactions sooner.
         smooth = coarse <= _MOSTLY_COARSE or best or not fills_leaves
         additive = _additive(rows, task.x.shape[1], task.effort)
         if not smooth:
-            additive = replace(_additive(rows, task.x.shape[1], "quick"), rounds=0 if quick else 2)
-            additive = replace(additive, most_optimism=math.inf) if quick else additive
+            additive = _shortened(additive, quick)
         sizes = (1, 2, 3, 4, 6, 8, 12, 16, 24) if best else (1, 2, 3, 4, 6, 8, 12)
         return cls(
             additive=additive if two else None,
@@ -175,6 +175,13 @@ def _additive(rows: int, features: int, effort: str) -> Search:
         refits=rows < features * (50 if features > most_features else 5),
         most_optimism=max(0.015 * rows, 6.0),  # past which its own estimate falls short
     )
+
+
+def _shortened(search: Search, quick: bool) -> Search:
+    """The quickest has only lines and squares, whose optimism is known without new searches."""
+    if quick:
+        return replace(search, rounds=0, most_optimism=math.inf)
+    return replace(search, rows=40_000, rounds=2, functions=200, axes_to_pair=16)
 
 
 def _networks(rows: int, weight: float, best: bool, classes: int) -> NetworkPlan:

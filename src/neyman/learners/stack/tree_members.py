@@ -8,7 +8,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from neyman.cluster import spread
 from neyman.learners.cross_fitting import cross_fit
-from neyman.learners.linear.pooling import fit_scaling, scaled
+from neyman.learners.linear.score_sums import fit_scaling, scaled
 from neyman.learners.stack.plan import ForestPlan, TreePlan
 from neyman.learners.stack.tree_view import View
 from neyman.learners.task import FOLDS, Fit, Task

@@ -102,24 +102,25 @@ class Boosted:
         whole, boosters = own._dataset(task, threads), []
         for fold in range(folds):
             boosters.append(own._booster(whole, task, fold, {"num_threads": threads}))
-            boosters[-1].add_valid(_subset(whole, task.fold == fold), "held out")
+            if (rows := task.fold == fold).any():  # a few units may leave a fold empty
+                boosters[-1].add_valid(_subset(whole, rows), "held out")
         losses: list[float] = []
         while len(losses) < growth.trees and not (losses and task.is_late):
             for booster in boosters:
                 booster.update()
-            losses.append(sum(booster.eval_valid()[0][2] for booster in boosters))
+            losses.append(sum(result[2] for booster in boosters for result in booster.eval_valid()))
             if len(losses) - 1 - np.argmin(losses) >= _PATIENCE / growth.learning_rate:
                 break
         own = replace(own, boosters=[booster.free_dataset() for booster in boosters], rounds=1 + int(np.argmin(losses)))
         for fold, booster in enumerate(boosters):
-            rows = task.fold == fold
-            own.held_out[rows] = start[rows] + own._scores(booster, task.x[rows])
+            if (rows := task.fold == fold).any():
+                own.held_out[rows] = start[rows] + own._scores(booster, task.x[rows])
         return own
 
     def finish(self, task: Task, every_fold: bool, refit: bool) -> Fit:
         """Any further folds are fitted on one thread each. With no `refit` on all rows, the folds' trees are kept."""
         count = self.rounds * self.boosters[0].num_model_per_iteration()
-        is_averaged = (every_fold or len(self.boosters) == FOLDS) and FOLDS * count <= _MOST_AVERAGED
+        is_averaged = len(self.boosters) == FOLDS and FOLDS * count <= _MOST_AVERAGED
         refit = refit and not is_averaged and not task.is_late
         if every_fold or len(self.boosters) == FOLDS:
             crossed = cross_fit(task, lambda k: self._without(task, k), self._scores, and_whole=refit, mapped=spread)
