@@ -78,6 +78,7 @@ def test_ratios_agree_with_each_other_and_with_posteriors(model, rng):
     np.testing.assert_allclose(direct, x[:, 0] - x[:, 1], atol=0.15)
     posterior = model.posterior(x, prior={"top": 30, "zz": 60, "higgs": 10})
     np.testing.assert_allclose(posterior, special.softmax(exact(x) + np.log([0.1, 0.6, 0.3]), axis=1), atol=0.02)
+    np.testing.assert_array_equal(posterior, model.posterior(x, pd.Series({"top": 30, "zz": 60, "higgs": 10})))
     assert not model.posterior([[1e9, 0]], prior=[0, 1, 1])[0, 0]
 
 
@@ -122,6 +123,28 @@ def test_rows_that_samples_share_are_one_unit_though_another_lies_between(rng):
     shared, other = rng.normal(size=(2, 300, 3))
     ids = read_described(Inputs([shared, other, shared], [None] * 3, "abc"), Choices()).units.ids
     assert np.array_equal(ids[:300], ids[600:]) and len(set(ids)) == 600
+
+
+def test_small_changes_of_the_weights_on_the_same_rows_are_learned(rng):
+    x, other = rng.normal(size=(2, 1000, 2))
+    weights = {"up": np.exp(0.02 * x[:, 0]), "down": np.exp(-0.02 * x[:, 0])}
+    fitted = ny.fit_many({"nominal": x, "other": other + 1, "up": x, "down": x}, weights, effort="quick")
+    np.testing.assert_allclose(fitted.log_ratio([[-1, 0], [1, 0]], "up", "down"), [-0.04, 0.04], atol=0.005)
+
+
+def test_a_holdout_keeps_shared_rows_together_in_any_order(cli, rng):
+    rows = pd.DataFrame(rng.normal(size=(600, 2)), columns=["u", "v"])
+    for name, own in {"a": rows, "b": rows[rows["u"] > -1], "c": rows[::-1]}.items():
+        own.to_csv(f"{name}.csv", index=False)
+    files = ["a=a.csv", "b=b.csv", "c=c.csv", "--holdout", 3]
+    cli("fit", *files, "--learner", "fisher", "-o", "m.onnx")
+    assert not cli.json("evaluate", "m.onnx", *files)["notes"]
+
+
+def test_a_column_that_separates_one_class_is_named(rng):
+    samples = {name: {"x": rng.normal(size=99), "z": rng.normal(far, 1, 99)} for name, far in zip("abc", (0, 0, 99))}
+    with pytest.warns(ny.NeymanWarning, match="'z' alone separates a class"):
+        ny.fit_many(samples, learner="fisher")
 
 
 def test_a_column_that_gives_the_class_away_is_no_feature_but_one_that_varies_in_some_class_is(rng):

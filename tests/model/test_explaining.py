@@ -57,8 +57,15 @@ def test_pairs_of_columns_get_the_shapley_value_of_all_orders(rng):
             np.diff(score(np.array([np.where(np.isin(range(4), order[:k]), row, start) for k in range(5)]), None)) / 24
         )
     no_text = np.empty((1, 0), object)
-    shares = Shapley(score, (start[None], no_text), np.arange(4)).shares((row[None], no_text))[0]
+    shares = Shapley(score, (start[None], no_text), (start[None], no_text), np.arange(4)).shares((row[None], no_text))[
+        0
+    ]
     np.testing.assert_allclose(shares, slow + score(start[None], None) / 4)
+
+
+def test_a_background_of_one_row_credits_no_idle_column(model, rng):
+    rows = pd.DataFrame(sample(rng, 1, 30))
+    assert np.abs(model.explain(rows, rows[:1])[:, 2]).max() < 0.1
 
 
 def test_an_event_number_has_no_share(rng):

@@ -39,8 +39,8 @@ class Labels:
             raise NeymanError(f"{where} has {len(values):,} values ({listing(values, 5)}); it needs {self._needed}.")
         for number, value in enumerate(self._values):
             rows = np.zeros(len(column), bool)
-            for spelling in distinct[[own == value for own in values]] if values else ():
-                rows |= column == spelling
+            for k in np.flatnonzero([own == value for own in values]):
+                rows |= column == distinct[k : k + 1]  # a lone text would lose a trailing NUL
             yield number, replace(piece.take(rows), label_column=name, label=value)
 
     @property

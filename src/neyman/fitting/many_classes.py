@@ -13,7 +13,9 @@ from neyman.data.describing.description import Description
 from neyman.errors import NeymanError
 from neyman.fitting.calibration import calibration_of
 from neyman.fitting.catalog import as_learner
+from neyman.fitting.learner import Learner
 from neyman.fitting.options import LearnerLike, LearningOptions, limited
+from neyman.fitting.shared_rows import learn_by_pairs
 from neyman.fitting.steps import learned
 from neyman.hints import AnyArray, ColumnNames
 from neyman.io.described import read_described
@@ -24,7 +26,8 @@ from neyman.learners.linear.score_sums import has_score
 from neyman.learners.task import Task
 from neyman.model.graph import inputs_of, serialize
 from neyman.model.many import MOST_HYPOTHESES, OUTPUT, ManyModel
-from neyman.model.records import HeldOutOfMany
+from neyman.model.records import HeldOutOfMany, Settings, Summary
+from neyman.model.symbolic import Tensor
 from neyman.parallel import serial_libraries
 
 
@@ -85,17 +88,24 @@ def learn_many(
     own = as_learner(learner)
     if "protected" in own.get_params(deep=False):
         raise NeymanError("Decorrelation is for two hypotheses. Fit a pair of them with ny.fit.")
-    task, fit, _, _, settings, summary = learned(own, described, deadline=deadline, **options)
+    count = len(described.samples)
+    learn = learn_by_pairs if described.units.twins and count > 2 else _learn_together
+    score, settings, summary = learn(own, described, deadline, **options)
+    summary["hypotheses"] = [sample.label or name for sample, name in zip(described.samples, described.names)]
+    return ManyModel(serialize({OUTPUT: _over_their_mean(score, count)}, count), described.schema, settings, summary)
+
+
+def _learn_together(
+    learner: Learner, described: Description, deadline: float, **options: Unpack[LearningOptions]
+) -> tuple[Tensor, Settings, Summary]:
+    task, fit, _, _, settings, summary = learned(learner, described, deadline=deadline, **options)
     if fit.unsaveable:
         raise NeymanError(f"A model of many hypotheses needs a learner that can be saved, but {fit.unsaveable}")
     assert task.encoder is not None
     calibration = calibration_of(task, fit)
-    with np.errstate(over="ignore"):
-        score = calibration(fit.forward(task.encoder(*inputs_of(described.schema).values())))
-    graph = serialize({OUTPUT: _over_their_mean(score, task.classes)}, task.classes)
-    summary["hypotheses"] = [own.label or name for own, name in zip(described.samples, described.names)]
     summary["held_out_of_many"] = _held_out(task, calibration(fit.held_out))
-    return ManyModel(graph, described.schema, settings, summary)
+    with np.errstate(over="ignore"):
+        return calibration(fit.forward(task.encoder(*inputs_of(described.schema).values()))), settings, summary
 
 
 def _over_their_mean(score: AnyArray, classes: int) -> AnyArray:

@@ -54,12 +54,14 @@ def doubted_for_few_units(task: Task, fit: Fit) -> list[str]:
 
 
 def separating_columns(task: Task) -> list[str]:
-    if task.classes > 2 or min(task.y.sum(), (~task.y).sum()) < _ROWS_TO_SEPARATE:
+    if np.bincount(task.labels).min() < _ROWS_TO_SEPARATE:
         return []
-    x0, x1 = (task.x[task.probe[task.y[task.probe] == side]] for side in (False, True))
-    apart = (x0.max(axis=0) < x1.min(axis=0)) | (x1.max(axis=0) < x0.min(axis=0))
+    x, labels, apart = task.x[task.probe], task.labels[task.probe], np.zeros(task.x.shape[1], bool)
+    for x0, x1 in ((x[labels == k], x[labels != k]) for k in range(task.classes)):
+        apart |= (x0.max(axis=0) < x1.min(axis=0)) | (x1.max(axis=0) < x0.min(axis=0))
     names = listing(task.names[j] for j in np.flatnonzero(apart))
-    return [f"{names} alone separates the classes. If it gives the label away, exclude it."] if names else []
+    what = "the classes" if task.classes == 2 else "a class from the rest"
+    return [f"{names} alone separates {what}. If it gives the label away, exclude it."] if names else []
 
 
 def plain(value: object) -> Json:

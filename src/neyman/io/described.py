@@ -186,6 +186,9 @@ def _holdout_for(described: Description) -> Holdout:
         sizes = [count / units.count(labels == k) for k, count in enumerate(counts)]
         return Holdout(int(max(min(_UNITS_HELD_TOGETHER * max(sizes), counts.min() / 2 / _LEAST_PARTS_HELD), 1)))
     copied = len(labels) < (1 - _FEW_COPIES) * len(described.stand_ins)
+    if units.twins and units.pairs is not None:  # unless they stand in the same places
+        first, *others = np.split(units.pairs, np.cumsum(counts)[:-1])
+        copied |= not all(np.array_equal(first, own) for own in others)
     return Holdout(columns=list(described.schema.columns)) if copied else Holdout()
 
 

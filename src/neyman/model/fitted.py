@@ -94,21 +94,22 @@ class Fitted:
 
     def _shares(self, score: Score, x: SampleLike, background: SampleLike | None) -> np.ndarray:
         """Of a score on rows of the graph's inputs, as (row, column)."""
+        typical = as_background(self.schema, self.summary["typical"]) if "typical" in self.summary else None
         if background is not None:
             rows = self._rows(background)
             if not len(rows[0]):
                 raise NeymanError("The background has no rows.")
             drawn = np.random.default_rng(0).permutation(len(rows[0]))[:_MOST_BACKGROUND]
             start = rows[0][drawn], rows[1][drawn]
-        elif "typical" in self.summary:
-            start = as_background(self.schema, self.summary["typical"])
+        elif typical:
+            start = typical
         else:
             raise NeymanError(
                 "A model from before release 0.7 holds no typical values. Give `background`, or refit it."
             )
         names = [*self.schema.numeric, *self.schema.text]
         moving = np.flatnonzero([name != self.settings.get("event") for name in names])
-        shares = Shapley(score, start, moving).shares(self._rows(x))
+        shares = Shapley(score, start, typical or start, moving).shares(self._rows(x))
         return shares[:, [names.index(name) for name in self.schema.columns]]
 
     def _rows(self, x: SampleLike) -> tuple[np.ndarray, np.ndarray]:

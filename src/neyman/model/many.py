@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -114,7 +115,8 @@ class ManyModel(Fitted):
     def shares_of(self, prior: Prior) -> np.ndarray:
         """A prior as probabilities."""
         count = len(self.hypotheses)
-        listed = self.in_order(prior, "No prior") if isinstance(prior, Mapping) else prior
+        by_name = cast(Mapping[str, float], prior)  # or a pandas series
+        listed = self.in_order(dict(by_name), "No prior") if hasattr(prior, "keys") else prior
         shares = np.ones(count) if prior is None else real_numbers(listed)
         if (
             shares is None

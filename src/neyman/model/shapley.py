@@ -6,7 +6,7 @@ exact for interactions of two columns.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,7 @@ _CELLS_AT_ONCE = 2**22
 class Shapley:
     score: Callable[[np.ndarray, np.ndarray], np.ndarray]
     background: Rows
+    typical: Rows  # which show how much each column moves the score
     moving: np.ndarray  # the columns that are explained, counting the numeric ones first; the rest keep a row's values
 
     def shares(self, rows: Rows) -> np.ndarray:
@@ -30,8 +31,8 @@ class Shapley:
 
     @cached_property
     def _importance(self) -> np.ndarray:
-        variance = self._walked(self.background)[0].var(axis=0)
-        variance[self.moving] += 1e-300
+        variance = replace(self, background=self.typical)._walked(self.typical)[0].var(axis=0)
+        variance[self.moving] += not variance.any()
         return variance / variance.sum()
 
     @cached_property

@@ -51,6 +51,9 @@ def effects(columns: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Axes:
             ax.bar(range(len(shown)), (np.bincount(codes, shares) / counts)[shown], color="C1")
             ax.set_xticks(range(len(shown)), [literal(text)[:12] for text in distinct[shown]], rotation=60, ha="right")
         elif (present := np.isfinite(values)).any():
+            if not present.all():
+                ax.axhline(shares[~present].mean(), color="C0", linestyle="--", label="missing")
+                ax.legend(fontsize="x-small")
             values, shares = values[present], shares[present]
             part = np.unique(rankdata(values, "min") * _POINTS // (len(values) + 1), return_inverse=True)[1]
             ax.plot(values, shares, ".", markersize=1.5, color="0.6")

@@ -89,12 +89,14 @@ def _stand_ins(pair: Description, side: int) -> np.ndarray:
 def _units(described: Description, sides: list[tuple[Description, int]]) -> Units:
     """Rows are one unit if any chain of keys joins them."""
     rows = np.arange(len(described.labels))
-    ends = [(np.flatnonzero(key >= 0), key[key >= 0]) for key in _keys(described, sides)]
+    twins = _twins(described)
+    keys = [*_keys(described, sides), *([] if twins is None else [twins])]
+    ends = [(np.flatnonzero(key >= 0), key[key >= 0]) for key in keys]
     if not ends:
         return Units()
     links = np.hstack([(own, own[first][inverse]) for own, key in ends for _, first, inverse in [_distinct(key)]])
     graph = coo_array((np.ones(links.shape[1], bool), tuple(links)), shape=(len(rows), len(rows)))
-    return Units(connected_components(graph, directed=False)[1].astype(int))
+    return Units(connected_components(graph, directed=False)[1].astype(int), pairs=twins, twins=twins is not None)
 
 
 def _distinct(key: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -117,17 +119,25 @@ def _keys(described: Description, sides: list[tuple[Description, int]]) -> Itera
         columns = [joined([np.asarray(own) for own in choices.group_arrays])]
     if columns and len(columns[0]) == len(labels):
         yield codes_of(row_hashes(map(codes_of, columns), len(labels)))
-    # Hypotheses may be other weights on the same rows, whichever of them are neighbours.
-    features = [own for own in described.features().values() if varies(own)]
-    if features and not any(described.counted) and _share_rows(features, labels):
-        yield codes_of(row_hashes(features, len(labels)))
+
+
+def _twins(described: Description) -> np.ndarray | None:
+    """Where hypotheses share rows, as other weights on one simulation do: a number that equal rows have."""
+    features, labels = [own for own in described.features().values() if varies(own)], described.labels
+    if not features or any(described.counted):
+        return None
+    equal = codes_of(row_hashes(features, len(labels)))
+    for later in range(1, len(described.samples)):
+        rows = np.isin(labels, (earlier := nearest_earlier(equal, labels, later), later))
+        if find_matches([own[rows] for own in features], labels[rows] != earlier, within=False).twins is not None:
+            return equal
+    return None
+
+
+def nearest_earlier(equal: np.ndarray, labels: np.ndarray, later: int) -> int:
+    """The earlier sample that has most of a later one's rows; the first, if none has any. Equal rows share a number."""
+    return int(np.argmax(np.bincount(labels, np.isin(equal, equal[labels == later]))[:later]))
 
 
 def _in_all(name: str, described: Description) -> bool:
     return all(own.table.find(name) for own in described.samples)
-
-
-def _share_rows(features: list[np.ndarray], labels: np.ndarray) -> bool:
-    """Each sample is set against those whose numbers differ from its own in one bit, so every two meet once."""
-    bits = range(int(labels.max()).bit_length())
-    return any(find_matches(features, (labels >> bit) % 2 == 1, within=False).twins is not None for bit in bits)

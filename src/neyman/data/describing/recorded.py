@@ -74,4 +74,4 @@ def _columns_by_role(
     whole = f"equal {listing(holdout['columns'], 3)}" if holdout["columns"] else f"{holdout['rows']:,} adjacent rows"
     rows += [("cut", cut)] if (cut := description["cut"]) else []
     rows += [("holdout", f"takes {whole} together")] * bool(holdout["columns"] or holdout["rows"] > 1)
-    return rows + [("paired", "H0 and H1 share rows, and with them their noise")] * description["paired"]
+    return rows + [("paired", "the samples share rows, and with them their noise")] * description["paired"]

@@ -68,6 +68,8 @@ def fit_scaling(task: Task, scores: np.ndarray) -> Scaling:
 def scaled(task: Task, fit: Fit) -> Fit:
     """A fit that is too sure or too timid, as a log-ratio. Each coefficient owes about 1 to the labels."""
     scaling = fit_scaling(task, fit.held_out)
+    if fit.from_densities and scaling.slope > 1:  # where no row is mistaken, any slope would seem too timid
+        scaling = Scaling(1.0, 0 * scaling.shifts)
     return replace(
         fit,
         forward=lambda x: scaling(fit.forward(x)),

@@ -10,6 +10,7 @@ there, plus (w − m)ᵀP(w − m)/2 + (log|H + P| − log|P|)/2. The prices and
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -39,7 +40,10 @@ def member_weights(task: Task, fits: Sequence[Fit], favours: np.ndarray | float 
     scores, optimism = np.array([fit.held_out for fit in fits], float), np.array([fit.optimism for fit in fits])
     rows = has_score(scores.sum(axis=0))
     task, scores = task.without_features().take(rows), scores[:, rows]
-    if not task.units.independent and task.classes == 2:
+    if task.classes > 2:  # else the large classes would choose the weights for the small
+        totals = np.bincount(task.labels, task.weights)
+        task = replace(task, weights=task.weights * (np.median(totals) / totals[task.labels]))
+    elif not task.units.independent:
         task = task.judging(_best_weights(task.sharpened, scores) @ scores)
     # Where the samples barely overlap, labels say nothing of log r at most rows. Only a density can.
     losses = np.array([task.loss(row) for row in scores])

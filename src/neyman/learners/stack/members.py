@@ -136,12 +136,12 @@ def _gaussians(task: Task, plan: Plan) -> _Done:
 
 def _fisher(task: Task, plan: Plan) -> _Done:
     fit = fit_normal_classes(task, _leading_features(task, plan), pooled=True)
-    return _Done({"fisher": replace(scaled(task, fit), from_densities=True)}, np.ones(task.x.shape[1]))
+    return _Done({"fisher": scaled(task, replace(fit, from_densities=True))}, np.ones(task.x.shape[1]))
 
 
 def _normal_classes(task: Task, plan: Plan) -> _Done:
     fit = fit_normal_classes(task, _leading_features(task, plan), pooled=False)
-    return _Done({"gaussians": replace(scaled(task, fit), from_densities=True)})
+    return _Done({"gaussians": scaled(task, replace(fit, from_densities=True))})
 
 
 def _leading_features(task: Task, plan: Plan) -> np.ndarray:

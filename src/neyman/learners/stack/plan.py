@@ -109,7 +109,7 @@ class Plan:
         fills_leaves = fills_leaves and not len(task.lone_classes)
         coarse = 1 - len(task.continuous) / task.x.shape[1]
         # Where most features are flags, counts and categories, trees find their interactions sooner.
-        smooth = coarse <= _MOSTLY_COARSE or best or not fills_leaves
+        smooth = coarse <= _MOSTLY_COARSE or not fills_leaves
         additive = _additive(rows, task.x.shape[1], task.effort)
         if not smooth:
             additive = _shortened(additive, quick)
@@ -211,13 +211,14 @@ def _trees(task: Task) -> TreePlan:
         least_leaf=5,
         feature_share=0.3,
         bins=127,
+        most_averaged=5000 if best else 600,
         random_cuts=True,
     )
     # One fold of dependent rows may hold too few units for a blend to judge anything by.
     few_units = not task.units.independent and task.weights.sum() < _ROWS_TO_TRUST_A_FOLD
     return TreePlan(
         growth,
-        folds=FOLDS if rows * task.outputs < _ROWS_TO_TRUST_A_FOLD and not quick else 1,
+        folds=FOLDS if rows * task.outputs < _ROWS_TO_TRUST_A_FOLD * (5 if best else 1) and not quick else 1,
         every_fold=task.every_fold or few_units or (best and rows < _VERY_MANY_ROWS),
         most_work_a_fold=0 if quick else 5e7,  # about a quarter of a second
         refit=rows < _VERY_MANY_ROWS and not quick,

@@ -27,7 +27,6 @@ _LONGER_STEP, _LONGEST_STEP = (
     1.5,
     0.1,
 )  # for the trees that get scored, so that there are fewer; a longer one overshoots
-_MOST_AVERAGED = 600  # trees of all folds; more are replaced by one fit to all rows, which scores five times as fast
 _CATEGORICAL, _MISSING_TYPE = 0b0001, 0b1100  # bits of a split's decision_type
 _FIXED: Settings = {
     "verbose": -1,
@@ -50,6 +49,7 @@ class Growth:
     least_split_gain: float = 0
     feature_share: float = 1  # that each split may choose from
     bins: int = 255
+    most_averaged: int = 0  # trees of all folds; more give way to one fit to all rows, which scores five times as fast
     random_cuts: bool = False  # in every second fold, so that the folds' trees differ more
 
     def settings(self, task: Task) -> Settings:
@@ -120,7 +120,7 @@ class Boosted:
     def finish(self, task: Task, every_fold: bool, refit: bool) -> Fit:
         """Any further folds are fitted on one thread each. With no `refit` on all rows, the folds' trees are kept."""
         count = self.rounds * self.boosters[0].num_model_per_iteration()
-        is_averaged = len(self.boosters) == FOLDS and FOLDS * count <= _MOST_AVERAGED
+        is_averaged = len(self.boosters) == FOLDS and FOLDS * count <= self.growth.most_averaged
         refit = refit and not is_averaged and not task.is_late
         if every_fold or len(self.boosters) == FOLDS:
             crossed = cross_fit(task, lambda k: self._without(task, k), self._scores, and_whole=refit, mapped=spread)
