@@ -47,7 +47,7 @@ class KernelPlan:
 @dataclass(frozen=True)
 class NetworkPlan:
     hidden: tuple[int, int, int]
-    count: int  # a multiple of the folds
+    count: int  # each holds out the next fold
     schedule: Schedule
     apart: bool  # whether each is a job of its own, which pays once training outlasts compiling
     first_gain: float = 2.5  # on the starting weights, so that the first layer begins with bends among the rows
@@ -127,9 +127,7 @@ class Plan:
             mixture=MixturePlan(sizes) if (smooth and not quick if mixtures is None else mixtures) else None,
             kernel=KernelPlan(600 if best else 300) if two and (best or (rows <= _MANY_ROWS and not quick)) else None,
             # Below 3,000 rows the kernel does their job better, and JAX takes longer to start than all else.
-            networks=_networks(rows, task.sharpened.weights.sum(), best, task.classes)
-            if best or (rows >= (3000 if two else 1000) and not quick)
-            else None,
+            networks=_networks(task) if best or (rows >= (3000 if two else 1000) and not quick) else None,
             view=ViewPlan(200, contrasts=16),
             trees=_trees(task) if fills_leaves and (task.classes <= _FEW_CLASSES or best) else None,
             forest=_forest(rows, task.effort)
@@ -184,21 +182,24 @@ def _shortened(search: Search, quick: bool) -> Search:
     return replace(search, rows=40_000, rounds=2, functions=200, axes_to_pair=16)
 
 
-def _networks(rows: int, weight: float, best: bool, classes: int) -> NetworkPlan:
-    batch = 256 if rows < _VERY_MANY_ROWS else 1024
-    steps_per_round = 16 if rows < _FEW_ROWS else 32 * max(1, round(rows / batch / 55))  # about 0.7 of an epoch
+def _networks(task: Task) -> NetworkPlan:
+    rows, weight, best = len(task.x), task.sharpened.weights.sum(), task.effort == "best"
+    batch = 256 if rows < _VERY_MANY_ROWS else 512
+    steps_per_round = 16 if rows < _FEW_ROWS else 32 * max(1, round(rows / batch / 55))  # about 0.6 of an epoch
     schedule = Schedule(
         batch=batch,
         rate=0.02 if rows < _MANY_ROWS else 0.01,
         l2=(3 if rows < _MANY_ROWS else 1.5) / weight,  # a prior on the weights, which the rows outweigh as they grow
         steps_per_round=steps_per_round,
-        rounds=200 if best else int(np.clip(6000 // steps_per_round, 24, 100)),  # about 6,000 steps at most
+        rounds=200 if best else int(np.clip(6000 // steps_per_round, 28, 100)),  # about 6,000 steps, or 17 epochs
         patience=25 if best or rows < _FEW_ROWS else 12,  # few held-out rows make a noisy curve
         averaged=True,
     )
-    # Narrow layers halve the time at the usual sizes. Few rows cost little, and very many can fill wide ones.
-    width = 32 if _MANY_ROWS <= rows <= _VERY_MANY_ROWS and not best and classes == 2 else 64
-    return NetworkPlan((width,) * 3, FOLDS * (2 if best else 1), schedule, apart=rows >= 80_000)
+    # Narrow layers halve the time, and many rows gain more from further steps than from width. Few rows cost little.
+    width = 32 if rows >= _MANY_ROWS and not best and task.classes == 2 else 64
+    # With very many rows the networks differ little, and one fold is enough to weigh them by.
+    count = 2 * FOLDS if best else 2 if weight > 2 * _VERY_MANY_ROWS and not task.every_fold else FOLDS
+    return NetworkPlan((width,) * 3, count, schedule, apart=rows >= 80_000)
 
 
 def _trees(task: Task) -> TreePlan:
@@ -209,7 +210,7 @@ def _trees(task: Task) -> TreePlan:
         learning_rate=0.04 if best else 0.15 if quick or rows >= _VERY_MANY_ROWS else 0.1,
         l2=5,
         least_leaf=5,
-        feature_share=0.3,
+        feature_share=0.3 if rows < _VERY_MANY_ROWS else 0.7,  # the luck of the draw restrains trees that have few rows
         bins=127,
         most_averaged=5000 if best else 600,
         random_cuts=True,
