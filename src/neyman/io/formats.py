@@ -4,7 +4,7 @@ import pkgutil
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -94,5 +94,8 @@ def _is_served_in_parts(place: Place) -> bool:
     """Of a ROOT file, uproot can then fetch the wanted branches alone."""
     if place.path or ".root" not in str(place):
         return False
-    with reaching(place.address) as (system, path):
-        return system.cat_file(path, 0, 5) == _ROOT.start
+    # fsspec raises ValueError for a read past the start, if the server can only send the whole file.
+    with reaching(place.address) as (system, path), suppress(ValueError), system.open(path, cache_type="none") as file:
+        file.seek(1)
+        return file.read(4) == _ROOT.start[1:]
+    return False
