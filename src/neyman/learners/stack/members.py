@@ -87,11 +87,12 @@ def _finished(
     """Those that add enough to the blend of the others, on the rows that they have scored."""
     if not begun:
         return {}
-    blend, names = blended_scores(task, [fit for fit in others.values() if fit]), []
+    fits, names = [fit for fit in others.values() if fit], []
+    blend, favour = blended_scores(task, fits), plan.favour(task, fits[0].held_out)
     for name, member in begun.items():
         rows = has_score(member.held_out)
         some = task.without_features().take(rows)
-        gain = _gain(some, blend[rows], member.held_out[rows]) + plan.favour_of_cuts * rows.mean()
+        gain = _gain(some, blend[rows], member.held_out[rows]) + favour * rows.mean()
         if isinstance(member, ForestMember):
             gain -= math.inf if task.is_late else member.plan.least_share * some.loss(blend[rows])
         if gain > plan.least_gain:

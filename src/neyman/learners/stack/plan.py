@@ -96,10 +96,15 @@ class Plan:
     trees: TreePlan | None
     forest: ForestPlan | None
     least_gain: float  # of trees on their first folds, in log-likelihood: they are the slowest to fit and to score
-    # In log-likelihood. On tables of flags, counts and categories, trees do better on new rows than their folds show.
+    # In log-likelihood. Where flags, counts and categories part the classes, trees do better on new rows than their
+    # folds show. They blunt a faint, smooth effect, so `favour` takes only a share of this.
     favour_of_cuts: float
     most_normal_cells: int = 2**20  # classes times features squared, for the normal laws of many classes
     least_emphasis: float = 0.25  # of a feature in which it found nothing: an interaction may still need that one
+
+    def favour(self, task: Task, scores: np.ndarray) -> float:
+        """By the share of the loss that the first member's held-out scores take off."""
+        return self.favour_of_cuts * max(1 - task.loss(scores) / task.loss(0 * scores), 0)
 
     @classmethod
     def of(cls, task: Task, mixtures: bool | None = None) -> Plan:
@@ -134,7 +139,7 @@ class Plan:
             if fills_leaves and rows <= 60_000 and not (quick and task.classes <= _FEW_CLASSES)
             else None,
             least_gain=3 if quick else 1.5 if rows > _ROWS_TO_TRUST_A_FOLD else -1,
-            favour_of_cuts=10 * coarse if rows < _ROWS_TO_TRUST_A_FOLD else 0,
+            favour_of_cuts=15 * coarse if rows < _ROWS_TO_TRUST_A_FOLD else 0,
         )
 
 
