@@ -221,7 +221,7 @@ def _trees(task: Task) -> TreePlan:
         random_cuts=True,
     )
     # One fold of dependent rows may hold too few units for a blend to judge anything by.
-    few_units = not task.units.independent and task.weights.sum() < _ROWS_TO_TRUST_A_FOLD
+    few_units = not task.units.independent and task.units.count(task.weights > 0) < _ROWS_TO_TRUST_A_FOLD
     return TreePlan(
         growth,
         folds=FOLDS if rows * task.outputs < _ROWS_TO_TRUST_A_FOLD * (5 if best else 1) and not quick else 1,
