@@ -50,7 +50,7 @@ class Growth:
     feature_share: float = 1  # that each split may choose from
     bins: int = 255
     most_averaged: int = 0  # trees of all folds; more give way to one fit to all rows, which scores five times as fast
-    random_cuts: bool = False  # in every second fold, so that the folds' trees differ more
+    random_cuts: bool = False  # in every second of the folds that grow together, so that their trees differ more
 
     def settings(self, task: Task) -> Settings:
         many: Settings = {"objective": "multiclass", "num_class": task.classes}
@@ -100,8 +100,10 @@ class Boosted:
         start = np.zeros((len(task.x), *task.score_shape)) if start is None else start
         own = cls(growth, settings, view, start, [], 0, np.full(start.shape, np.nan))
         whole, boosters = own._dataset(task, threads), []
+        at_random: Settings = {"extra_trees": True, "feature_fraction_bynode": min(1, 2 * growth.feature_share)}
         for fold in range(folds):
-            boosters.append(own._booster(whole, task, fold, {"num_threads": threads}))
+            varied = at_random if growth.random_cuts and fold % 2 else {}
+            boosters.append(own._booster(whole, task, fold, {"num_threads": threads, **varied}))
             if (rows := task.fold == fold).any():  # a few units may leave a fold empty
                 boosters[-1].add_valid(_subset(whole, rows), "held out")
         losses: list[float] = []
@@ -158,11 +160,6 @@ class Boosted:
         return rows.construct()
 
     def _booster(self, whole: Dataset, task: Task, fold: int, settings: Settings) -> Booster:
-        if self.growth.random_cuts and fold % 2 and fold != NO_FOLD:
-            settings = settings | {
-                "extra_trees": True,
-                "feature_fraction_bynode": min(1, 2 * self.growth.feature_share),
-            }
         return _lightgbm().Booster(
             self.settings | settings | {"seed": task.seed + fold}, _subset(whole, task.fold != fold)
         )
