@@ -1,4 +1,4 @@
-"""Events of a made-up detector, on which no setting was tuned: skewed, correlated, counted and cut."""
+"""Events of a made-up detector: skewed, correlated, counted and cut."""
 
 import numpy as np
 
