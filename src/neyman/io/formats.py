@@ -97,5 +97,5 @@ def _is_served_in_parts(place: Place) -> bool:
     # fsspec raises ValueError for a read past the start, if the server can only send the whole file.
     with reaching(place.address) as (system, path), suppress(ValueError), system.open(path, cache_type="none") as file:
         file.seek(1)
-        return file.read(4) == _ROOT.start[1:]
+        return b"r" + file.read(4) == _ROOT.start
     return False
