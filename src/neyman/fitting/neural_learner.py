@@ -8,7 +8,7 @@ import numpy as np
 from neyman.errors import NeymanError, require_choice, require_count, require_number
 from neyman.fitting.learner import Learner
 from neyman.learners.neural.architecture import Startable
-from neyman.learners.neural.ensembles import Ensemble
+from neyman.learners.neural.ensembles import fit_ensemble
 from neyman.learners.neural.schedule import Schedule
 from neyman.learners.task import Fit, Task
 from neyman.losses import Loss, as_loss
@@ -75,7 +75,7 @@ class Neural(Learner):
             averaged=self.optimizer == "adam",
             dropout=self._default_dropout(task) if self.dropout is None else self.dropout,
         )
-        return Ensemble(task, architecture, loss, starts, held, schedule, adaptive=self.optimizer == "adam").fit()
+        return fit_ensemble(task, architecture, loss, starts, held, schedule, adaptive=self.optimizer == "adam")
 
     def rate(self, task: Task) -> float:
         return self.learning_rate or _PLAIN_RATES.get(self.optimizer) or self._adam_rate(task)

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from neyman.hints import AnyArray, Forward, Operand
 
 type Value = Tensor | Operand
+_FEW_COLUMNS = 3  # ONNX Runtime gathers columns value by value, so for more it is quicker to gather rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +121,8 @@ def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
 
 def take(x: Tensor | np.ndarray, indices: Tensor | ArrayLike, axis: int) -> Tensor:
     positions = indices if isinstance(indices, Tensor) else np.asarray(indices, np.int64)
+    if axis == 1 and isinstance(x, Tensor) and isinstance(positions, np.ndarray) and positions.size > _FEW_COLUMNS:
+        return take(x.T, positions, axis=0).T
     return Tensor("Gather", (x, positions), {"axis": axis}, x.dtype)
 
 

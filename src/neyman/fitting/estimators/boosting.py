@@ -11,6 +11,7 @@ from neyman.learners.trees.boosters import Boosted, Growth
 from neyman.parallel import cores, is_forked
 
 _LEAST_LEAF = 20  # LightGBM's default, lowered where a sample would not fill as many leaves
+_LONGER_STEP, _LONGEST_STEP = 1.5, 0.1  # for the trees that get scored, so that there are fewer; more overshoots
 _L2 = 3  # a leaf's value is shrunk as if by a dozen more rows that show nothing
 _VALUES_FOR_A_THREAD = 500_000  # threads meet at every split, and with less to do they mostly spin
 
@@ -50,7 +51,8 @@ class Boosting(Learner):
         require_count("leaves", self.leaves, least=2, most=4096)
         require_number("learning_rate", self.learning_rate, 1e-4, 1)
         least_leaf = min(_LEAST_LEAF, 1 + len(task.x) // _LEAST_LEAF)
-        growth = Growth(self.trees, self.leaves, self.learning_rate, _L2, least_leaf, least_bin=1)
+        longer = max(self.learning_rate, min(_LONGER_STEP * self.learning_rate, _LONGEST_STEP))
+        growth = Growth(self.trees, self.leaves, self.learning_rate, _L2, least_leaf, least_bin=1, rate_on_all=longer)
         threads = 1 if is_forked() else max(1, min(cores(), task.x.size // _VALUES_FOR_A_THREAD))
         boosted = Boosted.grown(task, growth, lambda x: x, threads=threads)
         every_fold = cross_fits_trees(task)

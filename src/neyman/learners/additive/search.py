@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neyman.hints import Forward
+from neyman.hints import AnyArray, Forward
 from neyman.learners.additive.axes import Grid, fit_coordinates, fit_grid
 from neyman.learners.additive.evidence import update_variances
 from neyman.learners.additive.screening import (
@@ -46,20 +46,50 @@ class Search:
     most_optimism: float  # past which they need that too
 
 
-def fit_additive(whole: Task, search: Search) -> tuple[Fit, np.ndarray]:
-    """The fit, and the variance of log r that each feature surely has a part in."""
-    fit, relevance = _searched(whole, search)
-    # Among twins, a row that has none weighs as much as hundreds.
-    pairs = whole.units.pairs
-    lone = whole.units.twins and pairs is not None and (np.bincount(pairs) == 1).any()
-    if not (search.refits or lone or fit.optimism > search.most_optimism):
-        return fit, relevance
+@dataclass(frozen=True)
+class Searched:
+    """A fit to all rows. It is on the features `view(x)`, which the task holds."""
 
-    def without(fold: int) -> Forward:
-        rest = whole.without_fold(fold)
-        return _searched(rest, search)[0].forward if fold != NO_FOLD and np.ptp(rest.labels) else fit.forward
+    task: Task
+    search: Search
+    view: Forward
+    fit: Fit
+    relevance: np.ndarray  # the variance of log r that each feature surely has a part in
 
-    return cross_fit_forward(whole, without, is_log_ratio=True), relevance
+    @classmethod
+    def of(cls, task: Task, search: Search, view: Forward = lambda x: x) -> Searched:
+        return cls(task, search, view, *_searched(task, search))
+
+    @classmethod
+    def rotated(cls, task: Task, search: Search) -> Searched | None:
+        """On independent directions, where the columns are mixtures of them."""
+        found = fit_coordinates(task, np.zeros(0, int))
+        if not found.directions.size:
+            return None
+        others = np.delete(np.eye(task.x.shape[1], dtype=np.float32), task.continuous, axis=1)
+        rotation = np.c_[found.whitening, others]
+
+        def view(x: AnyArray) -> AnyArray:
+            return (x - found.centre) @ rotation
+
+        return cls.of(replace(task, x=view(task.x), encoder=None), search, view)
+
+    @property
+    def is_flattered(self) -> bool:
+        """Whether honest held-out scores need a whole new search without each fold."""
+        pairs = self.task.units.pairs
+        # Among twins, a row that has none weighs as much as hundreds.
+        lone = self.task.units.twins and pairs is not None and (np.bincount(pairs) == 1).any()
+        return bool(self.search.refits or lone or self.fit.optimism > self.search.most_optimism)
+
+    def finish(self) -> Fit:
+        fit = cross_fit_forward(self.task, self._without, is_log_ratio=True) if self.is_flattered else self.fit
+        forward, view = fit.forward, self.view
+        return replace(fit, forward=lambda x: forward(view(x)))
+
+    def _without(self, fold: int) -> Forward:
+        rest = self.task.without_fold(fold)
+        return _searched(rest, self.search)[0].forward if fold != NO_FOLD and np.ptp(rest.labels) else self.fit.forward
 
 
 def _searched(whole: Task, search: Search) -> tuple[Fit, np.ndarray]:
@@ -121,16 +151,6 @@ def _searched(whole: Task, search: Search) -> tuple[Fit, np.ndarray]:
     # Other members start from this. A feature that only looks good here would look good to their held-out rows too.
     explained = by_feature * task.derivatives(searched)[1].sum()
     return fit, by_feature * (explained > 2 * np.log(task.x.shape[1]) + _SURE)
-
-
-def fit_rotated(task: Task, search: Search) -> Fit | None:
-    """The same on independent directions, where the columns are mixtures of them."""
-    found = fit_coordinates(task, np.zeros(0, int))
-    if not found.directions.size:
-        return None
-    rotation = np.c_[found.whitening, np.delete(np.eye(task.x.shape[1], dtype=np.float32), task.continuous, axis=1)]
-    fit, _ = fit_additive(replace(task, x=(task.x - found.centre) @ rotation, encoder=None), search)
-    return replace(fit, forward=lambda x: fit.forward((x - found.centre) @ rotation))
 
 
 def _inflations(task: Task, grid: Grid, cells: np.ndarray) -> np.ndarray:

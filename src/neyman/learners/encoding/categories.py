@@ -43,10 +43,12 @@ class Categories:
 
     def features(self, texts: AnyArray) -> list[AnyArray]:
         codes = self.coded(texts)
-        xp, marked = codes.__array_namespace__(), [*range(len(self.names)), *[-1] * self.marks_rare]
-        parts = [xp.astype(xp.equal(codes, np.array(marked, np.float32)), np.float32)]
-        if not self.marks_rare:
-            parts[0] = parts[0] + xp.astype(xp.equal(codes, -1.0), np.float32) * self.shares[: len(marked)]
+        xp, marked = codes.__array_namespace__(), len(self.names)
+        # A row for each value that has an indicator, one for the other codes, and the last for no code.
+        table = np.eye(marked + 2, marked + self.marks_rare, dtype=np.float32)
+        table[marked], table[-1] = 0, np.arange(marked + 1) == marked if self.marks_rare else self.shares[:marked]
+        places = xp.astype(xp.reshape(xp.minimum(codes, float(marked)), (-1,)), np.int32)
+        parts = [xp.take(table, places, axis=0)]
         return parts if self.numbers is None else [*parts, xp.take(self.numbers, xp.astype(codes, np.int32), axis=0)]
 
     def with_numbers(self, values: np.ndarray) -> Categories:

@@ -4,22 +4,22 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from tqdm import tqdm
 
 from neyman.cluster import spread
-from neyman.learners.additive.search import fit_additive, fit_rotated
+from neyman.learners.additive.search import Searched
+from neyman.learners.committee.rounds import Group
 from neyman.learners.densities.class_mixtures import ClassMixtures
 from neyman.learners.densities.gaussians import fit_gaussians, fit_shifts
 from neyman.learners.densities.normal_classes import fit_normal_classes
 from neyman.learners.kernel.nystroem import fit_logistic_kernel, tuned_landmarks
 from neyman.learners.linear.score_sums import has_score, scaled
 from neyman.learners.stack.blend import blended_scores
-from neyman.learners.stack.network_member import planned_networks
-from neyman.learners.stack.plan import KernelPlan, MixturePlan, Plan
+from neyman.learners.stack.network_member import NetworkMember
+from neyman.learners.stack.plan import KernelPlan, MixturePlan, Plan, plain
 from neyman.learners.stack.tree_members import BoostedMember, ForestMember
 from neyman.learners.stack.tree_view import view_of
 from neyman.learners.task import Fit, Task
@@ -29,11 +29,37 @@ from neyman.numerics.top import leading
 from neyman.parallel import in_threads
 from neyman.progress import progress
 
-if TYPE_CHECKING:
-    from neyman.learners.neural.training import Trained
-
 _LARGE_TASK = 2**26  # bytes; what the allocator keeps of smaller jobs does not matter
 _TRIAL_SHARES = (0.15, 0.4, 0.8, 1)  # of a newcomer in a blend; the likelihood is flat enough near its best
+
+
+class _Begun(Protocol):
+    """A member that is slow to finish or to score, and so is judged first by what it has."""
+
+    @property
+    def held_out(self) -> np.ndarray: ...
+
+    def price(self, loss: float, favour: float) -> float:
+        """The log-likelihood that it must add to a blend of this loss. `favour` is the plan's."""
+
+    def finish(self) -> Fit: ...
+
+
+@dataclass(frozen=True)
+class _Flattered:
+    """A search whose held-out scores owe too much to the labels. If even those add little, it is not repeated."""
+
+    searched: Searched
+
+    @property
+    def held_out(self) -> np.ndarray:
+        return self.searched.fit.held_out
+
+    def price(self, loss: float, favour: float) -> float:
+        return math.inf if self.searched.task.is_late else self.searched.fit.optimism
+
+    def finish(self) -> Fit:
+        return self.searched.finish()
 
 
 @dataclass(frozen=True)
@@ -42,8 +68,8 @@ class _Done:
 
     fits: dict[str, Fit | None] = field(default_factory=dict)
     relevance: np.ndarray | None = None
-    begun: dict[str, BoostedMember | ForestMember] = field(default_factory=dict)
-    networks: tuple[Trained, ...] = ()
+    begun: dict[str, _Begun] = field(default_factory=dict)
+    networks: tuple[Group, ...] = ()
 
     def __or__(self, other: _Done) -> _Done:
         relevance = other.relevance if self.relevance is None else self.relevance
@@ -55,7 +81,7 @@ def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
     kinds = (_additive, _rotated, _gaussians) if plan.additive else (_fisher, _normal_classes)
     first: list[Callable[[], _Done]] = [partial(job, task, plan) for job in kinds]
     with progress("Fitting the stack", None, "jobs") as bar:
-        done = _together(first + [_import_jax] * bool(plan.networks), task, bar)
+        done = _together(first, task, bar)
         (name, base), relevance = next(iter(done.fits.items())), done.relevance
         assert base and relevance is not None
         done.fits[name] = base = replace(base, forward=once(base.forward))
@@ -64,10 +90,10 @@ def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
         view, sharp = view_of(task, plan.view, emphasis), task.sharpened
         later: list[Callable[[], _Done]] = []  # the longest jobs first
         if plan.networks:
-            networks, groups = planned_networks(sharp, plan.networks, emphasis)
-            later += [partial(lambda group: _Done(networks=(networks.trained(group),)), group) for group in groups]
+            networks = NetworkMember.planned(sharp, plan.networks, emphasis)
+            later += [partial(lambda own: _Done(networks=(networks.trained(own),)), own) for own in plan.networks.first]
         if trees := plan.trees:
-            later.append(lambda: _Done(begun={"trees": BoostedMember.begun(sharp, trees, view, base, emphasis)}))
+            later.append(lambda: _Done(begun={"trees": BoostedMember.begun(sharp, trees, view, base)}))
         if plan.kernel:
             later.append(partial(_in_time, task, partial(_kernel, task, plan.kernel, emphasis)))
         if plan.mixture:
@@ -77,27 +103,36 @@ def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
                 partial(_in_time, task, lambda: _Done(begun={"forest": ForestMember.begun(sharp, forest, view)}))
             )
         more = _together(later, task, bar)
-        fits = done.fits | ({"networks": networks.fit(more.networks)} if plan.networks else {}) | more.fits
-        return fits | dict.fromkeys(("trees", *more.begun)) | _finished(task, plan, more.begun, fits)
+        fits, begun = done.fits | more.fits, done.begun | more.begun
+        if plan.networks and plan.networks.later:
+            begun["networks"] = replace(networks, groups=more.networks)
+        elif plan.networks:
+            fits["networks"] = replace(networks, groups=more.networks).finish()
+        return fits | {name: fits.get(name) for name in ("trees", *begun)} | _finished(task, plan, begun, fits)
 
 
-def _finished(
-    task: Task, plan: Plan, begun: dict[str, BoostedMember | ForestMember], others: dict[str, Fit | None]
-) -> dict[str, Fit]:
-    """Those that add enough to the blend of the others, on the rows that they have scored."""
+def _finished(task: Task, plan: Plan, begun: dict[str, _Begun], others: dict[str, Fit | None]) -> dict[str, Fit]:
+    """Those that add enough to the blend, on the rows that they have scored. The most useful joins it first."""
     if not begun:
         return {}
-    fits, names = [fit for fit in others.values() if fit], []
+    fits, names = [fit for fit in others.values() if fit], list[str]()
     blend, favour = blended_scores(task, fits), plan.favour(task, fits[0].held_out)
-    for name, member in begun.items():
-        rows = has_score(member.held_out)
-        some = task.without_features().take(rows)
-        gain = _gain(some, blend[rows], member.held_out[rows]) + favour * rows.mean()
-        if isinstance(member, ForestMember):
-            gain -= math.inf if task.is_late else member.plan.least_share * some.loss(blend[rows])
-        if gain > plan.least_gain:
-            names.append(name)
-    return dict(zip(names, in_threads(lambda name: begun[name].finish(task.sharpened), names)))
+    scores = {name: member.held_out for name, member in begun.items()}
+
+    def trial(name: str) -> tuple[float, np.ndarray]:
+        """Its gain past what is asked of it, and the blend with it."""
+        rows = has_score(scores[name] + blend)
+        some, joined = task.without_features().take(rows), blend.copy()
+        gain, joined[rows] = _best_share(some, blend[rows], scores[name][rows])
+        return gain - begun[name].price(some.loss(blend[rows]), favour * rows.mean()) - plan.least_gain, joined
+
+    while trials := {name: trial(name) for name in begun if name not in names}:
+        name = max(trials, key=lambda own: trials[own][0])
+        excess, blend = trials[name]
+        if excess <= 0:
+            break
+        names.append(name)
+    return dict(zip(names, in_threads(lambda name: begun[name].finish(), names)))
 
 
 def _in_time(task: Task, job: Callable[[], _Done]) -> _Done:
@@ -114,20 +149,20 @@ def _together(jobs: list[Callable[[], _Done]], task: Task, bar: tqdm) -> _Done:
     return done
 
 
-def _import_jax() -> _Done:
-    """On the core that would otherwise wait for the additive model."""
-    import_module("neyman.learners.neural.training")
-    return _Done()
-
-
 def _additive(task: Task, plan: Plan) -> _Done:
     assert plan.additive
-    fit, relevance = fit_additive(task, plan.additive)
-    return _Done({"additive": fit}, relevance)
+    searched = Searched.of(task, plan.additive)
+    if not (searched.is_flattered and plan.additive.rounds and plan.trees):
+        return _Done({"additive": searched.finish()}, searched.relevance)
+    begun: dict[str, _Begun] = {"additive": _Flattered(searched)} if plan.refits_additive else {}
+    return _Done({"additive": Searched.of(task, plain(plan.additive)).finish()}, searched.relevance, begun)
 
 
 def _rotated(task: Task, plan: Plan) -> _Done:
-    return _Done({"rotated": fit_rotated(task, plan.rotated) if plan.rotated else None})
+    searched = Searched.rotated(task, plan.rotated) if plan.rotated else None
+    if searched and searched.is_flattered:
+        return _Done({"rotated": None}, begun={"rotated": _Flattered(searched)} if plan.refits_additive else {})
+    return _Done({"rotated": searched.finish() if searched else None})
 
 
 def _gaussians(task: Task, plan: Plan) -> _Done:
@@ -171,11 +206,12 @@ def _mixture(task: Task, plan: MixturePlan, relevance: np.ndarray, rival: Fit) -
     if not len(features) or np.bincount(task.labels).min() < plan.rows_a_feature * len(features) + plan.rows_beside:
         return _Done({"mixture": None})
     pair, rows = ClassMixtures(task, features, plan.sizes), task.sample_rows(plan.rows_to_judge)
-    gain = _gain(task.take(rows), rival.held_out[rows], pair.forward(task.x[rows]))
+    gain, _ = _best_share(task.take(rows), rival.held_out[rows], pair.forward(task.x[rows]))
     return _Done({"mixture": pair.finish() if gain > plan.least_gain else None})
 
 
-def _gain(task: Task, current: np.ndarray, newcomer: np.ndarray) -> float:
-    """The log-likelihood that the best share of a newcomer adds."""
+def _best_share(task: Task, current: np.ndarray, newcomer: np.ndarray) -> tuple[float, np.ndarray]:
+    """The log-likelihood that the best share of a newcomer adds, and the scores with it."""
     task = task.sharpened
-    return task.loss(current) - min(task.loss(current + share * (newcomer - current)) for share in _TRIAL_SHARES)
+    best = min((current + share * (newcomer - current) for share in _TRIAL_SHARES), key=task.loss)
+    return task.loss(current) - task.loss(best), best

@@ -1,51 +1,83 @@
-"""The stack's networks: one for each fold, with a learned scale for each input and a linear shortcut."""
+"""The stack's networks: one or more without each fold, averaged and scaled."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from neyman.cluster import spread
 from neyman.hints import AnyArray
-from neyman.learners.neural.architecture import Parameters, by_row
-from neyman.learners.neural.ensembles import Ensemble
-from neyman.learners.neural.perceptron import Perceptron
+from neyman.learners.committee.inputs import Inputs, fit_inputs
+from neyman.learners.committee.layers import last_units, outputs
+from neyman.learners.committee.rounds import Group, train
+from neyman.learners.linear.score_sums import fit_scaling, scaled
+from neyman.learners.neural.architecture import by_row
+from neyman.learners.neural.ensembles import last_layer_variance
 from neyman.learners.stack.plan import NetworkPlan
-from neyman.learners.task import FOLDS, Task
-from neyman.losses import Loss
+from neyman.learners.task import FOLDS, Fit, Task
+from neyman.model.records import Details, LearningCurves
 
 
 @dataclass(frozen=True)
-class _Gated:
-    """The penalty on both a gate and the weights behind it switches idle inputs off."""
+class NetworkMember:
+    task: Task
+    plan: NetworkPlan
+    inputs: Inputs
+    gates: np.ndarray
+    groups: tuple[Group, ...] = ()  # that have been trained, in the order of the plan
 
-    body: Perceptron
+    @classmethod
+    def planned(cls, task: Task, plan: NetworkPlan, emphasis: np.ndarray) -> NetworkMember:
+        """`emphasis` ranks the features for ramps, and sets their scales at the start."""
+        order = np.argsort(-emphasis, kind="stable")
+        inputs = fit_inputs(task.x[task.probe], order[emphasis[order] > plan.least_for_ramps], plan.ramps, plan.ramped)
+        scales = emphasis**plan.power_of_emphasis
+        return cls(task, plan, inputs, np.r_[scales, plan.gate_of_ramps * scales[inputs.features[:-1]], 1])
 
-    def __call__(self, parameters: Parameters, x: AnyArray) -> AnyArray:
-        output = parameters["weight3"] @ self.last_units(parameters, x) + parameters["weight_shortcut"] @ x.T
-        return by_row(output + parameters["bias3"], self.body.outputs)
+    def trained(self, members: Sequence[int]) -> Group:
+        return train(self.task, self.inputs, self.gates, self.plan.course, members)
 
-    def last_units(self, parameters: Parameters, x: AnyArray) -> AnyArray:
-        return self.body.last_units(parameters | {"weight0": parameters["weight0"] * parameters["weight_gate"]}, x)
+    @property
+    def held_out(self) -> np.ndarray:
+        scores = self._unscaled()
+        return fit_scaling(self.task, scores)(scores)
 
-    def width(self, columns: int) -> int:
-        return self.body.width(columns)
+    def price(self, loss: float, favour: float) -> float:
+        return 0
 
-    def frozen(self, parameters: Parameters, columns: int) -> Parameters:
-        return parameters | {
-            name: parameters[name][:, :columns] for name in ("weight0", "weight_gate", "weight_shortcut")
-        }
+    def finish(self) -> Fit:
+        later = spread(self.trained, () if self.task.is_late and not self.task.every_fold else self.plan.later)
+        return replace(self, groups=(*self.groups, *later))._fit()
+
+    def _unscaled(self) -> np.ndarray:
+        task, scores = self.task, [own for group in self.groups for own in group.held_out]
+        held_out = np.full((len(task.x), *task.score_shape), np.nan)
+        for fold in range(min(FOLDS, len(scores))):
+            held_out[task.fold == fold] = np.mean(scores[fold::FOLDS], axis=0)
+        return held_out
+
+    def _fit(self) -> Fit:
+        task, inputs, groups = self.task, self.inputs, self.groups
+        networks = [network for group in groups for network in group.networks]
+
+        def forward(x: AnyArray) -> AnyArray:
+            seen = inputs(x).T
+            first, *others = (outputs(network, seen) for network in networks)
+            return by_row(sum(others, first) * (1 / len(networks)), task.outputs)
+
+        probe = inputs(task.x[task.probe]).T
+        at_probe = np.array([by_row(outputs(network, probe), task.outputs) for network in networks])
+        variance = at_probe.var(axis=0)
+        if task.classes == 2:
+            variance = variance + last_layer_variance(task, last_units(networks[0], probe), at_probe.mean(axis=0))
+        details = Details(learning_curves=_joined([group.curves for group in groups]))
+        return scaled(task, Fit(forward, self._unscaled(), True, variance, len(groups), details=details))
 
 
-def planned_networks(task: Task, plan: NetworkPlan, emphasis: np.ndarray) -> tuple[Ensemble, list[range]]:
-    """The networks, and the groups to train them in. `emphasis` is each input's scale at the start."""
-    rng, columns = np.random.default_rng(task.seed), task.x.shape[1]
-    network = _Gated(Perceptron(plan.hidden, "silu", outputs=task.outputs))
-    gate = np.pad(emphasis, (0, network.width(columns) - columns))[None]
-    starts = []
-    for _ in range(plan.count):
-        start = network.body.initial(columns, rng)
-        start["weight0"] *= plan.first_gain / np.sqrt(np.mean(emphasis**2))
-        start["weight2"] *= plan.last_gain
-        starts.append(start | {"weight_gate": gate, "weight_shortcut": np.zeros((task.outputs, gate.size))})
-    held = task.fold == np.arange(plan.count)[:, None] % FOLDS
-    groups = [range(k, k + 1) for k in range(plan.count)] if plan.apart else [range(plan.count)]
-    return Ensemble(task, network, Loss.cross_entropy(), starts, held, plan.schedule, adaptive=True), groups
+def _joined(each: list[LearningCurves]) -> LearningCurves:
+    """As far as all of them go."""
+    return LearningCurves(
+        steps=min((own["steps"] for own in each), key=len),
+        training=[np.concatenate(losses).tolist() for losses in zip(*(own["training"] for own in each))],
+        held_out=[np.concatenate(losses).tolist() for losses in zip(*(own["held_out"] for own in each))],
+    )

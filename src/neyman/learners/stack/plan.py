@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from neyman.learners.additive.search import Search
-from neyman.learners.neural.schedule import Schedule
+from neyman.learners.committee.rounds import Course
 from neyman.learners.task import FOLDS, Task
 from neyman.learners.trees.boosters import Growth
 
 EFFORTS = ("quick", "normal", "best")
-_FEW_ROWS = 4000  # with fewer, members must be small and slow, since noise is their main error
-_MANY_ROWS = 16_000  # with more, networks do the kernel's job better, and need less restraint
+_FEW_ROWS = 6000  # with fewer, small networks learn all that there is to learn
+_MANY_ROWS = 16_000  # with more, networks do the job of the kernel and of the rotated search better
 _MOSTLY_COARSE = 0.6  # of the features
 _FEW_CLASSES = 8  # boosting grows a tree for each class in each round, where a forest's trees serve all
 _ROWS_TO_TRUST_A_FOLD = 10_000  # one fold's gain is then more than noise
@@ -46,12 +46,14 @@ class KernelPlan:
 
 @dataclass(frozen=True)
 class NetworkPlan:
-    hidden: tuple[int, int, int]
-    count: int  # each holds out the next fold
-    schedule: Schedule
-    apart: bool  # whether each is a job of its own, which pays once training outlasts compiling
-    first_gain: float = 2.5  # on the starting weights, so that the first layer begins with bends among the rows
-    last_gain: float = 1.5  # makes up for what SiLU takes from the variance on the way
+    course: Course
+    first: tuple[range, ...]  # groups of networks, each a job; network k holds out the fold k % FOLDS
+    later: tuple[range, ...] = ()  # which are trained only if the first add to the other members
+    ramps: int = 5  # on each of the leading features,
+    ramped: int = 12  # of which there are at most so many,
+    least_for_ramps: float = 0.26  # with more than this emphasis
+    gate_of_ramps: float = 0.6  # over their feature's
+    power_of_emphasis: float = 0.6  # in the gates: a feature that matters only with others must still be seen
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class Plan:
     """A member that is None is not fitted."""
 
     additive: Search | None  # for two classes
+    refits_additive: bool  # where its own held-out scores flatter it; or else its lines and squares stand for it
     rotated: Search | None
     full_covariance: bool  # or else the Gaussians differ in their means alone
     mixture: MixturePlan | None
@@ -96,50 +99,43 @@ class Plan:
     trees: TreePlan | None
     forest: ForestPlan | None
     least_gain: float  # of trees on their first folds, in log-likelihood: they are the slowest to fit and to score
-    # In log-likelihood. Where flags, counts and categories part the classes, trees do better on new rows than their
-    # folds show. They blunt a faint, smooth effect, so `favour` takes only a share of this.
-    favour_of_cuts: float
+    # In log-likelihood. On real tables, the members that assume no form do better on new rows than their folds show,
+    # the more so among flags, counts and categories. They blunt a faint, smooth effect, so `favour` takes a share.
+    favour_of_flexible: float
     most_normal_cells: int = 2**20  # classes times features squared, for the normal laws of many classes
     least_emphasis: float = 0.25  # of a feature in which it found nothing: an interaction may still need that one
 
     def favour(self, task: Task, scores: np.ndarray) -> float:
         """By the share of the loss that the first member's held-out scores take off."""
-        return self.favour_of_cuts * max(1 - task.loss(scores) / task.loss(0 * scores), 0)
+        return self.favour_of_flexible * max(1 - task.loss(scores) / task.loss(0 * scores), 0)
 
     @classmethod
     def of(cls, task: Task, mixtures: bool | None = None) -> Plan:
         """By default, mixtures are tried on mostly continuous features, unless the effort is quick."""
-        rows, quick, best = len(task.x), task.effort == "quick", task.effort == "best"
-        two, fills_leaves = task.classes == 2, rows >= 200 and np.sort(np.bincount(task.labels))[-2] >= 10
-        fills_leaves = fills_leaves and not len(task.lone_classes)
+        rows, two, quick, best = len(task.x), task.classes == 2, task.effort == "quick", task.effort == "best"
+        fills_leaves = rows >= 200 and np.sort(np.bincount(task.labels))[-2] >= 10 and not len(task.lone_classes)
         coarse = 1 - len(task.continuous) / task.x.shape[1]
-        # Where most features are flags, counts and categories, trees find their interactions sooner.
+        # Where most features are flags, counts and categories, trees and networks find their interactions sooner.
         smooth = coarse <= _MOSTLY_COARSE or not fills_leaves
-        additive = _additive(rows, task.x.shape[1], task.effort)
-        if not smooth:
-            additive = _shortened(additive, quick)
-        sizes = (1, 2, 3, 4, 6, 8, 12, 16, 24) if best else (1, 2, 3, 4, 6, 8, 12)
+        additive, few_classes = _additive(task, smooth), task.classes <= _FEW_CLASSES
+        wants_rotated = two and smooth and not quick and rows <= (additive.rows if best else _MANY_ROWS)
+        wants_kernel = two and (best or (smooth and rows <= _MANY_ROWS and not quick))
+        wants_mixture = smooth and not quick if mixtures is None else mixtures
+        wants_forest = fills_leaves and rows <= 60_000 and not (quick and few_classes)
         return cls(
             additive=additive if two else None,
-            # A second search doubles the time, so it looks at fewer rows, and is left out where the first has to draw.
-            rotated=None
-            if rows > additive.rows or not (two and smooth)
-            else additive
-            if best
-            else replace(additive, rows=40_000),
+            refits_additive=not (quick and fills_leaves),
+            rotated=additive if wants_rotated else None,
             # A covariance needs three rows for each feature, and time as their cube.
             full_covariance=len(task.continuous) <= min(300, rows // 3),
-            mixture=MixturePlan(sizes) if (smooth and not quick if mixtures is None else mixtures) else None,
-            kernel=KernelPlan(600 if best else 300) if two and (best or (rows <= _MANY_ROWS and not quick)) else None,
-            # Below 3,000 rows the kernel does their job better, and JAX takes longer to start than all else.
-            networks=_networks(task) if best or (rows >= (3000 if two else 1000) and not quick) else None,
+            mixture=MixturePlan((1, 2, 3, 4, 6, 8, 12, *(16, 24) * best)) if wants_mixture else None,
+            kernel=KernelPlan(600 if best else 300) if wants_kernel else None,
+            networks=_networks(task) if fills_leaves and not quick else None,
             view=ViewPlan(200, contrasts=16),
-            trees=_trees(task) if fills_leaves and (task.classes <= _FEW_CLASSES or best) else None,
-            forest=_forest(rows, task.effort)
-            if fills_leaves and rows <= 60_000 and not (quick and task.classes <= _FEW_CLASSES)
-            else None,
+            trees=_trees(task) if fills_leaves and (few_classes or best) else None,
+            forest=_forest(rows, task.effort) if wants_forest else None,
             least_gain=3 if quick else 1.5 if rows > _ROWS_TO_TRUST_A_FOLD else -1,
-            favour_of_cuts=15 * coarse if rows < _ROWS_TO_TRUST_A_FOLD else 0,
+            favour_of_flexible=8 + 15 * coarse if rows < _ROWS_TO_TRUST_A_FOLD else 0,
         )
 
 
@@ -164,9 +160,15 @@ def cross_fits_trees(task: Task) -> bool:
     return affordable or task.every_fold or not task.units.independent
 
 
-def _additive(rows: int, features: int, effort: str) -> Search:
+def plain(search: Search) -> Search:
+    """Only lines and squares, whose optimism is known without new searches."""
+    return replace(search, rounds=0, most_optimism=math.inf)
+
+
+def _additive(task: Task, smooth: bool) -> Search:
+    (rows, features), effort = task.x.shape, task.effort
     most_features = 200  # each has a line and a square in every round
-    return Search(
+    search = Search(
         rows=40_000 if effort == "quick" else 120_000,  # terms that more rows would show add little
         rounds={"quick": 3, "normal": 6, "best": 10}[effort],
         functions={"quick": 200, "normal": 400, "best": 800}[effort],  # time grows as their square
@@ -178,46 +180,42 @@ def _additive(rows: int, features: int, effort: str) -> Search:
         refits=rows < features * (50 if features > most_features else 5),
         most_optimism=max(0.015 * rows, 6.0),  # past which its own estimate falls short
     )
-
-
-def _shortened(search: Search, quick: bool) -> Search:
-    """The quickest has only lines and squares, whose optimism is known without new searches."""
-    if quick:
-        return replace(search, rounds=0, most_optimism=math.inf)
+    if smooth:
+        return replace(search, rounds=4, functions=300) if rows > _MANY_ROWS and effort == "normal" else search
+    if effort == "quick" or (search.refits and effort == "normal"):
+        return plain(search)
     return replace(search, rows=40_000, rounds=2, functions=200, axes_to_pair=16)
 
 
 def _networks(task: Task) -> NetworkPlan:
-    rows, weight, best = len(task.x), task.sharpened.weights.sum(), task.effort == "best"
-    batch = 256 if rows < _VERY_MANY_ROWS else 512
-    steps_per_round = 16 if rows < _FEW_ROWS else 32 * max(1, round(rows / batch / 55))  # about 0.6 of an epoch
-    schedule = Schedule(
-        batch=batch,
-        rate=0.02 if rows < _MANY_ROWS else 0.01,
-        l2=(3 if rows < _MANY_ROWS else 1.5) / weight,  # a prior on the weights, which the rows outweigh as they grow
-        steps_per_round=steps_per_round,
-        rounds=200 if best else int(np.clip(6000 // steps_per_round, 28, 100)),  # about 6,000 steps, or 17 epochs
-        patience=25 if best or rows < _FEW_ROWS else 12,  # few held-out rows make a noisy curve
-        averaged=True,
-    )
-    # Narrow layers halve the time, and many rows gain more from further steps than from width. Few rows cost little.
-    width = 32 if rows >= _MANY_ROWS and not best and task.classes == 2 else 64
+    rows = len(task.x)
+    batch, rate = (128, 0.03) if rows < _FEW_ROWS else (256, 0.04) if rows < _ROWS_TO_TRUST_A_FOLD else (512, 0.05)
+    # Twenty passes over the rows; of many rows, fewer as they grow.
+    steps = max(320, min(20 * rows // batch, round(800 * (rows / 20_000) ** 0.4)))
+    width = 32 if rows < _FEW_ROWS and task.classes == 2 else 48
+    if task.effort == "best":
+        return NetworkPlan(Course(2 * width, 3, batch, 3 * steps, 0.7 * rate), (range(FOLDS), range(FOLDS, 2 * FOLDS)))
+    course = Course(width, 3, batch, steps, rate)
     # With very many rows the networks differ little, and one fold is enough to weigh them by.
-    count = 2 * FOLDS if best else 2 if weight > 2 * _VERY_MANY_ROWS and not task.every_fold else FOLDS
-    return NetworkPlan((width,) * 3, count, schedule, apart=rows >= 80_000)
+    if task.sharpened.weights.sum() > 2 * _VERY_MANY_ROWS and not task.every_fold:
+        return NetworkPlan(course, (range(1), range(1, 2)))
+    if task.classes == 2 and task.weights.sum() >= _ROWS_TO_TRUST_A_FOLD:
+        return NetworkPlan(course, (range(1),), later=(range(1, 3), range(3, FOLDS)))
+    return NetworkPlan(course, (range(FOLDS),) if rows < _FEW_ROWS else (range(3), range(3, FOLDS)))
 
 
 def _trees(task: Task) -> TreePlan:
     rows, quick, best = len(task.x), task.effort == "quick", task.effort == "best"
     growth = Growth(
-        trees=(1200 if best else 400 if rows < _VERY_MANY_ROWS else 200) * 2 // task.classes,
+        trees=(1200 if best else 300 if rows < _VERY_MANY_ROWS else 200) * 2 // task.classes,
         leaves=31,
-        learning_rate=0.04 if best else 0.15 if quick or rows >= _VERY_MANY_ROWS else 0.1,
+        learning_rate=0.04 if best else 0.15,
         l2=5,
         least_leaf=5,
         feature_share=0.3 if rows < _VERY_MANY_ROWS else 0.7,  # the luck of the draw restrains trees that have few rows
         bins=127,
-        most_averaged=5000 if best else 600,
+        most_averaged=5000 if best else 400,
+        rate_on_all=0.06 if best else 0.1,
         random_cuts=True,
     )
     # One fold of dependent rows may hold too few units for a blend to judge anything by.
@@ -232,5 +230,5 @@ def _trees(task: Task) -> TreePlan:
 
 
 def _forest(rows: int, effort: str) -> ForestPlan:
-    most = {"quick": 8, "normal": int(np.clip(40_000 // rows, 20, 50)), "best": 100}[effort]
+    most = {"quick": 8, "normal": int(np.clip(200_000 // rows, 12, 16)), "best": 100}[effort]
     return ForestPlan(trees_a_fold=(8, most), least_split=2 + rows // 10_000)

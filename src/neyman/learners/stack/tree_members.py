@@ -1,7 +1,7 @@
 """The stack's two kinds of trees. Each gives held-out scores on some rows first, so that it can be given up early."""
 
+import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
@@ -20,22 +20,26 @@ from neyman.learners.trees.fitted_trees import forest_scores, forests_forward
 class BoostedMember:
     """Boosted trees that go on from a share of another member, and so need fewer rounds."""
 
+    task: Task
     plan: TreePlan
     base: Fit
     boosted: Boosted
 
     @classmethod
-    def begun(cls, task: Task, plan: TreePlan, view: View, base: Fit, emphasis: np.ndarray) -> BoostedMember:
-        """`emphasis` scales each feature's gain, so that noise is seldom split on."""
+    def begun(cls, task: Task, plan: TreePlan, view: View, base: Fit) -> BoostedMember:
         growth = replace(plan.growth, l2=plan.growth.l2 * task.doubt(base.held_out))
-        start, gains = plan.base_share * base.held_out, view.emphasis(emphasis)
-        return cls(plan, base, Boosted.grown(task, growth, view, folds=plan.folds, start=start, gains=gains))
+        start = plan.base_share * base.held_out
+        return cls(task, plan, base, Boosted.grown(task, growth, view, folds=plan.folds, start=start))
 
     @property
     def held_out(self) -> np.ndarray:
         return self.boosted.held_out
 
-    def finish(self, task: Task) -> Fit:
+    def price(self, loss: float, favour: float) -> float:
+        return -favour
+
+    def finish(self) -> Fit:
+        task = self.task
         is_cheap = task.x.size * self.boosted.rounds * task.outputs < self.plan.most_work_a_fold
         fit = self.boosted.finish(task, self.plan.every_fold or (is_cheap and not task.is_late), self.plan.refit)
         base, share = self.base, self.plan.base_share
@@ -51,6 +55,7 @@ class BoostedMember:
 class ForestMember:
     """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), a fifth of them without each fold."""
 
+    task: Task
     plan: ForestPlan
     view: View
     first: ExtraTreesClassifier
@@ -65,27 +70,29 @@ class ForestMember:
         first.set_params(n_estimators=count, warm_start=True).fit(x, rest.labels, rest.weights)
         scores = np.full((len(rows), *task.score_shape), np.nan)
         scores[rows] = forest_scores(plan.floor)(first, view(task.x[rows]))
-        return cls(plan, view, first, fit_scaling(task, scores)(scores))
+        return cls(task, plan, view, first, fit_scaling(task, scores)(scores))
 
-    def finish(self, task: Task) -> Fit:
-        view, scores = self.view, forest_scores(self.plan.floor)
-        crossed = cross_fit(task, partial(self._without, task), lambda own, x: scores(own, view(x)), mapped=spread)
+    def price(self, loss: float, favour: float) -> float:
+        return math.inf if self.task.is_late else self.plan.least_share * loss - favour
+
+    def finish(self) -> Fit:
+        task, view, scores = self.task, self.view, forest_scores(self.plan.floor)
+        crossed = cross_fit(task, self._without, lambda own, x: scores(own, view(x)), mapped=spread)
         forward = forests_forward(list(crossed.parts.values()), self.plan.floor)
         fit = crossed.fit(lambda x: forward(view(x)), is_log_ratio=False)
         return scaled(task, replace(fit, variance=fit.variance / FOLDS))  # most of it is the luck of the cuts
 
-    def _without(self, task: Task, fold: int) -> ExtraTreesClassifier:
+    def _without(self, fold: int) -> ExtraTreesClassifier:
         if fold == 0:
             return self.first
-        rest = task.without_fold(fold)
-        return _forest(self.plan, self.first.n_estimators, task.seed + fold).fit(
-            self.view(rest.x), rest.labels, rest.weights
-        )
+        rest, forest = self.task.without_fold(fold), _forest(self.plan, self.first.n_estimators, self.task.seed + fold)
+        return forest.fit(self.view(rest.x), rest.labels, rest.weights)
 
 
 def _forest(plan: ForestPlan, trees: int, seed: int) -> ExtraTreesClassifier:
     return ExtraTreesClassifier(
         trees,
+        criterion="entropy",
         max_features=plan.feature_share,
         min_samples_split=plan.least_split,
         max_leaf_nodes=plan.most_nodes // (2 * FOLDS * plan.trees_a_fold[0]),

@@ -29,9 +29,6 @@ class View:
             return plain
         return xp.concat([plain, xp.take(x, self.first, axis=1) - xp.take(x, self.second, axis=1) * self.signs], axis=1)
 
-    def emphasis(self, of_features: np.ndarray) -> np.ndarray:
-        return np.r_[of_features[self.features], np.minimum(of_features[self.first], of_features[self.second])]
-
 
 def view_of(task: Task, plan: ViewPlan, emphasis: np.ndarray) -> View:
     first, second, signs = _contrasts(task, plan, emphasis)

@@ -20,13 +20,9 @@ from neyman.model.trees import Nodes, sum_of_trees
 if TYPE_CHECKING:
     from lightgbm import Booster, Dataset
 
-Settings = dict[str, str | float | list[float]]  # by LightGBM's names
+Settings = dict[str, str | float]  # by LightGBM's names
 _PATIENCE = 1.5  # over the learning rate: the trees in which a real effect would have shown
 _MORE_TREES = 1.1  # on all rows than on four fifths of them
-_LONGER_STEP, _LONGEST_STEP = (
-    1.5,
-    0.1,
-)  # for the trees that get scored, so that there are fewer; a longer one overshoots
 _CATEGORICAL, _MISSING_TYPE = 0b0001, 0b1100  # bits of a split's decision_type
 _FIXED: Settings = {
     "verbose": -1,
@@ -50,6 +46,7 @@ class Growth:
     feature_share: float = 1  # that each split may choose from
     bins: int = 255
     most_averaged: int = 0  # trees of all folds; more give way to one fit to all rows, which scores five times as fast
+    rate_on_all: float | None = None  # the learning rate of that fit, if it is another
     random_cuts: bool = False  # in every second of the folds that grow together, so that their trees differ more
 
     def settings(self, task: Task) -> Settings:
@@ -92,11 +89,10 @@ class Boosted:
         *,
         folds: int = 1,
         start: np.ndarray | None = None,
-        gains: np.ndarray | None = None,
         threads: int = 1,
     ) -> Boosted:
-        """Their held-out rows together choose the number of rounds. `gains` scale each feature's splits."""
-        settings = growth.settings(task) | ({} if gains is None else {"feature_contri": gains.tolist()})
+        """Their held-out rows together choose the number of rounds."""
+        settings = growth.settings(task)
         start = np.zeros((len(task.x), *task.score_shape)) if start is None else start
         own = cls(growth, settings, view, start, [], 0, np.full(start.shape, np.nan))
         whole, boosters = own._dataset(task, threads), []
@@ -144,7 +140,7 @@ class Boosted:
             return self.boosters[fold]
         rounds, rate = self.rounds, self.growth.learning_rate
         if fold == NO_FOLD:
-            rate = min(1, max(rate, min(_LONGER_STEP * rate, _LONGEST_STEP)))
+            rate = self.growth.rate_on_all or rate
             rounds = math.ceil(min(self.growth.trees, _MORE_TREES * rounds) * self.growth.learning_rate / rate)
         booster = self._booster(self._dataset(task), task, fold, {"learning_rate": rate})
         for _ in range(rounds):

@@ -1,0 +1,133 @@
+"""Training a group of networks, each without one fold. They stop together, by all their held-out rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from neyman.learners.committee.inputs import Inputs
+from neyman.learners.committee.layers import Shape, Weights, find_gradient, outputs, quick_silu
+from neyman.learners.committee.optimizer import Optimizer
+from neyman.learners.neural.architecture import by_row
+from neyman.learners.task import FOLDS, ROWS_AT_ONCE, Task
+from neyman.model.records import LearningCurves
+from neyman.progress import progress
+
+_ROUNDS = 16  # held-out rows are scored after each
+_STEADY_ROUNDS = 6  # at the full rate, which then falls evenly to nothing
+_PATIENCE, _LAST_ROUNDS = 3, 2  # after so many rounds with no gain, the rate falls to nothing in so many
+_WARM_STEPS = 10  # over which the rate rises at the start
+_SLOPES = (1, 0.8, 0.6)  # a network that is only too sure is still improving, since its scores are scaled at the end
+_CELLS_TO_WATCH = 40_000  # rows times outputs; more would not change the best round
+_DECAY, _MOST_DECAY = 0.08, 3  # of the weights; the second is for a whole course, lest a long one forget its rows
+_BALANCE = 0.5  # a class fills batches as this power of its size: a small one is seen often, but not learned by heart
+
+
+@dataclass(frozen=True)
+class Course:
+    width: int
+    depth: int
+    batch: int
+    steps: int  # at most
+    rate: float
+
+
+@dataclass(frozen=True)
+class Group:
+    networks: list[Weights]
+    held_out: list[np.ndarray]  # each one's scores on its fold
+    curves: LearningCurves
+
+
+@np.errstate(over="ignore")
+def train(task: Task, inputs: Inputs, gates: np.ndarray, course: Course, members: Sequence[int]) -> Group:
+    """Member k holds out the fold k % FOLDS. `gates` are the inputs' scales at the start."""
+    rng, folds = np.random.default_rng([task.seed, members[0]]), [k % FOLDS for k in members]
+    shape = Shape(len(folds), len(gates), course.width, course.depth, task.outputs)
+    flat = shape.initial(gates, rng)
+    gradient, average, best = flat.copy(), flat.copy(), flat.copy()
+    weights, by_part = shape.views(flat), shape.views(gradient)
+    l2 = float(1 / task.weights.sum())  # a prior, which the rows outweigh as they grow
+    optimizer = Optimizer(shape, flat, l2, min(_DECAY, _MOST_DECAY / (course.rate * course.steps)))
+    batches, watched = _Batches(task, inputs, folds, course.batch, rng), _watched(task, folds)
+    curves, losses = LearningCurves(steps=[], training=[], held_out=[]), list[float]()
+    steps, end, rate = max(course.steps // _ROUNDS, 1), _ROUNDS, course.rate
+    with progress("Training", _ROUNDS, "rounds") as bar:
+        while (done := len(losses)) < end and not (done and task.is_late):
+            lower = rate * (1 - 1 / (end - done)) if done >= _STEADY_ROUNDS or end < _ROUNDS else rate
+            for step, own_rate in enumerate(np.linspace(rate, lower, steps, endpoint=False).tolist(), 1 + done * steps):
+                x, labels = batches.draw()
+                find_gradient(weights, x, partial(batches.slopes, labels), by_part)
+                optimizer.step(gradient, own_rate * min(1, step / _WARM_STEPS))
+                average += (flat - average) * (1 / steps)
+            scores = [_scores(shape.views(average).of_network(k), inputs, own.x) for k, own in enumerate(watched)]
+            each = np.array([[own.loss(slope * score) for own, score in zip(watched, scores)] for slope in _SLOPES])
+            losses.append(each.sum(axis=1).min())
+            curves["steps"].append(step)
+            curves["training"].append(batches.losses(labels, outputs(weights, x, quick_silu)).round(5).tolist())
+            curves["held_out"].append((each[0] / [own.weights.sum() or 1 for own in watched]).round(5).tolist())
+            stalled, rate = done - int(np.argmin(losses)), lower
+            if not stalled:
+                best[:] = average
+            elif stalled >= _PATIENCE:
+                end = min(end, done + 1 + _LAST_ROUNDS)
+            bar.update()
+    networks = [shape.views(best).of_network(k) for k in range(len(folds))]
+    return Group(networks, [_scores(own, inputs, task.x[task.fold == k]) for own, k in zip(networks, folds)], curves)
+
+
+class _Batches:
+    """Rows are drawn in proportion to their weights, so that no heavy row jolts a step."""
+
+    def __init__(self, task: Task, inputs: Inputs, folds: list[int], size: int, rng: np.random.Generator) -> None:
+        totals = np.bincount(task.labels, task.weights)
+        chances = task.weights * (totals ** (_BALANCE - 1))[task.labels]
+        self._task, self._inputs, self._size = task, inputs, size
+        self._streams = [_drawn(np.flatnonzero(task.fold != k), chances, size, rng) for k in folds]
+        self._offsets = np.float32(_BALANCE) * task.offsets.astype(np.float32).reshape(-1, 1)
+        self._classes = np.arange(task.classes)[-task.outputs :, None]
+
+    def draw(self) -> tuple[np.ndarray, np.ndarray]:
+        """(network, input, row), and (network, 1, row)."""
+        rows = np.concatenate([next(stream) for stream in self._streams])
+        x = self._inputs(self._task.x.take(rows, axis=0))
+        return x.reshape(-1, self._size, x.shape[1]).mT, self._task.labels.take(rows).reshape(-1, 1, self._size)
+
+    def slopes(self, labels: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        """Of the mean cross-entropy."""
+        return (self._chances(raw) - (labels == self._classes)) * (1 / self._size)
+
+    def losses(self, labels: np.ndarray, raw: np.ndarray) -> np.ndarray:
+        right = self._chances(raw) * (labels == self._classes)
+        if len(self._classes) == 1:
+            right += (1 - self._chances(raw)) * (labels == 0)
+        return -np.log(right.sum(axis=1, dtype=float) + 1e-9).mean(axis=1)
+
+    def _chances(self, raw: np.ndarray) -> np.ndarray:
+        logits = raw + self._offsets
+        return special.expit(logits) if len(self._classes) == 1 else special.softmax(logits, axis=1)
+
+
+def _drawn(rows: np.ndarray, chances: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Endless batches, by systematic resampling: of equal chances, every row comes once before any twice."""
+    ends, queue = np.cumsum(chances[rows]), rows[:0]
+    while True:
+        while len(queue) < size:
+            marks = np.linspace(0, ends[-1], len(rows), endpoint=False) + rng.random() * ends[-1] / len(rows)
+            queue = np.r_[queue, rng.permutation(rows[np.searchsorted(ends[:-1], marks)])]
+        yield queue[:size]
+        queue = queue[size:]
+
+
+def _watched(task: Task, folds: list[int]) -> list[Task]:
+    """Each fold's rows, or some of them."""
+    some = task.subsample(_CELLS_TO_WATCH * FOLDS // task.outputs)
+    return [some.take(some.fold == k) for k in folds]
+
+
+def _scores(network: Weights, inputs: Inputs, x: np.ndarray) -> np.ndarray:
+    blocks = np.array_split(x, 1 + len(x) // ROWS_AT_ONCE)
+    raw = np.concatenate([outputs(network, inputs(block).T, quick_silu) for block in blocks], axis=1)
+    return by_row(raw, len(raw))
