@@ -231,3 +231,18 @@ def test_the_pools_equations_are_the_slope_and_curvature_of_its_loss(rng):
     np.testing.assert_allclose(
         hessian, [(slopes(weights + own) - slopes(weights - own)) / 2e-3 for own in step], atol=1e-2
     )
+
+
+@pytest.mark.parametrize("apart", [0, 1])
+def test_hundreds_of_categories_are_told_apart(apart, rng):
+    """All are equally common, so only their classes can show them. With no difference, nothing may be claimed."""
+    chances = np.exp(2.0 * apart * (np.arange(300) % 3 == np.arange(3)[:, None]))
+    chances /= chances.sum(axis=1, keepdims=True)
+    towns = np.array([f"town {chr(97 + k // 26)}{chr(97 + k % 26)}" for k in range(300)], object)
+    samples = {
+        name: {"town": rng.choice(towns, 3000, p=own), "x": rng.normal(size=3000)} for name, own in zip("abc", chances)
+    }
+    model = ny.fit_many(samples, effort="quick")
+    found = model.log_ratio({"town": towns, "x": np.zeros(300)}, "a", "b")
+    assert np.mean((found - np.log(chances[0] / chances[1])) ** 2) < (0.4 if apart else 0.01)
+    assert model.summary["held_out_of_many"]["accuracy"] == pytest.approx(chances[0, ::3].sum(), abs=0.04)

@@ -3,8 +3,6 @@
 With r that ratio and K classes, a class's density over the sum of all is r/(r + K − 1).
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from neyman.errors import NeymanError
@@ -19,7 +17,7 @@ def against_the_rest(learn: Learn, task: Task) -> Fit:
     fits = []
     with progress("Fitting classes", task.classes, "classes") as bar:
         for label in range(task.classes):
-            two = _one_and_the_rest(task, label)
+            two = task.against_the_rest(label)
             fits.append((fit := learn(two), calibration_of(two, fit)))
             if fit.unsaveable:
                 raise NeymanError(f"A model of many hypotheses needs a learner that can be saved, but {fit.unsaveable}")
@@ -39,12 +37,3 @@ def against_the_rest(learn: Learn, task: Task) -> Fit:
         np.zeros((len(task.probe), task.classes)),
         details=fits[0][0].details,
     )
-
-
-def _one_and_the_rest(task: Task, label: int) -> Task:
-    """Each row keeps its fold. The rest is worth no more rows than their equal shares allow."""
-    own, totals = task.labels == label, np.bincount(task.labels, task.weights)
-    rest = np.delete(totals, label)
-    each = len(rest) / np.sum(1 / rest)
-    weights = np.where(own, task.weights, task.weights * each / totals[task.labels])
-    return replace(task, labels=own.astype(np.uint8), classes=2, weights=weights, class_names=())

@@ -171,5 +171,5 @@ def _task_of(
         class_names=tuple(names),
     )
     typical = typical_values(schema, numbers, texts, labels, {own.column: own.codes for own in encoder.categories})
-    task, informed = with_category_ratios(task, texts) if task.classes == 2 else (task, {})
+    task, informed = with_category_ratios(task, texts)
     return task, informed, sketches, typical

@@ -17,8 +17,8 @@ _FIRST_ROWS = 4000  # which take a fraction of a second
 _LEARNING_SHARE = 0.8  # of the time that is left; building and checking the graph take the rest
 _STEPS_SHARE = 0.7  # of a fit's time; finishing the members that were begun takes the rest
 _DOUBT = 1.5  # on a time that is foretold from fewer rows
-# What the next effort needs before its members can be stopped: a multiple of the last time, and seconds to start JAX.
-_NEXT_EFFORT = {"normal": (3.0, 3.5), "best": (1.5, 3.5)}
+# What the next effort needs before its members can be stopped: a multiple of the last time.
+_NEXT_EFFORT = {"normal": 3.0, "best": 1.5}
 
 
 class Attempt(NamedTuple):
@@ -45,8 +45,7 @@ def learned_in_time(learn: Learn, whole: Task, efforts: Sequence[str]) -> Attemp
             return best
         best = last = attempt(efforts[0], most)
     for effort in efforts[1:]:
-        factor, start_up = _NEXT_EFFORT[effort]
-        if factor * last.seconds + start_up > end - time.time():
+        if _NEXT_EFFORT[effort] * last.seconds > end - time.time():
             break
         last = attempt(effort, count)
         best = _better(best, last)

@@ -104,6 +104,14 @@ class Task:
         both = self.take((self.labels == h0) | (self.labels == h1))
         return replace(both, labels=(both.labels == h1).astype(np.uint8), classes=2)
 
+    def against_the_rest(self, label: int) -> Task:
+        """Each row keeps its fold. The rest is worth no more rows than their equal shares allow."""
+        own, totals = self.labels == label, np.bincount(self.labels, self.weights)
+        rest = np.delete(totals, label)
+        each = len(rest) / np.sum(1 / rest)
+        weights = np.where(own, self.weights, self.weights * each / totals[self.labels])
+        return replace(self, labels=own.astype(np.uint8), classes=2, weights=weights, class_names=())
+
     def take(self, rows: np.ndarray) -> Task:
         taken = {name: getattr(self, name)[rows] for name in ("x", "labels", "weights", "position")}
         return replace(self, **taken, units=self.units.take(rows))

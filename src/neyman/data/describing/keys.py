@@ -34,6 +34,7 @@ _MOST_SHARED_LIKENESS = 0.3  # of that within a sample, for equal values to be o
 _SMALL_GROUP = 30  # rows. Likeness in smaller groups may pass unseen, and larger ones are seldom subjects
 _TIES_BY_CHANCE = 20  # n whole numbers in a range R tie about n²/2R times; none in place of 20 has the chance e⁻²⁰
 _DEALT_OUT = 0.1  # the variance of the counts over their mean, which is 1 for values drawn at random
+_PILE = 10  # rows
 _IN_RUNS = 0.9  # of the rows that could follow one with their value
 _ADJACENT = 0.2  # of all rows, beyond twice those that would by chance
 
@@ -83,6 +84,8 @@ def find_keys(
         cuts = np.flatnonzero(np.diff(values.codes)) + 1
         if values.in_runs and not named and likeness_across(likeness.series, cuts) > _MOST_RUN_ON:
             continue  # a day of a log, whose likeness runs on into the next
+        if values.piles_up and not (numbered or values.in_runs):
+            continue  # a reading at its floor or its limit, which makes the other columns alike too
         shared = likeness.across > _MOST_SHARED_LIKENESS * likeness.within
         if apart:  # unless the values are plainly labels, a cut on them may be what made the samples
             found = numbered or (values.interleaved and ((many and small) or values.in_runs))
@@ -184,6 +187,11 @@ class _Values:
     def typical_size(self) -> float:
         """Of the group that a typical row is in."""
         return float(np.square(self.counts).sum() / self.counts.sum())
+
+    @property
+    def piles_up(self) -> bool:
+        """Whether most values of a sample occur once, and yet one has many rows."""
+        return any(own.max() >= _PILE and np.median(own[own > 0]) == 1 for own in self.counts)
 
     @property
     def even(self) -> bool:

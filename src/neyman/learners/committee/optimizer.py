@@ -13,7 +13,7 @@ from neyman.learners.committee.layers import Shape
 _MOMENTUM, _MEMORY_OF_SQUARES = 0.9, 0.99
 _MATRIX_STEP, _OTHER_STEP = 0.2, 0.6  # the root mean square of a step, over the rate
 _PENALTY_OF_GATES = 3  # over that of the other weights
-_LEAST_VALUE, _ITERATIONS = 0.01, 5  # singular values from this share of the norm up all end between 0.75 and 1
+_LEAST_VALUE, _ITERATIONS = 0.01, 5  # singular values from this share of the norm up all end between 0.72 and 1
 
 
 class Optimizer:

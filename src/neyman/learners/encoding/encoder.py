@@ -86,7 +86,7 @@ class Encoder:
         return sum((xp.sum(xp.astype(own, np.float32), axis=1, keepdims=True) for own in flags), np.float32(0))
 
     def number_features(self) -> np.ndarray:
-        """For each text column, the place of its last feature, which is its number if it has one."""
+        """For each text column, the place of its last feature, which is its last number if it has any."""
         sizes = [len(known.feature_names("")) for known in self.categories]
         return len(self.numeric) + len(self.flag_missing) + len(self.flag_special) + np.cumsum(sizes, dtype=int) - 1
 
@@ -208,7 +208,7 @@ def fit_encoder(
     had_gaps = absent.any(axis=0)
     patterns = {absent[:, j].tobytes(): k for k, j in reversed(list(enumerate(taken))) if had_gaps[j]}
     special = [j for j, column in enumerate(numeric) if not np.isnan(column.special)]
-    categories = [fit_categories(texts, j, least_stored) for j in texts_taken]
+    categories = [fit_categories(texts, j, least_stored, len(sizes)) for j in texts_taken]
     usual = np.array([np.nan if pixels or varies(column) else column[0] for column in numbers.T], float)
     return Encoder(taken, numeric, sentinel, sorted(patterns.values()), special, categories, pixels, usual, had_gaps)
 

@@ -4,6 +4,7 @@ The categories' log-ratios are taken to come from one law, which is fitted on a 
 So where some categories vanish and the rest stay as they were, both kinds are recognised.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -28,22 +29,35 @@ def with_category_ratios(task: Task, texts: np.ndarray) -> tuple[Task, dict[int,
     """
     assert task.encoder is not None
     categories, informed = list(task.encoder.categories), {}
-    for k, (known, feature) in enumerate(zip(categories, task.encoder.number_features())):
-        if known.numbers is not None:
-            codes = known.coded(texts)[:, 0].astype(int) % (known.count + 1)
-            every = _with_rare_ones(codes, known.count, texts[:, known.column])
-            ratios = category_ratios(task, every, every.max() + 1)
+    for k, (known, last) in enumerate(zip(categories, task.encoder.number_features())):
+        if known.numbers is None:
+            continue
+        codes = known.coded(texts)[:, 0].astype(int) % (known.count + 1)
+        every, sizes = (
+            _with_rare_ones(codes, known.count, texts[:, known.column]),
+            np.bincount(codes, None, known.count + 1),
+        )
+        first, numbers = last + 1 - known.numbers.shape[1], []
+        for feature, contrast in zip(range(first, last + 1), _contrasts(task)):
+            ratios = category_ratios(contrast, every, every.max() + 1)
             # Beside an indicator, a number that differs from fold to fold would give away the fold's labels.
             ratios[:, : len(known.names)] = 0
             ratios /= max(ratios[-1, every].std(), np.abs(ratios).max() / _REACH, 1e-6)
-            seen, sizes = ratios[task.fold, every] * (codes < known.count), np.bincount(codes, None, known.count + 1)
+            task.x[:, feature] = seen = ratios[task.fold, every] * (codes < known.count)
             # The learner knows what to make of the numbers that it saw, and not of sharper ones.
-            categories[k] = known.with_numbers(np.bincount(codes, seen, len(sizes)) / np.maximum(sizes, 1))
+            numbers.append(np.bincount(codes, seen, len(sizes)) / np.maximum(sizes, 1))
             informed[feature] = np.clip(ratios[-1, every], seen.min(), seen.max())
-            task.x[:, feature] = seen
-            if known.marks_rare:
-                informed[feature - 1] = np.zeros(len(seen))
+        categories[k] = known.with_numbers(np.transpose(numbers))
+        if known.marks_rare:
+            informed[first - 1] = np.zeros(len(codes))
     return replace(task, encoder=replace(task.encoder, categories=categories)), informed
+
+
+def _contrasts(task: Task) -> Iterator[Task]:
+    """Of many classes, each against the rest, from the largest down."""
+    if task.classes == 2:
+        return iter([task])
+    return map(task.against_the_rest, np.argsort(-np.bincount(task.labels), kind="stable").tolist())
 
 
 def _with_rare_ones(codes: np.ndarray, count: int, texts: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ def fit_stack(task: Task, mixtures: bool | None = None) -> Fit:
     members = fit_members(task, plan)
     fits = {name: fit for name, fit in members.items() if fit}
     base = next(iter(fits.values()))
-    favours = plan.favour(task, base.held_out) * np.isin(list(fits), ("trees", "forest", "networks"))
+    favours = plan.favour(task, base.held_out) * np.isin(list(fits), ("trees", "forest", *plan.networks))
     weights = dict(zip(fits, member_weights(task, list(fits.values()), favours, task.effort == "quick")))
     used = [(float(weights[name]), fit) for name, fit in fits.items() if weights[name]] or [(0.0, base)]
 

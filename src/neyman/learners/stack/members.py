@@ -69,11 +69,11 @@ class _Done:
     fits: dict[str, Fit | None] = field(default_factory=dict)
     relevance: np.ndarray | None = None
     begun: dict[str, _Begun] = field(default_factory=dict)
-    networks: tuple[Group, ...] = ()
+    groups: tuple[tuple[str, Group], ...] = ()  # of networks, with their member's name
 
     def __or__(self, other: _Done) -> _Done:
         relevance = other.relevance if self.relevance is None else self.relevance
-        return _Done(self.fits | other.fits, relevance, self.begun | other.begun, self.networks + other.networks)
+        return _Done(self.fits | other.fits, relevance, self.begun | other.begun, self.groups + other.groups)
 
 
 def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
@@ -89,9 +89,9 @@ def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
         emphasis = plan.least_emphasis + (1 - plan.least_emphasis) * (relevance / max(relevance.max(), 1e-12)) ** 0.25
         view, sharp = view_of(task, plan.view, emphasis), task.sharpened
         later: list[Callable[[], _Done]] = []  # the longest jobs first
-        if plan.networks:
-            networks = NetworkMember.planned(sharp, plan.networks, emphasis)
-            later += [partial(lambda own: _Done(networks=(networks.trained(own),)), own) for own in plan.networks.first]
+        networks = {name: NetworkMember.planned(sharp, own, emphasis) for name, own in plan.networks.items()}
+        for name, member in reversed(networks.items()):
+            later += [partial(_networks, name, member, group) for group in member.plan.first]
         if trees := plan.trees:
             later.append(lambda: _Done(begun={"trees": BoostedMember.begun(sharp, trees, view, base)}))
         if plan.kernel:
@@ -104,10 +104,12 @@ def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
             )
         more = _together(later, task, bar)
         fits, begun = done.fits | more.fits, done.begun | more.begun
-        if plan.networks and plan.networks.later:
-            begun["networks"] = replace(networks, groups=more.networks)
-        elif plan.networks:
-            fits["networks"] = replace(networks, groups=more.networks).finish()
+        for name, planned in networks.items():
+            member = replace(planned, groups=tuple(group for own, group in more.groups if own == name))
+            if member.plan.later:
+                begun[name] = member
+            else:
+                fits[name] = member.finish()
         return fits | {name: fits.get(name) for name in ("trees", *begun)} | _finished(task, plan, begun, fits)
 
 
@@ -171,13 +173,18 @@ def _gaussians(task: Task, plan: Plan) -> _Done:
 
 
 def _fisher(task: Task, plan: Plan) -> _Done:
-    fit = fit_normal_classes(task, _leading_features(task, plan), pooled=True)
-    return _Done({"fisher": scaled(task, replace(fit, from_densities=True))}, np.ones(task.x.shape[1]))
+    return _Done({"fisher": _scaled_normal_laws(task, plan, pooled=True)}, np.ones(task.x.shape[1]))
 
 
 def _normal_classes(task: Task, plan: Plan) -> _Done:
-    fit = fit_normal_classes(task, _leading_features(task, plan), pooled=False)
-    return _Done({"gaussians": scaled(task, replace(fit, from_densities=True))})
+    return _Done({"gaussians": _scaled_normal_laws(task, plan, pooled=False)})
+
+
+def _scaled_normal_laws(task: Task, plan: Plan, pooled: bool) -> Fit:
+    """On flags and counts they are no densities, and must not be trusted past what the labels show."""
+    features = _leading_features(task, plan)
+    fit = scaled(task, replace(fit_normal_classes(task, features, pooled=pooled), from_densities=True))
+    return replace(fit, from_densities=bool(np.isin(features, task.continuous).all()))
 
 
 def _leading_features(task: Task, plan: Plan) -> np.ndarray:
@@ -187,6 +194,10 @@ def _leading_features(task: Task, plan: Plan) -> np.ndarray:
     return leading(
         np.var(means, axis=0) / (some.x.var(axis=0) + 1e-9), math.isqrt(plan.most_normal_cells // task.classes)
     )
+
+
+def _networks(name: str, member: NetworkMember, group: range) -> _Done:
+    return _Done(groups=((name, member.trained(group)),))
 
 
 def _kernel(task: Task, plan: KernelPlan, emphasis: np.ndarray) -> _Done:

@@ -22,6 +22,8 @@ _MOSTLY_COARSE = 0.6  # of the features
 _FEW_CLASSES = 8  # boosting grows a tree for each class in each round, where a forest's trees serve all
 _ROWS_TO_TRUST_A_FOLD = 10_000  # one fold's gain is then more than noise
 _VERY_MANY_ROWS = 200_000  # time matters more than the last digit
+# Of the networks, by the most rows. Small batches give few rows enough steps; large ones spread the cost of a step.
+_BATCHES_AND_RATES = {_FEW_ROWS: (128, 0.03), 10_000: (256, 0.04), _VERY_MANY_ROWS: (512, 0.05), math.inf: (2048, 0.04)}
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Plan:
     full_covariance: bool  # or else the Gaussians differ in their means alone
     mixture: MixturePlan | None
     kernel: KernelPlan | None
-    networks: NetworkPlan | None
+    networks: dict[str, NetworkPlan]  # by name
     view: ViewPlan
     trees: TreePlan | None
     forest: ForestPlan | None
@@ -130,7 +132,7 @@ class Plan:
             full_covariance=len(task.continuous) <= min(300, rows // 3),
             mixture=MixturePlan((1, 2, 3, 4, 6, 8, 12, *(16, 24) * best)) if wants_mixture else None,
             kernel=KernelPlan(600 if best else 300) if wants_kernel else None,
-            networks=_networks(task) if fills_leaves and not quick else None,
+            networks={} if quick or not fills_leaves else {"networks": _networks(task)} | _wide_networks(task),
             view=ViewPlan(200, contrasts=16),
             trees=_trees(task) if fills_leaves and (few_classes or best) else None,
             forest=_forest(rows, task.effort) if wants_forest else None,
@@ -189,12 +191,10 @@ def _additive(task: Task, smooth: bool) -> Search:
 
 def _networks(task: Task) -> NetworkPlan:
     rows = len(task.x)
-    batch, rate = (128, 0.03) if rows < _FEW_ROWS else (256, 0.04) if rows < _ROWS_TO_TRUST_A_FOLD else (512, 0.05)
-    # Twenty passes over the rows; of many rows, fewer as they grow.
-    steps = max(320, min(20 * rows // batch, round(800 * (rows / 20_000) ** 0.4)))
+    batch, rate = next(own for most, own in _BATCHES_AND_RATES.items() if rows < most)
+    passes = np.clip(20 * (rows / 20_000) ** -0.6, 10, 20)  # over the rows
+    steps = max(320, int(passes * rows / batch))
     width = 32 if rows < _FEW_ROWS and task.classes == 2 else 48
-    if task.effort == "best":
-        return NetworkPlan(Course(2 * width, 3, batch, 3 * steps, 0.7 * rate), (range(FOLDS), range(FOLDS, 2 * FOLDS)))
     course = Course(width, 3, batch, steps, rate)
     # With very many rows the networks differ little, and one fold is enough to weigh them by.
     if task.sharpened.weights.sum() > 2 * _VERY_MANY_ROWS and not task.every_fold:
@@ -202,6 +202,15 @@ def _networks(task: Task) -> NetworkPlan:
     if task.classes == 2 and task.weights.sum() >= _ROWS_TO_TRUST_A_FOLD:
         return NetworkPlan(course, (range(1),), later=(range(1, 3), range(3, FOLDS)))
     return NetworkPlan(course, (range(FOLDS),) if rows < _FEW_ROWS else (range(3), range(3, FOLDS)))
+
+
+def _wide_networks(task: Task) -> dict[str, NetworkPlan]:
+    """They join the narrow ones, which do better where a table has few rows for its noise."""
+    if task.effort != "best":
+        return {}
+    narrow = _networks(task).course
+    course = replace(narrow, width=2 * narrow.width, steps=4 * narrow.steps, rate=0.7 * narrow.rate)
+    return {"wide networks": NetworkPlan(course, (range(3), range(3, FOLDS)))}
 
 
 def _trees(task: Task) -> TreePlan:
