@@ -74,6 +74,4 @@ def fit_categories(texts: np.ndarray, column: int, least: int, classes: int = 2)
     width = 1 if classes == 2 else min(classes, _MOST_NUMBERS)
     logs = np.log([*(counts[name] for name in known), least / 2])
     numbers = np.clip((logs - logs.mean()) / (logs.std() + 0.1), -4, 4)
-    return replace(own, names=known[:_INDICATORS_OF_MANY]).with_numbers(
-        np.tile(np.clip(numbers, -4, 4)[:, None], width)
-    )
+    return replace(own, names=known[:_INDICATORS_OF_MANY]).with_numbers(np.tile(numbers[:, None], width))

@@ -33,10 +33,8 @@ def with_category_ratios(task: Task, texts: np.ndarray) -> tuple[Task, dict[int,
         if known.numbers is None:
             continue
         codes = known.coded(texts)[:, 0].astype(int) % (known.count + 1)
-        every, sizes = (
-            _with_rare_ones(codes, known.count, texts[:, known.column]),
-            np.bincount(codes, None, known.count + 1),
-        )
+        every = _with_rare_ones(codes, known.count, texts[:, known.column])
+        sizes = np.bincount(codes, minlength=known.count + 1)
         first, numbers = last + 1 - known.numbers.shape[1], []
         for feature, contrast in zip(range(first, last + 1), _contrasts(task)):
             ratios = category_ratios(contrast, every, every.max() + 1)

@@ -220,10 +220,10 @@ def _trees(task: Task) -> TreePlan:
         leaves=31,
         learning_rate=0.04 if best else 0.15,
         l2=5,
-        least_leaf=5,
+        least_leaf=12,
         feature_share=0.3 if rows < _VERY_MANY_ROWS else 0.7,  # the luck of the draw restrains trees that have few rows
         bins=127,
-        most_averaged=5000 if best else 400,
+        most_averaged=1500 if best else 150,
         rate_on_all=0.06 if best else 0.1,
         random_cuts=True,
     )
