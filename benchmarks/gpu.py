@@ -35,9 +35,7 @@ def main():
     warnings.simplefilter("ignore")
     rng = np.random.default_rng(0)
     jobs = {
-        "default, 20,000 rows a class": fitting(None, 20_000, rng),
-        "default, 500,000": fitting(None, 500_000, rng),
-        "64 × 64, 500,000": fitting(ny.Network(), 500_000, rng),
+        "64 × 64, 500,000 rows a class": fitting(ny.Network(), 500_000, rng),
         "512 × 512, 100,000": fitting(ny.Network((512, 512), learning_rate=0.002), 100_000, rng),
         "12,000 images": images(rng),
         "999 refits, 100 + 20 rows": refitting(20, rng),

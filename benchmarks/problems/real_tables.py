@@ -142,10 +142,10 @@ ASIDE = {
     "deliveries": lambda: above(*from_r("modeldata", "deliveries", "time_to_delivery")),
     "gamers": lambda: above(*uci("skillcraft1/SkillCraft1_Dataset.csv", "LeagueIndex", ["GameID"])),
     "insured": lambda: commonest(*from_r("Ecdat", "HI", "whi", ["wght"])),
-    "magic": lambda: commonest(*distinct(*keel("magic"))),
     "mammograms": lambda: commonest(*keel("mammographic")),
     "prices": lambda: above(*distinct(*from_r("Ecdat", "Computers", "price"))),
     "remote": lambda: commonest(*from_r("modeldata", "stackoverflow", "Remote")),
+    "visibility": lambda: commonest(*from_r("nycflights13", "weather", "visib", ["year", "time_hour"])),
     "voters": lambda: commonest(*from_r("stevedata", "TV16", "votetrump", ["uid"])),
 }
 MANY_ASIDE = {

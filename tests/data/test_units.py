@@ -304,3 +304,15 @@ def test_each_kind_of_dependence_is_described(rng):
     assert first(series(rng), series(rng))["unit"] == "stretches of time"
     rows = rng.normal(size=(500, 3))
     assert first(np.r_[rows, rows[:100]], rng.normal(size=(500, 3)))["changes"] == "of which 100 are copies"
+
+
+def test_a_reading_at_its_floor_names_no_subject(rng):
+    """Dark pictures are alike in every colour. A few others tie, and most have a value of their own."""
+
+    def pictures(floor):
+        light = rng.normal(3, 1, 330)
+        red = rng.permutation(np.r_[light, light[:30], np.full(40, floor)])
+        return {"red": red, "green": np.sin(red * 4000) + rng.normal(0, 0.05, 400)}
+
+    described = ny.describe(pictures(0.0), pictures(0.01)).record()
+    assert [side["units"] for side in described["samples"]] == [400, 400]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
@@ -54,3 +56,16 @@ def test_weights_and_unequal_classes_leave_no_offset(rng):
     group = train(task, inputs, np.ones(2), Course(16, 2, 256, 320, 0.03), range(2))
     for fold, scores in enumerate(group.held_out):
         assert np.mean((scores - (x[task.fold == fold, 0] - 0.5)) ** 2) < 0.04
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_fold_may_be_empty_or_lack_a_class(classes, rng):
+    labels = np.arange(900) % classes
+    x = rng.normal(2 * labels, 1)[:, None].astype(np.float32)
+    position = np.where(labels == 0, rng.uniform(0, 0.8, 900), rng.uniform(0, 0.6, 900))
+    task = replace(Task.of(x, labels, np.ones(900), seed=0), position=position)
+    group = train(task, fit_inputs(x, np.zeros(0, int), 0, 0), np.ones(2), Course(8, 2, 64, 160, 0.03), range(5))
+    first = task.take(task.fold == 0)
+    assert [len(own) for own in group.held_out] == np.bincount(task.fold, minlength=5).tolist()
+    assert first.loss(group.held_out[0]) < 0.65 * first.loss(0 * group.held_out[0])

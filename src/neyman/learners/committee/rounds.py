@@ -51,7 +51,7 @@ def train(task: Task, inputs: Inputs, gates: np.ndarray, course: Course, members
     weights, by_part = shape.views(flat), shape.views(gradient)
     l2 = float(1 / task.weights.sum())  # a prior, which the rows outweigh as they grow
     optimizer = Optimizer(shape, flat, l2, min(_DECAY, _MOST_DECAY / (course.rate * course.steps)))
-    batches, watched = _Batches(task, inputs, folds, course.batch, rng), _watched(task, folds)
+    batches, watched = _Batches(task, inputs, folds, course.batch, rng), _Watched(task, inputs, folds)
     curves, losses = LearningCurves(steps=[], training=[], held_out=[]), list[float]()
     steps, end, rate = max(course.steps // _ROUNDS, 1), _ROUNDS, course.rate
     with progress("Training", _ROUNDS, "rounds") as bar:
@@ -62,12 +62,11 @@ def train(task: Task, inputs: Inputs, gates: np.ndarray, course: Course, members
                 find_gradient(weights, x, partial(batches.slopes, labels), by_part)
                 optimizer.step(gradient, own_rate * min(1, step / _WARM_STEPS))
                 average += (flat - average) * (1 / steps)
-            scores = [_scores(shape.views(average).of_network(k), inputs, own.x) for k, own in enumerate(watched)]
-            each = np.array([[own.loss(slope * score) for own, score in zip(watched, scores)] for slope in _SLOPES])
-            losses.append(each.sum(axis=1).min())
+            each = watched.losses(shape.views(average))
+            losses.append((each @ watched.totals).min())
             curves["steps"].append(step)
             curves["training"].append(batches.losses(labels, outputs(weights, x, quick_silu)).round(5).tolist())
-            curves["held_out"].append((each[0] / [own.weights.sum() or 1 for own in watched]).round(5).tolist())
+            curves["held_out"].append(each[0].round(5).tolist())
             stalled, rate = done - int(np.argmin(losses)), lower
             if not stalled:
                 best[:] = average
@@ -75,7 +74,8 @@ def train(task: Task, inputs: Inputs, gates: np.ndarray, course: Course, members
                 end = min(end, done + 1 + _LAST_ROUNDS)
             bar.update()
     networks = [shape.views(best).of_network(k) for k in range(len(folds))]
-    return Group(networks, [_scores(own, inputs, task.x[task.fold == k]) for own, k in zip(networks, folds)], curves)
+    held_out = [by_row(_raw(own, inputs, task.x[task.fold == k]), task.outputs) for own, k in zip(networks, folds)]
+    return Group(networks, held_out, curves)
 
 
 class _Batches:
@@ -97,17 +97,37 @@ class _Batches:
 
     def slopes(self, labels: np.ndarray, raw: np.ndarray) -> np.ndarray:
         """Of the mean cross-entropy."""
-        return (self._chances(raw) - (labels == self._classes)) * (1 / self._size)
+        logits = raw + self._offsets
+        chances = special.expit(logits) if len(self._classes) == 1 else special.softmax(logits, axis=1)
+        return (chances - (labels == self._classes)) * (1 / self._size)
 
     def losses(self, labels: np.ndarray, raw: np.ndarray) -> np.ndarray:
-        right = self._chances(raw) * (labels == self._classes)
-        if len(self._classes) == 1:
-            right += (1 - self._chances(raw)) * (labels == 0)
-        return -np.log(right.sum(axis=1, dtype=float) + 1e-9).mean(axis=1)
+        return _cross_entropies(raw + self._offsets, labels).mean(axis=1, dtype=float)
 
-    def _chances(self, raw: np.ndarray) -> np.ndarray:
-        logits = raw + self._offsets
-        return special.expit(logits) if len(self._classes) == 1 else special.softmax(logits, axis=1)
+
+class _Watched:
+    """Each network's held-out rows, or some of them."""
+
+    def __init__(self, task: Task, inputs: Inputs, folds: list[int]) -> None:
+        some = task.subsample(_CELLS_TO_WATCH * FOLDS // task.outputs)
+        self._inputs, self._offsets = inputs, some.offsets.reshape(-1, 1)  # a fold of few units may lack a class
+        self._folds = [some.take(some.fold == k) for k in folds]
+        self.totals = np.array([own.weights.sum() for own in self._folds])
+
+    def losses(self, weights: Weights) -> np.ndarray:
+        """(slope, network): the mean cross-entropy."""
+        sums = []
+        for k, own in enumerate(self._folds):
+            logits = np.multiply.outer(_SLOPES, _raw(weights.of_network(k), self._inputs, own.x)) + self._offsets
+            sums.append(_cross_entropies(logits, own.labels[None, None]) @ own.weights)
+        return np.transpose(sums) / np.maximum(self.totals, 1e-300)
+
+
+def _cross_entropies(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """From (any, output, row) and (any, 1, row) to (any, row)."""
+    if logits.shape[1] == 1:
+        return np.logaddexp(0, np.where(labels, -logits, logits))[:, 0]
+    return -np.take_along_axis(special.log_softmax(logits, axis=1), labels, axis=1)[:, 0]
 
 
 def _drawn(rows: np.ndarray, chances: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -121,13 +141,7 @@ def _drawn(rows: np.ndarray, chances: np.ndarray, size: int, rng: np.random.Gene
         queue = queue[size:]
 
 
-def _watched(task: Task, folds: list[int]) -> list[Task]:
-    """Each fold's rows, or some of them."""
-    some = task.subsample(_CELLS_TO_WATCH * FOLDS // task.outputs)
-    return [some.take(some.fold == k) for k in folds]
-
-
-def _scores(network: Weights, inputs: Inputs, x: np.ndarray) -> np.ndarray:
+def _raw(network: Weights, inputs: Inputs, x: np.ndarray) -> np.ndarray:
+    """(output, row)."""
     blocks = np.array_split(x, 1 + len(x) // ROWS_AT_ONCE)
-    raw = np.concatenate([outputs(network, inputs(block).T, quick_silu) for block in blocks], axis=1)
-    return by_row(raw, len(raw))
+    return np.concatenate([outputs(network, inputs(block).T, quick_silu) for block in blocks], axis=1)

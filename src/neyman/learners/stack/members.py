@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Protocol
 
 import numpy as np
 from tqdm import tqdm
@@ -16,8 +15,8 @@ from neyman.learners.densities.class_mixtures import ClassMixtures
 from neyman.learners.densities.gaussians import fit_gaussians, fit_shifts
 from neyman.learners.densities.normal_classes import fit_normal_classes
 from neyman.learners.kernel.nystroem import fit_logistic_kernel, tuned_landmarks
-from neyman.learners.linear.score_sums import has_score, scaled
-from neyman.learners.stack.blend import blended_scores
+from neyman.learners.linear.score_sums import scaled
+from neyman.learners.stack.admission import Begun, Flattered, admitted, best_share
 from neyman.learners.stack.network_member import NetworkMember
 from neyman.learners.stack.plan import KernelPlan, MixturePlan, Plan, plain
 from neyman.learners.stack.tree_members import BoostedMember, ForestMember
@@ -30,36 +29,6 @@ from neyman.parallel import in_threads
 from neyman.progress import progress
 
 _LARGE_TASK = 2**26  # bytes; what the allocator keeps of smaller jobs does not matter
-_TRIAL_SHARES = (0.15, 0.4, 0.8, 1)  # of a newcomer in a blend; the likelihood is flat enough near its best
-
-
-class _Begun(Protocol):
-    """A member that is slow to finish or to score, and so is judged first by what it has."""
-
-    @property
-    def held_out(self) -> np.ndarray: ...
-
-    def price(self, loss: float, favour: float) -> float:
-        """The log-likelihood that it must add to a blend of this loss. `favour` is the plan's."""
-
-    def finish(self) -> Fit: ...
-
-
-@dataclass(frozen=True)
-class _Flattered:
-    """A search whose held-out scores owe too much to the labels. If even those add little, it is not repeated."""
-
-    searched: Searched
-
-    @property
-    def held_out(self) -> np.ndarray:
-        return self.searched.fit.held_out
-
-    def price(self, loss: float, favour: float) -> float:
-        return math.inf if self.searched.task.is_late else self.searched.fit.optimism
-
-    def finish(self) -> Fit:
-        return self.searched.finish()
 
 
 @dataclass(frozen=True)
@@ -68,7 +37,7 @@ class _Done:
 
     fits: dict[str, Fit | None] = field(default_factory=dict)
     relevance: np.ndarray | None = None
-    begun: dict[str, _Begun] = field(default_factory=dict)
+    begun: dict[str, Begun] = field(default_factory=dict)
     groups: tuple[tuple[str, Group], ...] = ()  # of networks, with their member's name
 
     def __or__(self, other: _Done) -> _Done:
@@ -110,31 +79,9 @@ def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
                 begun[name] = member
             else:
                 fits[name] = member.finish()
-        return fits | {name: fits.get(name) for name in ("trees", *begun)} | _finished(task, plan, begun, fits)
-
-
-def _finished(task: Task, plan: Plan, begun: dict[str, _Begun], others: dict[str, Fit | None]) -> dict[str, Fit]:
-    """Those that add enough to the blend, on the rows that they have scored. The most useful joins it first."""
-    if not begun:
-        return {}
-    fits, names = [fit for fit in others.values() if fit], list[str]()
-    blend, favour = blended_scores(task, fits), plan.favour(task, fits[0].held_out)
-    scores = {name: member.held_out for name, member in begun.items()}
-
-    def trial(name: str) -> tuple[float, np.ndarray]:
-        """Its gain past what is asked of it, and the blend with it."""
-        rows = has_score(scores[name] + blend)
-        some, joined = task.without_features().take(rows), blend.copy()
-        gain, joined[rows] = _best_share(some, blend[rows], scores[name][rows])
-        return gain - begun[name].price(some.loss(blend[rows]), favour * rows.mean()) - plan.least_gain, joined
-
-    while trials := {name: trial(name) for name in begun if name not in names}:
-        name = max(trials, key=lambda own: trials[own][0])
-        excess, blend = trials[name]
-        if excess <= 0:
-            break
-        names.append(name)
-    return dict(zip(names, in_threads(lambda name: begun[name].finish(), names)))
+        names = admitted(task, plan, begun, [fit for fit in fits.values() if fit])
+        finished = dict(zip(names, in_threads(lambda name: begun[name].finish(), names)))
+        return fits | {name: fits.get(name) for name in ("trees", *begun)} | finished
 
 
 def _in_time(task: Task, job: Callable[[], _Done]) -> _Done:
@@ -156,14 +103,14 @@ def _additive(task: Task, plan: Plan) -> _Done:
     searched = Searched.of(task, plan.additive)
     if not (searched.is_flattered and plan.additive.rounds and plan.trees):
         return _Done({"additive": searched.finish()}, searched.relevance)
-    begun: dict[str, _Begun] = {"additive": _Flattered(searched)} if plan.refits_additive else {}
+    begun: dict[str, Begun] = {"additive": Flattered(searched)} if plan.refits_additive else {}
     return _Done({"additive": Searched.of(task, plain(plan.additive)).finish()}, searched.relevance, begun)
 
 
 def _rotated(task: Task, plan: Plan) -> _Done:
     searched = Searched.rotated(task, plan.rotated) if plan.rotated else None
     if searched and searched.is_flattered:
-        return _Done({"rotated": None}, begun={"rotated": _Flattered(searched)} if plan.refits_additive else {})
+        return _Done({"rotated": None}, begun={"rotated": Flattered(searched)} if plan.refits_additive else {})
     return _Done({"rotated": searched.finish() if searched else None})
 
 
@@ -217,12 +164,5 @@ def _mixture(task: Task, plan: MixturePlan, relevance: np.ndarray, rival: Fit) -
     if not len(features) or np.bincount(task.labels).min() < plan.rows_a_feature * len(features) + plan.rows_beside:
         return _Done({"mixture": None})
     pair, rows = ClassMixtures(task, features, plan.sizes), task.sample_rows(plan.rows_to_judge)
-    gain, _ = _best_share(task.take(rows), rival.held_out[rows], pair.forward(task.x[rows]))
+    gain, _ = best_share(task.take(rows), rival.held_out[rows], pair.forward(task.x[rows]))
     return _Done({"mixture": pair.finish() if gain > plan.least_gain else None})
-
-
-def _best_share(task: Task, current: np.ndarray, newcomer: np.ndarray) -> tuple[float, np.ndarray]:
-    """The log-likelihood that the best share of a newcomer adds, and the scores with it."""
-    task = task.sharpened
-    best = min((current + share * (newcomer - current) for share in _TRIAL_SHARES), key=task.loss)
-    return task.loss(current) - task.loss(best), best
