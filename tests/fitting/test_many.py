@@ -246,3 +246,36 @@ def test_hundreds_of_categories_are_told_apart(apart, rng):
     found = model.log_ratio({"town": towns, "x": np.zeros(300)}, "a", "b")
     assert np.mean((found - np.log(chances[0] / chances[1])) ** 2) < (0.4 if apart else 0.01)
     assert model.summary["held_out_of_many"]["accuracy"] == pytest.approx(chances[0, ::3].sum(), abs=0.04)
+
+
+def test_thousands_of_idle_columns_show_no_difference(rng):
+    model = ny.fit_many({name: rng.normal(size=(70, 1500)) for name in "abc"}, effort="quick")
+    assert model.summary["held_out_of_many"]["cross_entropy"] > np.log(3) - 0.03
+    assert model.log_ratio(rng.normal(size=(300, 1500)), "a", "b").std() < 0.2
+
+
+def test_the_few_columns_that_differ_are_found_among_thousands(rng):
+    means = np.zeros((3, 1500))
+    means[[0, 1, 2], [300, 900, 1400]] = 3
+    model = ny.fit_many({name: rng.normal(own, 1, (100, 1500)) for name, own in zip("abc", means)}, effort="quick")
+    assert ny.evaluate(model, {name: rng.normal(own, 1, (200, 1500)) for name, own in zip("abc", means)}).accuracy > 0.9
+
+
+def test_a_category_that_two_neighbours_do_not_share_stays(rng):
+    towns = np.array([f"{chr(97 + k // 26)}{chr(97 + k % 26)}ton" for k in range(120)], object)
+    samples = {
+        name: {"town": rng.choice(towns[k % 2 :: 2], 300), "x": rng.normal(size=300)} for k, name in enumerate("abcd")
+    }
+    assert "town" in ny.fit_many(samples, effort="quick").columns
+
+
+def test_the_printed_figures_hold_with_many_rare_values(rng):
+    """Each code belongs to one class, and has about four rows: just too few to be stored."""
+
+    def draw(rows):
+        codes = {name: [f"{name}{k}" for k in rng.integers(500, size=rows)] for name in "abc"}
+        return {name: {"code": np.array(own, object), "x": rng.normal(size=rows)} for name, own in codes.items()}
+
+    model = ny.fit_many(draw(2000), include=["code"], group=False, effort="quick")
+    printed, true = model.summary["held_out_of_many"]["accuracy"], ny.evaluate(model, draw(4000), group=False).accuracy
+    assert printed == pytest.approx(true, abs=0.04)

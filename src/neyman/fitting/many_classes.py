@@ -15,6 +15,7 @@ from neyman.fitting.calibration import calibration_of
 from neyman.fitting.catalog import as_learner
 from neyman.fitting.learner import Learner
 from neyman.fitting.options import LearnerLike, LearningOptions, limited
+from neyman.fitting.rare_values import AsNewRows
 from neyman.fitting.shared_rows import learn_by_pairs
 from neyman.fitting.steps import learned
 from neyman.hints import AnyArray, ColumnNames
@@ -27,6 +28,7 @@ from neyman.learners.task import Task
 from neyman.model.graph import inputs_of, serialize
 from neyman.model.many import MOST_HYPOTHESES, OUTPUT, ManyModel
 from neyman.model.records import HeldOutOfMany, Settings, Summary
+from neyman.model.runtime import Runtime
 from neyman.model.symbolic import Tensor
 from neyman.parallel import serial_libraries
 
@@ -98,14 +100,20 @@ def learn_many(
 def _learn_together(
     learner: Learner, described: Description, deadline: float, **options: Unpack[LearningOptions]
 ) -> tuple[Tensor, Settings, Summary]:
-    task, fit, _, _, settings, summary = learned(learner, described, deadline=deadline, **options)
+    task, fit, trained, _, settings, summary = learned(learner, described, deadline=deadline, **options)
     if fit.unsaveable:
         raise NeymanError(f"A model of many hypotheses needs a learner that can be saved, but {fit.unsaveable}")
     assert task.encoder is not None
     calibration = calibration_of(task, fit)
-    summary["held_out_of_many"] = _held_out(task, calibration(fit.held_out))
     with np.errstate(over="ignore"):
-        return calibration(fit.forward(task.encoder(*inputs_of(described.schema).values()))), settings, summary
+        score = calibration(fit.forward(task.encoder(*inputs_of(described.schema).values())))
+
+    def run(numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
+        return Runtime(serialize({OUTPUT: score}, *task.score_shape)).run(OUTPUT, numbers, texts)
+
+    held_out = AsNewRows(described, trained, run).corrected(calibration(fit.held_out))
+    summary["held_out_of_many"] = _held_out(task, held_out)
+    return score, settings, summary
 
 
 def _over_their_mean(score: AnyArray, classes: int) -> AnyArray:

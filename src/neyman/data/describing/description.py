@@ -126,13 +126,16 @@ class Description:
 
     def take(self, rows: np.ndarray) -> Description:
         """The rows of a mask, as if they had been given so."""
-        first, second = (side.take(own) for side, own in zip(self.samples, np.split(rows, [len(self.samples[0])])))
-        return self.of_rows((first, second), rows)
+        parts = np.split(rows, np.cumsum([len(own) for own in self.samples[:-1]]))
+        samples = tuple(side.take(own) for side, own in zip(self.samples, parts))
+        return self.of_rows(samples, rows)
 
-    def of_rows(self, samples: tuple[Sample, Sample], rows: np.ndarray) -> Description:
-        """For two samples that are made of these rows."""
+    def of_rows(self, samples: tuple[Sample, ...], rows: np.ndarray) -> Description:
+        """For samples that are made of these rows."""
         grouping, own = replace(self.grouping, units=self.units.take(rows)), np.arange(sum(map(len, samples)))
-        return replace(self, samples=samples, given=samples, grouping=grouping, stand_ins=own, changes=("", ""))
+        return replace(
+            self, samples=samples, given=samples, grouping=grouping, stand_ins=own, changes=("",) * len(samples)
+        )
 
     def with_copies(self) -> Description:
         """The rows as they were given, with each set of copies in one unit."""

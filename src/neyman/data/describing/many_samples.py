@@ -13,11 +13,13 @@ from neyman.data.describing.choices import Choices
 from neyman.data.describing.copies import find_matches
 from neyman.data.describing.description import Description, describe_samples
 from neyman.data.describing.grouping import Grouping
-from neyman.data.describing.roles import LABEL, Roles
+from neyman.data.describing.names import names_a_subject, suggestion
+from neyman.data.describing.roles import IDENTIFIER, LABEL, Roles
 from neyman.data.describing.scaled import codes_of, varies
 from neyman.data.joining import joined
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
+from neyman.data.spellings import codes_by_spelling
 from neyman.errors import NeymanError
 from neyman.numerics.hashing import row_hashes
 from neyman.stats.units import Units
@@ -34,10 +36,17 @@ def describe_many(
         exclude=[*as_names("exclude", choices.exclude), *(name for name, is_label in tags.items() if is_label)],
         include=[*as_names("include", choices.include), *(name for name, is_label in tags.items() if not is_label)],
     )
-    pairs = [
-        describe_samples(*two, replace(common, group=arrays[k : k + 2]) if arrays else common, schema, names[k : k + 2])
-        for k, two in enumerate(pairwise(samples))
-    ]
+
+    def each_pair(own: Choices) -> list[Description]:
+        return [
+            describe_samples(*two, replace(own, group=arrays[k : k + 2]) if arrays else own, schema, names[k : k + 2])
+            for k, two in enumerate(pairwise(samples))
+        ]
+
+    pairs = each_pair(common)
+    doubted = dict.fromkeys(name for pair in pairs for name, role in pair.roles.items() if role == IDENTIFIER)
+    if not schema and (shared := [name for name in doubted if _is_shared_category(name, samples)]):
+        pairs = each_pair(replace(common, include=[*as_names("include", common.include), *shared]))
     sides = [(pair, 0) for pair in pairs] + [(pairs[-1], 1)]
     roles = Roles([name for name, is_label in tags.items() if is_label], {})
     for name in list(roles.features):
@@ -80,6 +89,17 @@ def _constant_columns(samples: Sequence[Sample], choices: Choices) -> dict[str, 
         if len(parts) == len(samples) and any(map(all, pairwise(still))) and varies(joined(parts)):
             found[name] = all(still)
     return {name: found[name] for name in first.columns if name in found}
+
+
+def _is_shared_category(name: str, samples: Sequence[Sample]) -> bool:
+    """Whether most rows have a text that another sample has too. Two neighbours alone may share none by chance."""
+    parts = [own.table[key] for own in samples if (key := own.table.find(name))]
+    named = names_a_subject(name) or suggestion(name) or name in samples[0].table.index
+    if named or len(parts) < len(samples) or any(part.dtype != object for part in parts):
+        return False
+    codes = np.split(codes_by_spelling(np.concatenate(parts)), np.cumsum([len(part) for part in parts])[:-1])
+    samples_with = np.bincount(np.concatenate([np.unique(own) for own in codes]))
+    return bool(np.mean(samples_with[np.concatenate(codes)] > 1) > 0.5)
 
 
 def _stand_ins(pair: Description, side: int) -> np.ndarray:

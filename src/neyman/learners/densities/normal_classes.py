@@ -7,18 +7,34 @@ to a term for each row: Fisher's discriminant for many classes (Rao, 1948).
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from neyman.hints import AnyArray, Forward
 from neyman.learners.cross_fitting import cross_fit_forward
 from neyman.learners.densities.gaussians import Moments, class_moments
 from neyman.learners.task import Fit, Task
 
+_ROWS_TO_SCREEN, _CHANCE_OF_LUCK = 4000, 0.05
 _RIDGE = 1.0  # rows of unit variance added to a class, so that a feature that is constant in it has a finite density
 
 
 def fit_normal_classes(task: Task, features: np.ndarray, *, pooled: bool) -> Fit:
     by_fold, form = list(zip(*class_moments(task, features))), _lines if pooled else _bowls
     return cross_fit_forward(task, lambda fold: form(by_fold[fold], features), is_log_ratio=False)
+
+
+def sure_shifts(task: Task) -> np.ndarray:
+    """For each feature, the share of its variance that lies between the classes' means; 0 where that may be luck.
+
+    A feature chosen for looking good on all rows would look good on held-out ones too. So the share times the number of
+    rows, which is χ² with K − 1 degrees of freedom under equal laws, must pass Bonferroni's bound.
+    """
+    some = task.subsample(_ROWS_TO_SCREEN)
+    weights = (some.labels == np.arange(task.classes)[:, None]) * some.weights
+    totals, x = weights.sum(axis=1), some.x - np.average(some.x, axis=0, weights=some.weights).astype(np.float32)
+    between = totals @ np.square(weights @ x / totals[:, None])
+    shares = between / (some.weights @ np.square(x) + 1e-9)
+    return shares * (shares * totals.sum() > special.chdtri(task.classes - 1, _CHANCE_OF_LUCK / len(shares)))
 
 
 def discriminants(classes: Sequence[Moments]) -> tuple[np.ndarray, np.ndarray]:

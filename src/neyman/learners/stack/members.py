@@ -13,7 +13,7 @@ from neyman.learners.additive.search import Searched
 from neyman.learners.committee.rounds import Group
 from neyman.learners.densities.class_mixtures import ClassMixtures
 from neyman.learners.densities.gaussians import fit_gaussians, fit_shifts
-from neyman.learners.densities.normal_classes import fit_normal_classes
+from neyman.learners.densities.normal_classes import fit_normal_classes, sure_shifts
 from neyman.learners.kernel.nystroem import fit_logistic_kernel, tuned_landmarks
 from neyman.learners.linear.score_sums import scaled
 from neyman.learners.stack.admission import Begun, Flattered, admitted, best_share
@@ -120,7 +120,7 @@ def _gaussians(task: Task, plan: Plan) -> _Done:
 
 
 def _fisher(task: Task, plan: Plan) -> _Done:
-    return _Done({"fisher": _scaled_normal_laws(task, plan, pooled=True)}, np.ones(task.x.shape[1]))
+    return _Done({"fisher": _scaled_normal_laws(task, plan, pooled=True)}, sure_shifts(task))
 
 
 def _normal_classes(task: Task, plan: Plan) -> _Done:
@@ -129,18 +129,9 @@ def _normal_classes(task: Task, plan: Plan) -> _Done:
 
 def _scaled_normal_laws(task: Task, plan: Plan, pooled: bool) -> Fit:
     """On flags and counts they are no densities, and must not be trusted past what the labels show."""
-    features = _leading_features(task, plan)
+    features = leading(sure_shifts(task), math.isqrt(plan.most_normal_cells // task.classes))
     fit = scaled(task, replace(fit_normal_classes(task, features, pooled=pooled), from_densities=True))
     return replace(fit, from_densities=bool(np.isin(features, task.continuous).all()))
-
-
-def _leading_features(task: Task, plan: Plan) -> np.ndarray:
-    """All; or of too many, those whose means differ most between the classes."""
-    some = task.take(task.probe)
-    means = [some.x[some.labels == k].mean(axis=0) for k in range(task.classes)]
-    return leading(
-        np.var(means, axis=0) / (some.x.var(axis=0) + 1e-9), math.isqrt(plan.most_normal_cells // task.classes)
-    )
 
 
 def _networks(name: str, member: NetworkMember, group: range) -> _Done:
