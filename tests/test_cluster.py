@@ -83,8 +83,8 @@ def test_scoring_over_files_gives_the_same_rows_in_the_same_order(cluster, cli, 
 )
 @pytest.mark.long
 def test_the_same_seed_gives_the_same_model(options, cluster, rng, monkeypatch):
-    planned = plan._networks
-    monkeypatch.setattr(plan, "_networks", lambda *sizes: replace(planned(*sizes), apart=True))
+    planned, apart = plan._networks, tuple(range(k, k + 1) for k in range(5))
+    monkeypatch.setattr(plan, "_networks", lambda *sizes: replace(planned(*sizes), first=apart))
     h0, h1 = ({"event": np.arange(1600), "a": rng.normal(size=1600), "b": rng.normal(size=1600)} for _ in range(2))
     h1["b"] += 1.0 * (h1["a"] > 0) * (h1["b"] > 0)
     options = options | {"columns": ["a", "b"], "seed": 3}

@@ -1,7 +1,7 @@
 """Muon (Jordan et al., 2024) for the layers' matrices, and Adam for the other weights.
 
-Muon steps along the momentum with its singular values evened out. On real tables that takes about a third of Adam's
-steps to the same held-out loss.
+Muon steps along the momentum with its singular values evened out. On real tables that reaches a lower held-out loss
+than Adam does in as many steps.
 """
 
 import math

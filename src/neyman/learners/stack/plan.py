@@ -100,7 +100,7 @@ class Plan:
     view: ViewPlan
     trees: TreePlan | None
     forest: ForestPlan | None
-    least_gain: float  # of trees on their first folds, in log-likelihood: they are the slowest to fit and to score
+    least_gain: float  # in log-likelihood, that a member which is slow to fit or to score must show to be finished
     # In log-likelihood. On real tables, the members that assume no form do better on new rows than their folds show,
     # the more so among flags, counts and categories. They blunt a faint, smooth effect, so `favour` takes a share.
     favour_of_flexible: float
