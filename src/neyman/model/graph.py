@@ -63,11 +63,16 @@ def serialize(outputs: Mapping[str, Tensor], width: int | None = None) -> bytes:
     """The graph that computes the outputs, each of which has one float64 for each row, or `width` of them."""
     names: dict[int, str] = {}
     results_of: dict[int, list[str]] = {}
-    inputs, constants, nodes = [], [], []
+    known: dict[tuple[str, tuple[int, ...], bytes], str] = {}
+    inputs, constants, nodes, operations = [], [], [], 0
     for value in _in_order(list(outputs.values())):
-        names[id(value)] = name = f"v{len(names)}"
+        names[id(value)] = name = f"v{len(known)}_{operations}"
+        operations += isinstance(value, Tensor)
         if isinstance(value, np.ndarray):
-            constants.append(constant(name, value))
+            # Equal constants are one, so that the file does not depend on which arrays were copied on the way.
+            names[id(value)] = known.setdefault((value.dtype.str, value.shape, value.tobytes()), name)
+            if names[id(value)] == name:
+                constants.append(constant(name, value))
         elif value.operator == "Input":
             names[id(value)] = name = str(value.attributes["name"])
             inputs.append(by_row(name, value.dtype, cast(int, value.attributes["width"])))

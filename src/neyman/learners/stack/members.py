@@ -73,6 +73,8 @@ def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
             )
         more = _together(later, task, bar)
         fits, begun = done.fits | more.fits, done.begun | more.begun
+        if isinstance(boosted := begun.get("trees"), BoostedMember):
+            begun["trees"] = replace(boosted, base=base)  # a worker sends back a copy, which the graph would hold twice
         for name, planned in networks.items():
             member = replace(planned, groups=tuple(group for own, group in more.groups if own == name))
             if member.plan.later:
