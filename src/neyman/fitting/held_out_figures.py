@@ -26,7 +26,7 @@ def held_out_figures(
     numbered = np.zeros(len(held_out), bool)
     for known in (own for own in task.encoder.categories if own.numbers is not None):
         numbered |= known.coded(new.texts)[:, 0] >= 0
-    cells = None if len(new.owing(held_out)) or numbered.any() else task.cells
+    cells = None if new.blanked.any() or numbered.any() else task.cells
     if cells is None and (step := _step_of_ties(scores(spaced(len(held_out), _ROWS_TO_FIND_TIES)))):
         cells = np.rint(np.where(numbered, held_out, scores(np.arange(len(held_out)))) / step)
     return held_out_scores(task, fit, held_out, cells)

@@ -20,9 +20,11 @@ class AsNewRows:
     ) -> None:
         self._described, self._trained, self._run = described, trained, run
         self.texts = described.matrices()[1][trained] if described.schema.text else np.empty((trained.sum(), 0), object)
+        self.blanked = np.zeros(len(self.texts), bool)
         for column in self.texts.T:
             codes = codes_by_spelling(column)
-            column[np.bincount(codes)[codes] == LEAST_STORED] = _UNSEEN
+            column[rows := np.bincount(codes)[codes] == LEAST_STORED] = _UNSEEN
+            self.blanked |= rows
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         """Of rows in rising order. Most fits need only a few hundred, so no others are gathered."""
@@ -30,11 +32,8 @@ class AsNewRows:
         chosen[np.flatnonzero(self._trained)[rows]] = True
         return self._run(self._described.take(chosen).matrices()[0], self.texts[rows])
 
-    def owing(self, held_out: np.ndarray) -> np.ndarray:
-        return np.flatnonzero((self.texts == _UNSEEN).any(axis=1) & has_score(held_out))
-
     def corrected(self, held_out: np.ndarray) -> np.ndarray:
         held_out = held_out.copy()
-        if len(rows := self.owing(held_out)):
+        if len(rows := np.flatnonzero(self.blanked & has_score(held_out))):
             held_out[rows] = self.scores(rows)
         return held_out

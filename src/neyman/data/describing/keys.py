@@ -34,7 +34,7 @@ _MOST_SHARED_LIKENESS = 0.3  # of that within a sample, for equal values to be o
 _SMALL_GROUP = 30  # rows. Likeness in smaller groups may pass unseen, and larger ones are seldom subjects
 _TIES_BY_CHANCE = 20  # n whole numbers in a range R tie about n²/2R times; none in place of 20 has the chance e⁻²⁰
 _DEALT_OUT = 0.1  # the variance of the counts over their mean, which is 1 for values drawn at random
-_PILE = 10  # rows
+_PILE = 10  # rows. Where subjects mostly have one row, hardly any has so many; a measurement at its limit does
 _IN_RUNS = 0.9  # of the rows that could follow one with their value
 _ADJACENT = 0.2  # of all rows, beyond twice those that would by chance
 

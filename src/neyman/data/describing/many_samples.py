@@ -92,7 +92,10 @@ def _constant_columns(samples: Sequence[Sample], choices: Choices) -> dict[str, 
 
 
 def _is_shared_category(name: str, samples: Sequence[Sample]) -> bool:
-    """Whether most rows have a text that another sample has too. Two neighbours alone may share none by chance."""
+    """Whether most rows have a text that another sample has too. Two neighbours alone may share none by chance.
+
+    An identifier's share is near 0 and a category's near 1, so a half parts them.
+    """
     parts = [own.table[key] for own in samples if (key := own.table.find(name))]
     named = names_a_subject(name) or suggestion(name) or name in samples[0].table.index
     if named or len(parts) < len(samples) or any(part.dtype != object for part in parts):

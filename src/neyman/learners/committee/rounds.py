@@ -1,6 +1,6 @@
 """Training a group of networks, each without one fold. They stop together, by all their held-out rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +13,7 @@ from neyman.learners.committee.optimizer import Optimizer
 from neyman.learners.neural.architecture import by_row
 from neyman.learners.task import FOLDS, ROWS_AT_ONCE, Task
 from neyman.model.records import LearningCurves
+from neyman.numerics.draws import endless_draws
 from neyman.progress import progress
 
 _ROUNDS = 16  # held-out rows are scored after each
@@ -42,9 +43,9 @@ class Group:
 
 
 @np.errstate(over="ignore")
-def train(task: Task, inputs: Inputs, gates: np.ndarray, course: Course, members: Sequence[int]) -> Group:
-    """Member k holds out the fold k % FOLDS. `gates` are the inputs' scales at the start."""
-    rng, folds = np.random.default_rng([task.seed, members[0]]), [k % FOLDS for k in members]
+def train(task: Task, inputs: Inputs, gates: np.ndarray, course: Course, folds: Sequence[int]) -> Group:
+    """A network without each of these folds. `gates` are the inputs' scales at the start."""
+    rng = np.random.default_rng([task.seed, folds[0]])
     shape = Shape(len(folds), len(gates), course.width, course.depth, task.outputs)
     flat = shape.initial(gates, rng)
     gradient, average, best = flat.copy(), flat.copy(), flat.copy()
@@ -81,11 +82,12 @@ def train(task: Task, inputs: Inputs, gates: np.ndarray, course: Course, members
 class _Batches:
     """Rows are drawn in proportion to their weights, so that no heavy row jolts a step."""
 
-    def __init__(self, task: Task, inputs: Inputs, folds: list[int], size: int, rng: np.random.Generator) -> None:
+    def __init__(self, task: Task, inputs: Inputs, folds: Sequence[int], size: int, rng: np.random.Generator) -> None:
         totals = np.bincount(task.labels, task.weights)
         chances = task.weights * (totals ** (_BALANCE - 1))[task.labels]
         self._task, self._inputs, self._size = task, inputs, size
-        self._streams = [_drawn(np.flatnonzero(task.fold != k), chances, size, rng) for k in folds]
+        each = (np.flatnonzero(task.fold != k) for k in folds)
+        self._streams = [endless_draws(rows, chances[rows], size, rng) for rows in each]
         self._offsets = np.float32(_BALANCE) * task.offsets.astype(np.float32).reshape(-1, 1)
         self._classes = np.arange(task.classes)[-task.outputs :, None]
 
@@ -108,7 +110,7 @@ class _Batches:
 class _Watched:
     """Each network's held-out rows, or some of them."""
 
-    def __init__(self, task: Task, inputs: Inputs, folds: list[int]) -> None:
+    def __init__(self, task: Task, inputs: Inputs, folds: Sequence[int]) -> None:
         some = task.subsample(_CELLS_TO_WATCH * FOLDS // task.outputs)
         self._inputs, self._offsets = inputs, some.offsets.reshape(-1, 1)  # a fold of few units may lack a class
         self._folds = [some.take(some.fold == k) for k in folds]
@@ -128,17 +130,6 @@ def _cross_entropies(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     if logits.shape[1] == 1:
         return np.logaddexp(0, np.where(labels, -logits, logits))[:, 0]
     return -np.take_along_axis(special.log_softmax(logits, axis=1), labels, axis=1)[:, 0]
-
-
-def _drawn(rows: np.ndarray, chances: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Endless batches, by systematic resampling: of equal chances, every row comes once before any twice."""
-    ends, queue = np.cumsum(chances[rows]), rows[:0]
-    while True:
-        while len(queue) < size:
-            marks = np.linspace(0, ends[-1], len(rows), endpoint=False) + rng.random() * ends[-1] / len(rows)
-            queue = np.r_[queue, rng.permutation(rows[np.searchsorted(ends[:-1], marks)])]
-        yield queue[:size]
-        queue = queue[size:]
 
 
 def _raw(network: Weights, inputs: Inputs, x: np.ndarray) -> np.ndarray:

@@ -14,7 +14,8 @@ from neyman.learners.cross_fitting import cross_fit_forward
 from neyman.learners.densities.gaussians import Moments, class_moments
 from neyman.learners.task import Fit, Task
 
-_ROWS_TO_SCREEN, _CHANCE_OF_LUCK = 4000, 0.05
+_ROWS_TO_SCREEN = 4000  # they show a feature with 1% of its variance between the classes
+_CHANCE_OF_LUCK = 0.05  # that any of the features passes under equal laws
 _RIDGE = 1.0  # rows of unit variance added to a class, so that a feature that is constant in it has a finite density
 
 

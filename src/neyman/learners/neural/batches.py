@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from neyman.learners.neural.descent import DROPOUT_MASKS, Batches
+from neyman.numerics.draws import endless_draws
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,7 @@ def paired(labels: np.ndarray, signed: np.ndarray, batch: int, rng: np.random.Ge
     each, steps = max(batch // count, 1), max(32, 4096 // batch)
     classes = [np.flatnonzero(signed.any(axis=0) & (labels == k)).astype(np.int32) for k in range(count)]
     boosted = signed * (np.array([len(own) for own in classes])[labels.astype(int)] / each).astype(np.float32)
-    streams = [_shuffled(members, steps * each, rng) for members in classes]
+    streams = [endless_draws(members, np.ones(len(members)), steps * each, rng) for members in classes]
     while True:
         index = np.concatenate([next(stream).reshape(steps, each) for stream in streams], axis=1)
         yield Batches(index, boosted.take(index, axis=1), labels[index].astype(np.int32) if count > 2 else None)
-
-
-def _shuffled(members: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-    """Runs of `size` members, which visit every member once before any twice."""
-    queue = members[:0]
-    while True:
-        if len(queue) < size:
-            repeats = np.tile(members, (-(-size // len(members)), 1))
-            queue = np.r_[queue, rng.permuted(repeats, axis=1).ravel()]
-        yield queue[:size]
-        queue = queue[size:]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
 from tqdm import tqdm
 
 from neyman.cluster import spread
@@ -22,6 +23,7 @@ from neyman.learners.stack.plan import KernelPlan, MixturePlan, Plan, plain
 from neyman.learners.stack.tree_members import BoostedMember, ForestMember
 from neyman.learners.stack.tree_view import view_of
 from neyman.learners.task import Fit, Task
+from neyman.learners.trees.boosters import Boosted
 from neyman.memory import release_freed_memory
 from neyman.model.symbolic import once
 from neyman.numerics.top import leading
@@ -33,22 +35,26 @@ _LARGE_TASK = 2**26  # bytes; what the allocator keeps of smaller jobs does not 
 
 @dataclass(frozen=True)
 class _Done:
-    """What one job gives."""
+    """What one job gives. Of a slow member only the learned part comes back, so that no rows travel with it."""
 
     fits: dict[str, Fit | None] = field(default_factory=dict)
     relevance: np.ndarray | None = None
     begun: dict[str, Begun] = field(default_factory=dict)
-    groups: tuple[tuple[str, Group], ...] = ()  # of networks, with their member's name
+    parts: tuple[tuple[str, Group | Boosted | ExtraTreesClassifier], ...] = ()  # with their member's name
 
     def __or__(self, other: _Done) -> _Done:
         relevance = other.relevance if self.relevance is None else self.relevance
-        return _Done(self.fits | other.fits, relevance, self.begun | other.begun, self.groups + other.groups)
+        return _Done(self.fits | other.fits, relevance, self.begun | other.begun, self.parts + other.parts)
 
 
 def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
     """None stands for a member that does not suit the rows, or was given up. The first is one that the rest lean on."""
-    kinds = (_additive, _rotated, _gaussians) if plan.additive else (_fisher, _normal_classes)
-    first: list[Callable[[], _Done]] = [partial(job, task, plan) for job in kinds]
+    first: list[Callable[[], _Done]]
+    if plan.additive:
+        first = [partial(job, task, plan) for job in (_additive, _rotated, _gaussians)]
+    else:
+        shifts = sure_shifts(task)
+        first = [partial(_normal_laws, task, plan, shifts, pooled) for pooled in (True, False)]
     with progress("Fitting the stack", None, "jobs") as bar:
         done = _together(first, task, bar)
         (name, base), relevance = next(iter(done.fits.items())), done.relevance
@@ -60,23 +66,28 @@ def fit_members(task: Task, plan: Plan) -> dict[str, Fit | None]:
         later: list[Callable[[], _Done]] = []  # the longest jobs first
         networks = {name: NetworkMember.planned(sharp, own, emphasis) for name, own in plan.networks.items()}
         for name, member in reversed(networks.items()):
-            later += [partial(_networks, name, member, group) for group in member.plan.first]
-        if trees := plan.trees:
-            later.append(lambda: _Done(begun={"trees": BoostedMember.begun(sharp, trees, view, base)}))
+            later += [partial(_part, name, partial(member.trained, group)) for group in member.plan.first]
+        if plan.trees:
+            later.append(
+                partial(_part, "trees", partial(BoostedMember.first_trees, sharp, plan.trees, view, base.held_out))
+            )
         if plan.kernel:
             later.append(partial(_in_time, task, partial(_kernel, task, plan.kernel, emphasis)))
         if plan.mixture:
             later.append(partial(_in_time, task, partial(_mixture, task, plan.mixture, relevance, base)))
-        if forest := plan.forest:
-            later.append(
-                partial(_in_time, task, lambda: _Done(begun={"forest": ForestMember.begun(sharp, forest, view)}))
-            )
+        if plan.forest:
+            forest = partial(_part, "forest", partial(ForestMember.first_trees, sharp, plan.forest, view))
+            later.append(partial(_in_time, task, forest))
         more = _together(later, task, bar)
         fits, begun = done.fits | more.fits, done.begun | more.begun
-        if isinstance(boosted := begun.get("trees"), BoostedMember):
-            begun["trees"] = replace(boosted, base=base)  # a worker sends back a copy, which the graph would hold twice
-        for name, planned in networks.items():
-            member = replace(planned, groups=tuple(group for own, group in more.groups if own == name))
+        for name, part in more.parts:
+            if isinstance(part, Group):
+                networks[name] = replace(networks[name], groups=(*networks[name].groups, part))
+            elif plan.trees and isinstance(part, Boosted):
+                begun[name] = BoostedMember(sharp, plan.trees, base, part)
+            elif plan.forest:
+                begun[name] = ForestMember(sharp, plan.forest, view, part)
+        for name, member in networks.items():
             if member.plan.later:
                 begun[name] = member
             else:
@@ -112,7 +123,7 @@ def _additive(task: Task, plan: Plan) -> _Done:
 def _rotated(task: Task, plan: Plan) -> _Done:
     searched = Searched.rotated(task, plan.rotated) if plan.rotated else None
     if searched and searched.is_flattered:
-        return _Done({"rotated": None}, begun={"rotated": Flattered(searched)} if plan.refits_additive else {})
+        return _Done({"rotated": None}, begun={"rotated": Flattered(searched)})
     return _Done({"rotated": searched.finish() if searched else None})
 
 
@@ -121,23 +132,16 @@ def _gaussians(task: Task, plan: Plan) -> _Done:
     return _Done({"gaussians": fit(task, task.continuous) if len(task.continuous) else None})
 
 
-def _fisher(task: Task, plan: Plan) -> _Done:
-    return _Done({"fisher": _scaled_normal_laws(task, plan, pooled=True)}, sure_shifts(task))
-
-
-def _normal_classes(task: Task, plan: Plan) -> _Done:
-    return _Done({"gaussians": _scaled_normal_laws(task, plan, pooled=False)})
-
-
-def _scaled_normal_laws(task: Task, plan: Plan, pooled: bool) -> Fit:
+def _normal_laws(task: Task, plan: Plan, shifts: np.ndarray, pooled: bool) -> _Done:
     """On flags and counts they are no densities, and must not be trusted past what the labels show."""
-    features = leading(sure_shifts(task), math.isqrt(plan.most_normal_cells // task.classes))
+    features = leading(shifts, math.isqrt(plan.most_normal_cells // task.classes))
     fit = scaled(task, replace(fit_normal_classes(task, features, pooled=pooled), from_densities=True))
-    return replace(fit, from_densities=bool(np.isin(features, task.continuous).all()))
+    fit = replace(fit, from_densities=bool(np.isin(features, task.continuous).all()))
+    return _Done({"fisher" if pooled else "gaussians": fit}, shifts)
 
 
-def _networks(name: str, member: NetworkMember, group: range) -> _Done:
-    return _Done(groups=((name, member.trained(group)),))
+def _part(name: str, learn: Callable[[], Group | Boosted | ExtraTreesClassifier]) -> _Done:
+    return _Done(parts=((name, learn()),))
 
 
 def _kernel(task: Task, plan: KernelPlan, emphasis: np.ndarray) -> _Done:

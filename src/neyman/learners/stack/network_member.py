@@ -1,4 +1,4 @@
-"""The stack's networks: one or more without each fold, averaged and scaled."""
+"""The stack's networks: one without each fold, averaged and scaled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from neyman.learners.linear.score_sums import fit_scaling, scaled
 from neyman.learners.neural.architecture import by_row
 from neyman.learners.neural.ensembles import last_layer_variance
 from neyman.learners.stack.plan import NetworkPlan
-from neyman.learners.task import FOLDS, Fit, Task
+from neyman.learners.task import Fit, Task
 from neyman.model.records import Details, LearningCurves
 
 
@@ -34,8 +34,8 @@ class NetworkMember:
         scales = emphasis**plan.power_of_emphasis
         return cls(task, plan, inputs, np.r_[scales, plan.gate_of_ramps * scales[inputs.features[:-1]], 1])
 
-    def trained(self, members: Sequence[int]) -> Group:
-        return train(self.task, self.inputs, self.gates, self.plan.course, members)
+    def trained(self, folds: Sequence[int]) -> Group:
+        return train(self.task, self.inputs, self.gates, self.plan.course, folds)
 
     @property
     def held_out(self) -> np.ndarray:
@@ -52,8 +52,8 @@ class NetworkMember:
     def _unscaled(self) -> np.ndarray:
         task, scores = self.task, [own for group in self.groups for own in group.held_out]
         held_out = np.full((len(task.x), *task.score_shape), np.nan)
-        for fold in range(min(FOLDS, len(scores))):
-            held_out[task.fold == fold] = np.mean(scores[fold::FOLDS], axis=0)
+        for fold, own in enumerate(scores):
+            held_out[task.fold == fold] = own
         return held_out
 
     def _fit(self) -> Fit:

@@ -49,7 +49,7 @@ class KernelPlan:
 @dataclass(frozen=True)
 class NetworkPlan:
     course: Course
-    first: tuple[range, ...]  # groups of networks, each a job; network k holds out the fold k % FOLDS
+    first: tuple[range, ...]  # groups of networks, each a job; network k holds out the fold k
     later: tuple[range, ...] = ()  # which are trained only if the first add to the other members
     ramps: int = 5  # on each of the leading features,
     ramped: int = 12  # of which there are at most so many,

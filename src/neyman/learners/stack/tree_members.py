@@ -25,11 +25,10 @@ class BoostedMember:
     base: Fit
     boosted: Boosted
 
-    @classmethod
-    def begun(cls, task: Task, plan: TreePlan, view: View, base: Fit) -> BoostedMember:
-        growth = replace(plan.growth, l2=plan.growth.l2 * task.doubt(base.held_out))
-        start = plan.base_share * base.held_out
-        return cls(task, plan, base, Boosted.grown(task, growth, view, folds=plan.folds, start=start))
+    @staticmethod
+    def first_trees(task: Task, plan: TreePlan, view: View, base_scores: np.ndarray) -> Boosted:
+        growth = replace(plan.growth, l2=plan.growth.l2 * task.doubt(base_scores))
+        return Boosted.grown(task, growth, view, folds=plan.folds, start=plan.base_share * base_scores)
 
     @property
     def held_out(self) -> np.ndarray:
@@ -59,18 +58,21 @@ class ForestMember:
     plan: ForestPlan
     view: View
     first: ExtraTreesClassifier
-    held_out: np.ndarray
 
-    @classmethod
-    def begun(cls, task: Task, plan: ForestPlan, view: View) -> ForestMember:
+    @staticmethod
+    def first_trees(task: Task, plan: ForestPlan, view: View) -> ExtraTreesClassifier:
         """One tree shows how many the file has room for."""
-        rest, rows = task.without_fold(0), task.fold == 0
+        rest = task.without_fold(0)
         first = _forest(plan, 1, task.seed).fit(x := view(rest.x), rest.labels, rest.weights)
         count = np.clip(plan.most_nodes // (FOLDS * first.estimators_[0].tree_.node_count), *plan.trees_a_fold)
-        first.set_params(n_estimators=count, warm_start=True).fit(x, rest.labels, rest.weights)
+        return first.set_params(n_estimators=count, warm_start=True).fit(x, rest.labels, rest.weights)
+
+    @property
+    def held_out(self) -> np.ndarray:
+        task, rows = self.task, self.task.fold == 0
         scores = np.full((len(rows), *task.score_shape), np.nan)
-        scores[rows] = forest_scores(plan.floor)(first, view(task.x[rows]))
-        return cls(task, plan, view, first, fit_scaling(task, scores)(scores))
+        scores[rows] = forest_scores(self.plan.floor)(self.first, self.view(task.x[rows]))
+        return fit_scaling(task, scores)(scores)
 
     def price(self, loss: float, favour: float) -> float:
         return math.inf if self.task.is_late else self.plan.least_share * loss - favour
