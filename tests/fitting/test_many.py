@@ -269,6 +269,18 @@ def test_a_category_that_two_neighbours_do_not_share_stays(rng):
     assert "town" in ny.fit_many(samples, effort="quick").columns
 
 
+def test_rare_texts_of_noise_do_not_flatter_the_printed_figures(rng):
+    def draw(rows):
+        return {
+            name: {f"q{j}": np.array([f"v{i}" for i in rng.integers(60, size=rows)], object) for j in range(20)}
+            | {"x": rng.normal(k, 1, rows)}
+            for k, name in enumerate("abcd")
+        }
+
+    best = 0.54  # from x alone
+    assert ny.fit_many(draw(70), effort="quick").summary["held_out_of_many"]["accuracy"] < best + 0.09
+
+
 def test_the_printed_figures_hold_with_many_rare_values(rng):
     """Each code belongs to one class, and has about four rows: just too few to be stored."""
 

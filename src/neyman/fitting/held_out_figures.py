@@ -20,7 +20,7 @@ def held_out_figures(
     model: Model, described: Description, trained: np.ndarray, task: Task, fit: Fit, held_out: np.ndarray
 ) -> HeldOut | None:
     new = AsNewRows(described, trained, partial(model.runtime.run, "log_ratio"))
-    held_out, scores = new.corrected(held_out), new.scores
+    held_out, scores = new.corrected(task, held_out), new.scores
     assert task.encoder is not None
     # A category's number has seen the row's label, so the whole fit cannot say what such a row ties with.
     numbered = np.zeros(len(held_out), bool)

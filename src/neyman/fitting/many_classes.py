@@ -111,7 +111,7 @@ def _learn_together(
     def run(numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
         return Runtime(serialize({OUTPUT: score}, *task.score_shape)).run(OUTPUT, numbers, texts)
 
-    held_out = AsNewRows(described, trained, run).corrected(calibration(fit.held_out))
+    held_out = AsNewRows(described, trained, run).corrected(task, calibration(fit.held_out))
     summary["held_out_of_many"] = _held_out(task, held_out)
     return score, settings, summary
 

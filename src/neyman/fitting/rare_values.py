@@ -8,6 +8,7 @@ from neyman.data.describing.description import Description
 from neyman.data.spellings import codes_by_spelling
 from neyman.learners.encoding.categories import LEAST_STORED
 from neyman.learners.linear.score_sums import has_score
+from neyman.learners.task import Task
 
 _UNSEEN = "\x1f"
 
@@ -32,8 +33,11 @@ class AsNewRows:
         chosen[np.flatnonzero(self._trained)[rows]] = True
         return self._run(self._described.take(chosen).matrices()[0], self.texts[rows])
 
-    def corrected(self, held_out: np.ndarray) -> np.ndarray:
-        held_out = held_out.copy()
-        if len(rows := np.flatnonzero(self.blanked & has_score(held_out))):
-            held_out[rows] = self.scores(rows)
-        return held_out
+    def corrected(self, task: Task, held_out: np.ndarray) -> np.ndarray:
+        """The whole fit has seen those rows, and may know them by their other columns. So the worse scores stand."""
+        if not len(rows := np.flatnonzero(self.blanked & has_score(held_out))):
+            return held_out
+        as_new = held_out.copy()
+        as_new[rows] = self.scores(rows)
+        scored = has_score(held_out)
+        return max(held_out, as_new, key=lambda own: task.without_features().take(scored).loss(own[scored]))

@@ -137,6 +137,8 @@ def _task_of(
     for label, name in enumerate(names):
         if (count := units.count((labels == label) & (weights > 0))) < LEAST_UNITS:
             what = "sample rows" if units.independent else "independent units"
+            if column := len(names) > 2 and described.samples[label].label_column:
+                name = f"The class {name} of the label column {column!r}"
             raise NeymanError(
                 f"{name} has {count} {what} of positive weight, and learning needs at least {LEAST_UNITS}."
             )

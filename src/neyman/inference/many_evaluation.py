@@ -21,6 +21,18 @@ from neyman.text import aligned
 _PAIRS_SHOWN = 15
 
 
+class _ByPair(dict[tuple[str, str], tuple[float, float]]):
+    """Each pair stands once, and is found in either order and any letter case."""
+
+    def __init__(self, model: ManyModel, items: list[tuple[tuple[str, str], tuple[float, float]]]) -> None:
+        super().__init__(items)
+        self._model = model
+
+    def __missing__(self, pair: tuple[str, str]) -> tuple[float, float]:
+        first, second = (self._model.hypotheses[k] for k in sorted(map(self._model.place_of, pair)))
+        return dict(self)[first, second]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ManyEvaluation:
     """Every figure counts the hypotheses equally, whatever the sizes and weights of their samples."""
@@ -61,7 +73,7 @@ class ManyEvaluation:
             (names[a], names[b]): area_under_roc(*self._sides(b, a), self._units(a, b))
             for a, b in combinations(range(len(names)), 2)
         }
-        return dict(sorted(found.items(), key=lambda item: item[1]))
+        return _ByPair(self.model, sorted(found.items(), key=lambda item: item[1]))
 
     def roc(self, signal: object, background: object) -> tuple[np.ndarray, np.ndarray]:
         """The false-positive rates and the efficiencies of one pair, as the cut on their ratio falls.

@@ -16,8 +16,10 @@ def inputs_of_many(
 ) -> tuple[Inputs, GroupLike]:
     """With `label`, the samples are one table. Weights and groups are for all, unless they are given by name."""
     if label is not None:
-        if isinstance(weights, Mapping) or isinstance(group, Mapping):
-            raise NeymanError("The weights and the groups of one labelled table are not given by name. Name a column.")
+        if not isinstance(label, str | int):
+            raise NeymanError("label takes the name of a column of the table. Add the classes to it as one.")
+        if isinstance(weights, Mapping) or isinstance(group, Mapping) or hasattr(group, "dtype"):
+            raise NeymanError("For one labelled table, name a column of it as the weights or the group.")
         own = cast(WeightsLike, weights)
         return Inputs([cast(SampleLike, samples)], (own, own), label=label, most_classes=most), cast(GroupLike, group)
     if not isinstance(samples, Mapping):
