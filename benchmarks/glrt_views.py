@@ -14,10 +14,10 @@ from benchmarks.problems.natural_differences import differences, made_up
 from neyman.data.describing.choices import Choices
 from neyman.inference.twosample.comparison import encode_both
 from neyman.inference.twosample.exchangeable import designs_of
-from neyman.inference.twosample.outcomes import evidence_of
+from neyman.inference.twosample.outcomes import Permuted
 from neyman.inference.twosample.permutation_test import checked_generator, described_pair
 from neyman.inference.twosample.permuting import strata_of
-from neyman.inference.twosample.scoring import combined
+from neyman.inference.twosample.scoring import Combination
 from neyman.inference.twosample.views import make_views
 from neyman.inference.twosample.views.coordinates import Basis
 
@@ -26,17 +26,17 @@ LEVEL, PERMUTATIONS, FIRST_ROWS, LEAST_ROWS = 0.05, 199, 200, 20
 
 def views_and_evidence(reference, sample, seed):
     rng = checked_generator(seed, PERMUTATIONS, LEVEL)
-    described = described_pair(reference, sample, None, Choices(group=False, counts=False))
+    described = described_pair(reference, sample, (None, None), Choices(group=False, counts=False))
     both = encode_both(described, None, rng)
     (stratum,) = strata_of(both.x, designs_of(described, both.x, rng)[0], True, rng)
     basis = Basis(stratum.x, both.code_counts)
     views = make_views(stratum.x, basis, rng)
-    return views, evidence_of(views, basis, [stratum], PERMUTATIONS, rng)
+    return views, Permuted.of(views, basis, [stratum], PERMUTATIONS, rng).evidence
 
 
 def rejects(views, evidence, without=()):
     kept = [k for k, view in enumerate(views) if view.name not in without]
-    statistics = combined([views[k] for k in kept], evidence[kept])[0]
+    statistics = Combination.of([views[k] for k in kept], evidence[kept])(evidence[kept])
     return int(np.mean(statistics >= statistics[0]) <= LEVEL)
 
 

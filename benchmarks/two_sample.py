@@ -47,6 +47,35 @@ def _signed(rng):
     return x, rng.normal(size=(200, 2)), {"reference_weights": np.where(negative, -1, 1)}
 
 
+def _with_weights(law):
+    """Weights that do not go with the columns."""
+    return lambda rng: (rng.normal(size=(2000, 2)), rng.normal(size=(200, 2)), {"reference_weights": law(rng, 2000)})
+
+
+def _joined(rng):
+    """Three processes, one after another. The largest has the fewest rows, and runs out in the others' tails."""
+    events, rows, scales, shifts = np.array([240, 50, 10]), np.array([400, 800, 800]), [1, 1.5, 2], [0, 1, -1]
+
+    def drawn(sizes):
+        each = zip(sizes, scales, shifts)
+        return np.vstack([np.c_[rng.exponential(s, n), rng.normal(shift, 1, n)] for n, s, shift in each])
+
+    sample = rng.permutation(drawn(rng.multinomial(300, events / 300)))
+    return drawn(rows), sample, {"reference_weights": np.repeat(events / rows, rows)}
+
+
+def _subtracted(rng):
+    """The sample holds a background, which as many rows of a sideband take away again."""
+    signal, background = rng.poisson(300), rng.poisson(150, 2)
+    sample = np.r_[rng.normal(size=(signal, 2)), rng.normal(1, 1.5, (background.sum(), 2))]
+    order, weights = rng.permutation(len(sample)), np.repeat([1, -1], [signal + background[0], background[1]])
+    return rng.normal(size=(2000, 2)), sample[order], {"sample_weights": weights[order], "expected": 300}
+
+
+def _counted(rng):
+    return rng.exponential(size=(2000, 2)), rng.exponential(size=(rng.poisson(100), 2)), {"expected": 100}
+
+
 NULLS = {
     "continuous": lambda rng: (rng.normal(size=(100, 3)), rng.normal(size=(100, 3)), {}),
     "tied": lambda rng: (rng.poisson(0.5, (100, 3)), rng.poisson(0.5, (100, 3)), {}),
@@ -54,6 +83,11 @@ NULLS = {
     "weighted": _tilted,
     "Pareto weights": _heavy,
     "signed": _signed,
+    "lognormal noise": _with_weights(lambda rng, rows: rng.lognormal(0, 1.5, rows)),
+    "Pareto noise": _with_weights(lambda rng, rows: 1 + rng.pareto(1.5, rows)),
+    "joined": _joined,
+    "subtracted": _subtracted,
+    "expected": _counted,
     "AR(1), blocks given": lambda rng: (_dependent(rng, 1500), _dependent(rng, 1000), {"block": 50}),
     "AR(1), blocks found": lambda rng: (_dependent(rng, 1500), _dependent(rng, 1000), {}),
 }

@@ -11,12 +11,21 @@ import neyman as ny
 from benchmarks import glrt_views
 from neyman.inference.twosample.exchangeable import Design, Side
 from neyman.inference.twosample.permuting import Stratum, labellings
-from neyman.inference.twosample.scoring import Sums, combined, group_evidence, summed, view_evidence
+from neyman.inference.twosample.scoring import Combination, Sums, group_evidence, summed, view_evidence
 from neyman.inference.twosample.views import make_views, smooth
 from neyman.inference.twosample.views.coordinates import CODE_STEP, Basis
 from neyman.inference.twosample.views.view import View, groups_of
 
 COLUMNS = View("the columns", lambda rows: rows.x, groups_of(1, [1, 0], [1, 1], [3, 1]), log_priors=np.log([1, 2, 3]))
+
+
+def of_rows(x, labels):
+    return Stratum(x, labels, np.ones(len(x), int))
+
+
+def combined(views, evidence):
+    combination = Combination.of(views, evidence)
+    return combination(evidence), views[combination.parts(evidence)[:, 0].argmax()]
 
 
 def variance_of_sums(sums, size, units):
@@ -50,7 +59,7 @@ def test_the_sums_are_those_of_a_loop_over_labellings(sizes, bundled, rng, monke
 
 def test_the_variance_is_that_over_every_labelling(x):
     labels = np.array([np.isin(range(10), chosen) for chosen in combinations(range(10), 4)])
-    (sums,) = summed([COLUMNS], Basis(x), Stratum.of_rows(x[:10], labels[0]), labels)
+    (sums,) = summed([COLUMNS], Basis(x), of_rows(x[:10], labels[0]), labels)
     np.testing.assert_allclose(variance_of_sums(sums, 4, 10), sums.chosen.var(axis=0) * 9 / 10, rtol=1e-4)
 
 
@@ -62,7 +71,7 @@ def test_the_variance_of_pairs_is_that_over_every_swap(x):
 
 def test_a_groups_evidence_is_a_ratio_of_gaussian_marginal_likelihoods(x, rng):
     labels = np.array([rng.permutation(60) < 25 for _ in range(5)])
-    (sums,) = summed([COLUMNS], Basis(x), Stratum.of_rows(x, labels[0]), labels)
+    (sums,) = summed([COLUMNS], Basis(x), of_rows(x, labels[0]), labels)
     plain = np.empty((5, 3))
     for (k, own), (j, added) in product(enumerate(labels), enumerate(COLUMNS.groups.toarray())):
         share = own.mean()
@@ -83,7 +92,7 @@ def test_one_step_is_close_to_the_logistic_likelihood_integrated_over_the_prior(
     def weighted_ratio(slope):
         return prior.pdf(slope) * np.prod(2 * special.expit(np.where(labels, slope, -slope) * feature))
 
-    (sums,) = summed([view], Basis(x), Stratum.of_rows(x, labels), labels[None])
+    (sums,) = summed([view], Basis(x), of_rows(x, labels), labels[None])
     exact = np.log(integrate.quad(weighted_ratio, -0.3, 0.4)[0])
     assert exact > 1 and group_evidence(view, sums, 2000, 4000)[0, 0] == pytest.approx(exact, abs=0.02)
 
@@ -162,7 +171,7 @@ def test_a_covariance_that_changes_in_each_cluster_leads_its_view(rng):
     x[:, 3] = np.where(labels, 0.6 * side * x[:, 1] + 0.8 * x[:, 3], x[:, 3])
     basis = Basis(x := x.astype(np.float32))
     (view,) = (own for own in make_views(x, basis, rng) if own.name == "a cluster's mean or covariance")
-    (sums,) = summed([view], basis, Stratum.of_rows(x, labels), labels[None])
+    (sums,) = summed([view], basis, of_rows(x, labels), labels[None])
     rows = basis(x)
     features = view.features(rows)[view.groups[[group_evidence(view, sums, 600, 1200).argmax()]].indices]
     assert len(features) == 2 and np.corrcoef(features.sum(axis=0), rows.normal[1] * rows.normal[3])[0, 1] > 0.95

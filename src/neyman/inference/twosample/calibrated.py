@@ -1,8 +1,7 @@
 """`ny.CalibratedGlrt`: the null law once, for many samples of one size."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,54 +12,51 @@ from neyman.errors import NeymanError, require_count
 from neyman.fitting import Encoder, blind_encoder
 from neyman.hints import ColumnNames
 from neyman.inference.twosample.comparison import Comparison, features_and_codes
-from neyman.inference.twosample.exchangeable import AMPLE, Design, Side, independent_rows
-from neyman.inference.twosample.location import fitted_scorer
-from neyman.inference.twosample.outcomes import evidence_of
+from neyman.inference.twosample.exchangeable import Design, one_row_each
+from neyman.inference.twosample.outcomes import by_toys, features_for
 from neyman.inference.twosample.permutation_test import (
     NAMES,
+    PERMUTATIONS,
     checked_generator,
     described_pair,
     glrt_described,
-    resolution_of,
+    require_expected,
+    result_of,
 )
-from neyman.inference.twosample.permuting import Stratum
 from neyman.inference.twosample.result import GlrtResult
-from neyman.inference.twosample.scoring import Sums, combined, summed, view_evidence
-from neyman.inference.twosample.views import make_views
-from neyman.inference.twosample.views.coordinates import Basis
-from neyman.inference.twosample.views.view import View
+from neyman.inference.twosample.toys import Expected, Pooled, Toys
 from neyman.io.sources import SampleLike, WeightsLike, as_sample
 from neyman.parallel import serial_libraries
+from neyman.stats.weights import effective_size
 
-_MOST_KEPT = 32  # null laws, for samples whose numbers of units differ
+_AMPLE = 10  # reference rows for each tested one; the information is as 1/(1/m + 1/n), so more would add under a tenth
 _FEATURES_FROM_ONE_IN = 4  # of the reference's rows; a judgement, since the rest are all that a sample is compared with
 
 
 @dataclass(frozen=True)
 class _Calibration:
+    key: Hashable  # the kind of sample that it serves
     encoder: Encoder
     x: np.ndarray  # all of the reference
-    pool: np.ndarray  # those of its independent rows that made no feature
-    basis: Basis
-    views: list[View]
+    pool: Pooled  # those of its rows that made no feature
+    toys: Toys
     null: np.ndarray
-    rest: list[Sums]  # over the pool, less the rows that a new sample takes the place of
 
 
 class CalibratedGlrt:
-    """The default GLRT, with its null law from subsets of the reference that stand in for a sample of `size` rows.
+    """The default GLRT, with its null law from toys that are drawn once, from the reference alone.
 
     The features come from a part of the reference that is used for nothing else, so a new sample is as foreign
-    to them as those subsets are. Where subsets cannot stand in, as for dependent rows or a reference with few rows of
-    large weight, each sample is tested as `ny.glrt` does.
+    to them as the toys are. Where toys cannot stand in, as for dependent rows, a weighted sample, or a reference that
+    is worth under ten times its rows, each sample is tested as `ny.glrt` does.
 
     Parameters
     ----------
     reference
         Rows that follow the null hypothesis, at least ten times `size`.
     size
-        The number of rows in each sample that will be tested.
-    seed, reference_weights, group, counts, permutations, level, columns, exclude, include, missing
+        The number of rows in each sample that will be tested. With `expected` in its place, they may have any.
+    seed, reference_weights, expected, group, counts, permutations, level, columns, exclude, include, missing
         As for `glrt`.
 
     Examples
@@ -77,13 +73,14 @@ class CalibratedGlrt:
     def __init__(
         self,
         reference: SampleLike,
-        size: int,
+        size: int | None = None,
         seed: int = 0,
         *,
         reference_weights: WeightsLike = None,
+        expected: float | None = None,
         group: GroupLike = None,
         counts: bool | None = None,
-        permutations: int = 999,
+        permutations: int | None = None,
         level: float = 0.05,
         columns: ColumnNames | None = None,
         exclude: ColumnNames = (),
@@ -91,79 +88,75 @@ class CalibratedGlrt:
         missing: float | None = None,
     ) -> None:
         checked_generator(seed, permutations, level)
-        require_count("size", size)
-        self.size, self._seed, self._permutations, self._level, self._missing = size, seed, permutations, level, missing
+        if (size is None) == (expected is None):
+            raise NeymanError("Give either size, the rows in each sample, or expected, their mean number.")
+        require_count("size", size) if expected is None else require_expected(expected)
+        self.size, self.expected, self._events = size, expected, float(size or expected or 0)
+        self._seed, self._permutations, self._level, self._missing = seed, permutations, level, missing
         self._reference = as_sample(reference, reference_weights, NAMES[0])
         self._choices = Choices(columns, exclude, include, group, counts)
-        self._calibrations: dict[Hashable, _Calibration] = {}
-        if not self._reference.weighted and len(self._reference) < AMPLE * size:
+        self._calibration: _Calibration | None = None
+        if not self._reference.weighted and len(self._reference) < _AMPLE * self._events:
             raise NeymanError(
-                f"Calibrating for {size:,} rows needs {AMPLE * size:,} reference rows, and there are "
-                f"{len(self._reference):,}. Use ny.glrt on each sample."
+                f"Calibrating for {self._events:,.0f} rows needs {_AMPLE * self._events:,.0f} reference rows, and "
+                f"there are {len(self._reference):,}. Use ny.glrt on each sample."
             )
 
     @serial_libraries()
-    def test(self, sample: SampleLike) -> GlrtResult:
-        """The null law is found for the first sample, and again only for one with another number of units.
+    def test(self, sample: SampleLike, weights: WeightsLike = None) -> GlrtResult:
+        """The null law is found for the first sample, and again only for one with other columns or units.
 
         Parameters
         ----------
         sample
-            `size` rows with the reference's columns.
+            Rows with the reference's columns.
+        weights
+            Of those rows, as `sample_weights` is for `glrt`.
         """
-        described = described_pair(self._reference, sample, None, self._choices)
-        if (rows := len(described.given[1])) != self.size:
+        described = described_pair(self._reference, sample, (None, weights), self._choices)
+        if self.size and (rows := len(described.given[1])) != self.size:
             raise NeymanError(f"This test is calibrated for {self.size:,} rows, and the sample has {rows:,}.")
-        rng = checked_generator(self._seed, self._permutations, self._level)
-        reference, tested = (independent_rows(described, side, rng) for side in (0, 1))
-        if described.weights.min() < 0 or not described.units.independent or len(reference) < AMPLE * len(tested):
-            return glrt_described(described, self._seed, self._permutations, self._level, missing=self._missing)
-        numbers, texts = described.matrices()
+        rng, tested = checked_generator(self._seed, self._permutations, self._level), described.samples[1]
+        is_plain = described.units.independent and not tested.weighted
+        if not is_plain or effective_size(described.samples[0].weights) < _AMPLE * self._events:
+            own = self._seed, self._permutations, self._level, None, self._missing, self.expected
+            return glrt_described(described, *own)
+        design, (numbers, texts) = one_row_each(described, rng), described.matrices()
         varied = tuple(name for name, column in described.features().items() if varies(column))
-        key = tuple(described.schema.columns), varied, texts.shape[1], len(reference), len(tested), numbers.dtype
-        if (own := self._calibrations.get(key)) is None:
-            if len(self._calibrations) == _MOST_KEPT:
-                self._calibrations.clear()
-            own = self._calibrations[key] = self._calibrated(described, numbers, texts, reference, len(tested))
-        every = np.r_[own.x, features_and_codes(own.encoder, numbers[len(own.x) :], texts[len(own.x) :])]
-        x = every[tested]
-        new = summed(own.views, own.basis, Stratum.of_rows(x, np.ones(len(x), bool)), np.ones((1, len(x)), bool))
-        observed = [
-            view_evidence(view, replace(mine + rest, chosen=mine.chosen), len(x), len(own.pool))
-            for view, mine, rest in zip(own.views, new, own.rest)
-        ]
-        statistics, leader = combined(own.views, np.c_[np.array(observed), own.null])
-        labels = np.arange(len(own.pool) + len(x)) >= len(own.pool)
-        scorer = partial(
-            fitted_scorer, leader, own.basis, Stratum.of_rows(np.r_[own.pool, x], labels), len(labels), self._seed
-        )
-        design = Design(Side.single(reference[len(tested) :]), Side.single(tested))
-        resolution, notes = resolution_of([design], self._permutations, self._level)
-        return GlrtResult(
-            float(statistics[0]),
-            statistics[1:],
-            resolution,
-            self._level,
-            leader.name,
-            described.notes + notes,
-            Comparison(described, own.encoder, every),
-            scorer,
-        )
+        events = self.expected or len(tested)
+        key = tuple(described.schema.columns), varied, texts.shape[1], len(described.samples[0]), events, numbers.dtype
+        if not (known := self._calibration) or known.key != key:
+            known = self._calibration = self._calibrated(key, described, numbers, texts, design, events)
+        x, pool = features_and_codes(known.encoder, numbers[len(known.x) :], texts[len(known.x) :]), known.pool
+        both = Comparison(described, known.encoder, np.r_[known.x, x], self.expected)
+        new = Pooled(x, np.ones(len(x), bool), np.ones(len(x)))
+        pooled = Pooled(np.r_[pool.x, x], np.r_[pool.in_sample, new.in_sample], np.r_[pool.weights, new.weights])
+        seen = known.toys.seen + known.toys.scores.observed(new)
+        outcome = by_toys(both, design, known.toys, seen, known.null, pooled, self._seed)
+        return result_of(both, [outcome], self._permutations is None, self._level, rng)
 
     def _calibrated(
-        self, described: Description, numbers: np.ndarray, texts: np.ndarray, rows: np.ndarray, size: int
+        self,
+        key: Hashable,
+        described: Description,
+        numbers: np.ndarray,
+        texts: np.ndarray,
+        design: Design,
+        events: float,
     ) -> _Calibration:
         rng, first = np.random.default_rng([self._seed, 6]), len(described.samples[0])
-        for_features, pooled = np.split(rng.permutation(rows), [len(rows) // _FEATURES_FROM_ONE_IN])
+        rows, weights = design.reference.rows, design.weights_of_units[0]
+        parts = np.split(rng.permutation(len(rows)), [len(rows) // _FEATURES_FROM_ONE_IN])
+        for_features = rows[parts[0]]
         encoder = blind_encoder(numbers[for_features], texts[for_features], self._missing, rng)
         varied = ([j for j, column in enumerate(own.T) if varies(column)] for own in (numbers, texts))
         encoder = encoder.watchful(next(varied), next(varied), texts[for_features])
         x = features_and_codes(encoder, numbers[:first], texts[:first])
-        pool = x[pooled]
-        basis = Basis(x[for_features], Comparison(described, encoder, x).code_counts)
-        views = make_views(x[for_features], basis, rng)
-        stand_in = Stratum.of_rows(pool, np.arange(len(pool)) < size)
-        null = evidence_of(views, basis, [stand_in], self._permutations - 1, rng)
-        nobody = np.zeros(len(pool) - size, bool)
-        rest = summed(views, basis, Stratum.of_rows(pool[size:], nobody), nobody[None])
-        return _Calibration(encoder, x, pool, basis, views, null, rest)
+        some, pool = (
+            Pooled(x[rows[own]], np.zeros(len(own), bool), weights[own] * (events / weights[own].sum()))
+            for own in parts
+        )
+        known = Comparison(described, encoder, x, self.expected)
+        basis, views = features_for(some, known.code_counts, known, rng)
+        toys = Toys.of(views, basis, pool, Expected(self.expected) if self.expected else None, rng)
+        return _Calibration(key, encoder, x, pool, toys, toys.evidence(self._permutations or PERMUTATIONS, rng))

@@ -19,6 +19,7 @@ class Comparison:
     described: Description
     encoder: Encoder
     x: np.ndarray  # the reference's rows, then the sample's; features, then a code for each column of many categories
+    expected: float | None = None  # events in the sample, if their number is tested too
 
     @property
     def reference(self) -> Sample:
@@ -47,6 +48,14 @@ class Comparison:
         coded = [schema.text[known.column] for known in self.encoder.categories if known.numbers is not None]
         sources = [*self.encoder.feature_sources(schema), *coded]
         return {name: [k for k, source in enumerate(sources) if source == name] for name in dict.fromkeys(sources)}
+
+    def as_given(self, x: np.ndarray, feature: int) -> np.ndarray:
+        """One numeric feature of these encoded rows, back on its column's own scale."""
+        name = self.encoder.feature_sources(self.described.schema)[feature]
+        column = self.described.features()[name][: len(self.x)]
+        if column.dtype == object or not (present := np.isfinite(column)).any():
+            return x[:, feature]
+        return np.interp(x[:, feature], np.sort(self.x[present, feature]), np.sort(column[present]))
 
     def raw(self, names: Sequence[str]) -> list[dict[str, np.ndarray]]:
         """These columns of the reference and of the sample."""

@@ -1,4 +1,4 @@
-"""Weighted or dependent rows, reduced to units that are exchangeable under the null, as permutation needs."""
+"""Dependent rows, reduced to units that are exchangeable under the null but for their weights."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,9 +8,7 @@ import numpy as np
 from neyman.data.describing.copies import goes_with
 from neyman.data.describing.description import Description
 from neyman.errors import NeymanError
-from neyman.stats.weights import effective_size
 
-AMPLE = 10  # reference rows for each tested one; the information is as 1/(1/m + 1/n), so more would add under a tenth
 _LEAST_PAIRS = 6  # they swap in 2⁵ ways that differ, the fewest that can reach a level of 0.05
 _ROWS_APART = 2 / 3  # of a stretch, or 4T: single rows then have a correlation of exp(−4) = 0.02
 _THINNING = 7  # times the rows that move together, which leaves a design effect under 1 + 1/7 for any memory
@@ -19,7 +17,6 @@ _MOST_ROWS_IN_A_UNIT = 256  # more add little to its mean
 _ENOUGH_STRETCHES, _LEAST_STRETCHES = 10, 5  # with fewer, single rows far apart may give more units, or always do
 _UNLIKE_MEMORIES = 4  # a ratio of design effects, past which stretches of the two samples are not exchangeable
 _NEARLY_ALL = 0.9
-WEIGHTS_APART = 6  # the most that toys allow for: where the reference has few heavy rows, they cannot know its noise
 
 
 @dataclass(frozen=True)
@@ -56,11 +53,23 @@ class Design:
     sample: Side
     paired: bool = False
     notes: list[str] = field(default_factory=list)
-    weights: np.ndarray | None = None  # of the reference's units, where they differ
+    weights: tuple[np.ndarray, np.ndarray] | None = None  # of both sides' units, where they differ within a side
+
+    @property
+    def weights_of_units(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.weights or (np.ones(len(self.reference)), np.ones(len(self.sample)))
 
     def of_equal_weights(self, rng: np.random.Generator) -> Design:
-        assert self.weights is not None
-        return Design(self.reference.take(np.flatnonzero(_thinned(self.weights, self.weights.max(), rng))), self.sample)
+        """For true permutations. A row is kept in proportion to its weight, which leaves the law as it was."""
+        if not self.weights:
+            return self
+        (weights, own), rows = self.weights, self.reference.rows
+        if own.min() < 0:
+            raise NeymanError("A network's test cannot take a sample with negative weights. Use the default one.")
+        sample = _with_negative_rows(self.sample.rows[_thinned(own, own.max(), rng)], rows, weights, rng)
+        rows = rows[_thinned(weights, weights.max(), rng)]
+        note = f"For the network's permutations, {len(rows):,} reference rows of equal weight were drawn."
+        return Design(Side.single(rows), Side.single(sample), notes=[note])
 
     @property
     def ways(self) -> int:
@@ -69,10 +78,10 @@ class Design:
         return 2 ** min(size - 1, 60) if self.paired else math.comb(count, min(size, 25)) // (1 + (count == 2 * size))
 
 
-def designs_of(described: Description, x: np.ndarray, rng: np.random.Generator, apart: float = 1) -> list[Design]:
+def designs_of(described: Description, x: np.ndarray, rng: np.random.Generator) -> list[Design]:
     """Where the samples share units there are two: the shared ones against themselves, and all as if apart.
 
-    A series that is too short has none. `apart` is the most that the weights of a design may differ by.
+    A series that is too short has none.
     """
     units, y = described.units, described.y
     if is_one_sample(described):
@@ -81,7 +90,7 @@ def designs_of(described: Description, x: np.ndarray, rng: np.random.Generator, 
     timed = [units.clock is not None and not np.isnan(units.clock[side][0]) for side in (~y, y)]
     designs = []
     if weighted or not all(described.grouping.dependent) or timed[0] != timed[1]:
-        designs.append(one_row_each(described, rng, apart))
+        designs.append(one_row_each(described, rng))
     else:
         designs.append(_stretches(described, x, rng) if timed[0] else _groups(described, rng))
     if units.pairs is not None and not (weighted or units.twins):
@@ -108,26 +117,14 @@ def is_one_sample(described: Description) -> bool:
     return twins is not None and described.units.twins and float(np.isin(twins[y], twins[~y]).mean()) >= _NEARLY_ALL
 
 
-def one_row_each(described: Description, rng: np.random.Generator, apart: float = 1) -> Design:
-    """One row of each unit, thinned until no two weights are more than a factor `apart`."""
-    (reference, weights), sample = _representatives(described, 0, rng), independent_rows(described, 1, rng)
-    if not np.ptp(weights):
-        return Design(Side.single(reference), Side.single(sample))
-    sample, plus = _with_negative_rows(sample, reference, weights, rng), np.maximum(weights, 0)
-    # A light row that is kept in proportion to its weight, and then raised to the floor, leaves the law as it was.
-    floor = plus.max() / (apart if plus.sum() / plus.max() < AMPLE * len(sample) else 1)
-    floor = plus.max() if plus.sum() / plus.max() > _NEARLY_ALL * effective_size(plus) else floor
-    kept = _thinned(plus, floor, rng)
-    raised = np.maximum(plus[kept], floor) if floor < plus.max() else None
-    what = "rows of equal weight" if raised is None else f"rows, worth {effective_size(raised):,.0f} of equal weight"
-    notes = [f"The weighted reference was thinned to {kept.sum():,} {what}."] * (not described.counted[0])
-    return Design(Side.single(reference[kept]), Side.single(sample), notes=notes, weights=raised)
-
-
-def independent_rows(described: Description, side: int, rng: np.random.Generator) -> np.ndarray:
-    """At most one row of each unit, thinned to equal weights. Rows of negative weight are left out."""
-    rows, weights = _representatives(described, side, rng)
-    return rows[_thinned(weights, weights.max(), rng)] if np.ptp(weights) else rows
+def one_row_each(described: Description, rng: np.random.Generator) -> Design:
+    """One row of each unit that has any weight."""
+    each = [_representatives(described, side, rng) for side in (0, 1)]
+    (reference, weights), (sample, own) = ((rows[sizes != 0], sizes[sizes != 0]) for rows, sizes in each)
+    if not min(weights.sum(), own.sum()) > 0:
+        raise NeymanError("The weights cancel among the rows that are independent of each other.")
+    uneven = np.ptp(weights) or np.ptp(own)
+    return Design(Side.single(reference), Side.single(sample), weights=(weights, own) if uneven else None)
 
 
 def _thinned(weights: np.ndarray, floor: float, rng: np.random.Generator) -> np.ndarray:
@@ -223,8 +220,6 @@ def _with_negative_rows(
     minus = np.maximum(-weights, 0)
     if not minus.any():
         return sample
-    if weights.sum() <= 0:
-        raise NeymanError("The weights of the reference cancel.")
     size = min(len(sample), weights.sum() / minus.max())  # no negative row may be needed twice
     added = reference[_thinned(minus, weights.sum() / size, rng)]
     return np.r_[rng.permutation(sample)[: math.ceil(size)], added]

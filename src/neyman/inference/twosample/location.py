@@ -7,8 +7,7 @@ import numpy as np
 
 from neyman import fitting
 from neyman.inference.twosample.comparison import Comparison
-from neyman.inference.twosample.permuting import Stratum
-from neyman.inference.twosample.scoring import group_evidence, summed
+from neyman.inference.twosample.toys import Pooled
 from neyman.inference.twosample.views.coordinates import Basis, codes_in
 from neyman.inference.twosample.views.view import View
 from neyman.stats.importance import permutation_importance
@@ -16,6 +15,7 @@ from neyman.stats.importance import permutation_importance
 Scorer = Callable[[np.ndarray], np.ndarray]
 # All are judgements. They shape the picture of a difference, and not the p-value.
 _MOST_GROUPS, _MOST_FEATURES = 4, 300  # of the leading view, to fit the ratio on
+_ROWS_TO_SCALE = 20_000  # those features by
 _NEARLY_BEST = 2  # in log Bayes factor: a group that trails by more is left out
 _PLAIN_EVIDENCE, _LEAST_FOR_THE_STACK = 15, 50  # with less, or fewer rows in a sample, the stack would fit only noise
 _HIGHEST_TO_RANK, _OTHERS_TO_RANK = 100, 400  # rows: the highest, so that a small excess counts, and some at random
@@ -28,7 +28,7 @@ _TRIMMED = 0.02  # of a region's rows at each end of a range
 class Region:
     rows: np.ndarray  # the most anomalous rows of the sample, by position
     ranges: dict[str, tuple[float, float] | str]  # for the columns that set it apart; a text column's value
-    observed: int  # sample rows within the ranges
+    observed: float  # sample rows within the ranges, or their weight
     expected: float  # and as many as the reference predicts there. The region was chosen for its excess.
 
     def __str__(self) -> str:
@@ -36,32 +36,35 @@ class Region:
             f"{name} is {span!r}" if isinstance(span, str) else f"{span[0]:.4g} ≤ {name} ≤ {span[1]:.4g}"
             for name, span in self.ranges.items()
         )
-        return f"{' and '.join(parts)}: {self.observed:,} rows where {self.expected:,.1f} are expected"
+        return f"{' and '.join(parts)}: {self.observed:,.0f} rows where {self.expected:,.1f} are expected"
 
 
-def fitted_scorer(view: View, basis: Basis, pooled: Stratum, units: int, seed: int) -> Scorer:
-    """The ratio fitted on the view's best alternatives; or by the stack, where the difference is plain enough."""
-    x, labels, (size, mass) = pooled.x, pooled.observed, pooled.units
-    weights = np.ones(len(x)) if pooled.masses is None else pooled.masses
+def fitted_scorer(view: View, evidence: np.ndarray, basis: Basis, pooled: Pooled, worth: float, seed: int) -> Scorer:
+    """The ratio fitted on the view's best alternatives; or by the stack, where the difference is plain enough.
+
+    `evidence` is that of each alternative, and `worth` the independent units for each row. A row of negative weight
+    changes sides, which keeps the sign of log r.
+    """
+    x, labels, weights = pooled.x, pooled.in_sample ^ (pooled.weights < 0), np.abs(pooled.weights)
     if (column := view.coded) is not None:
         count = view.groups.shape[1]
-        ratios = fitting.ratio_of_categories(codes_in(x, column), count, labels, weights, units / len(x), seed)
+        ratios = fitting.ratio_of_categories(codes_in(x, column), count, labels, weights, worth, seed)
         return lambda rows: ratios[codes_in(rows, column)]
-    (sums,) = summed([view], basis, pooled, labels[None])
-    evidence = group_evidence(view, sums, size, mass)[0]
     leaders = [k for k in np.argsort(-evidence)[:_MOST_GROUPS] if evidence[k] > evidence.max() - _NEARLY_BEST]
     added = view.groups[leaders].toarray().max(axis=0)
     used = np.argsort(-added, kind="stable")[: min(np.count_nonzero(added), _MOST_FEATURES)]
-    mean = sums.total[used] / mass
-    spread = np.sqrt(np.maximum(sums.squares[used] / mass - mean**2, 1e-9))
 
-    def terms(rows: np.ndarray) -> np.ndarray:
-        parts = [view.features(basis(rows[start : start + 1024]))[used] for start in range(0, len(rows), 1024)]
-        return (np.hstack(parts) - mean[:, None]) / spread[:, None]
+    def features(rows: np.ndarray) -> np.ndarray:
+        return np.hstack([view.features(basis(rows[at : at + 1024]))[used] for at in range(0, len(rows), 1024)])
 
-    variances = added[used] / (units * labels.mean() * (1 - labels.mean()))
-    plain = evidence.max() > _PLAIN_EVIDENCE and units == len(x) and min(size, len(x) - size) >= _LEAST_FOR_THE_STACK
-    fitted = fitting.ratio_on_terms(terms, variances, x[:, : basis.width], labels, weights, units / len(x), seed, plain)
+    some = features(pooled.typical(_ROWS_TO_SCALE, np.random.default_rng(seed)))
+    mean, spread = some.mean(axis=1, keepdims=True), np.sqrt(some.var(axis=1, keepdims=True) + 1 / some.shape[1] ** 2)
+    sizes = worth * np.bincount(pooled.in_sample, pooled.masses)
+    plain = bool(evidence.max() > _PLAIN_EVIDENCE and worth == 1 and sizes.min() >= _LEAST_FOR_THE_STACK)
+    own = x[:, : basis.width], labels, weights, worth, seed, plain
+    fitted = fitting.ratio_on_terms(
+        lambda rows: (features(rows) - mean) / spread, added[used] * np.sum(1 / sizes), *own
+    )
     return lambda rows: fitted(rows[:, : basis.width])
 
 
@@ -95,9 +98,9 @@ def regions(
     x: np.ndarray,
     sample: dict[str, np.ndarray],
     reference: dict[str, np.ndarray],
-    shares: np.ndarray,
+    weights: tuple[np.ndarray, np.ndarray],
 ) -> list[Region]:
-    """`x` holds the sample's driving features, the dicts those columns as given, `shares` the reference's weights."""
+    """`x` holds the sample's driving features, the dicts those columns, `weights` both sides' events."""
     from sklearn.cluster import DBSCAN
 
     count = int(np.clip(len(scores) // _ANOMALOUS_ONE_IN, _LEAST_ANOMALOUS, _MOST_ANOMALOUS))
@@ -112,9 +115,9 @@ def regions(
             np.all([_within(side[name], span) for name, span in ranges.items()], axis=0) for side in (sample, reference)
         )
         if ranges:
-            found.append(Region(np.sort(rows), ranges, int(inside.sum()), float(len(scores) * shares @ predicted)))
+            found.append(Region(np.sort(rows), ranges, float(weights[1] @ inside), float(weights[0] @ predicted)))
     excess = [region for region in found if region.observed > region.expected]
-    excess.sort(key=lambda region: (region.expected - region.observed) / (region.expected + 1) ** 0.5)
+    excess.sort(key=lambda region: (region.expected - region.observed) / (abs(region.expected) + 1) ** 0.5)
     return excess[:_MOST_REGIONS]
 
 

@@ -13,20 +13,23 @@ from neyman.data.describing.description import Description
 from neyman.data.describing.scaled import varies
 from neyman.data.expressions import Typed, evaluate_expression, lacking
 from neyman.data.table import Table
-from neyman.errors import NeymanError, require_count, require_probability, require_seed, warn
+from neyman.errors import NeymanError, require_count, require_number, require_probability, require_seed, warn
 from neyman.hints import ColumnNames
 from neyman.inference.twosample.comparison import Comparison, encode_both
-from neyman.inference.twosample.exchangeable import WEIGHTS_APART, Design, designs_of, is_one_sample, too_few_stretches
+from neyman.inference.twosample.exchangeable import designs_of, is_one_sample, too_few_stretches
 from neyman.inference.twosample.location import scorer_of_weights
 from neyman.inference.twosample.outcomes import Outcome, by_refits, by_views
 from neyman.inference.twosample.quick_features import quick_features
 from neyman.inference.twosample.result import GlrtResult
+from neyman.inference.twosample.scoring import reached_by_ties
 from neyman.io.described import Inputs, read_described
 from neyman.io.sources import SampleLike, WeightsLike
 from neyman.parallel import serial_libraries
 from neyman.text import listing
 
-MAX_PERMUTATIONS = 1_000_000
+PERMUTATIONS, MAX_PERMUTATIONS = 999, 1_000_000
+FIVE_SIGMA = 2.866e-7  # just under the normal law's tail there
+_FEW_EXCEEDANCES = 5  # with fewer, their count gives the p-value to no better than a half
 NAMES = "the reference", "the sample"
 
 
@@ -37,9 +40,11 @@ def glrt(
     seed: int = 0,
     *,
     reference_weights: WeightsLike = None,
+    sample_weights: WeightsLike = None,
+    expected: float | None = None,
     group: GroupLike = None,
     counts: bool | None = None,
-    permutations: int = 999,
+    permutations: int | None = None,
     block: int | None = None,
     level: float = 0.05,
     learner: fitting.LearnerLike = None,
@@ -53,15 +58,18 @@ def glrt(
     Parameters
     ----------
     reference, sample
-        Each an array, a frame, a dict of columns, a path, a glob or `Files`.
+        Each an array, a frame, a dict of columns, a path, a glob, `Files` or processes.
     seed
         The same seed gives the same result.
-    reference_weights
-        An array, a column's name or an expression. They may be negative.
+    reference_weights, sample_weights
+        Each an array, a column's name or an expression. They may be negative.
+    expected
+        The number of events that the reference predicts for the sample. With it, their number is tested too.
     group, counts, columns, exclude, include
         What the rows and columns are, as for `describe`.
     permutations
-        The smallest p-value is 1/(permutations + 1).
+        By default 999, and then a small p-value is measured further, down to 5σ. With a number, the smallest is
+        1/(permutations + 1).
     block
         Rows less than this far apart may be dependent. By default that is judged from the data.
     level
@@ -78,30 +86,30 @@ def glrt(
     >>> import neyman as ny
     >>> rng = np.random.default_rng(0)
     >>> result = ny.glrt(rng.normal(size=(500, 3)), rng.normal([0, 1, 0], 1, (40, 3)))
-    >>> result.pvalue, result.columns
-    (0.001, ['x1'])
+    >>> result.z > 4, result.columns
+    (True, ['x1'])
     """
     checked_generator(seed, permutations, level)
     choices = Choices(columns, exclude, include, group, counts, block)
-    described = described_pair(reference, sample, reference_weights, choices)
-    return glrt_described(described, seed, permutations, level, learner, missing)
+    described = described_pair(reference, sample, (reference_weights, sample_weights), choices)
+    return glrt_described(described, seed, permutations, level, learner, missing, expected)
 
 
-def described_pair(reference: SampleLike, sample: SampleLike, weights: WeightsLike, choices: Choices) -> Description:
-    """The tested sample has no weights, unless it is a table of counts like the reference."""
-    described = read_described(Inputs((reference, sample), (weights, None), NAMES), choices)
+def described_pair(
+    reference: SampleLike, sample: SampleLike, weights: tuple[WeightsLike, WeightsLike], choices: Choices
+) -> Description:
+    """The tested sample has only the weights that it is given, unless it is a table of counts like the reference."""
+    described = read_described(Inputs((reference, sample), weights, NAMES), choices)
     tested, column = described.given[1], described.samples[0].weight_column
-    if np.ptp(tested.weights) > 0:
-        raise NeymanError("The tested sample cannot be weighted. Only the reference can.")
-    if column and varies(_values(tested.table, column)):
+    if weights[1] is None and not tested.weighted and column and varies(_values(tested.table, column)):
         if described.counted[0]:
             return read_described(Inputs(described.given, (None, column), NAMES), replace(choices, counts=True))
         features = [own[described.y] for own in described.features().values()]
         own_weights = np.nan_to_num(_values(described.samples[1].table, column))
         if not is_one_sample(described) and goes_with(own_weights, features):
             raise NeymanError(
-                f"The tested sample has weights in {column!r} too, but only the reference can be weighted. To count "
-                "its rows equally, take that column out of it."
+                f"The tested sample has weights in {column!r} too. Name them as sample_weights (--sample-weight); "
+                "or, to count its rows equally, take that column out of it."
             )
     return described
 
@@ -118,36 +126,77 @@ def _values(table: Table, weight: str) -> np.ndarray:
 def glrt_described(
     described: Description,
     seed: int,
-    permutations: int,
+    permutations: int | None,
     level: float,
     learner: fitting.LearnerLike = None,
     missing: float | None = None,
+    expected: float | None = None,
 ) -> GlrtResult:
-    rng = checked_generator(seed, permutations, level)
-    both = encode_both(described, missing, rng)
+    rng, count = checked_generator(seed, permutations, level), permutations or PERMUTATIONS
+    if expected is not None:
+        _require_countable(described, expected, learner)
+    both = replace(encode_both(described, missing, rng), expected=expected)
     if learner is None:
-        outcomes, slow = _by_views_at_each_pace(both, permutations, seed, rng)
+        outcomes, slow = _by_views_at_each_pace(both, count, seed, rng)
     else:
         first = designs_of(described, both.x, rng)[:1]
-        outcomes, slow = [by_refits(both, design, learner, permutations, seed, rng) for design in first], []
+        outcomes, slow = [by_refits(both, design, learner, count, seed, rng) for design in first], []
     if not outcomes:
         raise NeymanError(too_few_stretches(described))
+    if is_one_sample(described):
+        outcomes = [own._replace(fit_scorer=partial(scorer_of_weights, both, seed)) for own in outcomes]
+    return result_of(both, outcomes, permutations is None, level, rng, slow)
+
+
+def result_of(
+    both: Comparison,
+    outcomes: Sequence[Outcome],
+    goes_on: bool,
+    level: float,
+    rng: np.random.Generator,
+    slow: Sequence[str] = (),
+) -> GlrtResult:
+    """If it `goes_on`, a small p-value is measured further. Stretches of a series are not independent enough for it."""
     statistics = np.logaddexp.reduce([own.statistics for own in outcomes]) - np.log(len(outcomes))
-    leader = max(outcomes, key=lambda own: own.statistics[0])
-    scorer = partial(scorer_of_weights, both, seed) if is_one_sample(described) else leader.fit_scorer
+    leader, designs = max(outcomes, key=lambda own: own.statistics[0]), [d for own in outcomes for d in own.designs]
+    tail = leader.tail if goes_on and both.described.units.clock is None else None
+    least = FIVE_SIGMA if tail else 1 / len(statistics)
+    resolution = max(least, 0 if both.expected else 1 / max(design.ways for design in designs))
+    count = np.count_nonzero(statistics[1:] >= reached_by_ties(statistics[0]))
+    pvalue = max((1 + count) / len(statistics), resolution)  # after Phipson and Smyth (2010)
+    if tail and count < _FEW_EXCEEDANCES:  # the cap leaves every larger level as the permutations had it
+        pvalue = max(min(tail(resolution, rng), _FEW_EXCEEDANCES / len(statistics)), resolution)
     notes = [f"The columns {listing(slow, 6)} change too slowly for even a large change to be sure."] * bool(slow)
-    resolution, notes = resolution_of([own for each in outcomes for own in each.designs], permutations, level, notes)
-    notes = described.notes + notes
-    return GlrtResult(
-        float(statistics[0]), statistics[1:], resolution, level, leader.leading_view, notes, both, scorer, slow
-    )
+    notes += dict.fromkeys(note for own in designs for note in own.notes)
+    if resolution > level:
+        cause = "The samples are too small" if resolution > least else "There are too few permutations"
+        notes.append(f"{cause} to reach level {level:g}: the smallest possible p-value is {resolution:.2g}.")
+    for note in notes:
+        warn(note)
+    found = leader.leading_view, both.described.notes + notes, both, leader.fit_scorer, slow
+    return GlrtResult(float(statistics[0]), statistics[1:], float(pvalue), resolution, level, *found)
+
+
+def _require_countable(described: Description, expected: float, learner: fitting.LearnerLike) -> None:
+    require_expected(expected)
+    if learner is not None:
+        raise NeymanError("A network's test is of the shape alone. For `expected`, use the default one.")
+    if described.grouping.dependent[1] or is_one_sample(described):
+        raise NeymanError(
+            "The number of events is tested by Poisson's law, but the sample's rows are not independent of each other "
+            "or of the reference's. Leave out `expected`; or, if they are independent, give group=False (--no-group)."
+        )
+
+
+def require_expected(expected: float) -> None:
+    require_number("expected", expected, 1e-9, 1e12)
 
 
 def _by_views_at_each_pace(
     both: Comparison, permutations: int, seed: int, rng: np.random.Generator
 ) -> tuple[list[Outcome], list[str]]:
     """All columns; and in a short series the quick ones again, in shorter stretches. Also the slow ones' names."""
-    designs = designs_of(both.described, both.x, rng, WEIGHTS_APART)
+    designs = designs_of(both.described, both.x, rng)
     outcomes = [by_views(both, designs, permutations, seed, rng)] if designs else []
     if found := quick_features(both.described, both.x):
         quick, shorter = found
@@ -157,23 +206,9 @@ def _by_views_at_each_pace(
     return outcomes, []
 
 
-def checked_generator(seed: int, permutations: int, level: float) -> np.random.Generator:
+def checked_generator(seed: int, permutations: int | None, level: float) -> np.random.Generator:
     require_seed(seed)
-    require_count("permutations", permutations, least=9, most=MAX_PERMUTATIONS)
+    if permutations is not None:
+        require_count("permutations", permutations, least=9, most=MAX_PERMUTATIONS)
     require_probability("level", level)
     return np.random.default_rng([seed, 5])
-
-
-def resolution_of(
-    designs: Sequence[Design], permutations: int, level: float, notes: Sequence[str] = ()
-) -> tuple[float, list[str]]:
-    """The smallest p-value, and the notes to give, which are also warned of."""
-    ways = max(design.ways for design in designs)
-    resolution = 1 / min(permutations + 1, ways)
-    notes = [*notes, *dict.fromkeys(note for own in designs for note in own.notes)]
-    if resolution > level:
-        cause = "There are too few permutations" if permutations < ways else "The samples are too small"
-        notes.append(f"{cause} to reach level {level:g}: the smallest possible p-value is {resolution:.2g}.")
-    for note in notes:
-        warn(note)
-    return resolution, notes

@@ -26,9 +26,11 @@ class GlrtResult:
     pvalue, z, rejects
         The p-value, its one-sided significance, and whether it is at most `level`.
     statistic, null
-        The observed statistic, and that of each permutation.
+        The observed statistic, and that of each permutation or toy.
     resolution
-        The smallest p-value that these samples and permutations can give.
+        The smallest p-value that could have been found.
+    expected
+        The number of events that the sample's was tested against, or None.
     leading_view
         The kind of difference that stands out most.
     log_ratio, reference_log_ratio
@@ -55,6 +57,7 @@ class GlrtResult:
 
     statistic: float
     null: np.ndarray
+    pvalue: float
     resolution: float
     level: float
     leading_view: str
@@ -64,10 +67,8 @@ class GlrtResult:
     slow_columns: Sequence[str] = ()
 
     @property
-    def pvalue(self) -> float:
-        """(1 + the permutations that reach the statistic)/(1 + permutations), after Phipson and Smyth (2010)."""
-        ties = self.statistic - 1e-3 * (1 + 1e-2 * abs(self.statistic))  # float32 must not break a tie
-        return max((1 + int(np.count_nonzero(self.null >= ties))) / (1 + len(self.null)), self.resolution)
+    def expected(self) -> float | None:
+        return self.comparison.expected
 
     @property
     def rejects(self) -> bool:
@@ -80,9 +81,9 @@ class GlrtResult:
 
     @property
     def extrapolated_z(self) -> float | None:
-        """Past all permutations: the significance if the null's tail goes on exponentially. It carries no guarantee."""
+        """Past the resolution: the significance if the null's tail goes on exponentially. It carries no guarantee."""
         start = np.quantile(self.null, 1 - _TAIL)
-        if self.statistic <= self.null.max() or start == self.null.max():
+        if self.pvalue > self.resolution or self.statistic <= self.null.max() or start == self.null.max():
             return None
         log_p = np.log(_TAIL) - (self.statistic - start) / np.mean(self.null[self.null > start] - start)
         return max(self.z, float(-special.ndtri_exp(log_p)))
@@ -112,9 +113,10 @@ class GlrtResult:
         """Clusters of the most anomalous rows. They mean something only if the test rejects."""
         both, names = self.comparison, self.columns[:3]
         x = both.x[both.in_sample][:, [k for name in names for k in both.features_of()[name]]]
-        shares = both.reference.weights / both.reference.weights.sum()
+        weights, own = both.reference.weights, both.sample.weights
+        events = weights * ((self.expected or own.sum()) / weights.sum()), own
         reference, sample = both.raw(names)
-        found = regions(self._scores[both.in_sample], x, sample, reference, shares)
+        found = regions(self._scores[both.in_sample], x, sample, reference, events)
         standing_for = both.described.stand_ins[len(both.described.given[0]) :] - len(both.reference)
         return [replace(own, rows=np.flatnonzero(np.isin(standing_for, own.rows))) for own in found]
 
@@ -122,17 +124,20 @@ class GlrtResult:
         floor = self.pvalue <= self.resolution
         rows = [
             *self.comparison.described.figures(("reference", "sample")),
+            *(
+                [("events", f"{self.comparison.sample.weights.sum():,.6g} where {self.expected:,.6g} are expected")]
+                if self.expected
+                else ()
+            ),
             ("statistic", f"{self.statistic:.4g}"),
             (
                 "p-value",
-                f"{self.pvalue:.3g}, from {len(self.null):,} permutations with resolution {self.resolution:.3g}",
+                f"{self.pvalue:.3g}, from {len(self.null):,} null draws with resolution {self.resolution:.3g}",
             ),
             ("Z", f"{'at least ' * floor}{self.z:.2f}"),
         ]
         if self.extrapolated_z:
-            rows.append(
-                ("Z, extrapolated", f"about {self.extrapolated_z:.1f}, past the permutations and not guaranteed")
-            )
+            rows.append(("Z, extrapolated", f"about {self.extrapolated_z:.1f}, past the resolution and not guaranteed"))
         if self.rejects:
             shares = ", ".join(f"{name} ({self.importance[name]:.0%})" for name in self.columns[:6])
             rows += [("seen in", self.leading_view), ("columns", shares), *(("excess", str(r)) for r in self.regions)]
@@ -142,6 +147,7 @@ class GlrtResult:
         names = (
             "statistic",
             "pvalue",
+            "expected",
             "resolution",
             "z",
             "extrapolated_z",

@@ -4,7 +4,7 @@ Take log r = Σβg + constant, with features g. At β = 0, the logistic likeliho
 score S − nḡ, where S is its sum over the n of N units that are labelled as the sample, and the information
 n(1 − n/N) Var g. Only S depends on the labels. One Newton step gains z²/2 in log-likelihood, with
 z² = score²/information: the score test of Rao (1948). `summed` gives the sums, `group_evidence` turns them into Bayes
-factors, `view_evidence` adds those up, and `combined` joins the views.
+factors, `view_evidence` adds those up, and a `Combination` joins the views.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from operator import add
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from neyman.inference.twosample.permuting import Stratum
 from neyman.inference.twosample.views.coordinates import Basis, codes_in
@@ -20,13 +20,13 @@ from neyman.inference.twosample.views.view import View
 from neyman.parallel import in_threads
 from neyman.progress import progress
 
-_ROWS_AT_ONCE = _RUNS_AT_ONCE = 1024
+ROWS_AT_ONCE = _RUNS_AT_ONCE = 1024
 _LABELS_AT_ONCE = 2**23
 # The rest are judgements that treat all labellings alike, so they touch the power and not the level.
 _TAILS = np.array([1, 0.5, 0.2, 0.05, 0.015])  # knots of a view's null law; the last has 3 of 199 permutations past it
 _STEEPEST = 5  # of −log p against the evidence, past the last knot; a Bayes factor's own slope is about 1
 _KNOTS_APART = 1e-3  # for heavily tied data
-_LEAST_OUTSIDE = 0.3  # of 1 − ḡ, so that an indicator of nearly all rows is not blown up
+LEAST_OUTSIDE = 0.3  # of 1 − ḡ, so that an indicator of nearly all rows is not blown up
 _LEAST_VARIANCE = 1e-5  # of a feature's mean square; less is the rounding of float32
 
 
@@ -36,7 +36,7 @@ class Sums:
 
     chosen: np.ndarray  # (labelling, feature), over the rows labelled as the sample
     total: np.ndarray  # Σg over all units
-    squares: np.ndarray  # Σg²; for pairs or weights, what takes its place in the variance
+    squares: np.ndarray  # Σg²; for pairs, what takes its place in the variance
 
     def __add__(self, other: Sums) -> Sums:
         return Sums(self.chosen + other.chosen, self.total + other.total, self.squares + other.squares)
@@ -45,11 +45,7 @@ class Sums:
 def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.ndarray) -> list[Sums]:
     """`labels` is (labelling, run), and true for the sample. A labelling l has the sums S = Σ l·g."""
     dense, starts = [view for view in views if view.coded is None], np.r_[0, np.cumsum(stratum.sizes)]
-    step = 2 * max(1, _ROWS_AT_ONCE * len(stratum.sizes) // len(stratum.x) // 2)  # runs, in whole pairs
-    noises = None
-    if stratum.masses is not None:  # two more labellings give the sums under the masses and under their noises
-        noises = stratum.moments()[1].astype(np.float32)
-        labels = np.vstack([labels, stratum.masses, noises], dtype=np.float32)
+    step = 2 * max(1, ROWS_AT_ONCE * len(stratum.sizes) // len(stratum.x) // 2)  # runs, in whole pairs
 
     def part(first: int) -> list[Sums]:
         """Features are made for few rows at a time, and meet the labels once enough runs have gathered."""
@@ -62,8 +58,7 @@ def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.nda
             for k, view in enumerate(dense):
                 by_run, spread = _by_run(view.features(rows), stratum, stratum.sizes[start:end])
                 gathered[k].append(by_run)
-                noisy = spread if noises is None else spread * noises[start:end]
-                squares[k] += np.einsum("ij,ij->i", noisy, spread).astype(float)
+                squares[k] += np.einsum("ij,ij->i", spread, spread).astype(float)
         marks = labels[:, first:last].astype(np.float32)
         joined = (np.hstack(parts) if len(parts) > 1 else parts[0] for parts in gathered)
         return [Sums(marks @ f.T, f.sum(axis=1, dtype=float), own) for f, own in zip(joined, squares)]
@@ -76,18 +71,7 @@ def summed(views: Sequence[View], basis: Basis, stratum: Stratum, labels: np.nda
     found = [totals.pop(0) if view.coded is None else _of_categories(view, stratum, labels) for view in views]
     if stratum.paired:  # the squares that would give unpaired units the variance Σ(g₁ − g₂)²/4 that pairs have
         return [replace(own, squares=own.squares + own.total**2 / len(stratum.sizes)) for own in found]
-    return found if noises is None else [_weighted(own, stratum, float(noises.sum())) for own in found]
-
-
-def _weighted(sums: Sums, stratum: Stratum, noise: float) -> Sums:
-    """With the squares that would give rows of equal weight the variance Σv(g − mean)² that these have.
-
-    A feature of the heavy rows is noisier than the others, and would drown them if all were scaled alike.
-    """
-    (size, mass), (total, noisy) = stratum.units, sums.chosen[-2:].astype(float)
-    mean = total / mass
-    variance = sums.squares - 2 * mean * noisy + mean**2 * noise
-    return Sums(sums.chosen[:-2], total, variance / (size / mass * (1 - size / mass)) + mass * mean**2)
+    return found
 
 
 def _by_run(features: np.ndarray, stratum: Stratum, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -128,45 +112,71 @@ def group_evidence(view: View, sums: Sums, size: float, rows: float) -> np.ndarr
     """
     share, mean = size / rows, sums.total / rows
     if view.counts:  # the binomial likelihood ratio, which is z²/2 for large counts
-        inside, total = (
-            np.clip(sums.chosen, 0, sums.total).astype(np.float32),
-            np.maximum(sums.total, 1e-9).astype(np.float32),
-        )
-        halves = special.rel_entr(inside, total * np.float32(share)) + special.rel_entr(
-            total - inside, total * np.float32(1 - share)
-        )
+        inside = np.clip(sums.chosen, 0, sums.total).astype(np.float32)
+        total = np.maximum(sums.total, 1e-9).astype(np.float32)
+        halves = binomial_halves(inside, np.maximum(total - inside, 0), np.float32(share))
         # A unit's mean of indicators varies less than one indicator does.
         dispersion = np.maximum(sums.squares / total - mean, 1e-4) / np.maximum(1 - mean, 1e-4)
-        halves /= (np.maximum(1 - mean, _LEAST_OUTSIDE) * np.where(sums.total > 0, dispersion, 1)).astype(np.float32)
+        halves /= (np.maximum(1 - mean, LEAST_OUTSIDE) * np.where(sums.total > 0, dispersion, 1)).astype(np.float32)
     else:
         variance = sums.squares / rows - mean**2
         varies = variance > _LEAST_VARIANCE * sums.squares / rows + 1e-12
         scale = np.where(varies, 0.5 / np.maximum(variance * size * (1 - share), 1e-300), 0)
         halves = np.square(sums.chosen - (size * mean).astype(np.float32)) * scale.astype(np.float32)
-    gains, prices = view.groups.astype(np.float32), view.groups.copy()
-    gains.data, prices.data = gains.data / (1 + gains.data), np.log1p(prices.data) / 2
-    return (gains @ halves.T).T - (prices.sum(axis=1) - view.log_priors).astype(np.float32)
+    return bayes_factors(view, halves)
+
+
+def binomial_halves(inside: np.ndarray, outside: np.ndarray, share: np.ndarray | np.float32) -> np.ndarray:
+    """The log-likelihood ratio of so many in the sample and outside it, against the sample's share under the null."""
+    tiny = np.float32(1e-12)  # NumPy's float32 logarithm is ten times as fast as SciPy's rel_entr
+    total = inside + outside + tiny
+    return inside * np.log(inside / (total * share) + tiny) + outside * np.log(outside / (total * (1 - share)) + tiny)
+
+
+def bayes_factors(view: View, halves: np.ndarray) -> np.ndarray:
+    """From each feature's z²/2, by the formula of `group_evidence`."""
+    gains, prices = view.gains_and_prices
+    return (gains @ halves.T).T - prices
 
 
 def view_evidence(view: View, sums: Sums, size: float, rows: float) -> np.ndarray:
+    return total_evidence(group_evidence(view, sums, size, rows))
+
+
+def total_evidence(by_group: np.ndarray) -> np.ndarray:
     """For each labelling, log Σ prior · Bayes factor over the groups."""
-    evidence = group_evidence(view, sums, size, rows)
-    best = evidence.max(axis=1)
-    return best + np.log(np.exp(np.maximum(evidence - best[:, None], -30)).sum(axis=1))
+    best = by_group.max(axis=1)
+    return best + np.log(np.exp(np.maximum(by_group - best[:, None], -30)).sum(axis=1))
 
 
-def combined(views: Sequence[View], evidence: np.ndarray) -> tuple[np.ndarray, View]:
-    """For each labelling, the log of the views' weighted mean of 1/p; and the view that leads for the first.
+@dataclass(frozen=True)
+class Combination:
+    """The log of the views' weighted mean of 1/p: minus the log of the harmonic mean p-value (Wilson, 2019).
 
-    That is minus the log of the harmonic mean p-value (Wilson, 2019). A view's −log p is interpolated between the
-    quantiles of its evidence over all labellings, and continued in a straight line past the last. All labellings are
-    treated alike, so the level stays exact, as in the nonparametric combination of Pesarin (2001).
+    A view's −log p is interpolated between the quantiles of its evidence over all labellings, and continued in a
+    straight line past the last. All labellings are treated alike, so the level stays exact, as in the nonparametric
+    combination of Pesarin (2001).
     """
-    rows = []
-    for own, knots in zip(evidence, np.quantile(evidence, 1 - _TAILS, axis=1).T):
-        knots = knots + _KNOTS_APART * np.arange(len(knots))
-        slope = min(np.log(_TAILS[2] / _TAILS[-1]) / (knots[-1] - knots[2]), _STEEPEST)
-        rows.append(np.interp(own, knots, -np.log(_TAILS)) + slope * np.maximum(own - knots[-1], 0))
-    shares = np.array([view.share for view in views])
-    parts = np.array(rows) + np.log(shares / shares.sum())[:, None]
-    return np.logaddexp.reduce(parts), views[parts[:, 0].argmax()]
+
+    shares: np.ndarray
+    knots: np.ndarray  # (view, tail)
+
+    @classmethod
+    def of(cls, views: Sequence[View], evidence: np.ndarray) -> Combination:
+        """`evidence` is (view, labelling), here and below."""
+        shares = np.array([view.share for view in views])
+        knots = np.quantile(evidence, 1 - _TAILS, axis=1).T + _KNOTS_APART * np.arange(len(_TAILS))
+        return cls(shares / shares.sum(), knots)
+
+    def __call__(self, evidence: np.ndarray) -> np.ndarray:
+        return np.logaddexp.reduce(self.parts(evidence))
+
+    def parts(self, evidence: np.ndarray) -> np.ndarray:
+        slopes = np.minimum(np.log(_TAILS[2] / _TAILS[-1]) / (self.knots[:, -1] - self.knots[:, 2]), _STEEPEST)
+        inside = [np.interp(own, knots, -np.log(_TAILS)) for own, knots in zip(evidence, self.knots)]
+        return inside + slopes[:, None] * np.maximum(evidence - self.knots[:, -1:], 0) + np.log(self.shares)[:, None]
+
+
+def reached_by_ties(statistic: float) -> float:
+    """A little under it, since float32 must not break a tie."""
+    return statistic - 1e-3 * (1 + 1e-2 * abs(statistic))

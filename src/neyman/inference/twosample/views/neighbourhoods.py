@@ -43,7 +43,7 @@ def kernels(some: Coordinates, rng: np.random.Generator) -> Iterator[View]:
 
         if variances[-1] > 1e-12:
             groups = groups_of(1, np.sqrt(variances / variances[-1]))
-            yield View(f"a {name} kernel", components, groups, local=name == "local")
+            yield View(f"a {name} kernel", components, groups)
 
 
 def clusters(some: Coordinates, rng: np.random.Generator) -> Iterator[View]:
@@ -98,7 +98,7 @@ def _moments_within(partitions: Sequence[np.ndarray], some: Coordinates) -> View
         groups = sparse.block_diag([groups, sparse.vstack([one_entry, one_cluster])], format="csr")
         counts += [one_entry.shape[0], one_cluster.shape[0]]
     priors = np.repeat(np.log(np.divide(counts[0], counts)), counts).astype(np.float32)
-    return View("a cluster's mean or covariance", moments, groups, log_priors=priors, local=True)
+    return View("a cluster's mean or covariance", moments, groups, log_priors=priors)
 
 
 def _across_clusters(count: int, entries: int) -> sparse.csr_array:

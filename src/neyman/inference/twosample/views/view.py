@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -19,8 +20,14 @@ class View:
     share: float = 1  # of the test's level, against the other views'
     log_priors: np.ndarray | float = 0.0  # of the groups, where they are not equally likely
     counts: bool = False  # whether the features are indicators, whose sums may be too small to be normal
-    local: bool = False  # whether a few rows can make a feature, as they can an indicator
     coded: int | None = None  # in place of `features`: the column of x whose every code has an indicator
+
+    @cached_property
+    def gains_and_prices(self) -> tuple[sparse.csr_array, np.ndarray]:
+        """v/(1 + v) for each entry of `groups`; and for each group, Σ ½ log(1 + v) less its log prior."""
+        gains, prices = self.groups.astype(np.float32), self.groups.copy()
+        gains.data, prices.data = gains.data / (1 + gains.data), np.log1p(prices.data) / 2
+        return gains, (prices.sum(axis=1) - self.log_priors).astype(np.float32)
 
 
 def groups_of(count: int, *spectra: np.ndarray | list[float]) -> sparse.csr_array:
