@@ -32,6 +32,7 @@ from .inference.twosample.permutation_test import glrt as glrt
 from .inference.twosample.result import GlrtResult as GlrtResult
 from .io.described import describe as describe
 from .io.files import Files as Files
+from .io.process import Process as Process
 from .io.sampling import split_by_label as split_by_label
 from .io.sources import read as read
 from .loading import load as load

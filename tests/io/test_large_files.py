@@ -44,7 +44,7 @@ def test_pieces_give_what_the_whole_gives(source, output, model, cli, rng):
     x, event = rng.normal(size=2000), 2**60 + np.arange(2000)
     for name, rows in (("a", slice(1500)), ("b", slice(1500, None))):
         save(name + source, {"event": event[rows], "x": x[rows], "w": 1 + x[rows] ** 2})
-    assert len(list(ny.Files("a" + source).chosen())) > 4
+    assert len(list(ny.Files("a" + source).pieces())) > 4
     files = ny.Files("?" + source, cut="x > 0")
     assert ny.score_files(model, files, "scores" + output, keep="event") == (x > 0).sum()
     written = ny.read("scores" + output)

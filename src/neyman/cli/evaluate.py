@@ -27,7 +27,7 @@ def evaluate(
     model
         A file from `neyman fit` or `neyman test`.
     files
-        H0 then H1, NAME=FILE for each of many hypotheses, or one labelled file.
+        H0 then H1, NAME=FILE for each of many hypotheses, one labelled file, or a .toml file of processes.
         The label, the weights, the group and the cut default to those of the fit.
     rate
         A false-positive rate at which to give the efficiency; may be repeated.

@@ -33,7 +33,7 @@ def fit(
     Parameters
     ----------
     files
-        H0 then H1; NAME=FILE for each of many hypotheses; or one file with --label.
+        H0 then H1; NAME=FILE for each of many hypotheses; one file with --label; or a .toml file of processes.
         CSV, TSV, Parquet, NumPy, HDF5 or ROOT; globs in quotes.
     output
         The model's file, ending in .onnx.

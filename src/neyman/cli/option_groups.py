@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from neyman.fitting import LearnerLike, LearningOptions
     from neyman.io.described import Inputs
     from neyman.io.files import FileOptions
+    from neyman.io.process_file import ProcessFile
+    from neyman.io.processes import Processes
     from neyman.model.fitted import Fitted
 
     class LearnerOptions(LearningOptions, total=False):
@@ -69,14 +71,29 @@ class Reading:
     def files(self, paths: Sequence[str], learning: bool = False) -> ny.Files:
         if not paths:
             raise NeymanError("Give a file of rows, after the model.")
-        if not all("=" in definition for definition in self.define or ()):
-            raise NeymanError("--define takes NAME=EXPRESSION.")
-        define = {name.strip(): text for name, _, text in (own.partition("=") for own in self.define or ())}
-        options = cast("FileOptions", asdict(self) | {"define": define, "held_out": not learning})
-        return ny.Files(list(paths), **options)
+        return ny.Files(list(paths), **self._options(learning))
+
+    def sample(self, path: str, learning: bool = False) -> ny.Files | Processes:
+        """Files; or of a TOML file, the backgrounds or the processes that are named after its colon."""
+        described = self.process_file([path], learning)
+        return described.as_one_sample() if described else self.files([path], learning)
+
+    def process_file(self, paths: Sequence[str], learning: bool) -> ProcessFile | None:
+        """None unless the paths are one TOML file."""
+        from neyman.io.places import names_processes
+        from neyman.io.process_file import ProcessFile
+
+        is_one = len(paths) == 1 and names_processes(paths[0])
+        return ProcessFile.read(paths[0], self._options(learning)) if is_one else None
 
     def table(self, path: str, learning: bool = False) -> Table:
         return self.files([path], learning).table()
+
+    def _options(self, learning: bool) -> FileOptions:
+        if not all("=" in definition for definition in self.define or ()):
+            raise NeymanError("--define takes NAME=EXPRESSION.")
+        define = {name.strip(): text for name, _, text in (own.partition("=") for own in self.define or ())}
+        return cast("FileOptions", asdict(self) | {"define": define, "held_out": not learning})
 
 
 @Parameter(name="*", group="Independent units")
@@ -150,11 +167,12 @@ class Classes:
             raise NeymanError("Many hypotheses take --weight, and either --label or named files; no H0 or H1.")
         if not named and len(paths) != 1:
             raise NeymanError("Give one labelled file, or a file for each hypothesis as NAME=FILE.")
-        samples: object = (
-            {name: reading.files([path], learning=not model) for name, path in named.items()}
-            if named
-            else reading.files(paths, learning=not model)
-        )
+        samples: object
+        if named:
+            samples = {name: reading.sample(path, learning=not model) for name, path in named.items()}
+        else:
+            described = reading.process_file(paths, learning=not model)
+            samples = described.processes if described else reading.files(paths, learning=not model)
         weights = self.weight or (False if self.unweighted else None)
         if model:
             return inputs_for(model, samples, weights, None, self.label)[0]
@@ -162,22 +180,28 @@ class Classes:
 
     def _of_two(self, paths: Sequence[str], reading: Reading, model: Fitted | None, or_more: bool) -> Inputs:
         from neyman.io.described import Inputs
+        from neyman.io.places import names_processes
         from neyman.model.many import MOST_HYPOTHESES
 
         label, signal = self.label, self.signal
         weights: Sequence[str | None] = self.weight0 or self.weight, self.weight1 or self.weight
+        if described := reading.process_file(paths, learning=not model):
+            if label or signal:
+                raise NeymanError(f"--label and --signal are for a labelled table. In {paths[0]}, set signal = true.")
+            return Inputs(described.as_two_samples(), weights)
         if model:
             fitted = model.summary["samples"][1]
             if label in (None, fitted["label_column"]):
                 label, signal = fitted["label_column"], signal or fitted["label"]
-            if not any(weights):
-                weights = (None, None) if self.unweighted else model.remembered.weight_columns
         if not (len(paths) == 2 or (len(paths) == 1 and label is not None)):
             advice = " Put a glob in quotes, so that it counts as one." if len(paths) > 2 else ""
             advice += " For more hypotheses, name each file, as in higgs=a.root." * (len(paths) > 2 and or_more)
             raise NeymanError(f"Give two files, H0 then H1, or one file and --label; not {len(paths)}.{advice}")
+        if model and not (any(weights) or self.unweighted):
+            remembered = zip((paths[0], paths[-1]), model.remembered.weight_columns)
+            weights = [None if names_processes(path) else own for path, own in remembered]
         return Inputs(
-            [reading.files([path], learning=not model) for path in paths],
+            [reading.sample(path, learning=not model) for path in paths],
             (weights[0] or False, weights[1] or False),
             label=None if model and len(paths) == 2 else label,
             signal=signal,

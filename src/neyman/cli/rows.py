@@ -25,8 +25,12 @@ def check_outputs(
     report: Path | None = None,
 ) -> None:
     from neyman.io.outputs import check_output
+    from neyman.io.places import Place, names_processes
+    from neyman.io.process_file import ProcessFile
     from neyman.io.writers import TABLE_SUFFIXES
 
+    described = [ProcessFile.read(own) for own in inputs if not isinstance(own, Place) and names_processes(own)]
+    inputs = [*inputs, *(place for own in described for files in own.processes.files for place in files.paths)]
     for path, suffixes in ((table, TABLE_SUFFIXES), (saved, (".onnx",)), (report, (".html", ".htm"))):
         if path:
             check_output(path, inputs, suffixes)

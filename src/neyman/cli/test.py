@@ -43,7 +43,7 @@ def test(
     Parameters
     ----------
     files
-        As above. One labelled file may stand for H0 and H1.
+        As above. One labelled file, or a .toml file of processes, may stand for H0 and H1.
     alpha
         The false-positive rate not to exceed. [default: 0.01]
     confidence

@@ -43,6 +43,10 @@ class ColumnSubset:
     def perhaps(self, names: Iterable[str | None]) -> ColumnSubset:
         return replace(self, derived=self.derived | {_folded(name) for name in names if name})
 
+    def perhaps_for(self, texts: Sequence[str]) -> ColumnSubset:
+        """For expressions that can be done without."""
+        return self.perhaps(name for text in texts for name in names_in(text)).comparing(texts)
+
     def computing(self, definitions: Mapping[str, str], cut: str | None = None) -> ColumnSubset:
         texts = [*definitions.values(), cut or ""]
         used = [name for text in texts for name in names_in(text)]
@@ -69,6 +73,9 @@ class ColumnSubset:
         columns = {name: column for name, column in table.columns.items() if name not in extra}
         columns |= dict.fromkeys(lacking, np.full(len(table), np.nan))
         return replace(table, columns=columns, matrix=None) if extra or lacking else table
+
+    def requires(self, name: str) -> bool:
+        return _folded(name) in (self.needed or frozenset()) - self.derived
 
     def as_text(self, name: str) -> bool:
         return _folded(name) in self.text

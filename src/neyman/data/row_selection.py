@@ -31,6 +31,10 @@ class FittedCut:
     text: str
     definitions: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def texts(self) -> list[str]:
+        return [self.text, *self.definitions.values()]
+
     def passing(self, table: Table) -> np.ndarray:
         """All rows, with a warning, if the table lacks what the cut needs."""
         table = with_derivable(table, self.definitions)

@@ -7,6 +7,7 @@ import numpy as np
 
 from neyman.data.expressions import as_typed, evaluate_expression, factors_in
 from neyman.data.expressions.syntax import parse
+from neyman.data.process_rows import ProcessRows
 from neyman.data.table import Table
 from neyman.errors import NeymanError
 from neyman.text import listing
@@ -29,6 +30,8 @@ class Sample:
     label_column: str | None = None
     label: str | None = None  # this sample's value in the label column
     drawn_from: DrawnFrom | None = None
+    scale: float = 1.0  # the weight of all the rows over that of these, where a holdout or a draw took a part
+    processes: ProcessRows | None = None
 
     @classmethod
     def of(cls, table: Table) -> Sample:
@@ -39,17 +42,43 @@ class Sample:
 
     @property
     def weighted(self) -> bool:
-        return self.weight_column is not None or bool((self.weights != 1).any())
+        return self.weight_column is not None or self.processes is not None or bool((self.weights != 1).any())
+
+    @property
+    def yields(self) -> np.ndarray:
+        """The weights, scaled to the total of all the rows that these stand for."""
+        return self.weights * self.scale
 
     @property
     def weight_factors(self) -> list[str]:
-        """The columns that an expression for the weights has as plain factors."""
+        """The columns that an expression for the weights has as plain factors; or those of any process."""
+        if self.processes:
+            return list(self.processes.weight_columns)
         if self.weight_column is None or self.table.find(self.weight_column):
             return []
         return [own for name in factors_in(self.weight_column) if (own := self.table.find(name))]
 
+    @property
+    def cuts(self) -> tuple[str, ...]:
+        """The expressions that chose the rows."""
+        return self.processes.cuts if self.processes else tuple(filter(None, [self.table.cut]))
+
+    def columns_like_weights(self) -> list[str]:
+        numeric = ((name, own) for name, own in self.table.columns.items() if own.dtype.kind in "fiu" and len(own))
+        return [name for name, own in numeric if own[0] == self.weights[0] and np.array_equal(own, self.weights)]
+
     def take(self, rows: np.ndarray | slice) -> Sample:
-        return replace(self, table=self.table.take(rows), weights=self.weights[rows])
+        processes = self.processes and self.processes.take(rows)
+        return replace(self, table=self.table.take(rows), weights=self.weights[rows], processes=processes)
+
+    def where(self, chosen: np.ndarray) -> Sample:
+        """The rows that a mask chooses, with no copy if that is all of them."""
+        return self if chosen.all() else self.take(chosen)
+
+    def standing_for(self, total: float) -> Sample:
+        """As a random part of rows that have this yield. Weights that cancel cannot be scaled to it."""
+        own = float(self.weights.sum())
+        return replace(self, scale=total / own) if np.sign(own) == np.sign(total) != 0 else self
 
 
 def real_numbers(values: object) -> np.ndarray | None:

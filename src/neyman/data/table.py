@@ -197,8 +197,7 @@ def concatenate(tables: list[Table], origin: str) -> Table:
     if len(tables) == 1:
         return tables.pop()
     tables[:] = [in_order_of(tables[0], table) for table in tables]
-    files = {name: k for k, name in enumerate(dict.fromkeys(table.origin for table in tables))}
-    rows = [np.arange(len(table)) if table.source_rows is None else table.source_rows for table in tables]
+    files = {name: k for k, name in enumerate(dict.fromkeys(name for own in tables for name in _files_of(own)))}
     jagged = [table.jagged for table in tables if table.jagged]
     respelled = {name for table in tables for name in table.written}
     whole = replace(
@@ -207,7 +206,7 @@ def concatenate(tables: list[Table], origin: str) -> Table:
         matrix=None,
         origin=origin,
         written={name: np.concatenate([table.text(name) for table in tables]) for name in respelled},
-        source_rows=np.concatenate([own + files[table.origin] * _ROWS_OF_A_FILE for own, table in zip(rows, tables)]),
+        source_rows=np.concatenate([_rows_among(files, table) for table in tables]),
         source_files=tuple(files) if len(files) > 1 else (),
         jagged=Jagged.joined(jagged) if len(jagged) == len(tables) else None,
     )
@@ -218,3 +217,13 @@ def concatenate(tables: list[Table], origin: str) -> Table:
     tables.clear()
     columns = {name: joined(parts.pop(name)) for name in list(parts)}
     return replace(whole, columns=columns | {k: own for k, own in whole.written.items() if columns[k].dtype == object})
+
+
+def _files_of(table: Table) -> tuple[str, ...]:
+    return table.source_files or (table.origin,)
+
+
+def _rows_among(files: Mapping[str, int], table: Table) -> np.ndarray:
+    """Its `source_rows`, with the files numbered anew."""
+    file, row = np.divmod(np.arange(len(table)) if table.source_rows is None else table.source_rows, _ROWS_OF_A_FILE)
+    return row + np.array([files[name] for name in _files_of(table)])[file] * _ROWS_OF_A_FILE

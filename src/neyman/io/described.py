@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,8 +20,10 @@ from neyman.data.sample import Sample
 from neyman.errors import NeymanError, silenced, warn
 from neyman.hints import ColumnNames
 from neyman.io.files import Files
-from neyman.io.sampling import ALL_ROWS, bounded_classes, bounded_samples
-from neyman.io.sources import SampleLike, WeightsLike, as_files, as_sample
+from neyman.io.processes import Processes
+from neyman.io.reservoir import ALL_ROWS
+from neyman.io.sampling import as_lazy, bounded_classes, bounded_samples, files_in
+from neyman.io.sources import SampleLike, WeightsLike, as_sample
 from neyman.text import listing
 
 # Judgements.
@@ -92,8 +95,8 @@ def describe(
 
 def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = None) -> Description:
     """Its notes are given as warnings. For rows that a model will judge, `known` is what that model remembers."""
-    sources = [as_files(source) or source for source in inputs.sources]
-    files = [source for source in sources if isinstance(source, Files)]
+    sources = [as_lazy(source, name) or source for source, name in zip(inputs.sources, inputs.names)]
+    files = [own for source in sources for own in files_in(source)]
     subset = (known.subset if known else choices.subset).plus_listed(
         [*choices.listed, *map(str, filter(None, inputs.also))]
     )
@@ -103,7 +106,7 @@ def read_described(inputs: Inputs, choices: Choices, known: Remembered | None = 
 
     def read(holdout: Holdout) -> Description:
         chosen = [
-            (own.as_fitted(known) if known else own.holding_out(holdout)) if isinstance(own, Files) else own
+            (own.as_fitted(known) if known else own.holding_out(holdout)) if isinstance(own, Files | Processes) else own
             for own in sources
         ]
         (names, samples), own = _samples(replace(inputs, sources=chosen), subset, known), choices
@@ -144,7 +147,8 @@ def _samples(inputs: Inputs, subset: ColumnSubset, known: Remembered | None) -> 
             names = [str(own.label) for own in samples]
         given = given if len(samples) == 2 else [given[0]] * len(samples)
     else:
-        samples = bounded_samples(inputs.sources, weights, *draw, subset.plus([inputs.label]), names)
+        usual = [partial(_as_remembered, known if own is None else None, side) for side, own in enumerate(given)]
+        samples = bounded_samples(inputs.sources, weights, *draw, subset.plus([inputs.label]), names, usual)
         if (label := inputs.label) is not None:
             samples = tuple(replace(side, label_column=side.table.resolve(label)) for side in samples)
     finished = []
@@ -153,6 +157,11 @@ def _samples(inputs: Inputs, subset: ColumnSubset, known: Remembered | None) -> 
             sample = known.passing(known.weighted(sample, side) if own is None else sample)
         finished.append(as_sample(sample, None, name))
     return names, finished
+
+
+def _as_remembered(known: Remembered | None, side: int, piece: Sample) -> Sample:
+    with silenced():  # a column that is absent is reported once, for the whole sample
+        return known.weighted(piece, side) if known else piece
 
 
 def _in_order(samples: Sequence[Sample], names: Sequence[str]) -> tuple[Sample, ...]:

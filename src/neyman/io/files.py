@@ -4,23 +4,29 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
-from typing import TypedDict, cast
+from typing import NamedTuple, TypedDict, cast
 
 import numpy as np
 
 from neyman.data.column_subset import ColumnSubset
 from neyman.data.describing.remembered import Remembered
-from neyman.data.expressions import all_as_typed, names_in, passing, with_definitions
+from neyman.data.expressions import all_as_typed, passing, with_definitions
 from neyman.data.row_selection import FittedCut, Holdout
 from neyman.data.schema import Schema
 from neyman.data.table import Table, concatenate, in_order_of
 from neyman.errors import NeymanError, require_count, require_switch
 from neyman.io.formats import read_pieces
-from neyman.io.places import PathLike, Place, locate, shown
+from neyman.io.places import PathLike, Place, locate, names_processes, shown
 from neyman.io.text.dialect import Dialect
 from neyman.progress import progress
 
 ALL = ColumnSubset()
+
+
+class Selection(NamedTuple):
+    table: Table
+    passed: np.ndarray  # the cut
+    kept: np.ndarray  # by the holdout
 
 
 class FileOptions(TypedDict, total=False):
@@ -94,6 +100,8 @@ class Files:
     ) -> None:
         patterns = paths if isinstance(paths, list | tuple) and paths else [cast(PathLike, paths)]  # `locate` checks
         self._groups = locate(patterns)
+        if described := next(filter(names_processes, patterns), None):
+            raise NeymanError(f"{shown(described)} describes processes, and files of rows are needed here.")
         self.origin = ", ".join(map(shown, patterns[:3])) + ", ..." * (len(patterns) > 3)
         if holdout is not None:
             require_count("holdout", holdout, least=2)
@@ -138,26 +146,31 @@ class Files:
 
     def table(self, subset: ColumnSubset = ALL) -> Table:
         """All the chosen rows at once."""
-        return concatenate(list(self.chosen(subset)), self.origin)
+        return concatenate([table.where(passed & kept) for table, passed, kept in self.counted(subset)], self.origin)
 
     def whole(self) -> tuple[Table, np.ndarray]:
         """All rows at once, and which of them are chosen."""
         tables, used = zip(*self.pieces())
         return concatenate(list(tables), self.origin), np.concatenate(used)
 
-    def chosen(self, subset: ColumnSubset = ALL) -> Iterator[Table]:
+    def counted(self, subset: ColumnSubset = ALL) -> Iterator[Selection]:
+        """The selections, with a bar of progress."""
         with progress("Reading", None, "rows") as bar:
-            for table, used in self.pieces(subset):
-                yield table.where(used)
-                bar.update(len(table))
+            for selection in self.selections(subset):
+                yield selection
+                bar.update(len(selection.table))
 
     def pieces(self, subset: ColumnSubset = ALL) -> Generator[tuple[Table, np.ndarray]]:
         """Every row, and which of them the cut and the holdout leave."""
+        with closing(self.selections(subset)) as selections:
+            for table, passed, kept in selections:
+                yield table, passed & kept
+
+    def selections(self, subset: ColumnSubset = ALL) -> Generator[Selection]:
         first, subset = self._first, subset.computing(self.define, self.cut)
         subset = subset.plus(self._held_whole.columns if self.holdout else ())
         if fitted := self.fitted_cut:
-            texts = fitted.text, *fitted.definitions.values()
-            subset = subset.perhaps(name for text in texts for name in names_in(text)).comparing(texts)
+            subset = subset.perhaps_for(fitted.texts)
         typed = None  # the first piece settles what the expressions mean
         for files in self._groups:
             seen = 0
@@ -170,11 +183,12 @@ class Files:
                     table = with_definitions(piece, define)
                     first = table.take(np.arange(0)) if first is None else first
                     table = in_order_of(first, subset.like(first, table), strict=subset.needed is None)
-                    used = passing(table, cut) if cut else np.ones(len(table), bool)
-                    used &= fitted.passing(table) if fitted else True
+                    passed = passing(table, cut) if cut else np.ones(len(table), bool)
+                    passed &= fitted.passing(table) if fitted else True
+                    kept = np.ones(len(table), bool)
                     if self.holdout:
-                        used &= self._held_whole.held(table, numbers, self.holdout) == self._held_out
-                    yield table, used
+                        kept = self._held_whole.held(table, numbers, self.holdout) == self._held_out
+                    yield Selection(table, passed, kept)
 
     def each(self) -> list[Files]:
         """Each file by itself."""

@@ -7,6 +7,8 @@ from neyman.data.describing.choices import GroupLike
 from neyman.data.spellings import spelled
 from neyman.errors import NeymanError
 from neyman.io.described import Inputs
+from neyman.io.places import PathLike, names_processes
+from neyman.io.process_file import ProcessFile
 from neyman.io.sources import SampleLike, WeightsLike
 from neyman.text import listing
 
@@ -20,6 +22,7 @@ def inputs_of_many(
             raise NeymanError("The weights and the groups of one labelled table are not given by name. Name a column.")
         own = cast(WeightsLike, weights)
         return Inputs([cast(SampleLike, samples)], (own, own), label=label, most_classes=most), cast(GroupLike, group)
+    samples = each_by_name(samples)
     if not isinstance(samples, Mapping):
         raise NeymanError("Give a dict of each hypothesis's sample by its name, or one table and `label`.")
     names = list(map(spelled, samples))
@@ -35,6 +38,11 @@ def inputs_of_many(
             raise NeymanError(f"group needs an array for each of {listing(names)}.")
         group = tuple(_by_name(group, names, "group"))
     return Inputs(list(samples.values()), cast(list[WeightsLike], each), names), cast(GroupLike, group)
+
+
+def each_by_name(samples: object) -> object:
+    """In a file of processes, each is a hypothesis."""
+    return ProcessFile.read(cast(PathLike, samples)).processes if names_processes(samples) else samples
 
 
 def _by_name(values: Mapping[object, object], names: list[str], role: str) -> list[object]:

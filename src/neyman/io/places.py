@@ -77,6 +77,10 @@ def split_part(text: str) -> tuple[str, str | None]:
     return (split[1], split[2].replace("\\", "/")) if split and not os.path.exists(text) else (text, None)  # noqa: PTH110
 
 
+def names_processes(path: object) -> bool:
+    return isinstance(path, str | os.PathLike) and split_part(str(os.fspath(path)))[0].lower().endswith(".toml")
+
+
 def as_path(path: object) -> Path:
     return Path(os.path.expanduser(_checked(path)))  # noqa: PTH111  (Path's fails on a name such as ~$data.csv)
 

@@ -12,6 +12,7 @@ from neyman.inference.evaluation import FALSE_POSITIVE_RATES, Evaluation, evalua
 from neyman.inference.many_evaluation import ManyEvaluation, inputs_for
 from neyman.inference.restoring import ModelLike, any_model_of
 from neyman.io.described import Inputs, read_described
+from neyman.io.hypotheses import each_by_name
 from neyman.io.sources import SampleLike, WeightsLike
 from neyman.model.many import ManyModel
 
@@ -146,7 +147,7 @@ def evaluate(
     if isinstance(model, ManyModel):
         if not all(own is None for own in (h1, weights0, weights1)) or as_names("protected", protected):
             raise NeymanError("A model of many hypotheses takes one dict of samples by name, and `weights`.")
-        inputs, group = inputs_for(model, h0, weights, group, label)
+        inputs, group = inputs_for(model, each_by_name(h0), weights, group, label)
         choices = Choices(group=group, counts=counts)
         return ManyReport.of(model, read_described(inputs, choices, model.remembered.with_cut(cut)))
     if h1 is None or weights is not None or label is not None:

@@ -75,17 +75,20 @@ def find_matches(columns: Sequence[np.ndarray], y: np.ndarray, within: bool) -> 
 
 
 def gathered_weights(
-    columns: Sequence[np.ndarray], weights: np.ndarray, copy_of: np.ndarray
+    columns: Sequence[np.ndarray], weights: np.ndarray, copy_of: np.ndarray, are_yields: bool = False
 ) -> tuple[np.ndarray, bool]:
     """For one sample: a weight for each row that is its own first copy, and whether the copies were meant.
 
     Copies by accident count once; so do mere doubles, as when an event is in two streams. Where the number of copies
     goes with the columns, as after resampling by weight, or where their weights differ, the weights add.
+    So do yields, whose total is given.
     """
     kept = copy_of == np.arange(len(copy_of))
     counts, totals = (np.bincount(copy_of, own, len(kept))[kept] for own in (None, weights))
-    meant = not np.array_equal(weights, weights[copy_of]) or (
-        counts.max() > 2 and goes_with(counts, [own[kept] for own in columns])
+    meant = (
+        are_yields
+        or not np.array_equal(weights, weights[copy_of])
+        or (counts.max() > 2 and goes_with(counts, [own[kept] for own in columns]))
     )
     return (totals if meant else weights[kept]), meant
 

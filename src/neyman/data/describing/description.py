@@ -125,9 +125,9 @@ class Description:
         return numbers.T, texts.T
 
     def take(self, rows: np.ndarray) -> Description:
-        """The rows of a mask, as if they had been given so."""
+        """The rows of a mask, as if they had been given so. They stand for the yields of all."""
         parts = np.split(rows, np.cumsum([len(own) for own in self.samples[:-1]]))
-        samples = tuple(side.take(own) for side, own in zip(self.samples, parts))
+        samples = tuple(side.take(own).standing_for(side.yields.sum()) for side, own in zip(self.samples, parts))
         return self.of_rows(samples, rows)
 
     def of_rows(self, samples: tuple[Sample, ...], rows: np.ndarray) -> Description:
@@ -173,6 +173,8 @@ class Description:
         for side, sample in zip(sides, self.samples):
             if sample.drawn_from:
                 side["drawn_from"] = sample.drawn_from
+            if sample.processes:
+                side["processes"] = {k: float(sample.yields[own].sum()) for k, own in sample.processes.masks().items()}
         return {
             "samples": sides,
             "description": {
@@ -186,11 +188,15 @@ class Description:
         }
 
     def _cut(self) -> str | None:
-        """One that all samples passed, unless it only set some events aside, by their number or their label."""
-        first, *others = (side.table for side in self.samples)
-        named = (first.find(name) for name in names_in(first.cut or ""))
-        aside = any(self.roles.get(name or "") in (IDENTIFIER, LABEL, GROUP) for name in named)
-        return first.cut if all(first.cut == own.cut for own in others) and not aside else None
+        """What all samples passed, unless it only set some events aside, by their number or their label."""
+        first, *others = self.samples
+
+        def sets_aside(cut: str) -> bool:
+            roles = (self.roles.get(first.table.find(name) or "") for name in names_in(cut))
+            return any(role in (IDENTIFIER, LABEL, GROUP) for role in roles)
+
+        cuts = [cut for cut in first.cuts if all(cut in own.cuts for own in others) and not sets_aside(cut)]
+        return " && ".join(f"({cut})" for cut in cuts) if len(cuts) > 1 else next(iter(cuts), None)
 
     def figures(self, names: Sequence[str] = ("H0", "H1")) -> list[tuple[str, str]]:
         """As labelled lines, for any summary."""
@@ -303,7 +309,8 @@ def _with_copies_gathered(
     for side, own in enumerate((~y, y)):
         if copies := np.count_nonzero(own & ~kept):
             first = copy_of[own] - side * len(described.samples[0])
-            weights, meant = gathered_weights([c[own] for c in features.values()], samples[side].weights, first)
+            columns, are_yields = [c[own] for c in features.values()], samples[side].processes is not None
+            weights, meant = gathered_weights(columns, samples[side].weights, first, are_yields)
             samples[side] = replace(samples[side].take(kept[own]), weights=weights)
             changes[side] = f"of which {copies:,} are copies"
             fate = "Each set counts as one row, with its summed weight" if meant else "Each set counts once"

@@ -8,6 +8,7 @@ import numpy as np
 from neyman.data.describing import pieces
 from neyman.data.describing.adjacent import adjacent_groups
 from neyman.data.describing.scaled import codes_of, is_coded, level_and_size, spaced
+from neyman.data.sample import Sample
 from neyman.stats.serial import scales_of
 from neyman.text import listing
 
@@ -88,9 +89,9 @@ _Explained = tuple[str, _Series, float]  # patterns in words, what they leave, a
 
 
 def order_of(
-    features: Mapping[str, np.ndarray], weights: np.ndarray, files: np.ndarray, timed: bool, lax: bool = False
+    features: Mapping[str, np.ndarray], weights: np.ndarray, seams: np.ndarray, timed: bool, lax: bool = False
 ) -> Order:
-    """`files` has the first row of each file but the first. `timed` says that a clock runs along the rows."""
+    """`seams` are where files or processes were joined. `timed` says that a clock runs along the rows."""
     if len(weights) < _LEAST_ROWS or not features:
         return Order()
     columns = {name: codes_of(own) for name, own in features.items()}
@@ -100,7 +101,7 @@ def order_of(
         return Order()
     named, unexplained = "", series  # by the patterns that columns spell out, and that chance cannot fake
     nearest = None  # the best account so far, unless a further pattern explains all
-    for pattern, rest, piece in _patterns(series, columns, _known_cuts(files, weights), timed, texts):
+    for pattern, rest, piece in _patterns(series, columns, _known_cuts(seams, weights), timed, texts):
         named, unexplained = (named, unexplained) if pattern.endswith((_JOINED, HIDDEN)) else (pattern, rest)
         left = rest.memory(_LEAST_LEFT_EFFECT)
         left = (
@@ -230,16 +231,22 @@ def _noise(rest: np.ndarray) -> np.ndarray:
     return np.sqrt((rest.var(axis=1) + _DERIVED) * scales_of(rest).memory(_LAX_Z)[1]).astype(np.float32)
 
 
-def _known_cuts(files: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def seams_of(sample: Sample) -> np.ndarray:
+    """The first row of each process but the first; and of each file, unless they are short enough to be groups."""
+    files = sample.table.file_starts
+    files = files if len(sample) >= _LONG_PIECE * len(files) or len(files) < pieces.MOST_JOINED else files[:0]
+    return np.union1d(files, sample.processes.starts) if sample.processes else files
+
+
+def _known_cuts(seams: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Where a new file starts, or a process with another weight."""
     rows, sizes = len(weights), np.log(np.abs(weights) + 1e-300)
-    cuts = files if rows >= _LONG_PIECE * len(files) or len(files) < pieces.MOST_JOINED else files[:0]
     changes = np.flatnonzero(np.diff(sizes)) + 1
     if len(changes) * _LONG_PIECE > rows:
         sizes = np.maximum(sizes, np.median(sizes) - 20)
         standard = ((sizes - sizes.mean()) / (sizes.std() + 1e-30)).astype(np.float32)[None]
         stepped = scales_of(standard).z.max() > 2 * _LAX_Z
         changes = (
-            _sharp_steps(standard, files[:0], min(_MOST_WEIGHT_STEPS, rows // _LONG_PIECE)) if stepped else changes[:0]
+            _sharp_steps(standard, seams[:0], min(_MOST_WEIGHT_STEPS, rows // _LONG_PIECE)) if stepped else changes[:0]
         )
-    return np.union1d(cuts, changes).astype(int)
+    return np.union1d(seams, changes).astype(int)

@@ -19,6 +19,7 @@ class SampleRecord(TypedDict):
     label_column: str | None
     label: str | None
     drawn_from: NotRequired[DrawnFrom]
+    processes: NotRequired[dict[str, float]]  # the yield of each
 
 
 class HoldoutRecord(TypedDict):
@@ -60,7 +61,8 @@ def _sample_in_words(sample: SampleRecord) -> str:
     parts += [how_drawn(sample["drawn_from"])] if sample.get("drawn_from") else []
     parts += [f"where {sample['label_column']} is {sample['label']!r}"] if sample["label"] else []
     parts += [sample["changes"], f"in {units:,} {unit}" if unit.startswith(("groups", "stretches")) else unit]
-    return ", ".join(filter(None, parts))
+    yields = [f"{total:.4g} of {name}" for name, total in sample.get("processes", {}).items()]
+    return ", ".join(filter(None, parts)) + f"; expecting {', '.join(yields)}" * bool(yields)
 
 
 def _columns_by_role(

@@ -67,7 +67,7 @@ class Remembered:
                 f"No row of {sample.table.origin} passes the cut {self.cut.text!r} that the model was fitted with. "
                 "To use them all, give cut=False."
             )
-        return sample if passed.all() else sample.take(passed)
+        return sample.where(passed)
 
     def completed(self, choices: Choices, samples: Sequence[Sample]) -> Choices:
         known = self.group and any(all(map(side.table.find, self.group)) for side in samples)

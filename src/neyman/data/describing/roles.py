@@ -56,11 +56,10 @@ class Roles:
 def with_named_weights(sample: Sample, choices: Choices) -> Sample:
     """Weights that were given as an array, but are a column of the table, are that column."""
     table, weights = sample.table, sample.weights
-    if sample.weight_column or not (table.named and sample.weighted and varies(weights)):
+    if sample.weight_column or sample.processes or not (table.named and sample.weighted and varies(weights)):
         return sample
     asked = _asked(table, choices)
-    numeric = ((name, own) for name, own in table.columns.items() if own.dtype.kind in "fiu" and name not in asked)
-    same = (name for name, own in numeric if own[0] == weights[0] and np.array_equal(own, weights))
+    same = (name for name in sample.columns_like_weights() if name not in asked)
     return replace(sample, weight_column=next(same, None))
 
 
@@ -86,6 +85,8 @@ def choose_roles(h0: Sample, h1: Sample, choices: Choices) -> Roles:
         for name, role in found.items() if len(found) < len(roles.features) else ():
             roles.leave_out(name, role)
         _require_same(h0, h1, roles.others)
+        if odd := [name for name in _left_out(h0, h1) if name not in as_names("exclude", choices.exclude)]:
+            roles.notes.append(f"Only some of the processes have {listing(odd)}, which is therefore no feature.")
         if first.jagged and (lists := sorted(first.jagged.names - first.definitions.keys())):
             roles.notes.append(
                 f"A list in each row is no feature: {listing(lists, 4)}. To use an element, name {lists[0]}[0] in "
@@ -119,9 +120,14 @@ def _declared(h0: Sample, h1: Sample, choices: Choices) -> dict[str, str]:
         asked = _asked(side.table, choices)
         roles |= {name: WEIGHT for name in side.weight_factors if name not in asked}
         roles |= {side.table.find(side.weight_column or ""): WEIGHT, side.label_column: LABEL}
-    roles |= {resolved(key): UNUSED for key in as_names("exclude", choices.exclude)}
+    absent = [name for name in _left_out(h0, h1) if not (h0.table.find(name) or h1.table.find(name))]
+    roles |= {resolved(key): UNUSED for key in as_names("exclude", choices.exclude) if key not in absent}
     roles |= {resolved(key): GROUP for key in choices.group_columns}
     return {h0.table.find(name) or name: role for name, role in roles.items() if name}
+
+
+def _left_out(h0: Sample, h1: Sample) -> list[str]:
+    return list(dict.fromkeys(name for side in (h0, h1) if side.processes for name in side.processes.left_out))
 
 
 def _holds_categories(first: Table, name: str, second: Table, other: str) -> bool:

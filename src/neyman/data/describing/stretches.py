@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from neyman.data.describing.interleaved import one_after_another, sources_of, within_sources
-from neyman.data.describing.order import STRETCH, Order, critical_z, order_of
+from neyman.data.describing.order import STRETCH, Order, critical_z, order_of, seams_of
 from neyman.data.describing.scaled import codes_of, level_and_size, spaced, varies
 from neyman.data.sample import Sample
 from neyman.stats.serial import scales_of
@@ -42,7 +42,7 @@ def orders_of(
             or len(time) < 2
             or min(np.mean(time[1:] < time[:-1]), np.mean(time[1:] > time[:-1])) < _STEPS_BACK
         )
-        order = _order(columns, sample.weights, sample.table.file_starts, bool(dated and along), lax)
+        order = _order(columns, sample.weights, seams_of(sample), bool(dated and along), lax)
         if order.dependent or time is None or along:
             return order, np.arange(len(sample))
         rows = np.argsort(time, kind="stable")
@@ -66,11 +66,11 @@ def orders_of(
     return [order for order, _ in found], [rows for _, rows in found]
 
 
-def _order(columns: Mapping[str, np.ndarray], weights: np.ndarray, files: np.ndarray, timed: bool, lax: bool) -> Order:
+def _order(columns: Mapping[str, np.ndarray], weights: np.ndarray, seams: np.ndarray, timed: bool, lax: bool) -> Order:
     """Where rows take turns among sensors, each one's memory spans as many rounds."""
-    order = order_of(within_sources(columns), weights, files, timed, lax)
+    order = order_of(within_sources(columns), weights, seams, timed, lax)
     for key, source in () if order.pattern else sources_of(columns, timed):
-        own = order_of(one_after_another(columns, key, source), np.ones(len(weights)), files[:0], True, lax)
+        own = order_of(one_after_another(columns, key, source), np.ones(len(weights)), seams[:0], True, lax)
         memory = own.memory if own.cuts is None else len(weights) / len(own.cuts) / 2
         memory = min(max(memory * (source.max() + 1), order.memory), len(weights))
         if own.dependent and (memory > _MUCH_LONGER * order.memory or own.effect > _MUCH_LONGER * order.effect):
