@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import neyman as ny
+from neyman.report.sculpting_plot import worst_cut
 from neyman.stats.sculpting import sculpting
 
 
@@ -68,3 +69,12 @@ def test_the_other_class_and_both(method, on, rng):
 def test_a_bad_request_is_named(learner, cause, rng):
     with pytest.raises(ny.NeymanError, match=cause):
         ny.fit(events(rng, 0, 300), events(rng, 1, 300), learner=learner)
+
+
+def test_the_report_draws_the_worst_cut_for_numbers_and_texts(rng):
+    model = ny.fit(events(rng, 0, 500), events(rng, 1, 500), learner="fisher", exclude=["mass", "kind"])
+    signal = {name: column for name, column in events(rng, 1, 500).items() if name != "kind"}
+    report = ny.evaluate(model, events(rng, 0, 2000), signal, protected=["mass", "kind"])
+    for name, bump in report.bumps.items():
+        drawn = worst_cut(name, report.values_in(0, name), report.h0, bump).containers[-1].lines[0]
+        assert bump.is_fault and drawn.get_ydata() == pytest.approx([bump.efficiency])

@@ -13,8 +13,10 @@ from neyman.errors import require_probability, warn
 from neyman.hints import ColumnNames
 from neyman.inference import diagnostics
 from neyman.inference.diagnostics import Verdict
+from neyman.inference.flatness import sculpting_verdict
 from neyman.model.fitted import Fitted
 from neyman.model.model import Model
+from neyman.stats.bumps import Bump, worst_bump
 from neyman.stats.closure import mismatch
 from neyman.stats.roc import Scored, area_under_roc, roc_curve, weighted_mean
 from neyman.stats.sculpting import cut_at_efficiency, sculpting
@@ -22,7 +24,6 @@ from neyman.stats.weights import effective_size
 from neyman.text import aligned
 
 FALSE_POSITIVE_RATES = (0.001, 0.01, 0.05, 0.1)
-_SCULPTED_FLOORS, _SCULPTED_BITS = 3, 0.01  # judgements: a divergence must pass both to be a fault
 _FEW_ROWS = 10  # of H0 past a cut, whose rate is then uncertain by a third
 
 
@@ -68,16 +69,25 @@ class Evaluation:
     def sculpting(self) -> dict[str, tuple[float, float]]:
         """For each protected column: how far a cut at 50% efficiency changes H0, in bits, and the statistical floor."""
         units = diagnostics.by_class(self.h0, self.described.units)[0]
+        passed = self.h0.log_ratio > cut_at_efficiency(*self.h1)
+        return {name: sculpting(self.values_in(0, name), self.h0.weights, passed, units) for name in self.protected}
+
+    @cached_property
+    def bumps(self) -> dict[str, Bump | None]:
+        """For each protected column: the cut and the window where H0's efficiency is furthest from flat."""
+        (scores, weights), units = self.h0, diagnostics.by_class(self.h0, self.described.units)[0]
         return {
-            name: sculpting(self.values_in_h0(name), self.h0.weights, self.passing_h0, units) for name in self.protected
+            name: worst_bump(self.values_in(0, name), weights, scores, self._signal_in(name), units)
+            for name in self.protected
         }
 
-    @property
-    def passing_h0(self) -> np.ndarray:
-        return self.h0.log_ratio > cut_at_efficiency(*self.h1)
+    def _signal_in(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """H1's values and weights; or H0's, for a column that H1 lacks."""
+        side = int(name in self.columns[1] or self.samples[1].table.find(name) is not None)
+        return self.values_in(side, name), (self.h0, self.h1)[side].weights
 
-    def values_in_h0(self, name: str) -> np.ndarray:
-        column = self.columns[0][name] if name in self.columns[0] else self.samples[0].table[name]
+    def values_in(self, side: int, name: str) -> np.ndarray:
+        column = self.columns[side][name] if name in self.columns[side] else self.samples[side].table[name]
         return column if column.dtype == object else column.astype(float)
 
     @cached_property
@@ -95,10 +105,7 @@ class Evaluation:
                 diagnostics.closure(diagnostics.closure_by_column(first, self.h0, second, self.h1, units), before)
             )
         found.append(diagnostics.leading_columns(self.ranking, self.auc))
-        for name, (divergence, floor) in self.sculpting.items():
-            text = f"A cut at 50% efficiency changes {name!r} by {divergence:.2g} bits; chance gives {floor:.2g}."
-            found.append(Verdict("sculpting", divergence <= max(_SCULPTED_FLOORS * floor, _SCULPTED_BITS), text))
-        return found
+        return found + [sculpting_verdict(name, bump) for name, bump in self.bumps.items()]
 
     @property
     def efficiencies(self) -> dict[float, float]:

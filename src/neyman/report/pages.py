@@ -16,6 +16,7 @@ from neyman.inference.twosample.result import GlrtResult
 from neyman.model.model import Model
 from neyman.report import column_plots, plots
 from neyman.report.page import Page
+from neyman.report.sculpting_plot import worst_cut
 from neyman.stats.roc import Scored
 
 _ROWS_TO_EXPLAIN, _LEAST_TO_EXPLAIN, _CELLS_TO_EXPLAIN = 200, 15, 3000  # of each class
@@ -111,14 +112,9 @@ def _of_evaluation(report: Evaluation) -> Iterator[Axes]:
         yield plots.principal_components(both[: len(few0[numeric[0]])], both[len(few0[numeric[0]]) :], ("H0", "H1"))
         yield column_plots.decision_boundary(report.model, columns0, columns1, numeric[0], numeric[1])
     yield plots.significance(h0, h1)
-    for name in report.protected:
-        values = report.values_in_h0(name)
-        ax = column_plots.distribution(
-            name,
-            {"H0": (values, h0.weights), "H0 after a cut at 50% efficiency": (values, h0.weights * report.passing_h0)},
-        )
-        ax.set_title("Sculpting")
-        yield ax
+    for name, bump in report.bumps.items():
+        if bump:
+            yield worst_cut(name, report.values_in(0, name), h0, bump)
     if "protected" in summary:
         yield plots.rejection_against_flatness(report.model)
 
