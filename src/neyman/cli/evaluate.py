@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import neyman as ny
-from neyman.cli.option_groups import Classes, Json, Reading, ReportFile, Rows, named_paths, show
+from neyman.cli.option_groups import Classes, Json, Names, Reading, ReportFile, Rows, named_paths, show
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
 
@@ -15,6 +15,7 @@ def evaluate(
     rate: list[float] | None = None,
     protect: list[str] | None = None,
     report: ReportFile = None,
+    names: Names = None,
     as_json: Json = False,
     classes: Classes = Classes(),
     rows: Rows = Rows(),
@@ -42,15 +43,15 @@ def evaluate(
     check_outputs([model, *files, *(named_paths(files) or {}).values()], report=report)
     loaded = any_model_of(model)
     many = isinstance(loaded, ny.ManyModel)
-    if many and (rate or protect):
-        raise NeymanError("--rate and --protect are for a model of two hypotheses.")
+    if many and (rate or protect or names):
+        raise NeymanError("--rate, --protect and --names are for a model of two hypotheses.")
     also = [*(protect or ()), loaded.settings.get("event")]
     described = classes.described(files, reading, Choices(**rows.keywords()), loaded, also=also, many=many)
     protected = described.samples[0].table.listed(protect or ())
     result = (
         ManyEvaluation.of(loaded, described)
         if isinstance(loaded, ny.ManyModel)
-        else evaluate_described(loaded, described, rate or FALSE_POSITIVE_RATES, protected)
+        else evaluate_described(loaded, described, rate or FALSE_POSITIVE_RATES, protected, names)
     )
     if report:
         ny.save_report(result, report)

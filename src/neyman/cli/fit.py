@@ -7,7 +7,18 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import neyman as ny
-from neyman.cli.option_groups import Classes, Json, Learning, Reading, ReportFile, Rows, Scheduler, named_paths, show
+from neyman.cli.option_groups import (
+    Classes,
+    Json,
+    Learning,
+    Names,
+    Reading,
+    ReportFile,
+    Rows,
+    Scheduler,
+    named_paths,
+    show,
+)
 from neyman.cli.rows import check_outputs
 from neyman.errors import NeymanError
 
@@ -22,6 +33,7 @@ def fit(
     time_limit: float | None = None,
     scheduler: Scheduler = None,
     report: ReportFile = None,
+    names: Names = None,
     as_json: Json = False,
     classes: Classes = Classes(),
     rows: Rows = Rows(),
@@ -66,8 +78,8 @@ def fit(
         choices, _ = split_options({**learning.keywords(), **rows.keywords(), "event": event})
         described = classes.described(files, reading, choices, draw=draw, many=True)
         many = bool(named) or len(described.samples) > 2
-        if many and (compare or event):
-            raise NeymanError("--compare and --event are for two hypotheses.")
+        if many and (compare or event or names):
+            raise NeymanError("--compare, --event and --names are for two hypotheses.")
         learner, options = learning.chosen(described.samples[0].table), learning.shared()
         if compare:
             ranking = compare_described(described, **options)
@@ -91,7 +103,7 @@ def fit(
             result = (
                 ManyEvaluation.of(model, described)
                 if isinstance(model, ny.ManyModel)
-                else evaluate_described(model, described)
+                else evaluate_described(model, described, names=names)
             )
             ny.save_report(result, report)
         facts, text = facts | {"output": str(output), **model.record()}, [*text, model, f"Saved to {output}"]

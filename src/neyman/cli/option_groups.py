@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 ReportFile = Annotated[Path | None, Parameter(help="An .html page to write, with verdicts and plots.")]
 Scheduler = Annotated[str | None, Parameter(help="The address or the .json file of a Dask scheduler to work on.")]
+Names = Annotated[str | None, Parameter(help="What the report calls H0 and H1, separated by a comma.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object, for scripts.")]
 _LEARNER_HELP = f"{', '.join(LEARNERS)}; or a classifier's import path, such as xgboost.XGBClassifier. [default: stack]"
 

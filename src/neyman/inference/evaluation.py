@@ -7,11 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from neyman.data.column_subset import as_names
+from neyman.data.describing.class_names import class_names
 from neyman.data.describing.description import Description
 from neyman.data.sample import Sample
 from neyman.errors import require_probability, warn
 from neyman.hints import ColumnNames
 from neyman.inference import diagnostics
+from neyman.inference.best_cut import BestCut, find_best_cut
 from neyman.inference.diagnostics import Verdict
 from neyman.inference.flatness import sculpting_verdict
 from neyman.model.fitted import Fitted
@@ -20,11 +22,11 @@ from neyman.stats.bumps import Bump, worst_bump
 from neyman.stats.closure import mismatch
 from neyman.stats.roc import Scored, area_under_roc, roc_curve, weighted_mean
 from neyman.stats.sculpting import cut_at_efficiency, sculpting
+from neyman.stats.significance import FEW_ROWS
 from neyman.stats.weights import effective_size
 from neyman.text import aligned
 
 FALSE_POSITIVE_RATES = (0.001, 0.01, 0.05, 0.1)
-_FEW_ROWS = 10  # of H0 past a cut, whose rate is then uncertain by a third
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,6 +48,7 @@ class Evaluation:
     notes: list[str]
     described: Description
     protected: list[str]  # columns whose sculpting is measured
+    names: tuple[str, str]  # of H0 and H1
 
     @property
     def samples(self) -> tuple[Sample, ...]:
@@ -108,6 +111,21 @@ class Evaluation:
         return found + [sculpting_verdict(name, bump) for name, bump in self.bumps.items()]
 
     @property
+    def has_yields(self) -> bool:
+        """Processes do, and so do weighted rows; but not the raw weights of what the model knew as processes."""
+        sides = zip(self.samples, self.model.summary["samples"], self.described.counted)
+        return all(
+            own.processes or (own.weighted and not counted and "processes" not in fit) for own, fit, counted in sides
+        )
+
+    @cached_property
+    def best_cut(self) -> BestCut | None:
+        """None unless the weights are yields, and the rows are new to the model and enough."""
+        if self.notes or not self.has_yields:
+            return None
+        return find_best_cut(self.described, np.r_[self.h0.log_ratio, self.h1.log_ratio])
+
+    @property
     def efficiencies(self) -> dict[float, float]:
         return {rate: self.efficiency(rate) for rate in self.rates}
 
@@ -135,6 +153,8 @@ class Evaluation:
             "efficiency": {f"{rate:g}": value for rate, value in self.efficiencies.items()},
             "verdicts": [vars(verdict) for verdict in self.verdicts],
             "ranking": self.ranking,
+            "best_cut": self.best_cut and vars(self.best_cut),
+            "names": self.names,
             "rows": [len(side) for side in self.described.given],
             "effective_rows": [effective_size(self.h0.weights), effective_size(self.h1.weights)],
             **self.described.record(),
@@ -143,18 +163,21 @@ class Evaluation:
     def figures(self) -> list[tuple[str, str]]:
         """The results as labelled lines."""
         size0 = effective_size(self.h0.weights)
+        names = [role if own == role else f"{role}: {own}" for role, own in zip(("H0", "H1"), self.names)]
+        why_none = "these rows trained the model" if self.notes else "H0 has too few rows"
         return [
-            *self.described.figures(),
+            *self.described.figures(names),
             ("AUC", f"{self.auc:.4f} ± {self.auc_error:.4f}"),
             *(
                 (
                     f"efficiency at {rate:g}",
-                    f"{value:.4f}" + (f"  (rests on under {_FEW_ROWS} H0 rows)" if rate * size0 < _FEW_ROWS else ""),
+                    f"{value:.4f}" + (f"  (rests on under {FEW_ROWS} H0 rows)" if rate * size0 < FEW_ROWS else ""),
                 )
                 for rate, value in self.efficiencies.items()
             ),
             ("KL(f1‖f0)", f"{self.kl_h1_h0:.4f} ± {self.kl_h1_h0_error:.4f}"),
             ("KL(f0‖f1)", f"{self.kl_h0_h1:.4f} ± {self.kl_h0_h1_error:.4f}"),
+            *(self.best_cut.figures() if self.best_cut else [("best cut", f"none, as {why_none}")] * self.has_yields),
         ]
 
     def __repr__(self) -> str:
@@ -173,6 +196,7 @@ def evaluate_described(
     described: Description,
     false_positive_rates: float | Iterable[float] = FALSE_POSITIVE_RATES,
     protected: ColumnNames = (),
+    names: Sequence[str] | None = None,
 ) -> Evaluation:
     rates = tuple(false_positive_rates) if np.iterable(false_positive_rates) else (false_positive_rates,)
     for rate in rates:
@@ -195,4 +219,5 @@ def evaluate_described(
             *model.summary.get("protected", ()),
             *map(samples[0].table.resolve, as_names("protected", protected)),
         ],
+        class_names(described, names),
     )

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
 from neyman.model.model import Model
-from neyman.report.plots import literal, new_axes
+from neyman.report.histograms import Weighted
+from neyman.report.plots import literal, new_axes, new_figure
 
-Weighted = tuple[np.ndarray, np.ndarray]
 _POINTS = 16  # of a curve, each the mean of as many rows
 
 
@@ -65,7 +64,7 @@ def effects(columns: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Axes:
 
 
 def _panels(count: int, title: str) -> list[Axes]:
-    figure, count = Figure(figsize=(5.2, 3.9), layout="constrained"), min(count, 6)
+    figure, count = new_figure(), min(count, 6)
     rows = 1 + (count > 2)
     panels = [figure.add_subplot(rows, -(-count // rows), position + 1) for position in range(count)]
     for ax in panels:

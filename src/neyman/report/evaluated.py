@@ -56,6 +56,10 @@ class Report(Evaluation, _Drawn):
         The rise in cross-entropy when each column is shuffled, the largest first.
     sculpting
         For each protected column: how far a cut at 50% efficiency changes H0, in bits, and the statistical floor.
+    best_cut
+        Where the weights are yields, the `cut` on log r of the greatest expected `significance`. It has the `signal`
+        and the `background` that pass, each with its `_error`, and in `processes` each one's yield and error. Half of
+        the units choose the cut, and the others measure it. None for rows that trained the model.
 
     Examples
     --------
@@ -110,6 +114,7 @@ def evaluate(
     cut: str | Literal[False] | None = None,
     false_positive_rates: Sequence[float] = FALSE_POSITIVE_RATES,
     protected: str | Sequence[str] = (),
+    names: Sequence[str] | None = None,
 ) -> Report | ManyReport:
     """The weighted ROC curve, its area, efficiencies, and the KL divergence both ways, on new rows.
 
@@ -132,6 +137,8 @@ def evaluate(
         Those at which the summary gives the efficiency.
     protected
         Columns that a cut should not sculpt, beside those that the model was decorrelated from.
+    names
+        What the report calls H0 and H1. By default the names of their processes, or their labels.
 
     Examples
     --------
@@ -145,7 +152,7 @@ def evaluate(
     """
     model = any_model_of(model)
     if isinstance(model, ManyModel):
-        if not all(own is None for own in (h1, weights0, weights1)) or as_names("protected", protected):
+        if not all(own is None for own in (h1, weights0, weights1, names)) or as_names("protected", protected):
             raise NeymanError("A model of many hypotheses takes one dict of samples by name, and `weights`.")
         inputs, group = inputs_for(model, each_by_name(h0), weights, group, label)
         choices = Choices(group=group, counts=counts)
@@ -158,4 +165,4 @@ def evaluate(
         also=[*as_names("protected", protected), model.settings.get("event")],
     )
     described = read_described(inputs, Choices(group=group, counts=counts), model.remembered.with_cut(cut))
-    return Report(**vars(evaluate_described(model, described, false_positive_rates, protected)))
+    return Report(**vars(evaluate_described(model, described, false_positive_rates, protected, names)))

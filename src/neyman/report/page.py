@@ -63,4 +63,5 @@ def _image(ax: Axes) -> str:
     picture = io.BytesIO()
     figure_of(ax).savefig(picture, format="png", dpi=DPI)
     encoded = base64.b64encode(picture.getvalue()).decode()
-    return f'<img width="520" alt="{escape(ax.get_title())}" src="data:image/png;base64,{encoded}">'
+    title = ax.get_title() or ax.get_title("left") or figure_of(ax).axes[-1].get_xlabel()
+    return f'<img width="520" alt="{escape(title)}" src="data:image/png;base64,{encoded}">'

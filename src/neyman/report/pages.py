@@ -1,11 +1,13 @@
 """`ny.save_report`: the page for each kind of result."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from neyman.data.describing.class_names import class_names
 from neyman.errors import NeymanError
 from neyman.inference.diagnostics import Verdict, reliability
 from neyman.inference.evaluation import Evaluation
@@ -14,16 +16,21 @@ from neyman.inference.many_evaluation import ManyEvaluation
 from neyman.inference.reweighting import Reweighting
 from neyman.inference.twosample.result import GlrtResult
 from neyman.model.model import Model
-from neyman.report import column_plots, plots
+from neyman.report import column_plots, plots, stacks
 from neyman.report.page import Page
 from neyman.report.sculpting_plot import worst_cut
 from neyman.stats.roc import Scored
 
 _ROWS_TO_EXPLAIN, _LEAST_TO_EXPLAIN, _CELLS_TO_EXPLAIN = 200, 15, 3000  # of each class
 _EFFECTS_SHOWN = 18
+_STACKS_SHOWN = 4  # the columns that differ most
 
 
-def save_report(result: Evaluation | ManyEvaluation | GlrtResult | Reweighting, path: str | os.PathLike[str]) -> None:
+def save_report(
+    result: Evaluation | ManyEvaluation | GlrtResult | Reweighting,
+    path: str | os.PathLike[str],
+    names: Sequence[str] | None = None,
+) -> None:
     """Write one self-contained HTML page, with the verdicts, the figures and the plots.
 
     Parameters
@@ -32,6 +39,8 @@ def save_report(result: Evaluation | ManyEvaluation | GlrtResult | Reweighting, 
         That of `evaluate`, `glrt` or `reweight`.
     path
         The file to write.
+    names
+        What the plots call the two samples. By default the names of their processes, or their labels.
 
     Examples
     --------
@@ -40,20 +49,29 @@ def save_report(result: Evaluation | ManyEvaluation | GlrtResult | Reweighting, 
     >>> rng = np.random.default_rng(0)
     >>> ny.save_report(ny.glrt(rng.normal(size=200), rng.normal(size=50)), "glrt.html")
     """
-    page_of(result).save(path)
+    page_of(result, names).save(path)
 
 
-def page_of(result: object) -> Page:
+def page_of(result: object, names: Sequence[str] | None = None) -> Page:
     if isinstance(result, Evaluation):
+        result = result if names is None else replace(result, names=class_names(result.described, names))
         return Page("Evaluation", result.verdicts, result.figures(), list(_of_evaluation(result)), repr(result.model))
     if isinstance(result, ManyEvaluation):
+        if names is not None:
+            raise NeymanError("names is for two samples. Many hypotheses have the names that they were fitted with.")
         return Page("Evaluation", _noted(result.notes), result.figures(), list(_of_many(result)), repr(result.model))
     if isinstance(result, Reweighting):
-        return Page("Reweighting", result.verdicts, result.figures(), _of_reweighting(result), repr(result.model))
+        return Page(
+            "Reweighting", result.verdicts, result.figures(), _of_reweighting(result, names), repr(result.model)
+        )
     if isinstance(result, GlrtResult):
         verdict = Verdict("test", not result.rejects, repr(result).splitlines()[0] + ".")
         return Page(
-            "Comparison with the reference", [verdict, *_noted(result.notes)], result.figures(), _of_glrt(result), ""
+            "Comparison with the reference",
+            [verdict, *_noted(result.notes)],
+            result.figures(),
+            _of_glrt(result, names),
+            "",
         )
     raise NeymanError(
         f"There is no report for a {type(result).__name__}. Give the result of evaluate, glrt or reweight."
@@ -91,30 +109,37 @@ def _noted(notes: list[str]) -> list[Verdict]:
 
 def _of_evaluation(report: Evaluation) -> Iterator[Axes]:
     summary, (columns0, columns1), h0, h1 = report.model.summary, report.columns, report.h0, report.h1
-    yield plots.roc({"learned": (report.false_positive_rate, report.true_positive_rate)})
-    yield plots.score_distributions({"H0": h0, "H1": h1}, training=summary["training_scores"])
+    name0, name1 = map(plots.literal, report.names)
+    for log in (False, True):
+        yield plots.roc(
+            {"learned": (report.false_positive_rate, report.true_positive_rate)}, log=log, names=report.names
+        )
+    yield plots.score_distributions({name0: h0, name1: h1}, training=summary["training_scores"])
     yield plots.calibration(*reliability(h0, h1, report.described.units))
     if "learning_curves" in summary:
         yield plots.learning_curves(summary["learning_curves"])
     yield column_plots.ranking(report.ranking)
     yield from _effects(report)
     yield column_plots.distributions(
-        {n: {"H0": (columns0[n], h0.weights), "H1": (columns1[n], h1.weights)} for n in report.ranking}
+        {n: {name0: (columns0[n], h0.weights), name1: (columns1[n], h1.weights)} for n in report.ranking}
     )
     numeric = [name for name in report.ranking if columns0[name].dtype != object and np.isfinite(columns0[name]).any()][
         :15
     ]
     if len(numeric) > 1:
         few0, few1 = ({name: side[name][:: 1 + len(side[name]) // 5000] for name in numeric} for side in report.columns)
-        yield column_plots.correlations(few0, "Correlations in H0")
-        yield column_plots.correlations(few1, "Correlations in H1")
+        yield column_plots.correlations(few0, f"Correlations in {name0}")
+        yield column_plots.correlations(few1, f"Correlations in {name1}")
         both = column_plots.standardised({name: np.r_[few0[name], few1[name]] for name in numeric})
-        yield plots.principal_components(both[: len(few0[numeric[0]])], both[len(few0[numeric[0]]) :], ("H0", "H1"))
+        yield plots.principal_components(both[: len(few0[numeric[0]])], both[len(few0[numeric[0]]) :], (name0, name1))
         yield column_plots.decision_boundary(report.model, columns0, columns1, numeric[0], numeric[1])
-    yield plots.significance(h0, h1)
+    if report.best_cut:
+        yield stacks.expected_scores(report)
+        background, signal = (Scored(own.log_ratio, side.yields) for own, side in zip((h0, h1), report.samples))
+        yield plots.significance(background, signal, best=report.best_cut)
     for name, bump in report.bumps.items():
         if bump:
-            yield worst_cut(name, report.values_in(0, name), h0, bump)
+            yield worst_cut(name, report.values_in(0, name), h0, bump, of=name0)
     if "protected" in summary:
         yield plots.rejection_against_flatness(report.model)
 
@@ -142,24 +167,32 @@ def _effects(report: Evaluation) -> Iterator[Axes]:
             yield column_plots.effects({name: (rows[name], shares[name]) for name in names[first : first + 6]})
 
 
-def _of_reweighting(result: Reweighting) -> list[Axes]:
+def _of_reweighting(result: Reweighting, given: Sequence[str] | None) -> list[Axes]:
     source, target = (result.model.schema.raw(side.table) for side in (result.source, result.target))
+    ours, theirs = map(plots.literal, class_names(result.described, given, ("source", "target")))
     names = sorted(source, key=lambda name: -result.closure["before"][name]["chi2"])[:18]
     stages = (
-        ("source", source, result.source.weights),
-        ("target", target, result.target.weights),
-        ("reweighted", source, result.weights),
+        (ours, source, result.source.weights),
+        (theirs, target, result.target.weights),
+        (f"{ours}, reweighted", source, result.weights),
     )
     panels = [
         {name: {label: (side[name], weights) for label, side, weights in stages} for name in names[k : k + 6]}
         for k in range(0, len(names), 6)
     ]
-    own = column_plots.distribution("new weight", {"source": (result.weights, np.ones(len(result.weights)))})
-    return [*map(column_plots.distributions, panels), own]
+    own = column_plots.distribution("new weight", {ours: (result.weights, np.ones(len(result.weights)))})
+    pairs = (stacks.before_and_after(result, name, given) for name in names[:_STACKS_SHOWN])
+    return [*(ax for pair in pairs for ax in pair), *map(column_plots.distributions, panels), own]
 
 
-def _of_glrt(result: GlrtResult) -> list[Axes]:
+def _of_glrt(result: GlrtResult, given: Sequence[str] | None) -> list[Axes]:
     both, names = result.comparison, list(result.importance)[:6]
-    sides = list(zip(("reference", "sample"), both.raw(names), both.described.samples))
+    labels = class_names(both.described, given, ("reference", "sample"))
+    sides = list(zip(map(plots.literal, labels), both.raw(names), both.described.samples))
     shapes = {name: {label: (columns[name], side.weights) for label, columns, side in sides} for name in names}
-    return [plots.null_distribution(result), column_plots.distributions(shapes), plots.excess(result)]
+    return [
+        *(stacks.against_reference(result, name, given) for name in names[:_STACKS_SHOWN]),
+        plots.null_distribution(result),
+        column_plots.distributions(shapes),
+        plots.excess(result, names=labels),
+    ]

@@ -9,9 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neyman.io.outputs import replacing
+from neyman.stats.significance import asimov_significance, yields_by_cut
 from neyman.text import printable
 
 if TYPE_CHECKING:
+    from neyman.inference.best_cut import BestCut
     from neyman.inference.twosample.result import GlrtResult
     from neyman.model.model import Model
     from neyman.model.records import LearningCurves, TrainingScores
@@ -20,9 +22,13 @@ DPI = 130
 COLOURS = 10  # in Matplotlib's cycle
 
 
-def new_axes() -> Axes:
+def new_figure() -> Figure:
     """Made without pyplot, so that no back end is chosen and no figure is left open."""
-    return Figure(figsize=(5.2, 3.9), layout="constrained").add_subplot()
+    return Figure(figsize=(5.2, 3.9), layout="constrained")
+
+
+def new_axes() -> Axes:
+    return new_figure().add_subplot()
 
 
 def figure_of(ax: Axes) -> Figure:
@@ -37,12 +43,17 @@ def save(ax: Axes, path: str | os.PathLike[str]) -> None:
 
 
 def literal(text: str) -> str:
-    """Users' text, which Matplotlib must not take for mathematics."""
-    return printable(text)[:40].replace("$", r"\$")
+    """Users' text, which Matplotlib must not take for mathematics, nor for a label to hide."""
+    return " " * text.startswith("_") + printable(text)[:40].replace("$", r"\$")
 
 
-def roc(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], ax: Axes | None = None) -> Axes:
-    """`curves` maps a label to false-positive rates and efficiencies."""
+def roc(
+    curves: Mapping[str, tuple[np.ndarray, np.ndarray]],
+    ax: Axes | None = None,
+    log: bool = False,
+    names: Sequence[str] | None = None,
+) -> Axes:
+    """`curves` maps a label to false-positive rates and efficiencies. `names` are those of H0 and H1."""
     ax = ax or new_axes()
     for label, (rates, efficiencies) in curves.items():
         # Evenly along the curve, and densely at its start, where tests work.
@@ -50,10 +61,22 @@ def roc(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], ax: Axes | None = N
             np.r_[0, np.geomspace(1, len(rates) - 1, 300), np.linspace(0, len(rates) - 1, 500)].astype(int)
         )
         ax.plot(rates[shown], efficiencies[shown], "k--" if label == "exact" else "-", label=label)
-    ax.plot([0, 1], [0, 1], color="0.8", linewidth=1, zorder=0)
-    ax.set(xlabel="false-positive rate", ylabel="efficiency", title="ROC curve", xlim=(0, 1), ylim=(0, 1.01))
-    ax.legend(loc="lower right")
+    least = min(_least_rate(rates) for rates, _ in curves.values()) if log else 0
+    guessing = np.geomspace(least, 1) if log else np.array([0, 1])
+    ax.plot(guessing, guessing, color="0.8", linewidth=1, zorder=0)
+    ax.set(xlabel="false-positive rate", ylabel="efficiency", title="ROC curve" + " at low rates" * log)
+    ax.set(xscale="log" if log else "linear", xlim=(least, 1), ylim=(0, 1.01))
+    if names:
+        ax.set(xlabel=f"efficiency for {literal(names[0])}", ylabel=f"efficiency for {literal(names[1])}")
+    ax.grid(log, color="0.92")
+    ax.legend(loc="best" if log else "lower right")
     return ax
+
+
+def _least_rate(rates: np.ndarray) -> float:
+    """That of one typical row; a decade at least."""
+    steps = np.abs(np.diff(rates))
+    return float(min(np.median(steps[steps > 0]), 0.1))
 
 
 def confusion(shares: np.ndarray, names: Sequence[str], ax: Axes | None = None) -> Axes:
@@ -138,14 +161,14 @@ def principal_components(
     return ax
 
 
-def excess(result: GlrtResult, ax: Axes | None = None) -> Axes:
+def excess(result: GlrtResult, ax: Axes | None = None, names: Sequence[str] = ("reference", "sample")) -> Axes:
     """A GLRT's regions of excess, on the principal components of the columns that drive it."""
     both = result.comparison
     x = both.x[
         :, [k for name in list(result.importance)[: max(2, len(result.columns))] for k in both.features_of()[name]]
     ]
     marked = [region.rows for region in result.regions] if result.rejects else []
-    return principal_components(x[~both.in_sample], x[both.in_sample], ("reference", "sample"), marked, ax)
+    return principal_components(x[~both.in_sample], x[both.in_sample], list(map(literal, names)), marked, ax)
 
 
 def calibration(claimed: np.ndarray, shown: np.ndarray, error: np.ndarray, ax: Axes | None = None) -> Axes:
@@ -156,17 +179,23 @@ def calibration(claimed: np.ndarray, shown: np.ndarray, error: np.ndarray, ax: A
     return ax
 
 
-def significance(h0: tuple[np.ndarray, np.ndarray], h1: tuple[np.ndarray, np.ndarray], ax: Axes | None = None) -> Axes:
-    """The expected significance of a count above each cut, taking the weights as yields, while 10 H0 rows are left."""
-    ax, cuts = (
-        ax or new_axes(),
-        np.linspace(np.quantile(h0[0], 0.01), np.quantile(h0[0], max(0.5, 1 - 10 / len(h0[0]))), 60),
-    )
-    background, signal = (
-        np.maximum([weights[scores >= cut].sum() for cut in cuts], 1e-12) for scores, weights in (h0, h1)
-    )
-    ax.plot(cuts, np.sqrt(np.maximum(2 * ((signal + background) * np.log1p(signal / background) - signal), 0)))
-    ax.set(xlabel="cut on log r", ylabel="expected Z, with weights as yields", title="Significance")
+def significance(
+    h0: tuple[np.ndarray, np.ndarray],
+    h1: tuple[np.ndarray, np.ndarray],
+    ax: Axes | None = None,
+    best: BestCut | None = None,
+) -> Axes:
+    """The expected significance of a count above each cut, for scores and yields, while enough H0 rows are left."""
+    ax = ax or new_axes()
+    scores, y = np.r_[h0[0], h1[0]], np.repeat([False, True], [len(h0[0]), len(h1[0])])
+    cuts, signal, background, _ = yields_by_cut(scores, np.r_[h0[1], h1[1]], y)
+    shown = cuts >= np.quantile(h0[0], 0.01)
+    ax.plot(cuts[shown], asimov_significance(signal[shown], background[shown]), label="all rows")
+    if best:
+        point = best.cut, best.significance, best.significance_error
+        ax.errorbar(*point, fmt="o", color="black", label="best cut, on rows that did not choose it")
+        ax.legend(fontsize="small")
+    ax.set(xlabel="cut on log r", ylabel="expected Z, with weights as yields", title="Significance", ylim=(0, None))
     return ax
 
 

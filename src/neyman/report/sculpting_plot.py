@@ -13,8 +13,8 @@ _LEAST_BINS, _MOST_BINS, _PASSING_IN_A_BIN = 4, 20, 25  # a bin's efficiency is 
 _REACH = (0.002, 0.998)  # the quantiles at which the axis ends, so that no stray row sets its scale
 
 
-def worst_cut(name: str, values: np.ndarray, h0: Scored, bump: Bump, ax: Axes | None = None) -> Axes:
-    """H0's efficiency along the column, and in the worst window."""
+def worst_cut(name: str, values: np.ndarray, h0: Scored, bump: Bump, ax: Axes | None = None, of: str = "H0") -> Axes:
+    """H0's efficiency along the column, and in the worst window. `of` is H0's name."""
     ax, weights, passed = ax or new_axes(), h0.weights, h0.log_ratio > bump.cut
     if isinstance(bump.window, str):
         texts, counts = np.unique(values, return_counts=True)
@@ -34,12 +34,14 @@ def worst_cut(name: str, values: np.ndarray, h0: Scored, bump: Bump, ax: Axes | 
             error = spread * np.linalg.norm(weights[rows]) / total * np.sqrt(max(efficiency / bump.mean, 1))
             points.append((*np.quantile(values[rows], _REACH), efficiency, error))
     ax.axhspan(*bump.mean * (1 + TOLERANCE * np.array([-1, 1])), color="0.88", label=f"mean ± {TOLERANCE:.0%}")
-    _draw(ax, points, "C0", "H0")
+    _draw(ax, points, "C0", of)
     if np.isnan(window[0]):
         ax.axhline(bump.efficiency, color="C3", linestyle="--", label="missing values")
     else:
         _draw(ax, [(*window, bump.efficiency, bump.error)], "C3", "worst window")
-    ax.set(xlabel=literal(name), ylabel="H0 efficiency", title=f"Sculpting at the worst cut, {percent(bump.mean)}")
+    ax.set(
+        xlabel=literal(name), ylabel=f"efficiency for {of}", title=f"Sculpting at the worst cut, {percent(bump.mean)}"
+    )
     ax.set_ylim(bottom=0)
     ax.legend(fontsize="small")
     return ax
