@@ -8,15 +8,16 @@ from neyman.model.archive import read_archive
 
 if TYPE_CHECKING:
     from neyman.inference.fixed_test import Test
+    from neyman.inference.twosample.calibrated import CalibratedGlrt
     from neyman.model.many import ManyModel
     from neyman.model.model import Model
     from neyman.monitoring.detector import Detector
 
-type Loaded = Model | ManyModel | Test | Detector
+type Loaded = Model | ManyModel | Test | CalibratedGlrt | Detector
 
 
 def load(path: str | os.PathLike[str]) -> Loaded:
-    """The Model, ManyModel, Test or Detector that was saved at `path`. No code from the file is run.
+    """The Model, ManyModel, Test, CalibratedGlrt or Detector that was saved at `path`. No code from the file is run.
 
     Parameters
     ----------
@@ -34,6 +35,10 @@ def load(path: str | os.PathLike[str]) -> Loaded:
     """
     graph, record = read_archive(path)
     with understood(path):
+        if record["kind"] == "glrt":
+            from neyman.inference.twosample.calibrated import CalibratedGlrt
+
+            return CalibratedGlrt.from_record(record, path)
         if record["kind"] != "detector":
             return restored(graph, record)
         from neyman.monitoring.detector import Detector  # only a detector pays for importing Numba

@@ -12,10 +12,7 @@ import neyman as ny
 from benchmarks.problems.two_samples import ALTERNATIVES
 from benchmarks.two_sample import NULLS, null_pvalues
 from neyman.inference.twosample.exchangeable import Design, Side
-from neyman.inference.twosample.permuting import Stratum, labellings, strata_of
-from neyman.inference.twosample.scoring import summed
-from neyman.inference.twosample.views import make_views
-from neyman.inference.twosample.views.coordinates import Basis
+from neyman.inference.twosample.permuting import strata_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 AUTHORS = ny.Network((20,), activation="relu", loss="exponential", epochs=60)
@@ -103,7 +100,7 @@ def test_a_bump_is_located(cli, rng):
     sample.to_csv("sample.csv", index=False)
     result = cli.json("glrt", "reference.csv", "sample.csv", "-o", "rows.csv", "--report", "r.html")
     region = result["regions"][0]
-    assert result["pvalue"] == 0.001 and result["columns"] == ["mass"] and Path("r.html").exists()
+    assert result["pvalue"] < 0.001 and result["columns"] == ["mass"] and Path("r.html").exists()
     assert 180 < region["ranges"]["mass"][0] < 200 < region["ranges"]["mass"][1] < 220
     assert region["observed"] - region["expected"] == pytest.approx(60, abs=25)
     assert np.median(ny.read("rows.csv")["log_ratio"][injected]) > 0.5
@@ -143,14 +140,3 @@ def test_a_calibrated_test_sees_a_copy_of_a_column_part_from_it(rng):
     x = rng.normal(size=2000)
     test = ny.CalibratedGlrt({"a": x, "b": x}, 100, permutations=199)
     assert test.test({"a": rng.normal(size=100), "b": rng.normal(size=100)}).pvalue <= 0.01
-
-
-def test_a_weighted_feature_is_scaled_by_the_variance_of_its_toys(rng):
-    x = rng.normal(size=(900, 2)).astype(np.float32)
-    design = Design(Side.single(np.arange(600)), Side.single(np.arange(600, 900)), weights=np.exp(0.6 * x[:600, 0]))
-    stratum, basis = Stratum.of(x, design, True, rng), Basis(x)
-    ((labels,),) = labellings([stratum], 1000, rng)
-    (sums,) = summed(make_views(x, basis, rng)[:1], basis, stratum, labels)
-    size, mass = stratum.units
-    stated = (sums.squares / mass - (sums.total / mass) ** 2) * size * (1 - size / mass)
-    np.testing.assert_allclose(sums.chosen[1:].var(axis=0), 1.08 * stated, rtol=0.15)

@@ -36,7 +36,7 @@ def test_onnx_runtime_alone_gives_the_same_log_ratio(learner, rng, tmp_path):
     onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     record = json.loads(session.get_modelmeta().custom_metadata_map["neyman"])
-    assert (record["format"], record["columns"], record["text"]) == (6, ["kind", "pt", "gappy"], ["kind"])
+    assert (record["format"], record["columns"], record["text"]) == (7, ["kind", "pt", "gappy"], ["kind"])
     (alone,) = session.run(["log_ratio"], {"x": np.c_[new["pt"], new["gappy"]], "text": new["kind"][:, None]})
     np.testing.assert_allclose(alone, model.log_ratio(new), atol=1e-5)
 
@@ -48,6 +48,8 @@ def test_files_of_every_released_format_still_give_their_answers(path):
         alarms, statistic = loaded.trace(expected["rows"])
         assert [[alarm.index, alarm.onset] for alarm in alarms] == expected["alarms"]
         np.testing.assert_allclose(statistic, expected["statistic"], atol=1e-4)
+    if isinstance(loaded, ny.CalibratedGlrt):  # its toys are drawn anew
+        assert [loaded.test(rows).rejects for rows in expected["samples"]] == expected["rejects"]
     for method, answers in expected.get("answers", {}).items():
         np.testing.assert_allclose(getattr(loaded, method)(expected["rows"]), answers, atol=1e-4)
     assert repr(loaded)

@@ -42,8 +42,9 @@ def any_model_of(saved: object) -> Model | ManyModel:
     if isinstance(saved, str | os.PathLike):
         graph, record = read_archive(saved)
         with understood(saved):
-            if record["kind"] == "detector":
-                raise NeymanError("Expected a model from ny.fit or ny.load, not a Detector.")
+            if record["kind"] == "detector" or record["kind"] == "glrt":
+                kind = "Detector" if record["kind"] == "detector" else "CalibratedGlrt"
+                raise NeymanError(f"Expected a model from ny.fit or ny.load, not a {kind}.")
             saved = restored(graph, record)
     model = getattr(saved, "model", saved)
     if not isinstance(model, Model | ManyModel):

@@ -9,6 +9,8 @@ from neyman.model.records import Saved, Summary
 
 def migrate(record: Saved) -> None:
     """In place. The monitoring layer migrates a detector's own parts."""
+    if record["kind"] == "glrt":
+        return
     if record["format"] < 3:
         record["definitions"] = {name: translated(text) for name, text in record.get("definitions", {}).items()}
     if record["kind"] == "detector" or "samples" not in record.get("summary", {}):

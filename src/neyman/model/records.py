@@ -120,4 +120,12 @@ class SavedDetector(SchemaRecord, _Versioned):
     detector: Mapping[str, object]
 
 
-type Saved = SavedModel | SavedTest | SavedDetector
+class SavedGlrt(_Versioned):
+    """The inference layer has the records of its two parts."""
+
+    kind: Literal["glrt"]
+    reference: Mapping[str, object]
+    glrt: Mapping[str, object]
+
+
+type Saved = SavedModel | SavedTest | SavedDetector | SavedGlrt

@@ -1,10 +1,13 @@
 """`ny.CalibratedGlrt`: the null law once, for many samples of one size."""
 
+import os
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import TypedDict, cast
 
 import numpy as np
 
+from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices, GroupLike
 from neyman.data.describing.description import Description
 from neyman.data.describing.scaled import varies
@@ -17,20 +20,38 @@ from neyman.inference.twosample.outcomes import by_toys, features_for
 from neyman.inference.twosample.permutation_test import (
     NAMES,
     PERMUTATIONS,
+    ExpectedLike,
     checked_generator,
     described_pair,
+    expected_events,
     glrt_described,
-    require_expected,
     result_of,
 )
 from neyman.inference.twosample.result import GlrtResult
+from neyman.inference.twosample.saved_reference import ReferenceRecord, record_of, sample_from
 from neyman.inference.twosample.toys import Expected, Pooled, Toys
 from neyman.io.sources import SampleLike, WeightsLike, as_sample
+from neyman.model.archive import write_archive
+from neyman.model.records import SavedGlrt
 from neyman.parallel import serial_libraries
 from neyman.stats.weights import effective_size
 
 _AMPLE = 10  # reference rows for each tested one; the information is as 1/(1/m + 1/n), so more would add under a tenth
 _FEATURES_FROM_ONE_IN = 4  # of the reference's rows; a judgement, since the rest are all that a sample is compared with
+
+
+class _Settings(TypedDict):
+    size: int | None
+    seed: int
+    expected: float | None
+    group: list[str] | bool | None
+    counts: bool | None
+    permutations: int | None
+    level: float
+    columns: list[str] | None
+    exclude: list[str]
+    include: list[str]
+    missing: str | None  # as text, since it may be infinite
 
 
 @dataclass(frozen=True)
@@ -77,7 +98,7 @@ class CalibratedGlrt:
         seed: int = 0,
         *,
         reference_weights: WeightsLike = None,
-        expected: float | None = None,
+        expected: ExpectedLike = None,
         group: GroupLike = None,
         counts: bool | None = None,
         permutations: int | None = None,
@@ -90,10 +111,11 @@ class CalibratedGlrt:
         checked_generator(seed, permutations, level)
         if (size is None) == (expected is None):
             raise NeymanError("Give either size, the rows in each sample, or expected, their mean number.")
-        require_count("size", size) if expected is None else require_expected(expected)
-        self.size, self.expected, self._events = size, expected, float(size or expected or 0)
-        self._seed, self._permutations, self._level, self._missing = seed, permutations, level, missing
+        require_count("size", 1 if size is None else size)
         self._reference = as_sample(reference, reference_weights, NAMES[0])
+        self.size, self.expected = size, expected_events(expected, self._reference)
+        self._events = float(size or self.expected or 0)
+        self._seed, self._permutations, self._level, self._missing = seed, permutations, level, missing
         self._choices = Choices(columns, exclude, include, group, counts)
         self._calibration: _Calibration | None = None
         if not self._reference.weighted and len(self._reference) < _AMPLE * self._events:
@@ -134,6 +156,49 @@ class CalibratedGlrt:
         seen = known.toys.seen + known.toys.scores.observed(new)
         outcome = by_toys(both, design, known.toys, seen, known.null, pooled, self._seed)
         return result_of(both, [outcome], self._permutations is None, self._level, rng)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, which `ny.load` opens. It holds the reference's rows, from which the toys are drawn again.
+
+        Parameters
+        ----------
+        path
+            The file to write, ending in .onnx.
+        """
+        own = self._choices
+        if own.group_arrays:
+            raise NeymanError("Arrays of groups serve one sample only. To save the test, name a column as the group.")
+
+        def names(role: str) -> list[str]:
+            return list(map(str, as_names(role, getattr(own, role))))
+
+        settings = _Settings(
+            size=self.size and int(self.size),
+            seed=int(self._seed),
+            expected=self.expected,
+            group=False if own.group is False else names("group") or None,
+            counts=None if own.counts is None else bool(own.counts),
+            permutations=self._permutations and int(self._permutations),
+            level=float(self._level),
+            columns=None if own.columns is None else names("columns"),
+            exclude=names("exclude"),
+            include=names("include"),
+            missing=None if self._missing is None else str(self._missing),
+        )
+        write_archive(
+            path, b"", {"kind": "glrt", "reference": record_of(self._reference, own.listed), "glrt": settings}
+        )
+
+    @classmethod
+    def from_record(cls, record: SavedGlrt, path: object) -> CalibratedGlrt:
+        settings = cast(_Settings, record["glrt"])
+        missing = None if settings["missing"] is None else float(settings["missing"])
+        reference = sample_from(cast(ReferenceRecord, record["reference"]), str(path))
+        return cls(reference, **{**settings, "missing": missing})  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        samples = f"{self.size:,} rows" if self.size else f"{self._events:,.6g} expected events"
+        return f"A GLRT for samples of {samples}, against a reference of {len(self._reference):,} rows"
 
     def _calibrated(
         self,

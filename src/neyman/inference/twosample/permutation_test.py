@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -12,8 +13,17 @@ from neyman.data.describing.copies import goes_with
 from neyman.data.describing.description import Description
 from neyman.data.describing.scaled import varies
 from neyman.data.expressions import Typed, evaluate_expression, lacking
+from neyman.data.sample import Sample
 from neyman.data.table import Table
-from neyman.errors import NeymanError, require_count, require_number, require_probability, require_seed, warn
+from neyman.errors import (
+    NeymanError,
+    require_choice,
+    require_count,
+    require_number,
+    require_probability,
+    require_seed,
+    warn,
+)
 from neyman.hints import ColumnNames
 from neyman.inference.twosample.comparison import Comparison, encode_both
 from neyman.inference.twosample.exchangeable import designs_of, is_one_sample, too_few_stretches
@@ -27,6 +37,8 @@ from neyman.io.sources import SampleLike, WeightsLike
 from neyman.parallel import serial_libraries
 from neyman.text import listing
 
+type ExpectedLike = float | Literal["yields"] | None
+_EVENTS = 1e-6, 1e12  # that may be expected
 PERMUTATIONS, MAX_PERMUTATIONS = 999, 1_000_000
 FIVE_SIGMA = 2.866e-7  # just under the normal law's tail there
 _FEW_EXCEEDANCES = 5  # with fewer, their count gives the p-value to no better than a half
@@ -41,7 +53,7 @@ def glrt(
     *,
     reference_weights: WeightsLike = None,
     sample_weights: WeightsLike = None,
-    expected: float | None = None,
+    expected: ExpectedLike = None,
     group: GroupLike = None,
     counts: bool | None = None,
     permutations: int | None = None,
@@ -65,6 +77,7 @@ def glrt(
         Each an array, a column's name or an expression. They may be negative.
     expected
         The number of events that the reference predicts for the sample. With it, their number is tested too.
+        "yields" takes it from the sum of the reference's weights.
     group, counts, columns, exclude, include
         What the rows and columns are, as for `describe`.
     permutations
@@ -130,12 +143,12 @@ def glrt_described(
     level: float,
     learner: fitting.LearnerLike = None,
     missing: float | None = None,
-    expected: float | None = None,
+    expected: ExpectedLike = None,
 ) -> GlrtResult:
     rng, count = checked_generator(seed, permutations, level), permutations or PERMUTATIONS
-    if expected is not None:
-        _require_countable(described, expected, learner)
-    both = replace(encode_both(described, missing, rng), expected=expected)
+    if events := expected_events(expected, described.given[0]):
+        _require_countable(described, learner)
+    both = replace(encode_both(described, missing, rng), expected=events)
     if learner is None:
         outcomes, slow = _by_views_at_each_pace(both, count, seed, rng)
     else:
@@ -177,8 +190,7 @@ def result_of(
     return GlrtResult(float(statistics[0]), statistics[1:], float(pvalue), resolution, level, *found)
 
 
-def _require_countable(described: Description, expected: float, learner: fitting.LearnerLike) -> None:
-    require_expected(expected)
+def _require_countable(described: Description, learner: fitting.LearnerLike) -> None:
     if learner is not None:
         raise NeymanError("A network's test is of the shape alone. For `expected`, use the default one.")
     if described.grouping.dependent[1] or is_one_sample(described):
@@ -188,8 +200,16 @@ def _require_countable(described: Description, expected: float, learner: fitting
         )
 
 
-def require_expected(expected: float) -> None:
-    require_number("expected", expected, 1e-9, 1e12)
+def expected_events(expected: ExpectedLike, reference: Sample) -> float | None:
+    if expected is None:
+        return None
+    if isinstance(expected, str):
+        require_choice("expected, if it is no number,", expected, ("yields",))
+        if not reference.weighted:
+            raise NeymanError("The reference has no weights to take as yields. Give the expected number of events.")
+        return float(reference.yields.sum())
+    require_number("expected", expected, *_EVENTS)
+    return float(expected)
 
 
 def _by_views_at_each_pace(
