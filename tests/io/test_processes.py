@@ -108,6 +108,14 @@ def test_every_procedure_takes_processes(frames, cli):
     assert ny.glrt("study/p.toml", frames["higgs"][["x", "y"]][:60], permutations=99).rejects
 
 
+def test_scored_processes_come_with_their_yields(frames, cli):
+    cli("fit", "study/p.toml", "--learner", "fisher", "-o", "m.onnx", "--cut", "x > -1")
+    cli("score", "m.onnx", "study/p.toml:zz,top,higgs", "--keep", "x,y", "-o", "scores.csv")
+    scores = pd.read_csv("scores.csv")
+    assert scores.groupby("process")["yield"].sum().to_dict() == totals(frames, "x > -1")
+    assert scores.log_ratio.to_numpy() == pytest.approx(ny.load("m.onnx").log_ratio(scores), abs=1e-5)
+
+
 @pytest.mark.parametrize("labelled", [False, True])
 @pytest.mark.parametrize("options", [{"holdout": 3}, {"holdout": 4, "held_out": True, "cut": "x > 0"}, {}])
 def test_plain_files_stand_for_the_yields_of_all_their_rows(frames, options, labelled):

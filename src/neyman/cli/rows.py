@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from neyman.io.files import Files
     from neyman.io.places import PathLike, Place
+    from neyman.io.processes import Processes
     from neyman.io.row_results import RowResults
 
 _MOST_DRAWN = 500_000
@@ -58,7 +59,7 @@ class Tally:
 
 def deliver(
     pieces: Iterable[RowResults],
-    files: Files,
+    files: Files | Processes,
     output: Path | None,
     as_json: bool,
     ending: Callable[[], tuple[Mapping[str, object], object]],
@@ -69,9 +70,11 @@ def deliver(
     `ending` gives the facts and the summary, once all rows have passed.
     """
     from neyman.inference.applying import is_padded
+    from neyman.io.files import Files
     from neyman.io.writers import json_columns, print_table, write_table
 
-    columns = (piece.columns(by_row and is_padded(files, output)) for piece in pieces)
+    padded = by_row and isinstance(files, Files) and is_padded(files, output)
+    columns = (piece.columns(padded) for piece in pieces)
     if output:
         write_table(output, columns)
         facts, summary = ending()

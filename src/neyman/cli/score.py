@@ -1,7 +1,7 @@
 """`neyman score`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from cyclopts import Parameter
 
@@ -33,6 +33,7 @@ def score(
         A file from `neyman fit` or `neyman test`.
     files
         The rows to score. A row that fails --cut, or else the fit's cut, keeps its place, with no value.
+        Of a .toml file of processes, the rows that pass are given, with their process and yield.
     output
         A .csv, .tsv, .parquet, .npy or .root file. Without it, CSV goes to standard output.
     keep
@@ -53,9 +54,9 @@ def score(
     if isinstance(loaded, ManyModel) and report:
         raise NeymanError("The report of a model of many hypotheses comes from `neyman evaluate`.")
     tally = Tally(f"log_density_{loaded.hypotheses[0]}" if isinstance(loaded, ManyModel) else "log_ratio")
-    rows = reading.files(files).as_fitted(loaded.remembered)
+    rows = (reading.sample(files[0]) if len(files) == 1 else reading.files(files)).as_fitted(loaded.remembered)
     with ny.on_cluster(scheduler):
-        pieces = tally.counting(scored(loaded, rows, keep or (), error, _numbers(prior), explain))
+        pieces = tally.counting(scored(loaded, cast("ny.Files", rows), keep or (), error, _numbers(prior), explain))
         deliver(pieces, rows, output, as_json, lambda: ({"rows": tally.rows}, f"Scored {tally.rows:,} rows"))
     if report and not isinstance(loaded, ManyModel):
         from neyman.report.pages import scores_page

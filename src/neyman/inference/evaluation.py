@@ -112,10 +112,10 @@ class Evaluation:
 
     @property
     def has_yields(self) -> bool:
-        """Processes do, and so do weighted rows; but not the raw weights of what the model knew as processes."""
-        sides = zip(self.samples, self.model.summary["samples"], self.described.counted)
-        return all(
-            own.processes or (own.weighted and not counted and "processes" not in fit) for own, fit, counted in sides
+        """Processes do, and so do weighted rows; but not under the raw weights of the processes of the fit."""
+        raw = {own["weight_column"] for own in self.model.summary["samples"] if "processes" in own} - {None}
+        return not any(self.described.counted) and all(
+            own.processes or (own.weighted and own.weight_column not in raw) for own in self.samples
         )
 
     @cached_property

@@ -11,10 +11,12 @@ import numpy as np
 from neyman.cluster import has_cluster, spread
 from neyman.data.column_subset import ColumnSubset
 from neyman.data.expressions import with_derivable
+from neyman.data.sample import Sample
 from neyman.data.spellings import CODE
 from neyman.data.table import Table
 from neyman.errors import NeymanError, silenced, warn
 from neyman.io.files import Files
+from neyman.io.processes import Processes
 from neyman.progress import progress
 
 Columns = dict[str, np.ndarray]
@@ -39,10 +41,13 @@ class RowResults:
 
 
 def results_by_row(
-    files: Files, compute: Callable[[Table], Columns], subset: ColumnSubset, keep: Sequence[str] = ()
+    files: Files | Processes, compute: Callable[[Table], Columns], subset: ColumnSubset, keep: Sequence[str] = ()
 ) -> Iterator[RowResults]:
     """In the order of the input. On a cluster, each worker reads whole files and sends back their answers."""
     subset = subset.plus_listed(keep)
+    if isinstance(files, Processes):
+        yield _of_processes(files.sample(subset), compute, keep)
+        return
     pieces_of = partial(_pieces, compute, subset, keep)
     pieces = (
         chain.from_iterable(spread(lambda share: list(pieces_of(share)), files.shares(subset)))
@@ -68,6 +73,13 @@ def kept_columns(table: Table, keep: Sequence[str]) -> Columns:
     return columns | {
         k: own for k, own in written.items() if k in texts or any(map(re.compile(CODE).fullmatch, set(own)))
     }
+
+
+def _of_processes(sample: Sample, compute: Callable[[Table], Columns], keep: Sequence[str]) -> RowResults:
+    """All at once, since no yield is known before the last row of its process."""
+    assert sample.processes
+    own = {"process": np.array(sample.processes.names, object)[sample.processes.of_row], "yield": sample.yields}
+    return RowResults(np.ones(len(sample), bool), own | compute(sample.table), kept_columns(sample.table, keep))
 
 
 def _pieces(

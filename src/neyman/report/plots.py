@@ -68,7 +68,7 @@ def roc(
     ax.set(xscale="log" if log else "linear", xlim=(least, 1), ylim=(0, 1.01))
     if names:
         ax.set(xlabel=f"efficiency for {literal(names[0])}", ylabel=f"efficiency for {literal(names[1])}")
-    ax.grid(log, color="0.92")
+    ax.grid(color="0.92")
     ax.legend(loc="best" if log else "lower right")
     return ax
 
@@ -195,7 +195,8 @@ def significance(
         point = best.cut, best.significance, best.significance_error
         ax.errorbar(*point, fmt="o", color="black", label="best cut, on rows that did not choose it")
         ax.legend(fontsize="small")
-    ax.set(xlabel="cut on log r", ylabel="expected Z, with weights as yields", title="Significance", ylim=(0, None))
+    ax.set(xlabel="cut on log r", ylabel="expected Z, with weights as yields", title="Significance")
+    ax.set_ylim(0, 1.2 * ax.get_ylim()[1])
     return ax
 
 

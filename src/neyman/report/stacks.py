@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 import hist
 import mplhep
 import numpy as np
+from matplotlib import color_sequences
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from neyman.data.describing.class_names import class_names
@@ -152,6 +154,8 @@ def _against(
     if binned.texts:
         ticks = [literal(text)[:12] for text in [*binned.texts, "others"][: len(binned.edges) - 1]]
         below.set_xticks(range(len(ticks)), ticks, rotation=45, ha="right")
+    elif (binned.edges % 1 == 0.5).all():
+        below.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     _frame(ax, binned, np.r_[model.values(), data.values() + np.sqrt(data.variances())], log)
     return ax
 
@@ -164,7 +168,10 @@ def _stack(parts: Mapping[str, Weighted], binned: Bins, ax: Axes) -> hist.Hist:
         filled[: 1 - COLOURS] = [("others", reduce(add, (own for _, own in filled[: 1 - COLOURS])))]
     labels, histograms = map(list, zip(*filled))
     total = reduce(add, histograms)
-    mplhep.histplot(histograms, ax=ax, stack=True, histtype="fill", label=labels, flow="none")
+    colours = color_sequences["petroff10"][
+        : len(labels)
+    ]  # light enough for black points, and apart for the colour-blind
+    mplhep.histplot(histograms, ax=ax, stack=True, histtype="fill", label=labels, color=colours, flow="none")
     mplhep.histplot(total, ax=ax, histtype="band", w2method="sqrt", label="stat. error", **_BAND)
     return total
 
