@@ -33,6 +33,7 @@ def best_of(background, signal, group=False):
     return find_best_cut(described, described.features()["x"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["equal", "signed", "grouped"])
 def test_the_yields_at_the_chosen_cut_are_unbiased_and_their_errors_cover(kind):
     rng, pulls, shortfalls = np.random.default_rng(1), [], []

@@ -93,6 +93,13 @@ def test_a_model_remembers_the_cuts_that_all_processes_passed(frames, cli):
     assert scores.notna().tolist() == frames["zz"].x.between(-1, 2).tolist()
 
 
+def test_a_cut_that_the_data_did_not_pass_is_noted(frames):
+    (note,) = ny.describe("study/p.toml:zz", "study/mc/higgs.csv").notes
+    assert f"'y > -1', but {(frames['higgs'].y <= -1).sum()} rows of H1 fail it" in note
+    assert not ny.describe("study/p.toml:zz", ny.Files("study/mc/higgs.csv", cut="y > 0")).notes
+
+
+@pytest.mark.long
 def test_every_procedure_takes_processes(frames, cli):
     model = ny.fit("study/p.toml", "study/p.toml:higgs", learner="fisher")
     assert model.log_ratio("study/p.toml:top,higgs") == pytest.approx(
@@ -177,6 +184,15 @@ def test_joined_processes_are_no_time_series(seed):
         ny.describe(small, data),
     ):
         assert described.units.independent and not described.notes
+
+
+def test_scattered_weights_show_where_processes_were_joined():
+    found = []
+    for rng in map(np.random.default_rng, range(12)):
+        slices = [np.c_[rng.uniform(k, k + 1, 600), rng.normal(size=600)] for k in range(12)]
+        weights = np.concatenate([rng.lognormal(rng.normal(0, 1.5), 0.7, 600) for _ in slices])
+        found.append(ny.describe(np.vstack(slices), rng.normal(size=(99, 2)), weights).units.independent)
+    assert all(found)
 
 
 def test_a_series_within_a_process_is_still_found(rng):

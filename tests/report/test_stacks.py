@@ -61,6 +61,7 @@ def test_reweighting_is_shown_before_and_after_on_one_scale(rng):
     assert before.get_ylim() == after.get_ylim() and legend(after) == ["b", "a", "stat. error", "target"]
 
 
+@pytest.mark.long
 def test_the_classes_take_the_names_of_processes_or_labels_or_the_users(shift_model, rng):
     h0, h1 = rng.normal(0, 1, 300), rng.normal(1, 1, 300)
     background = {"zz": ny.Process(h0[:200]), "top": ny.Process(h0[200:])}

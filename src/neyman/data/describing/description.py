@@ -1,7 +1,8 @@
 """The description of two samples or more, which every procedure works from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import permutations
 
 import numpy as np
 
@@ -23,10 +24,10 @@ from neyman.data.describing.roles import (
 )
 from neyman.data.describing.scaled import own_order, varies
 from neyman.data.expressions import names_in
-from neyman.data.row_selection import Holdout
+from neyman.data.row_selection import FittedCut, Holdout
 from neyman.data.sample import Sample
 from neyman.data.schema import MAX_CATEGORIES, Schema
-from neyman.errors import NeymanError
+from neyman.errors import NeymanError, silenced
 from neyman.stats.units import Units
 from neyman.stats.weights import effective_size
 from neyman.text import aligned, printable
@@ -234,13 +235,26 @@ def describe_samples(
                 None if twins is None else twins[kept],
             )
     grouping = _grouping(described, features, roles, names)
-    notes = [*roles.notes, *described.notes, *grouping.notes]
+    notes = [*roles.notes, *described.notes, *grouping.notes, *_one_sided_cuts(given, names)]
     if twins is not None:
         grouping = replace(grouping, units=with_twins(grouping.units, twins, described.y))
     kept_text = [name for name in schema.text if name in roles.features]
     schema = replace(schema, columns=roles.features, text=kept_text)
     _require_few_categories({name: features[name] for name in kept_text if name in features})
     return replace(described, schema=schema, roles=roles.others, grouping=grouping, notes=notes, names=tuple(names))
+
+
+def _one_sided_cuts(samples: Sequence[Sample], names: Sequence[str]) -> Iterator[str]:
+    """A selection in a file of processes does not reach the data, which then differ for that reason alone."""
+    for (side, other), (name, other_name) in zip(permutations(samples), permutations(names)):
+        for cut in side.cuts if side.processes and not other.processes else ():
+            with silenced():
+                failing = cut not in other.cuts and np.count_nonzero(~FittedCut(cut).passing(other.table))
+            if failing:
+                yield (
+                    f"All processes of {name} passed the cut {cut!r}, but {failing:,} rows of {other_name} fail it. "
+                    "To select them alike, give it to both (--cut)."
+                )
 
 
 def _features(samples: Sequence[Sample], schema: Schema) -> dict[str, np.ndarray]:

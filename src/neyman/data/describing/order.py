@@ -101,7 +101,7 @@ def order_of(
         return Order()
     named, unexplained = "", series  # by the patterns that columns spell out, and that chance cannot fake
     nearest = None  # the best account so far, unless a further pattern explains all
-    for pattern, rest, piece in _patterns(series, columns, _known_cuts(seams, weights), timed, texts):
+    for pattern, rest, piece in _patterns(series, columns, _known_cuts(seams, weights, series.values), timed, texts):
         named, unexplained = (named, unexplained) if pattern.endswith((_JOINED, HIDDEN)) else (pattern, rest)
         left = rest.memory(_LEAST_LEFT_EFFECT)
         left = (
@@ -238,7 +238,7 @@ def seams_of(sample: Sample) -> np.ndarray:
     return np.union1d(files, sample.processes.starts) if sample.processes else files
 
 
-def _known_cuts(seams: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _known_cuts(seams: np.ndarray, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Where a new file starts, or a process with another weight."""
     rows, sizes = len(weights), np.log(np.abs(weights) + 1e-300)
     changes = np.flatnonzero(np.diff(sizes)) + 1
@@ -249,4 +249,14 @@ def _known_cuts(seams: np.ndarray, weights: np.ndarray) -> np.ndarray:
         changes = (
             _sharp_steps(standard, seams[:0], min(_MOST_WEIGHT_STEPS, rows // _LONG_PIECE)) if stepped else changes[:0]
         )
+        changes = np.array([_sharpened(cut, standard, values) for cut in changes.tolist()])
     return np.union1d(seams, changes).astype(int)
+
+
+def _sharpened(cut: int, *series: np.ndarray) -> int:
+    """Scattered weights place a step only roughly, and rows on its wrong side would look like a group."""
+    start = max(cut - _LONG_PIECE, 0)
+    near = np.vstack([own[:, start : cut + _LONG_PIECE] for own in series])
+    noise = np.diff(near).std(axis=1, keepdims=True)
+    found, _ = pieces.step_cuts(near / np.where(noise > 0, noise, 1), np.zeros(0, int), 1)
+    return start + int(found[0]) if len(found) else cut
