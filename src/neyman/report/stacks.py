@@ -102,7 +102,7 @@ def against_reference(
     """A feature of a GLRT's sample against the reference, which is scaled to the expected number or to the sample."""
     described = result.comparison.described
     values = [_feature(own, column) for own in described.by_class()]
-    total = getattr(result, "expected", None) or described.samples[1].yields.sum()
+    total = result.expected or described.samples[1].yields.sum()
     return _against(
         column, values, described.samples, class_names(described, names, ("reference", "sample")), total, bins
     )
