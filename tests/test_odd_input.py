@@ -91,6 +91,8 @@ def calls(s):
         "split_by_label": (ny.split_by_label, table),
         "read": (ny.read, {"path": s.folder / "rows.csv"}),
         "Files": (_reading(ny.Files), {"paths": s.folder / "rows.csv"}),
+        "Process": (_joining(ny.Process, s), {"rows": s.h0, "expected": 5}),
+        "Process by cross-section": (_joining(ny.Process, s), {"rows": s.h0, "cross_section": 5, "luminosity": 2}),
         "load": (ny.load, {"path": s.folder / "model.onnx"}),
         "score_files": (ny.score_files, files),
         "reweight_files": (ny.reweight_files, files),
@@ -117,6 +119,14 @@ def _reading(kind):
 
     read.__signature__ = inspect.signature(kind)
     return read
+
+
+def _joining(kind, s):
+    def join(**options):
+        return ny.describe({"a": kind(**options), "b": kind(s.h0 - 1)}, s.h1)
+
+    join.__signature__ = inspect.signature(kind)
+    return join
 
 
 def _learning(kind, s):

@@ -36,7 +36,7 @@ def best_of(background, signal, group=False):
 @pytest.mark.long
 @pytest.mark.parametrize("kind", ["equal", "signed", "grouped"])
 def test_the_yields_at_the_chosen_cut_are_unbiased_and_their_errors_cover(kind):
-    rng, pulls, shortfalls = np.random.default_rng(1), [], []
+    rng, misses, sizes, shortfalls = np.random.default_rng(1), [], [], []
 
     def process(mean, rows, expected):
         weights = rng.lognormal(0, 0.5, rows) * rng.choice([1, -1], rows, p=[0.85, 0.15]) if kind == "signed" else None
@@ -56,11 +56,13 @@ def test_the_yields_at_the_chosen_cut_are_unbiased_and_their_errors_cover(kind):
         found, errors = (
             [getattr(best, k + end) for k in ("signal", "background", "significance")] for end in ("", "_error")
         )
-        pulls.append((np.array(found) - (s, b, plain_z(s, b))) / errors)
+        misses.append(np.array(found) - (s, b, plain_z(s, b)))
+        sizes.append(errors)
         shortfalls.append(plain_z(s, b) / plain_z(*exact(np.linspace(0, 4))).max())
     low, high = binom.interval(0.999, repeats, 0.683)
-    assert all(low <= count <= high for count in (np.abs(pulls) < 1).sum(axis=0))
-    assert np.abs(np.mean(pulls, axis=0)).max() < 3.3 / repeats**0.5 and np.median(shortfalls) > 0.95
+    assert all(low <= count <= high for count in (np.abs(misses) < sizes).sum(axis=0))
+    assert (np.abs(np.mean(misses, axis=0)) < 3.3 * np.std(misses, axis=0) / repeats**0.5).all()
+    assert np.median(shortfalls) > 0.95
 
 
 def test_a_tail_with_no_background_rows_does_not_win(rng):
@@ -68,6 +70,13 @@ def test_a_tail_with_no_background_rows_does_not_win(rng):
     best = best_of(background, ny.Process({"x": rng.normal(3, 1, 4000)}, expected=10))
     assert best.cut < 2 and best.background == pytest.approx(1e4 * norm.sf(best.cut), abs=4 * best.background_error)
     assert best_of(ny.Process({"x": rng.normal(size=15)}), ny.Process({"x": rng.normal(size=99)})) is None
+
+
+def test_rows_that_repeat_an_event_do_not_allow_a_tighter_cut():
+    sides = (np.linspace(-1, 1, 200), 0), (np.linspace(1, 3, 200), 200)
+    rows = ({"x": x.repeat(20), "event": first + np.arange(200).repeat(20)} for x, first in sides)
+    best = best_of(*(ny.Process(own, expected=100) for own in rows), "event")
+    assert best.cut == pytest.approx(0.8, abs=0.1)  # which leaves ten of the 100 events that choose
 
 
 def test_no_cut_is_quoted_without_yields_or_from_training_rows(rng):

@@ -6,6 +6,7 @@ import numpy as np
 
 from neyman.data.describing.description import Description
 from neyman.stats.significance import asimov_significance, asimov_slopes, yields_by_cut
+from neyman.stats.units import Units
 from neyman.text import aligned
 
 
@@ -41,7 +42,7 @@ def find_best_cut(described: Description, scores: np.ndarray) -> BestCut | None:
     process, process_names = _processes(described)
     measuring = described.units.positions(process, np.random.default_rng(0)) < 0.5
     choosing = ~measuring
-    cut = _chosen(scores[choosing], _scaled(yields, process, choosing), y[choosing])
+    cut = _chosen(scores[choosing], _scaled(yields, process, choosing), y[choosing], described.units.take(choosing))
     if cut is None:
         return None
     yields, process, y = _scaled(yields, process, measuring), process[measuring], y[measuring]
@@ -85,9 +86,9 @@ def _scaled(yields: np.ndarray, process: np.ndarray, half: np.ndarray) -> np.nda
     return yields[half] * (whole / np.where(part > 0, part, 1))[process[half]]
 
 
-def _chosen(scores: np.ndarray, yields: np.ndarray, y: np.ndarray) -> float | None:
+def _chosen(scores: np.ndarray, yields: np.ndarray, y: np.ndarray, units: Units) -> float | None:
     """The simulation's own error counts against a cut, so that a tail which is empty by chance cannot win."""
-    cuts, *expected = yields_by_cut(scores, yields, y)
+    cuts, *expected = yields_by_cut(scores, yields, y, units)
     return float(cuts[np.argmax(asimov_significance(*expected))]) if len(cuts) else None
 
 

@@ -14,7 +14,7 @@ from neyman.io.files import Files
 from neyman.io.places import names_processes
 from neyman.io.plain_rows import as_files
 
-_LEAST, _MOST = 1e-100, 1e100  # so that a product of three stays finite and above 0
+LEAST, MOST = 1e-100, 1e100  # so that a product of three stays finite and above 0
 
 
 class Process:
@@ -65,7 +65,7 @@ class Process:
             numbers | {"sum_of_weights": None if isinstance(sum_of_weights, str) else sum_of_weights}
         ).items():
             if value is not None:
-                require_number(name, value, _LEAST, _MOST)
+                require_number(name, value, LEAST, MOST)
         if expected is not None and cross_section is not None:
             raise NeymanError("Give a yield as `expected`, or as `cross_section` and `luminosity`; not both.")
         if (cross_section is None) != (luminosity is None) or (cross_section is None and sum_of_weights is not None):

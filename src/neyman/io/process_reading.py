@@ -14,7 +14,7 @@ from neyman.data.table import Table
 from neyman.errors import NeymanError
 from neyman.io.files import Files, Selection
 from neyman.io.plain_rows import plain_table
-from neyman.io.process import Process
+from neyman.io.process import LEAST, Process
 from neyman.io.reservoir import Piece, Reservoir, pieces_of
 
 
@@ -69,7 +69,7 @@ class ProcessReading:
             total = self._generated if process.sums_all_rows else float(process.sum_of_weights or 0)
         else:
             return 1.0
-        if not total > 0:
+        if not total >= LEAST:
             raise NeymanError(f"The weights of the process {self.name!r} sum to {total:g}, so they give no yield.")
         return float(target) / total
 

@@ -1,5 +1,6 @@
 """Stacked processes against data, drawn by mplhep. Each function returns the upper axes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from neyman.inference.twosample.result import GlrtResult
 
 _WIDE_RANGE = 300  # between the fullest bin and the emptiest fifth, past which a linear axis shows nothing of those
-_HEADROOM = 1.45  # times the highest bin, for the legend
+_LEGEND_COLUMNS, _LEGEND_LINE = 3, 0.085  # the share of the axes' height that a line of it takes
 _RATIO_REACH = (0.1, 0.25, 0.5, 1.0)  # about 1: the least that shows every point is taken
 _DECADES = 6  # the most that a logarithmic axis shows
 _POINTS = {"color": "black", "markersize": 6, "elinewidth": 1, "flow": "none"}
@@ -121,7 +122,7 @@ def expected_scores(report: Evaluation, bins: int | ArrayLike | None = None) -> 
         mplhep.histplot(line, ax=ax, yerr=False, flow="none", label=literal(name), color="black", linestyle=style)
         heights.append(line.values())
     if report.best_cut:
-        ax.axvline(report.best_cut.cut, ymax=1 / _HEADROOM, color="0.3", linewidth=1, dashes=(6, 3), label="best cut")
+        ax.axvline(report.best_cut.cut, ymax=0.7, color="0.3", linewidth=1, dashes=(6, 3), label="best cut")
     ax.set(xlabel="log r", ylabel="expected events in a bin", title="Expected scores")
     _frame(ax, binned, np.concatenate(heights), log=True)
     return ax
@@ -147,7 +148,7 @@ def _against(
     method = "poisson" if (theirs.yields == 1).all() else "sqrt"  # Garwood's interval, for plain counts
     mplhep.histplot(data, ax=ax, histtype="errorbar", w2method=method, label=literal(names[1]), **_POINTS)
     _ratio(data, model, below, method)
-    scaled = "" if np.isclose(factor, 1) else f"stack scaled by {factor:.3g}"
+    scaled = "" if f"{factor:.3g}" == "1" else f"stack scaled by {factor:.3g}"
     ax.set(xlabel="", ylabel="events in a bin" if method == "poisson" else "weight in a bin")
     ax.set_title(scaled, loc="right", fontsize="x-small")
     below.set(xlabel=literal(column), ylabel="ratio")
@@ -192,14 +193,15 @@ def _ratio(data: hist.Hist, model: hist.Hist, ax: Axes, method: str) -> None:
 
 def _frame(ax: Axes, binned: Bins, heights: np.ndarray, log: bool | None) -> None:
     """With room for the legend above the highest bin."""
-    positive = heights[heights > 0]
+    legend = ax.legend(loc="upper center", ncols=_LEGEND_COLUMNS, fontsize="small", frameon=False, columnspacing=1)
+    lines = math.ceil(len(legend.get_texts()) / _LEGEND_COLUMNS)
+    positive, room = heights[heights > 0], 1 / max(1 - _LEGEND_LINE * (lines + 1), 0.4)
     if len(positive) and (log or (log is None and positive.max() > _WIDE_RANGE * np.quantile(positive, 0.2))):
         low = max(positive.min() / 2, positive.max() / 10**_DECADES)
-        ax.set(yscale="log", ylim=(low, low * (positive.max() / low) ** _HEADROOM))
+        ax.set(yscale="log", ylim=(low, low * (positive.max() / low) ** room))
     else:
-        ax.set_ylim(min(heights.min(), 0) * _HEADROOM, positive.max(initial=0) * _HEADROOM or 1)
+        ax.set_ylim(min(heights.min(), 0) * room, positive.max(initial=0) * room or 1)
     ax.set_xlim(binned.edges[0], binned.edges[-1])
-    ax.legend(loc="upper center", ncols=3, fontsize="small", frameon=False, columnspacing=1)
 
 
 def _by_process(sample: Sample, values: np.ndarray, name: str) -> dict[str, Weighted]:

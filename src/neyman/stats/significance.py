@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from neyman.stats.units import ROWS, Units
+
 FEW_ROWS = 10  # effective rows of background past a cut, whose rate is then uncertain by a third
 _EXACT = 1e-9  # of the background: a variance this small changes Z by as little, and keeps the formula finite
 
@@ -21,16 +23,19 @@ def asimov_significance(
     return np.sqrt(np.maximum(2 * background * half, 0))
 
 
-def yields_by_cut(scores: np.ndarray, yields: np.ndarray, is_signal: np.ndarray) -> np.ndarray:
+def yields_by_cut(scores: np.ndarray, yields: np.ndarray, is_signal: np.ndarray, units: Units = ROWS) -> np.ndarray:
     """Rows of: the cuts that leave enough background; and above each, the signal, the background and its variance.
 
-    A cut lies halfway between two scores, clear of any tie.
+    A cut lies halfway between two scores, clear of any tie. The rows of a unit are taken to pass together.
     """
     distinct, level = np.unique(scores.astype(float), return_inverse=True)
-    parts = yields * is_signal, yields * ~is_signal, yields**2 * ~is_signal
+    sizes = np.abs(yields) * ~is_signal
+    parts = yields * is_signal, yields * ~is_signal, sizes * units.masses(sizes)
     signal, background, variance = (np.cumsum(np.bincount(level, own)[::-1])[::-1] for own in parts)
     cuts = np.r_[distinct[:1] - 1, (distinct[:-1] + distinct[1:]) / 2]
-    return np.array([cuts, signal, background, variance])[:, background > np.sqrt(FEW_ROWS * variance)]
+    return np.array([cuts, signal, background, variance])[
+        :, (background > np.sqrt(FEW_ROWS * variance)) & (variance > 0)
+    ]
 
 
 def asimov_slopes(signal: float, background: float) -> tuple[float, float]:
