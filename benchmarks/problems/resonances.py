@@ -43,6 +43,18 @@ def _pair(mass, signal, rng):
     }
 
 
+def _difference(mass, signal, rng):
+    noise = rng.normal(size=(3, len(mass)))
+    part = 60 * (noise[0] + signal)
+    return {"a": part, "b": mass - part + 2 * noise[1], "c": noise[2] + signal}
+
+
+def _momentum(mass, signal, rng):
+    """An energy and a momentum, which give the mass exactly."""
+    momentum = rng.gamma(3 + 2 * signal, 60, len(mass))
+    return {"energy": np.hypot(mass, momentum), "momentum": momentum, "b": rng.normal(signal, 1, len(mass))}
+
+
 def _two_protected(mass, signal, rng):
     noise, pt = rng.normal(size=(3, len(mass))), 200 + rng.exponential(100 + mass / 4 + 50 * signal)
     return {
@@ -89,7 +101,15 @@ def _product(mass, signal, rng):
     return {"u": factor * np.sqrt(mass), "v": np.sqrt(mass) / factor * (1 + noise[1] / 100), "b": noise[2] + signal}
 
 
-DEVELOPMENT = {"linear": _linear, "sharp hint": _sharp_hint, "jets": _jets, "pair": _pair, "two": _two_protected}
+DEVELOPMENT = {
+    "linear": _linear,
+    "sharp hint": _sharp_hint,
+    "jets": _jets,
+    "pair": _pair,
+    "difference": _difference,
+    "momentum": _momentum,
+    "two": _two_protected,
+}
 SET_ASIDE = {"sum": _sum, "turning": _turning, "threshold": _threshold, "product": _product}
 
 

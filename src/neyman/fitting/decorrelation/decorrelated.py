@@ -1,7 +1,7 @@
 """`ny.Decorrelated`."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import final
 
 import numpy as np
@@ -9,25 +9,18 @@ import numpy as np
 from neyman.data.column_subset import as_names
 from neyman.errors import NeymanError, require_choice, require_number, warn
 from neyman.fitting.catalog import as_learner
-from neyman.fitting.decorrelation.quantiles import QuantileMap, fit_quantile_map
+from neyman.fitting.decorrelation.flattened import BLENDS, fit_flattened
 from neyman.fitting.learner import Learner
 from neyman.fitting.options import LearnerLike
-from neyman.hints import AnyArray, Forward
-from neyman.learners.stack.combine import fit_stack
 from neyman.learners.task import ROWS_AT_ONCE, Fit, Task
 from neyman.model.graph import evaluated
-from neyman.model.records import Details, TableRow
+from neyman.model.records import Details, TableRow, Tables
 from neyman.stats.sculpting import cut_at_efficiency, sculpting
 from neyman.text import listing
 
 _LEAST_ROWS = 200  # of each class, so that the held-out rows fill 20 bins
-_HELD, _HELD_FOR_QUANTILES = 0.2, 0.45  # the quantiles are fitted on held-out rows, and need about as many as the score
-_STRESS = 0.3  # how much narrower the quantiles' bins are where the other class lives, for each unit of its ratio
+_HELD = 0.2  # of the rows, on which the adversary's strength is chosen
 _NEAR_THE_BEST = 1.5  # times the least divergence, or its floor: within the noise of either
-_MOST_FROM_PROTECTED = 5.0  # in log r; beyond it the protected value's own ratio rests on a few rows
-_LEAST_PLANING, _MOST_PLANING = 0.3, 100.0  # bounds on the weights that give one class the other's protected values
-# The best score is the ratio at a fixed protected value plus that value's own. A strength of 1 drops the second.
-_BLENDS = (0.0, 0.6, 0.75, 0.84, 0.9, 0.94, 0.97, 0.985, 1.0)
 
 
 @final
@@ -82,18 +75,21 @@ class Decorrelated(Learner):
         features = np.setdiff1d(np.arange(task.x.shape[1]), protected)
         if not len(features):
             raise NeymanError("Every column is protected, so none is left to learn from.")
-        flattened = (task.y == (self.on == "h1")) | (self.on == "both")
-        rows = task.position < np.where(flattened & (self.method == "quantile"), _HELD_FOR_QUANTILES, _HELD)
-        training, held = task.take(~rows).repositioned(), task.take(rows)
         strengths: Sequence[float]
+        tables: Tables = {}
         if self.method == "quantile":
-            strengths, candidates = _BLENDS, self._by_quantiles(training, held, features, protected)
+            rows, strengths = np.ones(len(task.y), bool), BLENDS
+            learn, (own,) = as_learner(self.learner).learn, self._sides(task)
+            candidates, scores, treatment = fit_flattened(learn, task, features.tolist(), protected, own)
+            tables = {"Columns that depend on the protected ones": treatment} if treatment else {}
         else:
             from neyman.learners.neural.adversary import STRENGTHS, fit_opposed  # JAX is slow to import
 
+            training = task.take(~(rows := task.position < _HELD)).repositioned()
             strengths, candidates = STRENGTHS, fit_opposed(training, features, protected, self._sides(training))
+            scores = [evaluated(candidate, task.x[rows]) for candidate in candidates]
 
-        scores = [evaluated(candidate, held.x) for candidate in candidates]
+        held = task.take(rows)
         table = [
             {"strength": strength, **self._measured(held, own, protected)} for strength, own in zip(strengths, scores)
         ]
@@ -104,9 +100,8 @@ class Decorrelated(Learner):
         # A transformed score has no posterior of its own; this is the sampling error of a rank among the held rows.
         variance = np.full(len(task.probe), np.var(scores[best]) / np.sqrt(len(held.y)))
         details = Details(protected=sorted({task.sources[j] for j in protected}), rows_at_once=ROWS_AT_ONCE)
-        return Fit(
-            candidates[best], held_out, False, variance, tables={"Flatness at 50% efficiency": shown}, details=details
-        )
+        tables = {**tables, "Flatness at 50% efficiency": shown}
+        return Fit(candidates[best], held_out, False, variance, tables=tables, details=details)
 
     def _protected_features(self, task: Task) -> np.ndarray:
         asked = as_names("protected", self.protected)
@@ -119,35 +114,6 @@ class Decorrelated(Learner):
 
     def _sides(self, task: Task) -> list[np.ndarray]:
         return {"h0": [~task.y], "h1": [task.y], "both": [~task.y, task.y]}[self.on]
-
-    def _by_quantiles(self, training: Task, held: Task, features: np.ndarray, protected: np.ndarray) -> list[Forward]:
-        """The score need only rank rows of equal protected value, so weights first make those values alike."""
-        blind = replace(training, x=training.x[:, protected], encoder=None, effort="quick")
-        by_protected = fit_stack(blind).forward
-        (own,), sign = self._sides(training), 1 if self.on == "h0" else -1
-
-        def likeness(task: Task) -> np.ndarray:
-            return np.minimum(
-                np.exp(np.minimum(sign * evaluated(by_protected, task.x[:, protected]), 9)), _MOST_PLANING
-            )
-
-        planed = np.where(own, likeness(training) + _LEAST_PLANING, 1) * training.weights
-        fit = as_learner(self.learner).learn(training.with_features(features).reweighted(planed).counting_units())
-        if fit.unsaveable:
-            raise NeymanError(f"Decorrelation needs a learner that can be saved, but {fit.unsaveable}")
-        rows = held.take(self._sides(held)[0])
-        scores, emphasis, maps = (
-            evaluated(fit.forward, rows.x[:, features]),
-            rows.weights * (1 + _STRESS * likeness(rows)),
-            [],
-        )
-        for j in np.tile(protected, 1 if len(protected) == 1 else 2):  # flattening one column may tilt another
-            # A gap or a spike is encoded as 0, among real values. Its flag has a map of its own.
-            flagged = j in training.continuous and training.sources.count(training.sources[j]) > 1
-            real = (rows.x[:, j] != 0) | (not flagged)
-            maps.append((j, fit_quantile_map(scores[real], rows.x[real, j], rows.weights[real], emphasis[real])))
-            scores = maps[-1][1](scores[:, None], rows.x[:, [j]])[:, 0]
-        return [_Blended(fit.forward, features, by_protected, protected, maps, blend) for blend in _BLENDS]
 
     def _measured(self, held: Task, scores: np.ndarray, protected: np.ndarray) -> dict[str, float]:
         passed = scores > cut_at_efficiency(scores[held.y], held.weights[held.y])
@@ -171,24 +137,3 @@ class Decorrelated(Learner):
             warn(f"The flatness {self.flatness:g} was not reached. The flattest score has {divergences.min():.2g}.")
             return int(divergences.argmin())
         return int(np.argmax(flat * np.array([row["rejection"] for row in table])))
-
-
-@dataclass(frozen=True)
-class _Blended:
-    forward: Forward
-    features: np.ndarray
-    by_protected: Forward
-    protected: np.ndarray
-    maps: list[tuple[int, QuantileMap]]
-    blend: float
-
-    def __call__(self, x: AnyArray) -> AnyArray:
-        xp = x.__array_namespace__()
-        flat = xp.reshape(self.forward(xp.take(x, self.features, axis=1)), (-1, 1))
-        for feature, quantile_map in self.maps:
-            flat = quantile_map(flat, xp.take(x, [feature], axis=1))
-        flat = xp.reshape(flat, (-1,))
-        if self.blend == 1:
-            return flat
-        own = self.by_protected(xp.take(x, self.protected, axis=1))
-        return flat + (1 - self.blend) * xp.clip(own, -_MOST_FROM_PROTECTED, _MOST_FROM_PROTECTED)

@@ -1,57 +1,180 @@
-"""A score replaced by its normal quantile among rows with the same protected value."""
+"""A value replaced by its normal quantile among rows with the same protected values.
 
+Few rows lie under a narrow peak, and hardly any of those pass a tight cut. So the law's position and width are fitted
+first, with one shape for all rows, which ties the far tail to the bulk. Changes of shape are fitted only after that.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermevander
 from scipy import special
 
-from neyman.hints import AnyArray
-from neyman.model.activations import relu
+from neyman.fitting.decorrelation.scales import NormalScores, Ramps
+from neyman.fitting.decorrelation.smoother import Smoother
+from neyman.hints import AnyArray, Forward
+from neyman.model.activations import relu, softplus
 from neyman.stats.closure import weighted_quantiles
 
-_LEVELS = np.linspace(-2.5, 2.5, 21)  # normal quantiles; past them a bin has too few rows, and the map goes on straight
-_MOST_BINS, _ROWS_IN_A_BIN = 80, 60  # a bin's median is then known to 0.16 standard deviations at worst
-_FEW_VALUES = 12  # each gets a bin of its own
+_WILD = 3.0  # standard deviations; rows beyond count as if they lay there (Huber, 1964)
+_FAR = 2.3  # in normal deviates: the last percent
+_ROUNDING = 1e-6  # of numbers of unit scale in float32
+_MOST_STEPS, _SETTLED = 8, 0.02  # of Newton's method; and a change, in standard deviations, that ends it
+_MOST_LOG_WIDTH, _MOST_LOG_ODDS = 7.0, 8.0  # keep the graph's numbers finite
+_LONGEST_STEP = 4.0  # in log-odds; Newton's method expects too much of a cell that it has badly wrong
+_SURVIVALS = special.ndtr(-np.arange(-2.4, 4.5, 0.4))  # the shares of rows above the thresholds
+_LEAST_ABOVE, _LEAST_ABOVE_ALONE = 10, 300  # rows past a threshold; and past one that gets a curve of its own
+_THRESHOLDS_APART = 3  # from the start of one tail to that of the next
+
+
+class _Layer(Protocol):
+    def __call__(self, values: AnyArray, design: AnyArray, /) -> AnyArray: ...
 
 
 @dataclass(frozen=True)
 class QuantileMap:
-    centres: np.ndarray  # of the protected feature's bins
-    quantiles: np.ndarray  # (bin, level), of the score
+    layers: tuple[_Layer, ...]
 
-    def __call__(self, score: AnyArray, protected: AnyArray) -> AnyArray:
-        """Both are (row, 1). The quantiles are interpolated between bins, and the levels between quantiles."""
-        xp, start = score.__array_namespace__(), self.quantiles[:1].astype(np.float32)
-        if len(self.centres) > 1:
-            ramps = xp.clip((protected - self.centres[:-1]) / np.diff(self.centres), 0.0, 1.0)
-            quantiles = ramps @ np.diff(self.quantiles, axis=0).astype(np.float32) + start
-        else:
-            quantiles = 0 * score + start
-        low, high = (xp.take(quantiles, np.arange(k, k + len(_LEVELS) - 1), axis=1) for k in (0, 1))
-        inside = xp.clip((score - low) / xp.maximum(high - low, 1e-6), 0.0, 1.0) @ np.diff(_LEVELS)[:, None].astype(
-            np.float32
-        )
-        first, last = xp.take(quantiles, [0], axis=1), xp.take(quantiles, [len(_LEVELS) - 1], axis=1)
-        beyond = (relu(score - last) - relu(first - score)) / xp.maximum(last - first, 1e-3) * float(np.ptp(_LEVELS))
-        return inside + xp.clip(beyond, -3.0, 3.0) + float(_LEVELS[0])
+    def __call__(self, values: AnyArray, design: AnyArray) -> AnyArray:
+        """The values are (row, 1), and the design is the `Basis` at those rows."""
+        for layer in self.layers:
+            values = layer(values, design)
+        return values
+
+
+@dataclass(frozen=True)
+class _Everywhere:
+    scale: Forward
+
+    def __call__(self, values: AnyArray, design: AnyArray) -> AnyArray:
+        return self.scale(values)
+
+
+@dataclass(frozen=True)
+class _Standardised:
+    position: np.ndarray  # (function, 1)
+    log_width: np.ndarray
+
+    def __call__(self, values: AnyArray, design: AnyArray) -> AnyArray:
+        xp = values.__array_namespace__()
+        log_width = xp.clip(design @ self.log_width, -_MOST_LOG_WIDTH, _MOST_LOG_WIDTH)
+        return (values - design @ self.position) * xp.exp(-log_width)
+
+
+@dataclass(frozen=True)
+class _Reshaped:
+    """The log-odds of lying below a value, interpolated between thresholds.
+
+    The chance of passing a threshold is the product of those of passing each one, given the one before. So the map
+    rises whatever the coefficients are. This is the continuation-ratio model (Fienberg, 1980).
+    """
+
+    thresholds: np.ndarray
+    log_odds: np.ndarray  # (function, threshold), of passing
+
+    def __call__(self, values: AnyArray, design: AnyArray) -> AnyArray:
+        xp, count = values.__array_namespace__(), len(self.thresholds)
+        steps = softplus(-xp.clip(design @ self.log_odds, -_MOST_LOG_ODDS, _MOST_LOG_ODDS))
+        hazards = steps @ np.triu(np.ones((count, count), np.float32))
+        heights = hazards + xp.log(1 - xp.exp(-hazards))
+        rises = heights @ np.diff(np.eye(count, dtype=np.float32))
+        first, last = self.thresholds[[0, -1]].tolist()
+        # A normal law's log-odds have about the slope |z| in its tails.
+        beyond = max(last, 1) * relu(values - last) - max(-first, 1) * relu(first - values)
+        return xp.take(heights, [0], axis=1) + xp.sum(Ramps(self.thresholds)(values) * rises, 1, keepdims=True) + beyond
 
 
 def fit_quantile_map(
-    scores: np.ndarray, protected: np.ndarray, weights: np.ndarray, emphasis: np.ndarray
+    values: np.ndarray, weights: np.ndarray, smoother: Smoother, scales: Sequence[Forward]
 ) -> QuantileMap:
-    """The bins share out `emphasis` equally, so that they are narrow where the other class lives."""
-    count = int(np.clip(len(scores) ** 0.5 / 3, 1, _MOST_BINS))  # bins and their rows grow together
-    distinct = np.unique(protected)
-    if len(distinct) <= max(count, _FEW_VALUES):
-        bins = np.searchsorted(distinct, protected)
-    else:
-        order = np.argsort(protected)
-        edges = np.searchsorted(np.cumsum(emphasis[order]) / emphasis.sum(), np.arange(1, count) / count)
-        edges = np.unique(edges // _ROWS_IN_A_BIN)
-        edges = edges[(edges > 0) & (edges < len(order) // _ROWS_IN_A_BIN)] * _ROWS_IN_A_BIN
-        bins = np.searchsorted(np.unique(protected[order[edges]]), protected, side="right")
-    members = [bins == k for k in np.unique(bins)]
-    centres = np.array([np.median(protected[rows]) for rows in members], np.float32)
-    return QuantileMap(
-        centres, np.array([weighted_quantiles(scores[rows], weights[rows], special.ndtr(_LEVELS)) for rows in members])
-    )
+    """Of the `scales`, and the normal scores, the one is used on which the law's shape changes least."""
+    trials = [_on_scale(scale, values, weights, smoother) for scale in (*scales, NormalScores.of(values, weights))]
+    _, left, layers = min(trials, key=lambda trial: trial[0] + trial[1])
+    if left > 0:
+        values = QuantileMap(layers)(values, smoother.design)
+        if layer := _fit_reshaping(values[:, 0], weights, smoother):
+            layers += layer, _Everywhere(NormalScores.of(layer(values, smoother.design), weights))
+    return QuantileMap(layers)
+
+
+def _on_scale(
+    scale: Forward, values: np.ndarray, weights: np.ndarray, smoother: Smoother
+) -> tuple[float, float, tuple[_Layer, ...]]:
+    """The cost of a position and a width on this scale, the evidence of a dependence beyond them, and the layers."""
+    layer, cost = _fit_position_and_width((values := scale(values))[:, 0], weights, smoother)
+    normal = NormalScores.of(values := layer(values, smoother.design), weights)
+    return cost, dependence(values, weights, smoother), (_Everywhere(scale), layer, _Everywhere(normal))
+
+
+def dependence(values: np.ndarray, weights: np.ndarray, smoother: Smoother) -> float:
+    """The log-evidence that a law depends on the protected values, or 0.
+
+    It looks at four Hermite moments of the normal scores, as the smooth test of Neyman (1937) does, and at the far tail.
+    """
+    normal = np.clip(NormalScores.of(values, weights)(values)[:, 0], -_WILD, _WILD).astype(float)
+    total, start = 0.0, np.zeros(smoother.design.shape[1])
+    for moment in (*hermevander(normal, 4).T[1:], relu(normal - _FAR)):
+        moment = moment - _mean(moment, weights)
+        if (spread := np.sqrt(_mean(moment**2, weights))) > _ROUNDING:
+            total += smoother.refit(start, weights * moment / spread, weights).gain
+    return total
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(weights @ values / weights.sum())
+
+
+def _fit_position_and_width(values: np.ndarray, weights: np.ndarray, smoother: Smoother) -> tuple[_Standardised, float]:
+    """By turns, with errors from the residuals' own spread, since their law need not be normal. Also the cost."""
+    position, log_width = np.zeros((2, smoother.design.shape[1]))
+    width, residuals = np.ones(len(values)), values.astype(float)
+    for step in range(_MOST_STEPS):
+        before, wild = residuals, _WILD if step else np.inf  # at first, a row far out may just lie on a steep curve
+        pulls = np.clip(residuals, -wild, wild)
+        tame = _mean(pulls == residuals, weights) + _ROUNDING
+        precision = weights * tame**2 / (_mean((pulls - _mean(pulls, weights)) ** 2, weights) + _ROUNDING) / width**2
+        position, _, cost = smoother.refit(position, precision * pulls * width / tame, precision)
+        gaps = values - smoother.at_rows(position)
+        size = _mean(np.minimum((gaps / width) ** 2, wild**2), weights) + _ROUNDING
+        log_width[0] += np.log(size) / 2
+        squares = np.minimum((gaps / width) ** 2 / size, _WILD**2) + _ROUNDING
+        pulls = (squares / _mean(squares, weights) - 1) / 2
+        precision = weights / (_mean(pulls**2, weights) + _ROUNDING)
+        log_width, _, more = smoother.refit(log_width, precision * pulls, precision)
+        width = np.exp(np.clip(smoother.at_rows(log_width), -_MOST_LOG_WIDTH, _MOST_LOG_WIDTH))
+        residuals = gaps / width
+        if step and _mean((residuals - before) ** 2, weights) < _SETTLED**2:
+            break
+    return _Standardised(position[:, None].astype(np.float32), log_width[:, None].astype(np.float32)), cost + more
+
+
+def _fit_reshaping(values: np.ndarray, weights: np.ndarray, smoother: Smoother) -> _Reshaped | None:
+    """Curves that a whole tail shares come first, so that the rare thresholds borrow from the common ones."""
+    levels = _SURVIVALS[np.minimum(_SURVIVALS, 1 - _SURVIVALS) * weights.sum() >= _LEAST_ABOVE]
+    thresholds = np.unique(weighted_quantiles(values, weights, 1 - levels).astype(np.float32))
+    if (count := len(thresholds := thresholds[thresholds < values.max()])) < 2:
+        return None
+    # Rows of one cell that lie between the same thresholds are alike.
+    cells, steps = len(smoother.means), np.searchsorted(thresholds, values)
+    between = np.bincount(smoother.cells * (count + 1) + steps, weights, cells * (count + 1)).reshape(cells, -1)
+    above = np.cumsum(between[:, ::-1], axis=1)[:, ::-1]
+    tried, passed, by_cell = above[:, :-1], above[:, 1:], smoother.by_cell()
+    log_odds = np.zeros((smoother.design.shape[1], count))
+    log_odds[0] = special.logit(np.clip(passed.sum(axis=0) / tried.sum(axis=0), _ROUNDING, 1 - _ROUNDING))
+    common = np.flatnonzero(passed.sum(axis=0) >= _LEAST_ABOVE_ALONE).tolist()
+    tails, alone = [slice(k, None) for k in common[::_THRESHOLDS_APART]], [slice(k, k + 1) for k in common]
+    for own in tails + alone:
+        change = np.zeros(len(log_odds))
+        for _ in range(_MOST_STEPS):
+            at_cells = by_cell.means @ (log_odds[:, own] + change[:, None])
+            chances = special.expit(np.clip(at_cells, -_MOST_LOG_ODDS, _MOST_LOG_ODDS))
+            expected = tried[:, own] * chances
+            slopes, curvatures = (passed[:, own] - expected).sum(axis=1), (expected * (1 - chances)).sum(axis=1)
+            curvatures = np.maximum(curvatures, np.abs(slopes) / _LONGEST_STEP)
+            before, (change, gain, _) = change, by_cell.refit(change, slopes, curvatures)
+            if not gain or _mean((by_cell.means @ (change - before)) ** 2, curvatures) < _SETTLED**2:
+                break
+        log_odds[:, own] += change[:, None]
+    return _Reshaped(thresholds, log_odds.astype(np.float32))

@@ -1,0 +1,53 @@
+"""Features freed of their dependence on the protected columns, so that a learner has none to pass on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from neyman.fitting.decorrelation.quantiles import QuantileMap, fit_quantile_map
+from neyman.fitting.decorrelation.scales import natural_scales
+from neyman.fitting.decorrelation.smoother import Smoother
+from neyman.hints import AnyArray
+from neyman.learners.encoding.encoder import LIMIT
+from neyman.learners.task import Task
+
+_LEAST_VALUES = 100  # fewer form a comb, whose shift would tell the protected value better than the feature did
+
+
+@dataclass(frozen=True)
+class Freed:
+    """From all features, and the basis at their rows, to those that are learned from."""
+
+    features: list[int]
+    maps: dict[int, QuantileMap]
+    gapped: list[int]  # where 0 stands for a missing or special value, and stays
+
+    def __call__(self, x: AnyArray, design: AnyArray) -> AnyArray:
+        xp, mapped = x.__array_namespace__(), [j for j in self.features if j in self.maps]
+        plain = [j for j in self.features if j not in self.maps]
+        parts = [xp.take(x, plain, axis=1)] if plain else []
+        for j in mapped:
+            values = xp.take(x, [j], axis=1)
+            freed = xp.clip(self.maps[j](values, design), -LIMIT, LIMIT)
+            parts.append(xp.where(xp.equal(values, 0.0), values, freed) if j in self.gapped else freed)
+        return xp.take(xp.concat(parts, axis=1), np.argsort(plain + mapped), axis=1)
+
+    def task_with(self, task: Task, x: np.ndarray) -> Task:
+        """The task of these freed features, which no longer have the encoder's warps."""
+        if encoder := task.encoder:
+            numeric = [replace(own, warped=own.warped and j not in self.maps) for j, own in enumerate(encoder.numeric)]
+            encoder = replace(encoder, numeric=numeric)
+        return replace(replace(task, encoder=encoder).with_features(self.features), x=x)
+
+
+def fit_freed(task: Task, features: list[int], dependent: list[int], smoother: Smoother) -> Freed:
+    """The task has the smoother's rows."""
+    maps, gapped = {}, []
+    for j in dependent:
+        values = task.x[:, [j]]
+        if len(np.unique(values)) < _LEAST_VALUES:
+            continue
+        gapped += [j] * bool(np.count_nonzero(values == 0) > 1)
+        weights = task.weights * (values[:, 0] != 0)
+        maps[j] = fit_quantile_map(values, weights, smoother, natural_scales(task, j, values))
+    return Freed(features, maps, gapped)
