@@ -97,7 +97,7 @@ def _fit_own_ratio(task: Task, protected: np.ndarray) -> Forward:
 
 
 def _rows_to_smooth(own: np.ndarray, likeness: np.ndarray, seed: int) -> np.ndarray:
-    """Of too many, those under the peak stay. A choice by the protected values leaves the laws given them as they are."""
+    """Of too many, those under the peak stay. A choice by protected value does not change the laws given it."""
     rows = np.flatnonzero(own)
     turns = np.random.default_rng(seed).random(len(rows)) / (1 + likeness[rows])
     return rows[np.sort(np.argsort(turns)[:_MOST_ROWS])]

@@ -61,16 +61,14 @@ def without_leaks(
 
     harmless = max(_HARMLESS_LEAK, _SIGNIFICANT / np.sqrt(effective_size(alike[own])))
     best, fits = tried(kept), 1
-    while best.leak > harmless and len(kept) > 1 and fits < _MOST_FITS and not task.is_late:
-        trials = {j: tried([k for k in kept if k != j]) for j in [j for j in suspects if j in kept][:_MOST_SUSPECTS]}
-        fits += len(trials)
-        better = [
-            j for j, trial in trials.items() if trial.leak < best.leak - _LEAST_RELIEF and trial.worth > best.worth
-        ]
-        if not better:
-            break
-        kept.remove(worst := max(better, key=lambda j: trials[j].worth))
-        best = trials[worst]
+    while best.leak > harmless and suspects and len(kept) > 1 and fits < _MOST_FITS and not task.is_late:
+        trials = {j: tried([k for k in kept if k != j]) for j in suspects[:_MOST_SUSPECTS]}
+        better = [j for j, new in trials.items() if new.leak < best.leak - _LEAST_RELIEF and new.worth > best.worth]
+        better.sort(key=lambda j: -trials[j].worth)
+        if better:
+            kept.remove(better[0])
+            best = trials[better[0]]
+        suspects, fits = better[1:] + suspects[_MOST_SUSPECTS:], fits + len(trials)
     return kept
 
 

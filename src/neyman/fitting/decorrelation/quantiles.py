@@ -111,7 +111,7 @@ def _on_scale(
 def dependence(values: np.ndarray, weights: np.ndarray, smoother: Smoother) -> float:
     """The log-evidence that a law depends on the protected values, or 0.
 
-    It looks at four Hermite moments of the normal scores, as the smooth test of Neyman (1937) does, and at the far tail.
+    It looks at four Hermite moments of the normal scores, as Neyman's smooth test (1937) does, and at the far tail.
     """
     normal = np.clip(NormalScores.of(values, weights)(values)[:, 0], -_WILD, _WILD).astype(float)
     total, start = 0.0, np.zeros(smoother.design.shape[1])

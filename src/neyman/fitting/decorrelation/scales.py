@@ -39,7 +39,7 @@ class NormalScores:
         quantiles = weighted_quantiles(values[:, 0], weights, special.ndtr(levels)).astype(np.float32)
         knots, tied = np.unique(quantiles, return_inverse=True)
         if len(knots) < 2:
-            return cls(knots + np.abs(knots).clip(1) * np.float32([-1, 1]), np.array([-1.0, 1.0]))
+            return cls(knots + np.abs(knots).clip(1) * np.array([-1, 1], np.float32), np.array([-1.0, 1.0]))
         return cls(knots, np.bincount(tied, levels) / np.bincount(tied))
 
     def __call__(self, values: AnyArray) -> AnyArray:
