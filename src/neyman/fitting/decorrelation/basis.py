@@ -39,6 +39,7 @@ class _Column:
     ramps: Ramps | None
     scales: list[Forward]
     paired: np.ndarray  # (function, mode)
+    spike: tuple[int, float] | None = None  # the flag of a value that the encoder moved to 0, and its true place
 
     def __call__(self, x: AnyArray) -> AnyArray:
         xp = x.__array_namespace__()
@@ -46,6 +47,8 @@ class _Column:
         one = xp.take(values, [0], axis=1) * 0 + 1
         if self.ramps is None:
             return xp.concat([one, values], axis=1)
+        if self.spike:
+            values = values + xp.take(x, [self.spike[0]], axis=1) * self.spike[1]
         values = xp.clip(values, float(self.ramps.knots[0]), float(self.ramps.knots[-1]))
         return xp.concat([one, self.ramps(values), *(scale(values) for scale in self.scales)], axis=1)
 
@@ -124,7 +127,10 @@ def _curves(task: Task, feature: int, own: np.ndarray) -> tuple[_Column, list[Sh
         place = (places[0] - middle) / width
         shapes.append(Shape(modes(place, np.exp(-(place**2) / 2)), _PRICE_OF_DETAIL))
     paired = np.c_[lines[:, -1], modes(places[-1] / _LENGTHS[1])[:, :_MODES_TO_PAIR]]
-    return _Column([feature], Ramps(knots), scales, paired), shapes
+    # A peak of no width is a spike to the encoder. Its flag cannot stand for it, since these rows never raise it.
+    spikes = task.encoder.spikes(task.names) if task.encoder else ()
+    unseen = ((flag, at) for j, flag, at in spikes if j == feature and task.x[own, flag].sum() < _LEAST_BETWEEN_KNOTS)
+    return _Column([feature], Ramps(knots), scales, paired, next(unseen, None)), shapes
 
 
 def _knots(values: np.ndarray, other: np.ndarray) -> np.ndarray:

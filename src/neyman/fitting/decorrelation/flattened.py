@@ -8,7 +8,7 @@ import numpy as np
 
 from neyman.errors import NeymanError
 from neyman.fitting.decorrelation.basis import Basis, fit_basis
-from neyman.fitting.decorrelation.freeing import Freed, fit_freed
+from neyman.fitting.decorrelation.freeing import Freed, fit_freed, without_copies
 from neyman.fitting.decorrelation.leaks import without_leaks
 from neyman.fitting.decorrelation.quantiles import QuantileMap, dependence, fit_quantile_map
 from neyman.fitting.decorrelation.scales import standardised
@@ -64,11 +64,12 @@ def fit_flattened(learn: Learn, task: Task, features: list[int], protected: np.n
 
     evidence = {j: dependence(sample.x[:, [j]], sample.weights, smoother) for j in features}
     dependent = sorted((j for j in features if evidence[j] > 0), key=lambda j: -evidence[j])
-    freed = fit_freed(sample, features, dependent, smoother)
+    freed = without_copies(fit_freed(sample, features, dependent, smoother), task, basis)
     planed = task.weights * np.where(own, np.minimum(likeness, _MOST_PLANING) + _LEAST_PLANING, 1)
     inner = freed.task_with(task, _in_chunks(freed, task.x, basis, task.x)).reweighted(planed)
-    kept = without_leaks(inner, own, task.weights, task.weights * likeness, [features.index(j) for j in dependent])
-    freed, inner = replace(freed, features=[features[k] for k in kept]), inner.with_features(kept)
+    suspects = [freed.features.index(j) for j in dependent if j in freed.features]
+    kept = without_leaks(inner, own, task.weights, task.weights * likeness, suspects)
+    freed, inner = replace(freed, features=[freed.features[k] for k in kept]), inner.with_features(kept)
 
     fit = learn(replace(inner, every_fold=True).counting_units())
     if fit.unsaveable:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from neyman.errors import NeymanError
+from neyman.fitting.decorrelation.basis import Basis
 from neyman.fitting.decorrelation.quantiles import QuantileMap, fit_quantile_map
 from neyman.fitting.decorrelation.scales import natural_scales
 from neyman.fitting.decorrelation.smoother import Smoother
@@ -12,6 +14,8 @@ from neyman.learners.encoding.encoder import LIMIT
 from neyman.learners.task import Task
 
 _LEAST_VALUES = 100  # fewer form a comb, whose shift would tell the protected value better than the feature did
+# Judgements: a feature is a copy if so many rows of each class lie so near its curve, in its standard deviations.
+_SHARE_OF_A_COPY, _NEAR = 0.95, 0.005
 
 
 @dataclass(frozen=True)
@@ -51,3 +55,15 @@ def fit_freed(task: Task, features: list[int], dependent: list[int], smoother: S
         weights = task.weights * (values[:, 0] != 0)
         maps[j] = fit_quantile_map(values, weights, smoother, natural_scales(task, j, values))
     return Freed(features, maps, gapped)
+
+
+def without_copies(freed: Freed, task: Task, basis: Basis) -> Freed:
+    """A function of the protected columns would be left with only the error of its curve, which tells their values."""
+    x, y = task.x[task.probe], task.y[task.probe]
+    design, copies = basis(x), []
+    for j, own in freed.maps.items():
+        near = (own(x[:, [j]] - _NEAR, design) < 0) & (own(x[:, [j]] + _NEAR, design) > 0)
+        copies += [j] * bool(min(near[y].mean(), near[~y].mean()) > _SHARE_OF_A_COPY)
+    if not (features := [j for j in freed.features if j not in copies]):
+        raise NeymanError("Every other column follows from the protected ones, so none is left to learn from.")
+    return replace(freed, features=features)
