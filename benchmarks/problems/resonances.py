@@ -101,6 +101,30 @@ def _product(mass, signal, rng):
     return {"u": factor * np.sqrt(mass), "v": np.sqrt(mass) / factor * (1 + noise[1] / 100), "b": noise[2] + signal}
 
 
+def _plane(mass, signal, rng):
+    """Two components whose length is the mass, and a feature that saturates."""
+    angle, noise = rng.beta(2 + 3 * signal, 2, len(mass)) * np.pi / 2, rng.normal(size=len(mass))
+    return {"x": mass * np.cos(angle), "y": mass * np.sin(angle), "b": noise + 2 * np.tanh(mass / 300) + signal}
+
+
+def _smeared(mass, signal, rng):
+    """Six features that each follow the mass, with noise that they share and that grows."""
+    noise = rng.normal(size=(7, len(mass)))
+    spread = np.sqrt(mass / 200)
+    return {f"x{k}": (mass / 200) ** (k / 3) + spread * (noise[k] + noise[0] / 2 + 0.4 * signal) for k in range(1, 7)}
+
+
+def _skewing(mass, signal, rng):
+    """A skew that fades with the mass, a count, and a product of two features as the signal's mark."""
+    noise = rng.normal(size=(2, len(mass)))
+    return {
+        "energy": rng.gamma(mass / 80 + 2 * signal),
+        "jets": rng.poisson(1 + mass / 300 + signal).astype(float),
+        "u": noise[0] + mass / 400,
+        "v": noise[1] + 0.7 * signal * noise[0],
+    }
+
+
 DEVELOPMENT = {
     "linear": _linear,
     "sharp hint": _sharp_hint,
@@ -109,8 +133,12 @@ DEVELOPMENT = {
     "difference": _difference,
     "momentum": _momentum,
     "two": _two_protected,
+    "sum": _sum,
+    "turning": _turning,
+    "threshold": _threshold,
+    "product": _product,
 }
-SET_ASIDE = {"sum": _sum, "turning": _turning, "threshold": _threshold, "product": _product}
+SET_ASIDE = {"plane": _plane, "smeared": _smeared, "skewing": _skewing}
 
 
 def events(features: Callable[..., Columns], signal: int, rows: int, width: float, rng: np.random.Generator) -> Columns:

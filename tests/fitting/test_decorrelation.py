@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import neyman as ny
+from benchmarks.problems import resonances
 from neyman.report.sculpting_plot import worst_cut
 from neyman.stats.sculpting import sculpting
 
@@ -78,3 +79,63 @@ def test_the_report_draws_the_worst_cut_for_numbers_and_texts(rng):
     for name, bump in report.bumps.items():
         drawn = worst_cut(name, report.values_in(0, name), report.h0, bump).containers[-1].lines[0]
         assert bump.is_fault and drawn.get_ydata() == pytest.approx([bump.efficiency])
+
+
+def resonance(problem, rng, signal, rows, width=0.01):
+    return resonances.events(resonances.DEVELOPMENT[problem], signal, rows, width, rng)
+
+
+def under_the_peak(model, problem, rng, efficiencies):
+    """The background's efficiency within 8 of the peak, over its mean, for cuts that keep these shares."""
+    cuts = np.quantile(model.log_ratio(resonance(problem, rng, 0, 200_000)), 1 - np.array(efficiencies))
+    mass = rng.uniform(392, 408, 200_000)
+    scores = model.log_ratio({"mass": mass, **resonances.DEVELOPMENT[problem](mass, 0, rng)})
+    return np.mean(scores[:, None] > cuts, axis=0) / efficiencies
+
+
+def treatment(model):
+    table = model.summary["tables"]["Columns that depend on the protected ones"]
+    return {row["column"]: row["treatment"] for row in table}
+
+
+def test_case_66_tight_cuts_make_no_bump_under_a_narrow_peak(rng):
+    h0, h1 = resonance("sharp hint", rng, 0, 50_000), resonance("sharp hint", rng, 1, 5000)
+    model = ny.fit(h0, h1, learner=ny.Decorrelated("mass"), effort="quick")
+    ratios = under_the_peak(model, "sharp hint", rng, [0.5, 0.1, 0.01, 0.001])
+    assert ratios[:3] == pytest.approx(1, abs=0.1) and ratios[3] == pytest.approx(1, abs=0.3)  # 3σ, for 200 rows
+    assert treatment(model) == {"hint": "freed"}
+    assert model.summary["held_out"]["auc"] > 0.76  # which `b` alone gives
+
+
+@pytest.mark.long
+def test_a_feature_that_gives_the_mass_with_another_is_left_out(rng):
+    h0, h1 = resonance("momentum", rng, 0, 20_000), resonance("momentum", rng, 1, 4000)
+    model = ny.fit(h0, h1, learner=ny.Decorrelated("mass"), effort="quick")
+    assert treatment(model)["energy"] == "left out"
+    assert under_the_peak(model, "momentum", rng, [0.5, 0.1, 0.01]) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.long
+def test_signed_weights_are_flat_for_their_net_density(rng):
+    """Rows that cancel each other would make `b` rise with the mass, if their signs were ignored."""
+    parts = [resonance("linear", rng, 0, rows) for rows in (20_000, 3000, 3000)]
+    for part in parts[1:]:
+        part["b"] += part["mass"] / 150
+    h0 = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    weights = np.repeat([1, -1], [23_000, 3000])
+    model = ny.fit(h0, resonance("linear", rng, 1, 4000), weights, learner=ny.Decorrelated("mass"), effort="quick")
+    assert under_the_peak(model, "linear", rng, [0.5, 0.1]) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.long
+def test_a_peak_of_no_width_and_a_copy_of_the_mass_give_nothing_away(rng):
+    def rows(signal):
+        columns = resonance("linear", rng, signal, 4000, width=0)
+        return columns | {"root": np.sqrt(columns["mass"]) + 1e-6 * rng.normal(size=4000)}
+
+    model = ny.fit(rows(0), rows(1), learner=ny.Decorrelated("mass", learner="fisher"))
+    assert treatment(model)["root"] == "left out"
+    # At a fixed mass the classes lie √1.25 standard deviations apart.
+    assert ny.evaluate(model, rows(0), rows(1)).auc == pytest.approx(0.785, abs=0.04)
+    with pytest.raises(ny.NeymanError, match="follows from the protected"):
+        ny.fit(rows(0), rows(1), learner=ny.Decorrelated("mass"), exclude=["a", "b", "c"])

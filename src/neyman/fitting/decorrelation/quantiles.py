@@ -93,15 +93,15 @@ def fit_quantile_map(
     trials = [_on_scale(scale, values, weights, smoother) for scale in (*scales, NormalScores.of(values, weights))]
     _, left, layers = min(trials, key=lambda trial: trial[0] + trial[1])
     if left > 0:
-        values = QuantileMap(layers)(values, smoother.design)
-        if layer := _fit_reshaping(values[:, 0], weights, smoother):
-            layers += layer, _Everywhere(NormalScores.of(layer(values, smoother.design), weights))
+        values, curves = QuantileMap(layers)(values, smoother.design), (layers[1].position, layers[1].log_width)
+        if layer := _fit_reshaping(values[:, 0], weights, smoother.expecting(np.hstack(curves))):
+            return QuantileMap((*layers, layer, _Everywhere(NormalScores.of(layer(values, smoother.design), weights))))
     return QuantileMap(layers)
 
 
 def _on_scale(
     scale: Forward, values: np.ndarray, weights: np.ndarray, smoother: Smoother
-) -> tuple[float, float, tuple[_Layer, ...]]:
+) -> tuple[float, float, tuple[_Everywhere, _Standardised, _Everywhere]]:
     """The cost of a position and a width on this scale, the evidence of a dependence beyond them, and the layers."""
     layer, cost = _fit_position_and_width((values := scale(values))[:, 0], weights, smoother)
     normal = NormalScores.of(values := layer(values, smoother.design), weights)
@@ -151,7 +151,10 @@ def _fit_position_and_width(values: np.ndarray, weights: np.ndarray, smoother: S
 
 
 def _fit_reshaping(values: np.ndarray, weights: np.ndarray, smoother: Smoother) -> _Reshaped | None:
-    """Curves that a whole tail shares come first, so that the rare thresholds borrow from the common ones."""
+    """Curves that a whole tail shares come first, so that the rare thresholds borrow from the common ones.
+
+    What moves a law's bulk often changes its shape too, so curves like those found before need no further evidence.
+    """
     levels = _SURVIVALS[np.minimum(_SURVIVALS, 1 - _SURVIVALS) * weights.sum() >= _LEAST_ABOVE]
     thresholds = np.unique(weighted_quantiles(values, weights, 1 - levels).astype(np.float32))
     if (count := len(thresholds := thresholds[thresholds < values.max()])) < 2:
@@ -160,13 +163,14 @@ def _fit_reshaping(values: np.ndarray, weights: np.ndarray, smoother: Smoother) 
     cells, steps = len(smoother.means), np.searchsorted(thresholds, values)
     between = np.bincount(smoother.cells * (count + 1) + steps, weights, cells * (count + 1)).reshape(cells, -1)
     above = np.cumsum(between[:, ::-1], axis=1)[:, ::-1]
-    tried, passed, by_cell = above[:, :-1], above[:, 1:], smoother.by_cell()
+    tried, passed = above[:, :-1], above[:, 1:]
     log_odds = np.zeros((smoother.design.shape[1], count))
     log_odds[0] = special.logit(np.clip(passed.sum(axis=0) / tried.sum(axis=0), _ROUNDING, 1 - _ROUNDING))
     common = np.flatnonzero(passed.sum(axis=0) >= _LEAST_ABOVE_ALONE).tolist()
     tails, alone = [slice(k, None) for k in common[::_THRESHOLDS_APART]], [slice(k, k + 1) for k in common]
     for own in tails + alone:
-        change = np.zeros(len(log_odds))
+        below = log_odds[:, : max(own.start, 1)]
+        change, by_cell = np.zeros(len(log_odds)), smoother.expecting(np.c_[below.sum(axis=1), below[:, -1]]).by_cell()
         for _ in range(_MOST_STEPS):
             at_cells = by_cell.means @ (log_odds[:, own] + change[:, None])
             chances = special.expit(np.clip(at_cells, -_MOST_LOG_ODDS, _MOST_LOG_ODDS))

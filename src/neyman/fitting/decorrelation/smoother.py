@@ -6,7 +6,7 @@ adds ½Σ[δq²/(1 + δλ) − log(1 + δλ)] to the log-evidence. The best chan
 Tipping and Faul (2003), for groups of functions.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from neyman.fitting.decorrelation.basis import Basis, Shape
 
 _SIZES = np.r_[0, np.logspace(-5, 3, 17)]  # τ, for a response of unit scale
 _VARIANCE_OF_CONSTANT = 100.0
+_CONSTANT = 1e-4  # a curve that varies less holds only rounding
 _MOST_CHANGES, _LEAST_GAIN = 10, 0.1
 
 
@@ -43,6 +44,15 @@ class Smoother:
     def by_cell(self) -> Smoother:
         """With each cell as one row."""
         return Smoother(self.means, np.arange(len(self.means)), self.means, self.shapes)
+
+    def expecting(self, coefficients: np.ndarray) -> Smoother:
+        """With these (function, curve) as further shapes, at no price."""
+        heights, counts = self.means @ coefficients, np.bincount(self.cells)
+        centres = np.average(heights, 0, counts)
+        spreads = np.sqrt(np.average((heights - centres) ** 2, 0, counts))
+        centred = coefficients - np.eye(len(coefficients), 1) * centres
+        more = [Shape(own[:, None] / spread, 0.0) for own, spread in zip(centred.T, spreads) if spread > _CONSTANT]
+        return replace(self, shapes=self.shapes + more)
 
     def at_rows(self, coefficients: np.ndarray) -> np.ndarray:
         return self.design @ coefficients.astype(np.float32)
