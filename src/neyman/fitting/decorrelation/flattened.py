@@ -22,7 +22,7 @@ from neyman.stats.closure import binned
 from neyman.stats.weights import effective_size
 
 # The best score is the ratio at a fixed protected value plus that value's own. A strength of 1 drops the second.
-BLENDS = (0.0, 0.2, 0.4, 0.5, 0.6, 0.75, 0.84, 0.9, 0.94, 0.97, 0.985, 1.0)
+BLENDS = (0.0, 0.6, 0.75, 0.84, 0.9, 0.94, 0.97, 0.985, 1.0)
 _MOST_FROM_PROTECTED = 5.0  # in log r; beyond it the protected value's own ratio rests on a few rows
 # Bounds on the weights that give one class the other's protected values. Under a narrow peak, a few rows would
 # otherwise be all that the learner saw.
