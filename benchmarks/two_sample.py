@@ -117,6 +117,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--null-repeats", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--nulls", nargs="+", choices=NULLS, default=list(NULLS))
     options, rng = parser.parse_args(), np.random.default_rng(0)
     warnings.simplefilter("ignore")
     tests = {
@@ -133,7 +134,7 @@ def main():
                 f"{name:14}", *(f"{tool} {power:.2f}" for tool, power in zip(tests, powers[-1])), sep="  ", flush=True
             )
         print("mean", np.mean(powers, axis=0).round(2))
-    for name in NULLS if options.null_repeats else ():
+    for name in options.nulls if options.null_repeats else ():
         pvalues = null_pvalues(name, options.null_repeats)
         counts = {
             level: (int(np.sum(pvalues <= level)), stats.binom.interval(0.99, len(pvalues), level))

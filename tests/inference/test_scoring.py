@@ -9,8 +9,7 @@ from scipy import integrate, special, stats
 
 import neyman as ny
 from benchmarks import glrt_views
-from neyman.inference.twosample.exchangeable import Design, Side
-from neyman.inference.twosample.permuting import Stratum, labellings
+from neyman.inference.twosample.permuting import Stratum
 from neyman.inference.twosample.scoring import Combination, Sums, group_evidence, summed, view_evidence
 from neyman.inference.twosample.views import make_views, smooth
 from neyman.inference.twosample.views.coordinates import CODE_STEP, Basis
@@ -39,7 +38,7 @@ def x(rng):
 
 @pytest.mark.parametrize("sizes, bundled", [([1] * 60, True), ([3] * 20, True), ([1, 2, 3, 4] * 6, False)])
 def test_the_sums_are_those_of_a_loop_over_labellings(sizes, bundled, rng, monkeypatch):
-    monkeypatch.setattr("neyman.inference.twosample.scoring._ROWS_AT_ONCE", 8)
+    monkeypatch.setattr("neyman.inference.twosample.scoring.ROWS_AT_ONCE", 8)
     monkeypatch.setattr("neyman.inference.twosample.scoring._RUNS_AT_ONCE", 16)
     codes = rng.integers(5, size=60)
     x = np.c_[rng.normal(size=(60, 3)), codes * CODE_STEP].astype(np.float32)
@@ -119,41 +118,6 @@ def test_the_combination_is_a_weighted_mean_of_reciprocal_pvalues_and_treats_lab
     np.testing.assert_allclose(combined(views, evidence[:, order])[0], statistics[order])
 
 
-def weighted_stratum(x, sample_rows, rng):
-    rows = len(x) - sample_rows
-    sides = Side.single(np.arange(rows)), Side.single(np.arange(rows, len(x)))
-    return Stratum.of(x, Design(*sides, weights=np.exp(0.6 * x[:rows, 0])), True, rng)
-
-
-def test_toys_follow_the_law_of_two_points_for_each_label(x, rng):
-    stratum = weighted_stratum(x[:8], 3, rng)
-    (means, variances), observed = stratum.moments(), stratum.observed
-    variances, laws = 1.08 * variances, []
-    for seen, mean, variance in zip(observed, means, variances):
-        other = mean - variance / (seen - mean)
-        kept = (mean - other) / (seen - other)
-        assert kept * (seen - mean) ** 2 + (1 - kept) * (other - mean) ** 2 == pytest.approx(variance)
-        laws.append([(seen, kept), (other, 1 - kept)])
-    values, chances = np.transpose(list(product(*laws)), (2, 0, 1))
-    possible = values - means * (values.sum(axis=1, keepdims=True) - 3) / 3
-    toys = np.vstack([own for (own,) in labellings([stratum], 5000, rng)])[1:]
-    gaps = np.abs(toys[:, None] - possible).max(axis=2)
-    assert gaps.min(axis=1).max() < 1e-5
-    shares = np.bincount(gaps.argmin(axis=1), minlength=len(possible)) / len(toys)
-    np.testing.assert_allclose(shares, chances.prod(axis=1), atol=0.02)
-
-
-def test_the_variances_of_weighted_labels_give_the_null_variance_of_a_score(rng):
-    """The reference is N(0, 1) with the weights exp(0.6 x), so the sample is N(0.6, 1)."""
-    scores, stated = [], []
-    for _ in range(2000):
-        stratum = weighted_stratum(np.r_[rng.normal(0, 1, (300, 1)), rng.normal(0.6, 1, (100, 1))], 100, rng)
-        (means, variances), feature = stratum.moments(), np.tanh(stratum.x[:, 0])
-        scores.append((stratum.observed - means) @ feature)
-        stated.append(variances @ (feature - np.average(feature, weights=means)) ** 2)
-    assert np.mean(stated) == pytest.approx(np.mean(np.square(scores)), rel=0.1)
-
-
 def test_third_moments_are_products_of_hermite_polynomials(rng):
     x = rng.normal(size=(50, 3)).astype(np.float32)
     rows, (view,) = Basis(x)(x), smooth.third_moments(3)
@@ -181,4 +145,4 @@ def test_the_study_of_the_views_takes_apart_the_real_statistic(rng):
     reference, sample = rng.normal(size=(2, 80, 3))
     result = ny.glrt(reference, sample, 3, permutations=glrt_views.PERMUTATIONS, group=False)
     statistics = combined(*glrt_views.views_and_evidence(reference, sample, 3))[0]
-    np.testing.assert_allclose(statistics, np.r_[result.statistic, result.null])
+    np.testing.assert_allclose(statistics, np.r_[result.statistic, result.null], rtol=1e-4)

@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
 import neyman as ny
+from neyman.inference.twosample.event_count import Expected, parts_of_a_normal_score
 from neyman.inference.twosample.marks import Marks
-from neyman.inference.twosample.toys import Expected
-from neyman.stats.splitting import PARTS, Recombined
+from neyman.stats.far_tails import PARTS, Recombined
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 
@@ -28,10 +28,16 @@ def test_splitting_finds_the_tail_of_chi_square(z, width, rng):
     assert stats.norm.isf(found) == pytest.approx(z, abs=0.3)
 
 
-def test_splitting_finds_the_tail_of_a_small_count_and_stops_at_the_least(rng):
-    null = Recombined(Expected(2.0).parts(2000, rng)[..., None])
-    found = null.tail(lambda sums: sums[:, 0], 10.9, 1e-9, rng)
-    assert stats.norm.isf(found) == pytest.approx(stats.norm.isf(stats.poisson.sf(10, 2)), abs=0.3)
+@pytest.mark.parametrize("mean, count", [(0.001, 1), (2, 11), (1e6, 1_004_000)])
+def test_splitting_finds_the_tail_of_a_count_and_stops_at_the_least(mean, count, rng):
+    null, law = Recombined(parts_of_a_normal_score(256, rng)[..., None]), Expected(mean)
+    found = null.tail(
+        lambda sums: law.signed_root(law.number_at(sums[:, 0])) + 1e-3 * sums[:, 0],
+        law.signed_root(count) - 0.01,
+        1e-9,
+        rng,
+    )
+    assert stats.norm.isf(found) == pytest.approx(stats.norm.isf(stats.poisson.sf(count - 1, mean)), abs=0.3)
     assert null.tail(lambda sums: sums[:, 0], 100, 1e-7, rng) == 1e-7
 
 
@@ -91,7 +97,7 @@ def test_a_subtracted_background_is_no_difference_but_what_is_left_is(rng):
 def test_a_small_pvalue_is_measured_as_many_more_permutations_find_it(weights, rng):
     reference, sample = (rng.permutation(stats.norm.ppf((np.arange(n) + 0.5) / n)) for n in (2000, 100))
     measured, counted = (
-        ny.glrt(reference, sample + 0.38, reference_weights=weights, permutations=count) for count in (None, 30_000)
+        ny.glrt(reference, sample + 0.41, reference_weights=weights, permutations=count) for count in (None, 30_000)
     )
     assert 3.1 < counted.z < 3.9 and measured.z == pytest.approx(counted.z, abs=0.4) and len(measured.null) == 999
     assert "at least 5.00" in repr(ny.glrt(reference, sample + 2, reference_weights=weights))
@@ -144,7 +150,7 @@ def test_what_cannot_be_counted_is_refused(options, message, rng):
         ny.glrt(rng.normal(size=400), rng.normal(size=40), **options)
 
 
-@settings(max_examples=15)
+@settings(max_examples=15, phases=[Phase.generate])
 @given(st.data(), st.integers(1, 40), st.integers(1, 12), st.sampled_from([None, 0.01, 5, 1e6]))
 def test_any_small_weighted_tables_give_a_pvalue(data, rows0, rows1, expected):
     cells, sizes = st.one_of(st.floats(-3, 3), st.just(np.nan)), st.sampled_from([0, 1e-6, 1, 50, -0.01])

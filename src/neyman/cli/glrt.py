@@ -102,8 +102,9 @@ def glrt(
     if reference.lower().endswith(".onnx"):
         if weight or expected or permutations or block or calibrate_once or (level, rows, learning) != _AS_SAVED:
             raise NeymanError("A saved test keeps its own settings. It takes only --sample-weight, and how to read.")
-        if not isinstance(calibrated := ny.load(reference), ny.CalibratedGlrt):
+        if not isinstance(saved := ny.load(reference), ny.CalibratedGlrt):
             raise NeymanError(f"{reference} was not saved by neyman glrt --model.")
+        calibrated = saved
     else:
         known = as_sample(reading.sample(reference, learning=True), None, "the reference")
         learner = learning.chosen(known.table)

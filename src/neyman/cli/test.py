@@ -57,6 +57,8 @@ def test(
     from neyman.inference.fixed_test import build_test
 
     saved = ny.load(files[0]) if files and files[0].lower().endswith(".onnx") else None
+    if isinstance(saved, ny.CalibratedGlrt):
+        raise NeymanError(f"{files[0]} is a calibrated GLRT, for `neyman glrt`.")
     if isinstance(saved, ny.Detector):
         raise NeymanError(f"{files[0]} is a detector, for `neyman watch`.")
     if isinstance(saved, ny.ManyModel):

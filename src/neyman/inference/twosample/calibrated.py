@@ -15,6 +15,7 @@ from neyman.errors import NeymanError, require_count
 from neyman.fitting import Encoder, blind_encoder
 from neyman.hints import ColumnNames
 from neyman.inference.twosample.comparison import Comparison, features_and_codes
+from neyman.inference.twosample.event_count import Expected
 from neyman.inference.twosample.exchangeable import Design, one_row_each
 from neyman.inference.twosample.outcomes import by_toys, features_for
 from neyman.inference.twosample.permutation_test import (
@@ -29,7 +30,7 @@ from neyman.inference.twosample.permutation_test import (
 )
 from neyman.inference.twosample.result import GlrtResult
 from neyman.inference.twosample.saved_reference import ReferenceRecord, record_of, sample_from
-from neyman.inference.twosample.toys import Expected, Pooled, Toys
+from neyman.inference.twosample.toys import Pooled, Toys
 from neyman.io.sources import SampleLike, WeightsLike, as_sample
 from neyman.model.archive import write_archive
 from neyman.model.records import SavedGlrt

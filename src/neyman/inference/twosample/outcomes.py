@@ -11,18 +11,19 @@ import numpy as np
 from neyman import fitting
 from neyman.cluster import spread
 from neyman.inference.twosample.comparison import Comparison
+from neyman.inference.twosample.event_count import Expected
 from neyman.inference.twosample.exchangeable import Design
 from neyman.inference.twosample.location import Scorer, fitted_scorer
 from neyman.inference.twosample.permuting import Stratum, labellings, strata_of
 from neyman.inference.twosample.scoring import Combination, Sums, group_evidence, reached_by_ties, summed, view_evidence
-from neyman.inference.twosample.toys import Expected, Pooled, Toys, with_number
+from neyman.inference.twosample.toys import Pooled, Toys
 from neyman.inference.twosample.views import make_views
 from neyman.inference.twosample.views.coordinates import Basis
 from neyman.inference.twosample.views.signals import views_of_signals
 from neyman.inference.twosample.views.view import View
 from neyman.parallel import in_threads
 from neyman.progress import progress
-from neyman.stats.splitting import PARTS, Recombined, replicates_for
+from neyman.stats.far_tails import PARTS, Recombined, replicates_for
 
 
 class Outcome(NamedTuple):
@@ -83,12 +84,12 @@ def by_toys(
     both: Comparison, design: Design, toys: Toys, seen: np.ndarray, null: np.ndarray, pooled: Pooled, seed: int
 ) -> Outcome:
     """`seen` has the observed sums, and `null` the toys' evidence."""
-    scores, seen = toys.scores, with_number(seen, both.sample.weights.sum())
-    evidence = np.hstack([scores.evidence(seen), null])
+    scores, events = toys.scores, float(both.sample.weights.sum())
+    evidence = np.hstack([scores.evidence(seen, events), null])
     combination = Combination.of(scores.views, evidence)
     statistics, parts = combination(evidence), combination.parts(evidence[:, :1])[:, 0]
     shape = int(parts[: len(scores.shapes)].argmax())
-    by_group = scores.by_group(shape, seen)[0]
+    by_group = scores.by_group(shape, seen, scores.number(seen, events))[0]
     scorer = partial(fitted_scorer, scores.shapes[shape], by_group, scores.basis, pooled, 1, seed)
     tail = partial(toys.null.tail, lambda sums: combination(scores.evidence(sums)), reached_by_ties(statistics[0]))
     return Outcome(statistics, scores.views[parts.argmax()].name, scorer, [design], tail)

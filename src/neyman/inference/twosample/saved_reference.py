@@ -36,9 +36,9 @@ def record_of(sample: Sample, further: list[str]) -> ReferenceRecord:
     names = list(dict.fromkeys([*table.columns, *filter(None, map(table.find, table.listed(further)))]))
     arrays = [*(table[name] for name in names), *table.written.values(), sample.weights, *([own.of_row] if own else ())]
     np.savez_compressed(archive, *(array.astype(str) if array.dtype == object else array for array in arrays))
-    processes = own and _Processes(
-        names=list(own.names), weight_columns=list(own.weight_columns), left_out=list(own.left_out)
-    )
+    processes: _Processes | None = None
+    if own:
+        processes = {"names": [*own.names], "weight_columns": [*own.weight_columns], "left_out": [*own.left_out]}
     return {
         "columns": names,
         "written": list(table.written),

@@ -13,9 +13,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
 from neyman.cluster import spread
+from neyman.inference.twosample.event_count import Expected, parts_of_a_normal_score
 from neyman.inference.twosample.exchangeable import Design
 from neyman.inference.twosample.marks import Marks
 from neyman.inference.twosample.scoring import (
@@ -29,15 +30,15 @@ from neyman.inference.twosample.views.coordinates import ROWS_TO_PLACE, Basis, c
 from neyman.inference.twosample.views.view import View, groups_of
 from neyman.numerics.draws import endless_draws
 from neyman.progress import progress
-from neyman.stats.splitting import PARTS, Recombined, replicates_for
+from neyman.stats.far_tails import PARTS, Recombined, replicates_for
 from neyman.stats.weights import effective_size
 
-_TOTALS = 5  # a toy's sums begin with Σb, Σa, Σb², Σa² and the number of events
+_TOTALS = 5  # a toy's sums begin with Σb, Σa, Σb², Σa² and the normal score of its number of events
 _TOYS_AT_ONCE = 256
 # The rest are judgements that treat all toys alike, so they touch the power and not the level.
 _LEAST_VARIANCE = 0.5  # of its mean over toys, since signed weights can cancel it
 _EXCESS = 0.9  # the prior chance that a difference from an expected number of events adds to it
-_SHARE_OF_THE_NUMBER = 2  # of the level
+_SHARE_OF_THE_NUMBER = 6  # of the level; as much as the means have, since a wrong rate is as common
 NUMBER = View("the number of events", np.asarray, groups_of(1, [1]), _SHARE_OF_THE_NUMBER)
 
 
@@ -68,23 +69,6 @@ class Pooled:
         """Rows of equal weight that follow the pooled law, to make features from."""
         count = len(self.x)
         return self.x[next(endless_draws(np.arange(count), np.maximum(self.masses, 0), min(count, most), rng))]
-
-
-@dataclass(frozen=True)
-class Expected:
-    """The number of events, with the variance `events` × `unit`."""
-
-    events: float
-    unit: float = 1.0
-
-    def signed_root(self, number: np.ndarray) -> np.ndarray:
-        """Of twice Poisson's log-likelihood ratio."""
-        return np.sign(number - self.events) * np.sqrt(2 * special.kl_div(number, self.events).clip(0) / self.unit)
-
-    def parts(self, count: int, rng: np.random.Generator) -> np.ndarray:
-        """(part, replicate), evenly over the law of each."""
-        chances = rng.permuted((np.arange(count) + rng.random((PARTS, count))) / count, axis=1)
-        return self.unit * np.ceil(special.pdtrik(chances, self.events / self.unit / PARTS))
 
 
 @dataclass(frozen=True)
@@ -133,16 +117,17 @@ class Scores:
         cuts = range(ROWS_AT_ONCE, len(pooled.x), ROWS_AT_ONCE)
         return np.sum(list(map(self.sums, np.split(pooled.x, cuts), *(np.split(own, cuts, 1) for own in marks))), 0)
 
-    def evidence(self, sums: np.ndarray) -> np.ndarray:
-        """(view, toy)."""
-        found = np.array([total_evidence(self.by_group(k, sums)) for k in range(len(self.shapes))], float)
-        if not self.expected:
+    def evidence(self, sums: np.ndarray, events: float | None = None) -> np.ndarray:
+        """(view, toy). Observed rows give their number of `events`."""
+        number = self.number(sums, events)
+        found = np.array([total_evidence(self.by_group(k, sums, number)) for k in range(len(self.shapes))], float)
+        if number is None:
             return found
-        of_number = self._excesses(NUMBER, self._number(sums))[:, 0]
+        of_number = self._excesses(NUMBER, number)[:, 0]
         found[[not own.counts for own in self.shapes]] += np.logaddexp(0, of_number)  # it may change too, or not
         return np.vstack([found, of_number])
 
-    def by_group(self, k: int, sums: np.ndarray) -> np.ndarray:
+    def by_group(self, k: int, sums: np.ndarray, number: np.ndarray | None) -> np.ndarray:
         """(toy, group): the log Bayes factor of each alternative of one view."""
         view, place = self.shapes[k], slice(*self.starts[k : k + 2])
         own, (total, other, square, other_square, _) = sums[:, place], sums[:, :_TOTALS].T[..., None]
@@ -163,15 +148,18 @@ class Scores:
             halves = binomial_halves(np.maximum(seen, 0), np.maximum(wanted, 0) / unit, unit / (1 + unit))
         else:
             halves = np.square(seen - wanted) / (2 * np.maximum(noise, 0) + square / np.maximum(total, 1))
-        if not self.expected:
+        if number is None:
             return bayes_factors(view, halves / (1 - share))
         # Events that are added to a set raise the number of all too.
         roots = np.copysign(np.sqrt(2 * np.maximum(halves, 0)), seen - wanted)
-        return self._excesses(view, roots + np.sqrt(share) * self._number(sums))
+        return self._excesses(view, roots + np.sqrt(share) * number)
 
-    def _number(self, sums: np.ndarray) -> np.ndarray:
-        assert self.expected
-        return self.expected.signed_root(np.maximum(sums[:, _TOTALS - 1, None], 0, dtype=float)).astype(np.float32)
+    def number(self, sums: np.ndarray, events: float | None) -> np.ndarray | None:
+        """(toy, 1): the z of the number of events, if that is tested."""
+        if not self.expected:
+            return None
+        counts = self.expected.number_at(sums[:, _TOTALS - 1, None]) if events is None else np.full((1, 1), events)
+        return self.expected.signed_root(counts).astype(np.float32)
 
     @staticmethod
     def _excesses(view: View, z: np.ndarray) -> np.ndarray:
@@ -219,8 +207,7 @@ class Toys:
                 table[k] = own
                 bar.update()
         table, seen = table[:, :-1], table[:, -1:].sum(axis=0)
-        if expected:
-            table[:, :, _TOTALS - 1] = expected.parts(count, rng)
+        table[:, :, _TOTALS - 1] = parts_of_a_normal_score(count, rng)
         means = np.abs(table.mean(axis=1).sum(axis=0)) + np.float32(1e-5)
         return cls(replace(scores, means=means), Recombined(table), seen)
 
@@ -228,10 +215,6 @@ class Toys:
         """(view, toy)."""
         sizes = np.diff([*range(0, count, _TOYS_AT_ONCE), count])
         return np.hstack([self.scores.evidence(self.null.draw(size, rng)[1]) for size in sizes])
-
-
-def with_number(sums: np.ndarray, events: float) -> np.ndarray:
-    return np.where(np.arange(sums.shape[1]) == _TOTALS - 1, np.float32(events), sums)
 
 
 def _indicators(view: View, x: np.ndarray) -> sparse.csr_array:
