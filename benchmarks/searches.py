@@ -34,10 +34,8 @@ def significance(name, repeats, strength):
         found.append((result.z, seconds))
     z, seconds = np.transpose(found)
     peer = f" (NPLM {NPLM[name]})" if name in NPLM else ""
-    print(
-        f"{name:12} median Z {np.median(z):.2f}{peer}, mean {z.mean():.2f}; {np.median(seconds):.1f} s, at most {seconds.max():.1f}",
-        flush=True,
-    )
+    times = f"{np.median(seconds):.1f} s, at most {seconds.max():.1f}"
+    print(f"{name:12} median Z {np.median(z):.2f}{peer}, mean {z.mean():.2f}; {times}", flush=True)
 
 
 def power(name, repeats):

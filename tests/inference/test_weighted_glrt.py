@@ -45,8 +45,9 @@ def test_toys_have_the_mean_0_and_the_noise_of_both_sides(rng):
     x, in_sample = rng.normal(size=(3300, 1)), np.arange(3300) < 300
     reference = rng.normal(1, 1.5, 3000)
     weights = np.r_[np.ones(300), reference * 300 / reference.sum()]
-    plus, minus = Marks.of(x, in_sample, weights, np.ones(300)).draw(slice(None), 1500, rng)
-    totals = (plus - minus).sum(axis=1)
+    runs = [slice(at, at + 1100) for at in (0, 1100, 2200)]
+    drawn = Marks.of(x, in_sample, weights, np.ones(300)).draws(runs, 1500, rng)
+    totals = sum((plus - minus).sum(axis=1) for plus, minus in drawn)
     assert abs(totals.mean()) < 1 and totals.var() == pytest.approx(weights @ weights, rel=0.12)
 
 

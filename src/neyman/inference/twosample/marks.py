@@ -6,6 +6,7 @@ reference's in the row's cell, whose mean is ā. So every mark has the mean 0, a
 go with the columns there is one cell, and this is a permutation of the weights with the labels.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,21 +40,28 @@ class Marks:
         reference = ((own + (raised - means)[within]) * factors[within])[np.lexsort((own, within))]
         raised *= factors
         starts, chances = np.cumsum(sizes) - sizes, raised / (raised + sample.mean())
-        return cls(np.sort(sample), reference, starts[cell], sizes[cell], chances[cell])
+        chances = np.minimum(chances, 1 - 1e-6).astype(np.float32)
+        return cls(np.sort(sample), reference.astype(np.float32), starts[cell], sizes[cell], chances[cell])
 
-    def draw(self, rows: slice, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """b and a, as (toy, row). A row's toys spread evenly over its law, as in a Latin hypercube."""
-        chances = self.chances[rows]
-        strata = rng.permuted(np.tile(np.arange(count, dtype=float), (len(chances), 1)), axis=1).T
-        uniform = (strata + rng.random(len(chances))) * ((1 - 1e-12) / count)
-        chosen = uniform < chances
-        plus = np.zeros(uniform.shape, np.float32)
-        places = uniform[chosen] / np.broadcast_to(chances, uniform.shape)[chosen] * len(self.sample)
-        plus[chosen] = self.sample[places.astype(int)]
-        places = np.maximum(uniform - chances, 0) * (self.sizes[rows] / (1 - chances))
-        minus = self.reference[self.starts[rows] + places.astype(int)].astype(np.float32)
-        minus[chosen] = 0
-        return plus, minus
+    def draws(
+        self, runs: Sequence[slice], count: int, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """b and a for each run of rows, as (toy, row). A row's toys spread evenly over its law (a Latin hypercube).
+
+        Shuffling is slow, so all runs use the same shuffles, turned by an angle of each row's own.
+        """
+        most = max((rows.stop - rows.start for rows in runs), default=0)
+        shuffles = rng.permuted(np.tile(np.arange(count, dtype=np.float32)[:, None] / count, most), axis=0)
+        for rows in runs:
+            chances, sizes = self.chances[rows], self.sizes[rows]
+            uniform = shuffles[:, : len(chances)] + rng.random(len(chances), np.float32)
+            uniform -= np.floor(uniform)
+            places = ((uniform - chances) * (sizes / (1 - chances)).astype(np.float32)).astype(np.intp)
+            minus = self.reference.take(self.starts[rows] + places.clip(0, sizes - 1))
+            plus, chosen = np.zeros_like(minus), np.nonzero(uniform < chances)
+            places = (uniform[chosen] / chances[chosen[1]] * len(self.sample)).astype(int)
+            plus[chosen], minus[chosen] = self.sample.take(places, mode="clip"), 0
+            yield plus, minus
 
 
 def _cells(x: np.ndarray, in_reference: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -80,6 +80,7 @@ class Scores:
     centres: Sequence[np.ndarray]  # of each view's features
     usual: float  # Σa²/Σa, the weight of an equal reference that is as precise
     is_counted: bool  # whether the sample's weights are all 1
+    is_even: bool  # and whether the reference's are equal too, so that b tells a
     expected: Expected | None
     means: np.ndarray | None = None  # of the sums over toys
 
@@ -104,7 +105,10 @@ class Scores:
         net = plus - minus
         for view, centre in zip(self.shapes, self.centres):
             features = _indicators(view, x) if view.coded is not None else view.features(rows)
-            if view.counts:
+            if view.counts and self.is_even:
+                others = features.sum(axis=1) - (chosen := plus @ features.T)
+                parts += [chosen, self.usual * others, self.usual**2 * others]
+            elif view.counts:
                 parts += [own @ features.T for own in counted]
             else:
                 features = features - centre[:, None]
@@ -187,18 +191,19 @@ class Toys:
             for own in views
         ]
         usual = float(reference @ reference / reference.sum())
-        scores = Scores(views, basis, centres, usual, not np.ptp(sample), expected)
+        scores = Scores(
+            views, basis, centres, usual, not np.ptp(sample), not (np.ptp(sample) or np.ptp(reference)), expected
+        )
         width, seeds = int(scores.starts[-1]), rng.spawn(PARTS)
         count, ends = replicates_for(PARTS, width), np.linspace(0, len(x), PARTS + 1).astype(int)
 
         def part(k: int) -> np.ndarray:
             """The last of its sums are the observed ones."""
             sums = np.zeros((count + 1, width), np.float32)
-            for start in range(ends[k], ends[k + 1], ROWS_AT_ONCE):
-                rows = slice(start, min(start + ROWS_AT_ONCE, ends[k + 1]))
+            runs = [slice(at, min(at + ROWS_AT_ONCE, ends[k + 1])) for at in range(ends[k], ends[k + 1], ROWS_AT_ONCE)]
+            for rows, drawn in zip(runs, marks.draws(runs, count, seeds[k])):
                 seen = weights[rows] * in_sample[rows], weights[rows] * ~in_sample[rows]
-                both = (np.vstack(own, dtype=np.float32) for own in zip(marks.draw(rows, count, seeds[k]), seen))
-                sums += scores.sums(x[rows], *both)
+                sums += scores.sums(x[rows], *(np.vstack(own, dtype=np.float32) for own in zip(drawn, seen)))
             return sums
 
         table = np.empty((PARTS, count + 1, width), np.float32)
