@@ -20,6 +20,7 @@ def reweight(
     target_weight: str | None = None,
     weight: str | None = None,
     cap: float | None = None,
+    replicas: int | None = None,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     model: Path | None = None,
     keep: list[str] | None = None,
@@ -48,6 +49,9 @@ def reweight(
         The column of weights of both.
     cap
         The largest factor that a weight may grow by.
+    replicas
+        How many further sets of weights to write, as new_weight_0 and so on. Any number's standard deviation over
+        them is its statistical error. After a model, by default all that it has.
     output
         A table with a column new_weight. Without it, CSV goes to standard output.
     model
@@ -55,7 +59,7 @@ def reweight(
     keep
         Input columns to copy to the output, separated by commas.
     """
-    from neyman.inference.applying import reweighted
+    from neyman.inference.applying import reweighted, weight_columns
     from neyman.inference.restoring import model_of
     from neyman.io.row_results import RowResults, kept_columns
 
@@ -68,9 +72,8 @@ def reweight(
         saved, tally = model_of(source), Tally("new_weight")
         files = reading.files([target]).as_fitted(saved.remembered)
         with ny.on_cluster(scheduler):
-            pieces = tally.counting(
-                reweighted(saved, files, source_weight or weight or saved.remembered.weight_columns[0], keep or ())
-            )
+            old = source_weight or weight or saved.remembered.weight_columns[0]
+            pieces = tally.counting(reweighted(saved, files, old, keep or (), replicas))
             deliver(pieces, files, output, as_json, lambda: ({"rows": tally.rows}, f"Reweighted {tally.rows:,} rows"))
         return
     files = reading.files([source], learning=True)
@@ -79,9 +82,9 @@ def reweight(
     with ny.on_cluster(scheduler):
         aim, weights = reading.table(target, learning=True), (source_weight or weight, target_weight or weight)
         result = ny.reweight(
-            used, aim, *weights, cap=cap, **learning.keywords(), **rows.keywords(), **learning.options(used)
+            used, aim, *weights, cap=cap, replicas=replicas or 0, **learning.keywords(), **rows.keywords(), **learning.options(used)
         )
-    results = RowResults(selected, {"new_weight": result.weights}, kept)
+    results = RowResults(selected, weight_columns(result.weights, result.replicas), kept)
     if model:
         result.model.save(model)
     if report:

@@ -10,6 +10,8 @@ from .options import LearnerOptions as LearnerOptions
 from .options import LearningOptions as LearningOptions
 from .options import split_options as split_options
 from .out_of_fold import cross_fit_described as cross_fit_described
+from .perturbation import Perturbation as Perturbation
+from .perturbation import fit_perturbation as fit_perturbation
 from .quick_ratios import ratio_by_stack as ratio_by_stack
 from .quick_ratios import ratio_of_categories as ratio_of_categories
 from .quick_ratios import ratio_on_terms as ratio_on_terms

@@ -11,7 +11,7 @@ import numpy as np
 from neyman.data.column_subset import as_names
 from neyman.data.sample import Sample, weighted
 from neyman.data.table import Table
-from neyman.errors import NeymanError, require_probability, require_switch
+from neyman.errors import NeymanError, require_count, require_probability, require_switch
 from neyman.hints import ColumnNames
 from neyman.inference.fixed_test import Test
 from neyman.inference.restoring import ModelLike, any_model_of, model_of
@@ -78,8 +78,11 @@ def reweight_files(
     *,
     weights: str | Literal[False] | None = None,
     keep: ColumnNames = (),
+    replicas: int | None = None,
 ) -> int:
-    """Write each row's `new_weight` to a table. Returns the number of rows reweighted.
+    """Write each row's `new_weight` to a table, and its replicas as `new_weight_0` and so on.
+
+    Returns the number of rows reweighted.
 
     Parameters
     ----------
@@ -89,6 +92,8 @@ def reweight_files(
         As for `score_files`.
     weights
         The column or expression of the old weights: by default that of the fit's source, and `False` for none.
+    replicas
+        How many of the model's replicas to write: by default all.
 
     Examples
     --------
@@ -101,11 +106,12 @@ def reweight_files(
     100
     """
     rows = _checked(model, files, output)
-    return _written(reweighted(model_of(model), rows, weights, list(map(str, as_names("keep", keep)))), rows, output)
+    kept = list(map(str, as_names("keep", keep)))
+    return _written(reweighted(model_of(model), rows, weights, kept, replicas), rows, output)
 
 
 def apply_weights(
-    model: ModelLike, rows: SampleLike, weights: WeightsLike = None, *, cut: str | Literal[False] | None = None
+    model: ModelLike, rows: SampleLike, weights: WeightsLike = None, *, cut: str | Literal[False] | None = None, replicas: bool | int = False,
 ) -> np.ndarray:
     """New weights for other rows of the source's kind, with the cap and the scale of the reweighting.
 
@@ -121,6 +127,9 @@ def apply_weights(
         The old weights: an array, a column's name or an expression. By default the fit's column; `False` for none.
     cut
         An expression: by default the fit's, and `False` for none. A row that fails it gets NaN.
+    replicas
+        `True` gives the model's replicas instead, as (replica, row), and a number gives so many of them. They carry
+        the error of the reweighting, but not the noise of these rows.
 
     Examples
     --------
@@ -132,14 +141,16 @@ def apply_weights(
     array([False,  True])
     """
     model, files = model_of(model), as_files(rows)
-    known = model.remembered.with_cut(cut)
+    known, count = model.remembered.with_cut(cut), _replica_count(model, replicas)
     if files and (weights is None or weights is False or isinstance(weights, str)):
-        pieces = reweighted(model, files.as_fitted(known), weights, ())
-        return np.concatenate([piece.columns(not (files.cut or files.holdout))["new_weight"] for piece in pieces])
-    sample = as_sample(rows, None if weights is False else weights, "source", positive_total=False)
-    sample = known.weighted(sample, 0) if weights is None else sample
-    passing = known.cut is None or sample.table.cut is not None or known.cut.passing(sample.table)
-    return np.where(passing, _reweighted(model, sample), np.nan)
+        pieces = reweighted(model, files.as_fitted(known), weights, (), count)
+        found = np.hstack([np.array([*piece.columns(not (files.cut or files.holdout)).values()]) for piece in pieces])
+    else:
+        sample = as_sample(rows, None if weights is False else weights, "source", positive_total=False)
+        sample = known.weighted(sample, 0) if weights is None else sample
+        passing = known.cut is None or sample.table.cut is not None or known.cut.passing(sample.table)
+        found = np.where(passing, _reweighted(model, sample, count), np.nan)
+    return found[1:] if count else found[0]
 
 
 def scored(
@@ -163,12 +174,15 @@ def scored(
     return results_by_row(files, compute, model.schema.subset, keep)
 
 
-def reweighted(model: Model, files: Files, weights: object, keep: Sequence[str]) -> Iterator[RowResults]:
+def reweighted(model: Model, files: Files, weights: object, keep: Sequence[str], replicas: int | None) -> Iterator[RowResults]:
     if not (weights is False or isinstance(weights, str | None)):
         raise NeymanError("The weights of files are the name of a column, or an expression.")
-    return results_by_row(
-        files, partial(_new_weights, model, weights), model.remembered.subset.plus([weights or None]), keep
-    )
+    compute = partial(_new_weights, model, weights, _replica_count(model, replicas))
+    return results_by_row(files, compute, model.remembered.subset.plus([weights or None]), keep)
+
+
+def weight_columns(weights: np.ndarray, replicas: np.ndarray) -> Columns:
+    return {"new_weight": weights} | {f"new_weight_{k}": own for k, own in enumerate(replicas)}
 
 
 def tested(test: Test, scores: Iterable[RowResults]) -> Iterator[RowResults]:
@@ -208,17 +222,38 @@ def _scores_of_many(model: ManyModel, shares: np.ndarray | None, table: Table) -
     return {f"{kind}_{name}": own for kind, matrix in kinds.items() for name, own in zip(model.hypotheses, matrix.T)}
 
 
-def _new_weights(model: Model, weights: str | Literal[False] | None, table: Table) -> Columns:
+def _new_weights(model: Model, weights: str | Literal[False] | None, replicas: int, table: Table) -> Columns:
     sample = Sample.of(table)
     sample = model.remembered.weighted(sample, 0) if weights is None else weighted(sample, weights or None)
-    return {"new_weight": _reweighted(model, sample)}
+    found = _reweighted(model, sample, replicas)
+    return weight_columns(found[0], found[1:])
 
 
-def _reweighted(model: Model, sample: Sample) -> np.ndarray:
+def _replica_count(model: Model, wanted: bool | int | None) -> int:
+    saved = len(model.summary.get("replicas", ()))
+    if wanted is None or wanted is False:
+        return saved if wanted is None else 0
+    if wanted is not True:
+        require_count("replicas", wanted, least=0)
+    if wanted > saved:
+        raise NeymanError(
+            f"This model has {saved or 'no'} replicas. They are made when a reweighting is fitted, "
+            "with replicas=N (--replicas N)."
+        )
+    return saved if wanted is True else wanted
+
+
+def _reweighted(model: Model, sample: Sample, replicas: int) -> np.ndarray:
+    """(set, row): the new weights, and then so many replicas."""
     own, saved = sample.weights, model.summary.get("reweighting", {"scale": 1.0, "cap": None})
     if model.summary.get("damps_negative_rows"):
         own = own * np.where(own < 0, model.output("negative_factor", sample), 1)
-    return own * saved["scale"] * np.minimum(model.ratio(sample), saved["cap"] or np.inf)
+    found = np.tile(model.ratio(sample), (1 + replicas, 1))
+    if replicas and len(sample):
+        found[1:] *= model.output("replica_factors", sample).T[:replicas]
+    for ratios, record in zip(found, [saved, *model.summary.get("replicas", ())]):
+        ratios[:] = own * record["scale"] * np.minimum(ratios, record["cap"] or np.inf)
+    return found
 
 
 def _checked(model: ModelLike, files: FilesLike, output: PathLike) -> Files:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +11,15 @@ from neyman.data.describing.choices import Choices, GroupLike
 from neyman.data.describing.description import Description
 from neyman.data.sample import Sample
 from neyman.data.spellings import codes_by_spelling
-from neyman.errors import NeymanError, require_number, silenced, warn
+from neyman.errors import NeymanError, require_count, require_number, silenced, warn
 from neyman.hints import ColumnNames
 from neyman.inference.cancellation import fit_shrinkage
 from neyman.inference.diagnostics import MOST_LEFT, SIGNIFICANT, Verdict, beyond_by_chance, closure, out_of_reach
+from neyman.inference.replicas import Resampling
 from neyman.io.described import Inputs, read_described
 from neyman.io.sources import SampleLike, WeightsLike
 from neyman.model.model import Model
+from neyman.model.records import ReweightingRecord
 from neyman.model.summary import stored_values
 from neyman.numerics.hashing import row_hashes
 from neyman.parallel import serial_libraries
@@ -30,6 +33,7 @@ _UNSEEN_ROWS = 3  # what a count of none may hide, at 95%: −log 0.05
 # Judgements of what matters.
 _UNMATCHED_AUC, _UNREACHED = 0.01, 0.03  # above 0.5; and as a share of the target
 _LEAST_IN_A_CELL = 10  # source rows, for a cell's own share to be matched
+_MOST_REPLICAS = 10_000  # they give an error to 0.7% of itself
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +44,8 @@ class Reweighting:
     ----------
     weights
         For the source's rows, each from a fit that did not see it. They keep the source's total.
+    replicas
+        (replica, row): other sets of weights. Any number's standard deviation over them is its statistical error.
     model
         For other rows, through `apply_weights` or `reweight_files`.
     effective_size
@@ -66,6 +72,7 @@ class Reweighting:
     """
 
     weights: np.ndarray
+    replicas: np.ndarray
     model: Model
     described: Description
     reweighted: Description  # the same, with the source's new weights
@@ -135,6 +142,8 @@ class Reweighting:
             ("effective size", f"{sizes}, of {len(self.source):,} rows"),
         ]
         rows += stored_values(self.model.summary)
+        if len(self.replicas):
+            rows.append(("replicas", f"{len(self.replicas):,}"))
         if self.capping:
             text = "{rows:,} rows at {cap:g}, which moves {weight_moved:.1%} of the weight; "
             text += "uncapped, the effective size is {uncapped_effective_size:,.0f}"
@@ -149,6 +158,7 @@ class Reweighting:
     def to_dict(self) -> dict[str, object]:
         names = ("effective_size", "out_of_reach", "capping", "closure", "auc_before", "auc_after")
         return {name: getattr(self, name) for name in names} | {
+            "replicas": len(self.replicas),
             "verdicts": [vars(verdict) for verdict in self.verdicts],
             **self.described.record(),
         }
@@ -169,6 +179,7 @@ def reweight(
     group: GroupLike = None,
     counts: bool | None = None,
     cap: float | None = None,
+    replicas: int = 0,
     learner: fitting.LearnerLike = None,
     effort: str = "normal",
     seed: int = 0,
@@ -187,6 +198,8 @@ def reweight(
         Each an array, a column's name or an expression. They may be negative.
     cap
         The most that a weight may be multiplied by.
+    replicas
+        How many further sets of weights to make, which carry the noise of both samples. 100 give an error to 7%.
     group, counts, learner, effort, seed, columns, exclude, include, missing
         As for `fit`.
 
@@ -196,12 +209,16 @@ def reweight(
     >>> import neyman as ny
     >>> rng = np.random.default_rng(0)
     >>> source, target = rng.normal(0, 1, 1400), rng.normal(0.5, 1, 1400)
-    >>> weights = ny.reweight(source, target, effort="quick").weights
-    >>> bool(abs(np.average(source, weights=weights) - target.mean()) < 0.1)
+    >>> result = ny.reweight(source, target, effort="quick", replicas=100)
+    >>> bool(abs(np.average(source, weights=result.weights) - target.mean()) < 0.1)
     True
+    >>> means = result.replicas @ source / len(source)
+    >>> print(f"{means.std():.2f}")  # the target's own mean has the error 1/√1400
+    0.03
     """
     if cap is not None:
         require_number("cap", cap, 1, 1e300)
+    require_count("replicas", replicas, least=0, most=_MOST_REPLICAS)
     options: fitting.LearningOptions = {"missing": missing, "effort": effort, "seed": seed}
     inputs = Inputs((source, target), (source_weights, target_weights), ("the source", "the target"))
     described = read_described(inputs, Choices(columns, exclude, include, group, counts))
@@ -213,30 +230,72 @@ def reweight(
     log_ratio, of_target = np.split(held_out, [len(ours)])
     h0, h1 = Scored(log_ratio, ours.weights), Scored(of_target, theirs.weights)
     log_ratio = np.minimum(log_ratio, _most_of_a_category(learned))
-    log_ratio = _matching_cells(learned, log_ratio) if described.counted[1] else log_ratio
-    ratios = np.exp(np.minimum(log_ratio, 300))
-    ceiling = None if cap is None else _ceiling(ratios, ours.weights / given.weights.sum(), cap)
-    factors = np.minimum(ratios, ceiling or np.inf)
-    uncapped, capped = ours.weights * ratios, ours.weights * factors
-    if not capped.sum() > 0:
-        raise NeymanError("The reweighted source has no positive total: its negative rows lie where the target does.")
-    scale, capping = float(given.weights.sum() / capped.sum()), None
+    weighing = _Weighing(learned, shrunk, given.weights.sum(), cap)
+    fitted = weighing.of(log_ratio, np.ones(len(held_out)))
+    uncapped, capped, capping = ours.weights * fitted.ratios, ours.weights * fitted.factors, None
     if cap is not None:
         capping = {
             "cap": float(cap),
-            "rows": int(np.sum(ratios > factors)),
+            "rows": int(np.sum(fitted.ratios > fitted.factors)),
             "weight_moved": float(1 - capped.sum() / uncapped.sum()),
             "uncapped_effective_size": effective_size(uncapped),
         }
     if not _within_reach(unreached := out_of_reach(h0, h1), ours):
         warn(_reach_text(unreached, effective_size(capped)))
-    model = replace(model, summary=model.summary | {"reweighting": {"scale": scale, "cap": ceiling}})
+    model = replace(model, summary=model.summary | {"reweighting": fitted.record})
     model = shrinkage.joined(model) if shrinkage else model
-    original = described.given[0].weights
-    weights = original * (shrunk * factors)[described.stand_ins[: len(original)]]
-    weights *= original.sum() / weights.sum() if weights.sum() > 0 else scale
-    reweighted = described.with_weights(0, scale * capped)
-    return Reweighting(weights, model, described, reweighted, area_under_roc(*h0, *h1)[0], unreached, capping)
+    others = np.empty((replicas, len(fitted.weights)))
+    if replicas:
+        resampling, records = Resampling.of(learned, held_out, replicas, missing, seed), []
+        for own, factors, multipliers in zip(others, resampling.factors, resampling.multipliers):
+            own[:], record, *_ = weighing.of(log_ratio + np.log(np.maximum(factors, 1e-300)), multipliers)
+            records.append(record)
+        model = resampling.joined(replace(model, summary=model.summary | {"replicas": records}))
+    reweighted, auc = described.with_weights(0, fitted.record["scale"] * capped), area_under_roc(*h0, *h1)[0]
+    return Reweighting(fitted.weights, others, model, described, reweighted, auc, unreached, capping)
+
+
+class _Weighed(NamedTuple):
+    weights: np.ndarray  # for the source's rows as they were given
+    record: ReweightingRecord
+    ratios: np.ndarray  # for its described rows, before the cap
+    factors: np.ndarray  # and after
+
+
+@dataclass(frozen=True)
+class _Weighing:
+    """From log-ratios to new weights, for the fit and for each replica alike."""
+
+    learned: Description  # whose source has its negative rows scaled down
+    shrunk: np.ndarray  # by these factors
+    total: float  # of the source before that
+    cap: float | None
+
+    def of(self, log_ratio: np.ndarray, multipliers: np.ndarray) -> _Weighed:
+        """With the weights of both samples multiplied by these."""
+        learned, original = self.learned, self.learned.given[0].weights
+        both, total = learned.weights * multipliers, self.total
+        ours, stand_ins = both[: len(log_ratio)], learned.stand_ins[: len(original)]
+        log_ratio = _matching_cells(self._cells, learned.y, both, log_ratio) if learned.counted[1] else log_ratio
+        ratios = np.exp(np.minimum(log_ratio, 300))
+        ceiling = None if self.cap is None else _ceiling(ratios, ours / total, self.cap)
+        factors = np.minimum(ratios, ceiling or np.inf)
+        if not (reached := (ours * factors).sum()) > 0:
+            raise NeymanError(
+                "The reweighted source has no positive total: its negative rows lie where the target does."
+            )
+        scale, drawn = float(total / reached), multipliers[: len(ours)]
+        if learned.counted[0]:  # a cell has many observations
+            drawn = np.add.reduceat(drawn, stand_ins, dtype=float) / np.diff(stand_ins, append=len(drawn))
+        else:
+            drawn = drawn[stand_ins]
+        weights = original * drawn * (self.shrunk * factors)[stand_ins]
+        weights *= original.sum() / weights.sum() if weights.sum() > 0 else scale
+        return _Weighed(weights, {"scale": scale, "cap": ceiling}, ratios, factors)
+
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        return np.unique(row_hashes(self.learned.features().values(), len(self.learned.y)), return_inverse=True)[1]
 
 
 def _ceiling(ratios: np.ndarray, shares: np.ndarray, cap: float) -> float:
@@ -262,10 +321,8 @@ def _most_of_a_category(described: Description) -> np.ndarray:
     return most
 
 
-def _matching_cells(described: Description, log_ratio: np.ndarray) -> np.ndarray:
+def _matching_cells(cell: np.ndarray, y: np.ndarray, weights: np.ndarray, log_ratio: np.ndarray) -> np.ndarray:
     """Post-stratification: a table of counts gives each cell's share, so a well-filled cell needs no learning."""
-    y, weights = described.y, described.weights
-    cell = np.unique(row_hashes(described.features().values(), len(y)), return_inverse=True)[1]
     ours, theirs = (np.bincount(cell, weights * side / weights[side].sum()) for side in (~y, y))
     exact = ((np.bincount(cell, ~y) >= _LEAST_IN_A_CELL) & (ours > 0))[cell[~y]]
     return np.where(exact, np.log(np.maximum(theirs / np.where(ours > 0, ours, 1), 1e-9))[cell[~y]], log_ratio)

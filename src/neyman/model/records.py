@@ -76,6 +76,7 @@ class Summary(DescribedRecord, Details):
     hypotheses: NotRequired[list[str]]  # these two for a model of many
     held_out_of_many: NotRequired[HeldOutOfMany | None]
     reweighting: NotRequired[ReweightingRecord]
+    replicas: NotRequired[list[ReweightingRecord]]  # one for each column of the graph's output `replica_factors`
     damps_negative_rows: NotRequired[bool]  # whether the graph has the output `negative_factor`
 
 
