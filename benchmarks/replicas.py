@@ -32,7 +32,11 @@ class Problem:
 
     def table(self, x):
         columns = {f"x{j}": own for j, own in enumerate(x.T)}
-        return columns | {f"x{x.shape[1] - 1}": np.char.add("kind ", x[:, -1].astype(int).astype(str))} if self.text else columns
+        return (
+            columns | {f"x{x.shape[1] - 1}": np.char.add("kind ", x[:, -1].astype(int).astype(str))}
+            if self.text
+            else columns
+        )
 
 
 def normal(shifts, scales=1.0):

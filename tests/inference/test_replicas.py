@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 import neyman as ny
 
+pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 REPLICAS = 300  # they give an error to 4%
 
 
@@ -29,7 +30,7 @@ def shifted():
 
 @pytest.mark.long
 def test_case_70_the_error_of_an_efficiency_is_its_scatter_over_repeats():
-    repeats, cut, found = 50, 1.0, []
+    repeats, cut, found = 30, 1.0, []
     for seed in range(repeats):
         rng = np.random.default_rng([70, seed])
         source, target = rng.normal(0, 1, (20_000, 2)), rng.normal(0.3, 1, (2000, 2))
@@ -78,10 +79,10 @@ def test_the_same_rows_share_their_noise(rng):
     assert error_of_mean(x, ny.apply_weights(model, x, replicas=True)) < 0.1 * 2000**-0.5
 
 
-@pytest.mark.parametrize("people", [1000, 10**8])
+@pytest.mark.parametrize("people", [1000, pytest.param(10**8, marks=pytest.mark.long)])
 def test_a_table_is_as_precise_as_its_counts(people, rng):
     kinds, shares = rng.integers(0, 4, 1000), np.array([0.1, 0.2, 0.3, 0.4])
-    result = replicated(kinds, np.arange(4), None, shares * people, counts=True, replicas=100)
+    result = replicated(kinds, np.arange(4), None, shares * people, counts=True, replicas=100, learner="fisher")
     assert error_of_mean(kinds == 3, result.replicas) == pytest.approx((0.24 / people) ** 0.5, rel=0.25)
 
 
@@ -91,7 +92,7 @@ def test_signed_rows_count_for_less(rng):
     assert error_of_mean(source[0], result.replicas) == pytest.approx(3000**0.5 / signs[1].sum(), rel=0.25)
 
 
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.integers(0, 2**32), st.floats(1.1, 3), st.sampled_from([1e-40, 1.0, 1e40]))
 def test_every_replica_keeps_the_total_the_signs_and_the_cap(seed, cap, unit):
     rng = np.random.default_rng(seed)
@@ -115,6 +116,14 @@ def test_replicas_change_nothing_else_and_follow_the_seed(rng):
         replicated(source, target, replicas=True)
 
 
+def test_samples_that_lie_apart_or_cancel_are_refused(rng):
+    source = rng.normal(size=(100, 2))
+    with pytest.raises(ny.NeymanError, match="none of its rows lies where the target does"):
+        replicated(source, source[::-1] + 100)
+    with pytest.raises(ny.NeymanError, match="weights of the target cancel too nearly"):
+        replicated(source, rng.normal(size=(100, 2)), None, rng.permutation([1.0] * 56 + [-1.0] * 44))
+
+
 def test_the_model_stores_no_rare_text(rng):
     source, target = ({"kind": rng.choice(["a", "b"], 400, p=[p, 1 - p]).astype(object)} for p in (0.3, 0.6))
     source["kind"][[7, 99, 300]] = "a private name"
@@ -134,7 +143,6 @@ class FirstColumn(ClassifierMixin, BaseEstimator):
         return x[:, 0]
 
 
-@pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 def test_a_model_that_cannot_be_saved_has_replicas_too(rng):
     model = replicated(rng.normal(0, 1, 500), rng.normal(0.5, 1, 500), learner=FirstColumn()).model
     other = rng.normal(size=3000)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -98,3 +100,27 @@ def test_from_the_command_line(cli, rng):
     own, applied = ny.read("w.root"), cli.json("reweight", "m.onnx", "source.csv")["columns"]["new_weight"]
     assert own["new_weight"].sum() == pytest.approx(4000) and own["event"].tolist() == list(range(2000))
     assert np.corrcoef(own["new_weight"], applied)[0, 1] > 0.95
+
+
+def test_processes_keep_their_total_yield_and_name_their_rows(cli, rng):
+    for name, shift, rows in (("top", -1, 900), ("zz", 1, 600), ("data", 0.3, 1000)):
+        pd.DataFrame({"x": rng.normal(shift, 1.2, rows), "event": rng.permutation(rows)}).to_csv(
+            f"{name}.csv", index=False
+        )
+    Path("mc.toml").write_text('[top]\nfiles = "top.csv"\nexpected = 10\n[zz]\nfiles = "zz.csv"\nexpected = 30\n')
+    options = "--columns x --keep event --effort quick --replicas 2 --model m.onnx -o own.parquet"
+    cli("reweight", "mc.toml", "data.csv", *options.split())
+    cli("reweight", "m.onnx", "mc.toml", "--keep", "event", "-o", "other.parquet")
+    own, other = pd.read_parquet("own.parquet"), pd.read_parquet("other.parquet")
+    assert list(own) == list(other) == ["process", "event", "new_weight", "new_weight_0", "new_weight_1"]
+    assert own["process"].tolist() == ["top"] * 900 + ["zz"] * 600
+    assert own["new_weight"].sum() == pytest.approx(40) == own["new_weight_1"].sum()
+
+    processes = {"top": ny.Process("top.csv", expected=10), "zz": ny.Process("zz.csv", expected=30)}
+    result = ny.reweight(processes, "data.csv", columns="x", effort="quick")
+    np.testing.assert_allclose(result.weights, own["new_weight"], rtol=1e-5)
+    np.testing.assert_allclose(ny.apply_weights("m.onnx", processes), other["new_weight"])
+    assert ny.reweight_files("m.onnx", "mc.toml", "again.csv") == 1500
+    assert np.average(result.source.table["x"], weights=result.weights) == pytest.approx(0.3, abs=0.12)
+    for first, second in (("mc.toml", "data.csv"), ("data.csv", "mc.toml"), ("m.onnx", "mc.toml")):
+        assert "Processes have their own weights" in cli.error("reweight", first, second, "--weight", "event")

@@ -1,5 +1,6 @@
 """`neyman reweight`."""
 
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -38,7 +39,7 @@ def reweight(
     Parameters
     ----------
     source
-        The rows to reweight; or a saved model.
+        The rows to reweight, or a .toml file of processes; or a saved model.
     target
         The rows to match; or, after a model, the rows to reweight.
     source_weight
@@ -59,9 +60,19 @@ def reweight(
     keep
         Input columns to copy to the output, separated by commas.
     """
-    from neyman.inference.applying import reweighted, weight_columns
+    import numpy as np
+
+    from neyman.inference.applying import kept_of, reweighted, weight_columns
     from neyman.inference.restoring import model_of
     from neyman.io.row_results import RowResults, kept_columns
+    from neyman.io.sampling import files_in
+    from neyman.io.sources import SampleLike, as_sample
+
+    def send(
+        pieces: Iterable[RowResults], files: object, ending: Callable[[], tuple[Mapping[str, object], object]]
+    ) -> None:
+        """Only rows of plain files keep their places."""
+        deliver(pieces, files_in(files)[0], output, as_json, ending, by_row=isinstance(files, ny.Files))
 
     check_outputs([source, target], output, model, report)
     if source.lower().endswith(".onnx"):
@@ -70,23 +81,38 @@ def reweight(
                 "--cap, --model, --report and --target-weight belong to fitting a reweighting, not applying one."
             )
         saved, tally = model_of(source), Tally("new_weight")
-        files = reading.files([target]).as_fitted(saved.remembered)
+        files = reading.sample(target).as_fitted(saved.remembered)
         with ny.on_cluster(scheduler):
-            old = source_weight or weight or saved.remembered.weight_columns[0]
+            old = (
+                source_weight or weight or (saved.remembered.weight_columns[0] if isinstance(files, ny.Files) else None)
+            )
             pieces = tally.counting(reweighted(saved, files, old, keep or (), replicas))
-            deliver(pieces, files, output, as_json, lambda: ({"rows": tally.rows}, f"Reweighted {tally.rows:,} rows"))
+            send(pieces, files, lambda: ({"rows": tally.rows}, f"Reweighted {tally.rows:,} rows"))
         return
-    files = reading.files([source], learning=True)
-    table, selected = files.whole()
-    used, kept = table.where(selected), kept_columns(table, keep or ())
+    files, weights = reading.sample(source, learning=True), [source_weight or weight, target_weight or weight]
+    used: SampleLike
+    if isinstance(files, ny.Files):
+        table, selected = files.whole()
+        used, kept = table.where(selected), kept_columns(table, keep or ())
+    else:
+        used = as_sample(files, weights[0], "the source")
+        table, selected, kept = used.table, np.ones(len(used), bool), kept_of(used, keep or ())
     with ny.on_cluster(scheduler):
-        aim, weights = reading.table(target, learning=True), (source_weight or weight, target_weight or weight)
+        wanted = reading.sample(target, learning=True)
+        aim = wanted.table() if isinstance(wanted, ny.Files) else wanted
         result = ny.reweight(
-            used, aim, *weights, cap=cap, replicas=replicas or 0, **learning.keywords(), **rows.keywords(), **learning.options(used)
+            used,
+            aim,
+            *weights,
+            cap=cap,
+            replicas=replicas or 0,
+            **learning.keywords(),
+            **rows.keywords(),
+            **learning.options(table),
         )
     results = RowResults(selected, weight_columns(result.weights, result.replicas), kept)
     if model:
         result.model.save(model)
     if report:
         ny.save_report(result, report)
-    deliver([results], files, output, as_json, lambda: (result.to_dict(), result))
+    send([results], files, lambda: (result.to_dict(), result))

@@ -12,7 +12,7 @@ from neyman.hints import AnyArray
 # Time grows as the square of the functions. These limits keep them near 1,000, or 2,000 for the widest tables.
 _MOST_LINES, _MOST_SQUARES, _MOST_CURVES, _MOST_IN_SURFACES = 1000, 100, 10, 4
 _STEPS_OF_CURVES = 5, 20  # a gentle curve and a wiggly one; the second resolves 5% of the rows
-_STEPS_OF_A_SURFACE, _STEPS_OF_ALL = 24, 64  # on two features, and on all that have curves
+_STEPS_OF_A_SURFACE, _STEPS_OF_ALL = 24, 64  # on two features, and on the leading ones together
 _SLOPES = 1.0, 2.5  # of those steps, for a standard deviation: as broad as the sample, and as its clusters
 
 
@@ -27,14 +27,15 @@ class Group(NamedTuple):
 class Basis:
     lines: np.ndarray  # features
     products: np.ndarray  # (2, function): pairs of features
-    slopes: np.ndarray  # (feature, function): a step is tanh(x · slope + offset)
+    leading: np.ndarray  # the features of the steps
+    slopes: np.ndarray  # (leading feature, function): a step is tanh(x · slope + offset)
     offsets: np.ndarray
 
     def __call__(self, x: AnyArray) -> AnyArray:
         """(row, function)."""
         xp = x.__array_namespace__()
         first, second = (xp.take(x, own, axis=1) for own in self.products)
-        steps = xp.tanh(x @ self.slopes + self.offsets)
+        steps = xp.tanh(xp.take(x, self.leading, axis=1) @ self.slopes + self.offsets)
         return xp.concat([xp.take(x, self.lines, axis=1), first * second, steps], axis=1)
 
 
@@ -44,11 +45,13 @@ def fit_basis(x: np.ndarray, log_ratio: np.ndarray, rng: np.random.Generator) ->
     graded = np.array([j for j in ranked if len(np.unique(x[:, j])) > 2], int)
     lines, squares = ranked[:_MOST_LINES], [(j, j) for j in graded[:_MOST_SQUARES]] or [(ranked[0], ranked[0])]
     pairs = list(combinations(ranked[:_MOST_CURVES], 2))
-    families, slopes, offsets = zip(*_curves(x, graded[:_MOST_CURVES]), *_surfaces(x, ranked[:_MOST_CURVES], rng))
+    leading = ranked[np.isin(ranked, [*ranked[:_MOST_CURVES], *graded[:_MOST_CURVES]])]
+    x, curved = x[:, leading], np.flatnonzero(np.isin(leading, graded))
+    families, slopes, offsets = zip(*_curves(x, curved), *_surfaces(x, np.arange(len(leading))[:_MOST_CURVES], rng))
     groups = [Group("line", 1)] * len(lines) + [Group("square", 1)] * len(squares) + [Group("product", 1)] * len(pairs)
     groups += map(Group, families, map(len, offsets))
     steps = np.hstack(slopes, dtype=np.float32), np.concatenate(offsets, dtype=np.float32)
-    return Basis(lines, np.transpose(squares + pairs), *steps), groups
+    return Basis(lines, np.transpose(squares + pairs), leading, *steps), groups
 
 
 def _dependence(x: np.ndarray, log_ratio: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """How a fitted log-ratio would move if its rows were resampled, without fitting it again.
 
-Near a fit s(x), a refit is taken to be s + φ(x)·δ, on a rich basis φ. A row of weight w, label y and fitted chance p has
-the slope g = w(y − p) and the curvature h = w·p(1 − p). If its weight is multiplied by m, one Newton step gives
+Near a fit s(x), a refit is taken to be s + φ(x)·δ, on a rich basis φ. A row of weight w, label y and fitted chance p
+has the slope g = w(y − p) and the curvature h = w·p(1 − p). If its weight is multiplied by m, one Newton step gives
 
     δ = (Σ h φφᵀ + P)⁻¹ (Σ (m − 1) g φ + √P ε + η Σ g φ),
 
@@ -9,8 +9,8 @@ where P is the prior's precision, and ε and η are standard normal. The first t
 resamples the prior, and stands for detail that is too faint for these rows to show. The third is the step that the rows
 as they are would take: a difference that they hint at, and that the fit was too cautious to follow.
 
-A fit that found only a shift is less noisy than one that follows every bump. So P comes from the evidence for each group
-of functions, as in the stack's additive model.
+A fit that found only a shift is less noisy than one that follows every bump. So P comes from the evidence for each
+group of functions, as in the stack's additive model.
 """
 
 from collections import Counter
@@ -25,7 +25,7 @@ from neyman.fitting.basis import Basis, Group, fit_basis
 from neyman.hints import AnyArray
 from neyman.learners.additive.evidence import update_variances
 from neyman.learners.additive.terms import Term
-from neyman.learners.encoding.encoder import LIMIT, Encoder, fit_encoder
+from neyman.learners.encoding.encoder import Encoder, fit_encoder
 from neyman.learners.linear.logistic import INTERCEPT_VARIANCE
 from neyman.learners.task import Task
 
@@ -33,7 +33,10 @@ _BLOCK = 4096  # rows whose functions are held at once
 _ROWS_FOR_EVIDENCE = 100_000  # about as many as the stack chooses its terms on
 _SWEEPS = 4  # over the groups; the stack's search makes two in each of its turns
 _MOST_INDICATORS = 500  # of a text column; rarer values move together
+_MOST_INDICATOR_CELLS = 2**27  # which take half a gigabyte
 _LEAST_NET = 0.1  # of the curvature that signed rows would have without their signs; less is taken for noise
+_MOST_LOG_RATIO = 10.0  # past this a row has no curvature to speak of
+_MOST_CHANGE = 0.999  # of a ratio, so that no row loses all its weight
 _RIDGE = 1e-6  # of the mean curvature, above the rounding of float32 functions
 _VARIANCE_OF_SCALE = 1.0  # of a factor on the fit itself: beforehand, it could as well be twice as strong, or absent
 
@@ -53,9 +56,9 @@ class Perturbation:
         xp = numbers.__array_namespace__()
         with np.errstate(over="ignore"):
             x = self.encoder(numbers, texts)
-        score = xp.reshape(xp.astype(xp.clip(log_ratio, -LIMIT, LIMIT), np.float32), (-1, 1))
+        score = xp.reshape(xp.astype(xp.clip(log_ratio, -_MOST_LOG_RATIO, _MOST_LOG_RATIO), np.float32), (-1, 1))
         shift = self.basis(x) @ self.steps[2:] + score * self.steps[1] + self.steps[0]
-        return 1 + xp.tanh(xp.astype(shift, np.float64))
+        return 1 + _MOST_CHANGE * xp.tanh(xp.astype(shift, np.float64))
 
 
 def fit_perturbation(
@@ -64,11 +67,11 @@ def fit_perturbation(
     """For held-out log-ratios of both samples, and (resampling, row) factors on their weights."""
     used, rng = np.flatnonzero(described.weights), np.random.default_rng([seed, 1])
     numbers, texts = (own[used] for own in described.matrices())
-    y, log_ratio = described.y[used], np.clip(log_ratio[used], -LIMIT, LIMIT)
-    encoder = fit_encoder(numbers, texts, y, missing, reshape=True, reorder=True)
-    widened = [replace(own, names=[""] * min(own.count, _MOST_INDICATORS)) for own in encoder.categories]
-    encoder = replace(encoder, categories=widened)
-    task = Task.of(encoder.transform(numbers, texts), y, described.weights[used], seed, units=described.units.take(used))
+    y, log_ratio = described.y[used], np.clip(log_ratio[used], -_MOST_LOG_RATIO, _MOST_LOG_RATIO)
+    encoder = _encoder(numbers, texts, y, missing)
+    task = Task.of(
+        encoder.transform(numbers, texts), y, described.weights[used], seed, units=described.units.take(used)
+    )
     task = task.counting_units().sharpened
     basis, groups = fit_basis(task.x[task.probe], log_ratio[task.probe], rng)
     some = task.sample_rows(_ROWS_FOR_EVIDENCE)
@@ -87,6 +90,14 @@ def fit_perturbation(
     return Perturbation(encoder, basis, steps.astype(np.float32))
 
 
+def _encoder(numbers: np.ndarray, texts: np.ndarray, y: np.ndarray, missing: float | None) -> Encoder:
+    """A learner's, with more indicators: the number that stands for the other categories would not move each alone."""
+    encoder = fit_encoder(numbers, texts, y, missing, reshape=True, reorder=True)
+    room = min(_MOST_INDICATORS, _MOST_INDICATOR_CELLS // max(texts.size, 1))
+    widened = [replace(own, names=[""] * max(min(own.count, room), len(own.names))) for own in encoder.categories]
+    return replace(encoder, categories=widened)
+
+
 def _prior(task: Task, log_ratio: np.ndarray, basis: Basis, groups: list[Group]) -> tuple[np.ndarray, np.ndarray]:
     """For each function: its prior variance, and the factor on its noise from rows that are not independent."""
     slope, curvature = _derivatives(task, log_ratio)
@@ -99,7 +110,7 @@ def _prior(task: Task, log_ratio: np.ndarray, basis: Basis, groups: list[Group])
         return np.c_[np.ones(len(slope[rows])), (basis(task.x[rows]) - centre) * scale]
 
     gram, working = _gram(design, curvature), slope + curvature * log_ratio
-    response = sum(working[rows] @ design(rows) for rows in _blocks(len(slope)))
+    response = np.sum([working[rows] @ design(rows) for rows in _blocks(len(slope))], axis=0)
     rivals = Counter(group.family for group in groups if group.size > 1)
     terms = [Term(group.family, (), (np.empty((group.size, 0)),), rivals[group.family]) for group in groups]
     if not task.units.independent:
@@ -124,7 +135,9 @@ def _gram(design: Callable[[slice], np.ndarray], curvature: np.ndarray) -> np.nd
     positive = negative = np.zeros(())
     for rows in _blocks(len(curvature)):
         scaled, below = design(rows) * np.sqrt(np.abs(curvature[rows, None])), curvature[rows] < 0
-        positive, negative = (total + own.T @ own for total, own in ((positive, scaled[~below]), (negative, scaled[below])))
+        positive, negative = (
+            total + own.T @ own for total, own in ((positive, scaled[~below]), (negative, scaled[below]))
+        )
     if not negative.any():
         return positive
     whole = positive + negative + _RIDGE * np.diag(positive).mean() * np.eye(len(positive))

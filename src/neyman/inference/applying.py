@@ -18,8 +18,10 @@ from neyman.inference.restoring import ModelLike, any_model_of, model_of
 from neyman.io.files import Files
 from neyman.io.outputs import check_output
 from neyman.io.places import PathLike, as_path
-from neyman.io.row_results import Columns, RowResults, results_by_row
-from neyman.io.sources import FilesLike, SampleLike, WeightsLike, as_files, as_sample
+from neyman.io.processes import Processes
+from neyman.io.row_results import Columns, RowResults, kept_columns, results_by_row
+from neyman.io.sampling import files_in
+from neyman.io.sources import FilesLike, ProcessesLike, SampleLike, WeightsLike, as_files, as_processes, as_sample
 from neyman.io.writers import TABLE_SUFFIXES, write_table
 from neyman.model.many import ManyModel, Prior, posteriors_from
 from neyman.model.model import Model, posterior_from
@@ -66,14 +68,16 @@ def score_files(
     >>> list(ny.read("scores.csv").columns)
     ['log_ratio', 'posterior']
     """
-    rows = _checked(model, files, output)
+    _check(model, rows := _files(files), output)
+    fitted = any_model_of(model)
+    rows = rows.as_fitted(fitted.remembered)
     kept = list(map(str, as_names("keep", keep)))
-    return _written(scored(any_model_of(model), rows, kept, error, prior, explain), rows, output)
+    return _written(scored(fitted, rows, kept, error, prior, explain), rows, output)
 
 
 def reweight_files(
     model: ModelLike,
-    files: FilesLike,
+    files: FilesLike | ProcessesLike,
     output: PathLike,
     *,
     weights: str | Literal[False] | None = None,
@@ -89,7 +93,7 @@ def reweight_files(
     model
         The `model` of a `Reweighting`, or its path.
     files, output, keep
-        As for `score_files`.
+        As for `score_files`. Processes serve for files too, and are read whole.
     weights
         The column or expression of the old weights: by default that of the fit's source, and `False` for none.
     replicas
@@ -105,13 +109,20 @@ def reweight_files(
     >>> ny.reweight_files(model, "rows.npy", "weights.csv")
     100
     """
-    rows = _checked(model, files, output)
+    _check(model, rows := as_processes(files, "the source") or _files(cast(FilesLike, files)), output)
+    model = model_of(model)
+    rows = rows.as_fitted(model.remembered)
     kept = list(map(str, as_names("keep", keep)))
-    return _written(reweighted(model_of(model), rows, weights, kept, replicas), rows, output)
+    return _written(reweighted(model, rows, weights, kept, replicas), rows, output)
 
 
 def apply_weights(
-    model: ModelLike, rows: SampleLike, weights: WeightsLike = None, *, cut: str | Literal[False] | None = None, replicas: bool | int = False,
+    model: ModelLike,
+    rows: SampleLike,
+    weights: WeightsLike = None,
+    *,
+    cut: str | Literal[False] | None = None,
+    replicas: bool | int = False,
 ) -> np.ndarray:
     """New weights for other rows of the source's kind, with the cap and the scale of the reweighting.
 
@@ -174,11 +185,26 @@ def scored(
     return results_by_row(files, compute, model.schema.subset, keep)
 
 
-def reweighted(model: Model, files: Files, weights: object, keep: Sequence[str], replicas: int | None) -> Iterator[RowResults]:
+def reweighted(
+    model: Model, files: Files | Processes, weights: object, keep: Sequence[str], replicas: int | None
+) -> Iterator[RowResults]:
     if not (weights is False or isinstance(weights, str | None)):
         raise NeymanError("The weights of files are the name of a column, or an expression.")
-    compute = partial(_new_weights, model, weights, _replica_count(model, replicas))
-    return results_by_row(files, compute, model.remembered.subset.plus([weights or None]), keep)
+    count, subset = _replica_count(model, replicas), model.remembered.subset.plus([weights or None])
+    if isinstance(files, Files):
+        return results_by_row(files, partial(_new_weights, model, weights, count), subset, keep)
+    as_processes(files, "the source", weights or None)  # which refuses other weights
+    sample = files.sample(subset.plus_listed(keep))
+    found = _reweighted(model, sample, count)
+    return iter([RowResults(np.ones(len(sample), bool), weight_columns(found[0], found[1:]), kept_of(sample, keep))])
+
+
+def kept_of(sample: Sample, keep: Sequence[str]) -> Columns:
+    """For joined processes: each row's process, and these columns."""
+    assert sample.processes is not None
+    return {"process": np.array(sample.processes.names, object)[sample.processes.of_row]} | kept_columns(
+        sample.table, keep
+    )
 
 
 def weight_columns(weights: np.ndarray, replicas: np.ndarray) -> Columns:
@@ -197,8 +223,10 @@ def tested(test: Test, scores: Iterable[RowResults]) -> Iterator[RowResults]:
     test.check_rows(rows)
 
 
-def is_padded(files: Files, output: PathLike | None) -> bool:
+def is_padded(files: Files | Processes, output: PathLike | None) -> bool:
     """Rows that fail a cut keep their places. The rest of a holdout does so only in a friend tree."""
+    if isinstance(files, Processes):  # their rows come from several trees
+        return False
     if files.holdout:
         return bool(output) and as_path(output).suffix.lower() == ".root"
     return bool(files.cut or files.fitted_cut)
@@ -256,13 +284,16 @@ def _reweighted(model: Model, sample: Sample, replicas: int) -> np.ndarray:
     return found
 
 
-def _checked(model: ModelLike, files: FilesLike, output: PathLike) -> Files:
-    rows = files if isinstance(files, Files) else as_files(files) or Files(files)
-    check_output(output, [*rows.paths, *([model] if isinstance(model, str | os.PathLike) else [])], TABLE_SUFFIXES)
-    return rows.as_fitted(any_model_of(model).remembered)
+def _files(files: FilesLike) -> Files:
+    return files if isinstance(files, Files) else as_files(files) or Files(files)
 
 
-def _written(pieces: Iterator[RowResults], files: Files, output: PathLike) -> int:
+def _check(model: ModelLike, rows: Files | Processes, output: PathLike) -> None:
+    paths = [path for own in files_in(rows) for path in own.paths]
+    check_output(output, [*paths, *([model] if isinstance(model, str | os.PathLike) else [])], TABLE_SUFFIXES)
+
+
+def _written(pieces: Iterator[RowResults], files: Files | Processes, output: PathLike) -> int:
     counts = []
 
     def columns(piece: RowResults) -> Columns:

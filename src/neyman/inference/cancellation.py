@@ -12,8 +12,10 @@ from neyman import fitting
 from neyman.data.describing.description import Description
 from neyman.data.sample import Sample
 from neyman.errors import silenced
+from neyman.inference.further_outputs import with_output
 from neyman.model import symbolic
-from neyman.model.model import OUTPUTS, Model
+from neyman.model.model import Model
+from neyman.model.symbolic import Tensor
 from neyman.stats.weights import effective_size
 
 # Both are judgements. Less cancellation gives tamer weights, and moves the source further from what it was.
@@ -31,12 +33,14 @@ class NegativeShrinkage:
 
     def joined(self, model: Model) -> Model:
         """The model, with one more output: the factor for a negative row."""
-        from neyman.model.graph import inputs_of, outputs_of, serialize
+        from neyman.model.graph import outputs_of
 
-        inputs = inputs_of(model.schema)
-        factor = symbolic.exp(symbolic.minimum(self.limit - outputs_of(self.signs, inputs, ["log_ratio"])[0], 0))
-        graph = serialize({**dict(zip(OUTPUTS, outputs_of(model, inputs, OUTPUTS))), "negative_factor": factor})
-        return replace(model, graph=graph, summary=model.summary | {"damps_negative_rows": True})
+        def factor(numbers: Tensor, texts: Tensor, _: Tensor) -> Tensor:
+            (log_ratio,) = outputs_of(self.signs, {"x": numbers, "text": texts}, ["log_ratio"])
+            return symbolic.exp(symbolic.minimum(self.limit - log_ratio, 0))
+
+        model = with_output(model, "negative_factor", factor)
+        return replace(model, summary=model.summary | {"damps_negative_rows": True})
 
 
 def fit_shrinkage(described: Description, options: fitting.LearningOptions) -> NegativeShrinkage | None:

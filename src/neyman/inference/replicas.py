@@ -1,6 +1,5 @@
 """Replicas of a reweighting: what it would have been, had both samples come out a little differently."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,9 +8,11 @@ import numpy as np
 from neyman import fitting
 from neyman.data.describing.description import Description
 from neyman.errors import NeymanError
+from neyman.inference.further_outputs import with_output
 from neyman.model.live import LiveModel
-from neyman.model.model import OUTPUTS, Model
+from neyman.model.model import Model
 
+_OUTPUT = "replica_factors"
 _BLOCK = 8192  # rows that are perturbed at once
 
 
@@ -22,7 +23,9 @@ class Resampling:
     perturbation: fitting.Perturbation
 
     @classmethod
-    def of(cls, described: Description, held_out: np.ndarray, count: int, missing: float | None, seed: int) -> Resampling:
+    def of(
+        cls, described: Description, held_out: np.ndarray, count: int, missing: float | None, seed: int
+    ) -> Resampling:
         multipliers = _multipliers(described, count, np.random.default_rng(seed))
         perturbation = fitting.fit_perturbation(described, held_out, multipliers, missing, seed)
         (numbers, texts), factors = described.matrices(), np.empty((count, size := len(described.samples[0])))
@@ -33,21 +36,16 @@ class Resampling:
 
     def joined(self, model: Model) -> Model:
         """The model, with one more output: each replica's factor on the ratio."""
-        from neyman.model.graph import inputs_of, outputs_of, serialize
-        from neyman.model.messages import ModelProto, by_row
-
-        if isinstance(model, LiveModel):
-            return replace(model, outputs=partial(_with_factors, model.outputs, self.perturbation))
-        inputs, names = inputs_of(model.schema), [*OUTPUTS, *["negative_factor"] * ("damps_negative_rows" in model.summary)]
-        outputs = dict(zip(names, outputs_of(model, inputs, names)))
-        file = ModelProto.FromString(serialize(_with_factors(lambda *_: outputs, self.perturbation, *inputs.values())))
-        file.graph.output[-1].CopyFrom(by_row("replica_factors", float, len(self.factors)))
-        return replace(model, graph=file.SerializeToString())
+        if not isinstance(model, LiveModel):
+            return with_output(model, _OUTPUT, self.perturbation, len(self.factors))
+        return replace(model, outputs=partial(_live_outputs, model, self.perturbation))
 
 
-def _with_factors(outputs: Callable[..., dict], perturbation: fitting.Perturbation, numbers, texts) -> dict:
-    found = outputs(numbers, texts)
-    return found | {"replica_factors": perturbation(numbers, texts, found["log_ratio"])}
+def _live_outputs(
+    model: LiveModel, perturbation: fitting.Perturbation, numbers: np.ndarray, texts: np.ndarray
+) -> dict[str, np.ndarray]:
+    found = model.outputs(numbers, texts)
+    return found | {_OUTPUT: perturbation(numbers, texts, found["log_ratio"])}
 
 
 def _multipliers(described: Description, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -248,7 +248,7 @@ def reweight(
     if replicas:
         resampling, records = Resampling.of(learned, held_out, replicas, missing, seed), []
         for own, factors, multipliers in zip(others, resampling.factors, resampling.multipliers):
-            own[:], record, *_ = weighing.of(log_ratio + np.log(np.maximum(factors, 1e-300)), multipliers)
+            own[:], record, *_ = weighing.of(log_ratio + np.log(factors), multipliers)
             records.append(record)
         model = resampling.joined(replace(model, summary=model.summary | {"replicas": records}))
     reweighted, auc = described.with_weights(0, fitted.record["scale"] * capped), area_under_roc(*h0, *h1)[0]
@@ -281,9 +281,8 @@ class _Weighing:
         ceiling = None if self.cap is None else _ceiling(ratios, ours / total, self.cap)
         factors = np.minimum(ratios, ceiling or np.inf)
         if not (reached := (ours * factors).sum()) > 0:
-            raise NeymanError(
-                "The reweighted source has no positive total: its negative rows lie where the target does."
-            )
+            cause = "its negative rows lie" if reached < 0 else "none of its rows lies"
+            raise NeymanError(f"The reweighted source has no positive total: {cause} where the target does.")
         scale, drawn = float(total / reached), multipliers[: len(ours)]
         if learned.counted[0]:  # a cell has many observations
             drawn = np.add.reduceat(drawn, stand_ins, dtype=float) / np.diff(stand_ins, append=len(drawn))
