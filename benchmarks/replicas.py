@@ -212,6 +212,7 @@ def pulls(name, problem, cuts, seed, replicas, effort):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suites", nargs="+", choices=SUITES, default=["case", "aside"])
+    parser.add_argument("--only", nargs="+", help="the names of some problems")
     parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--replicas", type=int, default=50)
     parser.add_argument("--effort", default="normal")
@@ -219,6 +220,8 @@ def main():
     warnings.simplefilter("ignore")
     print(f"{'':16}", *(f"{name:>7}" for name in (*CUTS, "all", "others")))
     for name, problem in (entry for suite in given.suites for entry in SUITES[suite].items()):
+        if given.only and name not in given.only:
+            continue
         cuts = Cuts(problem)
         found = [pulls(name, problem, cuts, seed, given.replicas, given.effort) for seed in range(given.repeats)]
         own, others = np.mean(np.abs(found) <= 1, axis=0)
