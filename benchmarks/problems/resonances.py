@@ -43,6 +43,18 @@ def _pair(mass, signal, rng):
     }
 
 
+def _difference(mass, signal, rng):
+    noise = rng.normal(size=(3, len(mass)))
+    part = 60 * (noise[0] + signal)
+    return {"a": part, "b": mass - part + 2 * noise[1], "c": noise[2] + signal}
+
+
+def _momentum(mass, signal, rng):
+    """An energy and a momentum, which give the mass exactly."""
+    momentum = rng.gamma(3 + 2 * signal, 60, len(mass))
+    return {"energy": np.hypot(mass, momentum), "momentum": momentum, "b": rng.normal(signal, 1, len(mass))}
+
+
 def _two_protected(mass, signal, rng):
     noise, pt = rng.normal(size=(3, len(mass))), 200 + rng.exponential(100 + mass / 4 + 50 * signal)
     return {
@@ -89,8 +101,44 @@ def _product(mass, signal, rng):
     return {"u": factor * np.sqrt(mass), "v": np.sqrt(mass) / factor * (1 + noise[1] / 100), "b": noise[2] + signal}
 
 
-DEVELOPMENT = {"linear": _linear, "sharp hint": _sharp_hint, "jets": _jets, "pair": _pair, "two": _two_protected}
-SET_ASIDE = {"sum": _sum, "turning": _turning, "threshold": _threshold, "product": _product}
+def _plane(mass, signal, rng):
+    """Two components whose length is the mass, and a feature that saturates."""
+    angle, noise = rng.beta(2 + 3 * signal, 2, len(mass)) * np.pi / 2, rng.normal(size=len(mass))
+    return {"x": mass * np.cos(angle), "y": mass * np.sin(angle), "b": noise + 2 * np.tanh(mass / 300) + signal}
+
+
+def _smeared(mass, signal, rng):
+    """Six features that each follow the mass, with noise that they share and that grows."""
+    noise = rng.normal(size=(7, len(mass)))
+    spread = np.sqrt(mass / 200)
+    return {f"x{k}": (mass / 200) ** (k / 3) + spread * (noise[k] + noise[0] / 2 + 0.4 * signal) for k in range(1, 7)}
+
+
+def _skewing(mass, signal, rng):
+    """A skew that fades with the mass, a count, and a product of two features as the signal's mark."""
+    noise = rng.normal(size=(2, len(mass)))
+    return {
+        "energy": rng.gamma(mass / 80 + 2 * signal),
+        "jets": rng.poisson(1 + mass / 300 + signal).astype(float),
+        "u": noise[0] + mass / 400,
+        "v": noise[1] + 0.7 * signal * noise[0],
+    }
+
+
+DEVELOPMENT = {
+    "linear": _linear,
+    "sharp hint": _sharp_hint,
+    "jets": _jets,
+    "pair": _pair,
+    "difference": _difference,
+    "momentum": _momentum,
+    "two": _two_protected,
+    "sum": _sum,
+    "turning": _turning,
+    "threshold": _threshold,
+    "product": _product,
+}
+SET_ASIDE = {"plane": _plane, "smeared": _smeared, "skewing": _skewing}
 
 
 def events(features: Callable[..., Columns], signal: int, rows: int, width: float, rng: np.random.Generator) -> Columns:
