@@ -21,7 +21,7 @@ import numpy as np
 from scipy import linalg, special
 
 from neyman.data.describing.description import Description
-from neyman.fitting.basis import Basis, Group, fit_basis
+from neyman.fitting.rich_basis import Basis, Group, fit_basis
 from neyman.hints import AnyArray
 from neyman.learners.additive.evidence import update_variances
 from neyman.learners.additive.terms import Term
