@@ -11,15 +11,17 @@ import numpy as np
 from neyman.data.column_subset import as_names
 from neyman.data.sample import Sample, weighted
 from neyman.data.table import Table
-from neyman.errors import NeymanError, require_probability, require_switch
+from neyman.errors import NeymanError, require_count, require_probability, require_switch
 from neyman.hints import ColumnNames
 from neyman.inference.fixed_test import Test
 from neyman.inference.restoring import ModelLike, any_model_of, model_of
 from neyman.io.files import Files
 from neyman.io.outputs import check_output
 from neyman.io.places import PathLike, as_path
-from neyman.io.row_results import Columns, RowResults, results_by_row
-from neyman.io.sources import FilesLike, SampleLike, WeightsLike, as_files, as_sample
+from neyman.io.processes import Processes
+from neyman.io.row_results import Columns, RowResults, kept_columns, results_by_row
+from neyman.io.sampling import files_in
+from neyman.io.sources import FilesLike, ProcessesLike, SampleLike, WeightsLike, as_files, as_processes, as_sample
 from neyman.io.writers import TABLE_SUFFIXES, write_table
 from neyman.model.many import ManyModel, Prior, posteriors_from
 from neyman.model.model import Model, posterior_from
@@ -66,29 +68,36 @@ def score_files(
     >>> list(ny.read("scores.csv").columns)
     ['log_ratio', 'posterior']
     """
-    rows = _checked(model, files, output)
+    _check(model, rows := _files(files), output)
+    fitted = any_model_of(model)
+    rows = rows.as_fitted(fitted.remembered)
     kept = list(map(str, as_names("keep", keep)))
-    return _written(scored(any_model_of(model), rows, kept, error, prior, explain), rows, output)
+    return _written(scored(fitted, rows, kept, error, prior, explain), rows, output)
 
 
 def reweight_files(
     model: ModelLike,
-    files: FilesLike,
+    files: FilesLike | ProcessesLike,
     output: PathLike,
     *,
     weights: str | Literal[False] | None = None,
     keep: ColumnNames = (),
+    replicas: int | None = None,
 ) -> int:
-    """Write each row's `new_weight` to a table. Returns the number of rows reweighted.
+    """Write each row's `new_weight` to a table, and its replicas as `new_weight_0` and so on.
+
+    Returns the number of rows reweighted.
 
     Parameters
     ----------
     model
         The `model` of a `Reweighting`, or its path.
     files, output, keep
-        As for `score_files`.
+        As for `score_files`. Processes serve for files too, and are read whole.
     weights
         The column or expression of the old weights: by default that of the fit's source, and `False` for none.
+    replicas
+        How many of the model's replicas to write: by default all.
 
     Examples
     --------
@@ -100,12 +109,20 @@ def reweight_files(
     >>> ny.reweight_files(model, "rows.npy", "weights.csv")
     100
     """
-    rows = _checked(model, files, output)
-    return _written(reweighted(model_of(model), rows, weights, list(map(str, as_names("keep", keep)))), rows, output)
+    _check(model, rows := as_processes(files, "the source") or _files(cast(FilesLike, files)), output)
+    model = model_of(model)
+    rows = rows.as_fitted(model.remembered)
+    kept = list(map(str, as_names("keep", keep)))
+    return _written(reweighted(model, rows, weights, kept, replicas), rows, output)
 
 
 def apply_weights(
-    model: ModelLike, rows: SampleLike, weights: WeightsLike = None, *, cut: str | Literal[False] | None = None
+    model: ModelLike,
+    rows: SampleLike,
+    weights: WeightsLike = None,
+    *,
+    cut: str | Literal[False] | None = None,
+    replicas: bool | int = False,
 ) -> np.ndarray:
     """New weights for other rows of the source's kind, with the cap and the scale of the reweighting.
 
@@ -121,6 +138,9 @@ def apply_weights(
         The old weights: an array, a column's name or an expression. By default the fit's column; `False` for none.
     cut
         An expression: by default the fit's, and `False` for none. A row that fails it gets NaN.
+    replicas
+        `True` gives the model's replicas instead, as (replica, row), and a number gives so many of them. They carry
+        the error of the reweighting, but not the noise of these rows.
 
     Examples
     --------
@@ -132,14 +152,16 @@ def apply_weights(
     array([False,  True])
     """
     model, files = model_of(model), as_files(rows)
-    known = model.remembered.with_cut(cut)
+    known, count = model.remembered.with_cut(cut), _replica_count(model, replicas)
     if files and (weights is None or weights is False or isinstance(weights, str)):
-        pieces = reweighted(model, files.as_fitted(known), weights, ())
-        return np.concatenate([piece.columns(not (files.cut or files.holdout))["new_weight"] for piece in pieces])
-    sample = as_sample(rows, None if weights is False else weights, "source", positive_total=False)
-    sample = known.weighted(sample, 0) if weights is None else sample
-    passing = known.cut is None or sample.table.cut is not None or known.cut.passing(sample.table)
-    return np.where(passing, _reweighted(model, sample), np.nan)
+        pieces = reweighted(model, files.as_fitted(known), weights, (), count)
+        found = np.hstack([np.array([*piece.columns(not (files.cut or files.holdout)).values()]) for piece in pieces])
+    else:
+        sample = as_sample(rows, None if weights is False else weights, "source", positive_total=False)
+        sample = known.weighted(sample, 0) if weights is None else sample
+        passing = known.cut is None or sample.table.cut is not None or known.cut.passing(sample.table)
+        found = np.where(passing, _reweighted(model, sample, count), np.nan)
+    return found[1:] if count else found[0]
 
 
 def scored(
@@ -163,12 +185,30 @@ def scored(
     return results_by_row(files, compute, model.schema.subset, keep)
 
 
-def reweighted(model: Model, files: Files, weights: object, keep: Sequence[str]) -> Iterator[RowResults]:
+def reweighted(
+    model: Model, files: Files | Processes, weights: object, keep: Sequence[str], replicas: int | None
+) -> Iterator[RowResults]:
     if not (weights is False or isinstance(weights, str | None)):
         raise NeymanError("The weights of files are the name of a column, or an expression.")
-    return results_by_row(
-        files, partial(_new_weights, model, weights), model.remembered.subset.plus([weights or None]), keep
+    count, subset = _replica_count(model, replicas), model.remembered.subset.plus([weights or None])
+    if isinstance(files, Files):
+        return results_by_row(files, partial(_new_weights, model, weights, count), subset, keep)
+    as_processes(files, "the source", weights or None)  # which refuses other weights
+    sample = files.sample(subset.plus_listed(keep))
+    found = _reweighted(model, sample, count)
+    return iter([RowResults(np.ones(len(sample), bool), weight_columns(found[0], found[1:]), kept_of(sample, keep))])
+
+
+def kept_of(sample: Sample, keep: Sequence[str]) -> Columns:
+    """For joined processes: each row's process, and these columns."""
+    assert sample.processes is not None
+    return {"process": np.array(sample.processes.names, object)[sample.processes.of_row]} | kept_columns(
+        sample.table, keep
     )
+
+
+def weight_columns(weights: np.ndarray, replicas: np.ndarray) -> Columns:
+    return {"new_weight": weights} | {f"new_weight_{k}": own for k, own in enumerate(replicas)}
 
 
 def tested(test: Test, scores: Iterable[RowResults]) -> Iterator[RowResults]:
@@ -183,8 +223,10 @@ def tested(test: Test, scores: Iterable[RowResults]) -> Iterator[RowResults]:
     test.check_rows(rows)
 
 
-def is_padded(files: Files, output: PathLike | None) -> bool:
+def is_padded(files: Files | Processes, output: PathLike | None) -> bool:
     """Rows that fail a cut keep their places. The rest of a holdout does so only in a friend tree."""
+    if isinstance(files, Processes):  # their rows come from several trees
+        return False
     if files.holdout:
         return bool(output) and as_path(output).suffix.lower() == ".root"
     return bool(files.cut or files.fitted_cut)
@@ -208,26 +250,50 @@ def _scores_of_many(model: ManyModel, shares: np.ndarray | None, table: Table) -
     return {f"{kind}_{name}": own for kind, matrix in kinds.items() for name, own in zip(model.hypotheses, matrix.T)}
 
 
-def _new_weights(model: Model, weights: str | Literal[False] | None, table: Table) -> Columns:
+def _new_weights(model: Model, weights: str | Literal[False] | None, replicas: int, table: Table) -> Columns:
     sample = Sample.of(table)
     sample = model.remembered.weighted(sample, 0) if weights is None else weighted(sample, weights or None)
-    return {"new_weight": _reweighted(model, sample)}
+    found = _reweighted(model, sample, replicas)
+    return weight_columns(found[0], found[1:])
 
 
-def _reweighted(model: Model, sample: Sample) -> np.ndarray:
+def _replica_count(model: Model, wanted: bool | int | None) -> int:
+    saved = len(model.summary.get("replicas", ()))
+    if wanted is None or wanted is False:
+        return saved if wanted is None else 0
+    if wanted is not True:
+        require_count("replicas", wanted, least=0)
+    if wanted > saved:
+        raise NeymanError(
+            f"This model has {saved or 'no'} replicas. They are made when a reweighting is fitted, "
+            "with replicas=N (--replicas N)."
+        )
+    return saved if wanted is True else wanted
+
+
+def _reweighted(model: Model, sample: Sample, replicas: int) -> np.ndarray:
+    """(set, row): the new weights, and then so many replicas."""
     own, saved = sample.weights, model.summary.get("reweighting", {"scale": 1.0, "cap": None})
     if model.summary.get("damps_negative_rows"):
         own = own * np.where(own < 0, model.output("negative_factor", sample), 1)
-    return own * saved["scale"] * np.minimum(model.ratio(sample), saved["cap"] or np.inf)
+    found = np.tile(model.ratio(sample), (1 + replicas, 1))
+    if replicas and len(sample):
+        found[1:] *= model.output("replica_factors", sample).T[:replicas]
+    for ratios, record in zip(found, [saved, *model.summary.get("replicas", ())]):
+        ratios[:] = own * record["scale"] * np.minimum(ratios, record["cap"] or np.inf)
+    return found
 
 
-def _checked(model: ModelLike, files: FilesLike, output: PathLike) -> Files:
-    rows = files if isinstance(files, Files) else as_files(files) or Files(files)
-    check_output(output, [*rows.paths, *([model] if isinstance(model, str | os.PathLike) else [])], TABLE_SUFFIXES)
-    return rows.as_fitted(any_model_of(model).remembered)
+def _files(files: FilesLike) -> Files:
+    return files if isinstance(files, Files) else as_files(files) or Files(files)
 
 
-def _written(pieces: Iterator[RowResults], files: Files, output: PathLike) -> int:
+def _check(model: ModelLike, rows: Files | Processes, output: PathLike) -> None:
+    paths = [path for own in files_in(rows) for path in own.paths]
+    check_output(output, [*paths, *([model] if isinstance(model, str | os.PathLike) else [])], TABLE_SUFFIXES)
+
+
+def _written(pieces: Iterator[RowResults], files: Files | Processes, output: PathLike) -> int:
     counts = []
 
     def columns(piece: RowResults) -> Columns:
