@@ -50,6 +50,10 @@ def test_files_of_every_released_format_still_give_their_answers(path):
         np.testing.assert_allclose(statistic, expected["statistic"], atol=1e-4)
     if isinstance(loaded, ny.CalibratedGlrt):  # its toys are drawn anew
         assert [loaded.test(rows).rejects for rows in expected["samples"]] == expected["rejects"]
+    if "replicas" in expected:
+        np.testing.assert_allclose(
+            ny.apply_weights(loaded, expected["rows"], replicas=True), expected["replicas"], 1e-4
+        )
     for method, answers in expected.get("answers", {}).items():
         np.testing.assert_allclose(getattr(loaded, method)(expected["rows"]), answers, atol=1e-4)
     assert repr(loaded)
