@@ -87,7 +87,7 @@ def strip_metadata(file):
 
 
 def raise_format(file):
-    file.metadata_props[0].value = file.metadata_props[0].value.replace('"format": 6', '"format": 99')
+    file.metadata_props[0].value = file.metadata_props[0].value.replace('"format": 7', '"format": 99')
 
 
 def point_outside(file):

@@ -25,6 +25,10 @@ _LABELS_AT_ONCE = 2**23
 # The rest are judgements that treat all labellings alike, so they touch the power and not the level.
 _TAILS = np.array([1, 0.5, 0.2, 0.05, 0.015])  # knots of a view's null law; the last has 3 of 199 permutations past it
 _STEEPEST = 5  # of −log p against the evidence, past the last knot; a Bayes factor's own slope is about 1
+_FAR, _FAR_SLOPE = (
+    2,
+    1.1,
+)  # so far past that knot in −log p, one count among many makes a view's evidence, with this slope
 _KNOTS_APART = 1e-3  # for heavily tied data
 LEAST_OUTSIDE = 0.3  # of 1 − ḡ, so that an indicator of nearly all rows is not blown up
 _LEAST_VARIANCE = 1e-5  # of a feature's mean square; less is the rounding of float32
@@ -154,19 +158,20 @@ class Combination:
     """The log of the views' weighted mean of 1/p: minus the log of the harmonic mean p-value (Wilson, 2019).
 
     A view's −log p is interpolated between the quantiles of its evidence over all labellings, and continued in a
-    straight line past the last. All labellings are treated alike, so the level stays exact, as in the nonparametric
+    line past the last. All labellings are treated alike, so the level stays exact, as in the nonparametric
     combination of Pesarin (2001).
     """
 
     shares: np.ndarray
     knots: np.ndarray  # (view, tail)
+    counts: np.ndarray  # whether each view counts rows
 
     @classmethod
     def of(cls, views: Sequence[View], evidence: np.ndarray) -> Combination:
         """`evidence` is (view, labelling), here and below."""
         shares = np.array([view.share for view in views])
         knots = np.quantile(evidence, 1 - _TAILS, axis=1).T + _KNOTS_APART * np.arange(len(_TAILS))
-        return cls(shares / shares.sum(), knots)
+        return cls(shares / shares.sum(), knots, np.array([view.counts for view in views]))
 
     def __call__(self, evidence: np.ndarray) -> np.ndarray:
         return np.logaddexp.reduce(self.parts(evidence))
@@ -174,7 +179,10 @@ class Combination:
     def parts(self, evidence: np.ndarray) -> np.ndarray:
         slopes = np.minimum(np.log(_TAILS[2] / _TAILS[-1]) / (self.knots[:, -1] - self.knots[:, 2]), _STEEPEST)
         inside = [np.interp(own, knots, -np.log(_TAILS)) for own, knots in zip(evidence, self.knots)]
-        return inside + slopes[:, None] * np.maximum(evidence - self.knots[:, -1:], 0) + np.log(self.shares)[:, None]
+        past = np.maximum(evidence - self.knots[:, -1:], 0)
+        straight = slopes[:, None] * past
+        bent = np.minimum(straight, _FAR + _FAR_SLOPE * np.maximum(past - _FAR / slopes[:, None], 0))
+        return inside + np.where(self.counts[:, None], bent, straight) + np.log(self.shares)[:, None]
 
 
 def reached_by_ties(statistic: float) -> float:

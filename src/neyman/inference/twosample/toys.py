@@ -151,7 +151,7 @@ class Scores:
             unit = (np.maximum(noise, 0) * scale**2 + usual**2) / (np.maximum(wanted, 0) + usual)
             halves = binomial_halves(np.maximum(seen, 0), np.maximum(wanted, 0) / unit, unit / (1 + unit))
         else:
-            halves = np.square(seen - wanted) / (2 * np.maximum(noise, 0) + square / np.maximum(total, 1))
+            halves = np.square(seen - wanted) / (2 * np.maximum(noise, 0) + (square + 1) / (np.abs(total) + 1))
         if number is None:
             return bayes_factors(view, halves / (1 - share))
         # Events that are added to a set raise the number of all too.
