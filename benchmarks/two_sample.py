@@ -72,6 +72,22 @@ def _subtracted(rng):
     return rng.normal(size=(2000, 2)), sample[order], {"sample_weights": weights[order], "expected": 300}
 
 
+def _corrected(rng):
+    """Each event is weighted by one over its efficiency, which falls in the tail."""
+    x = rng.exponential(size=1500)
+    efficiency = 0.05 + 0.95 * np.exp(-x)
+    kept = rng.random(len(x)) < efficiency
+    return rng.exponential(size=2000), x[kept], {"sample_weights": 1 / efficiency[kept]}
+
+
+def _few_heavy(rng):
+    """A quarter of the events rest on five rows."""
+    reference, sample = (
+        np.r_[rng.normal(size=a), rng.normal(3, 1, b)] for a, b in ((2000, 5), rng.poisson([300, 100]))
+    )
+    return reference, rng.permutation(sample), {"reference_weights": np.repeat([0.15, 20], [2000, 5]), "expected": 400}
+
+
 def _counted(rng):
     return rng.exponential(size=(2000, 2)), rng.exponential(size=(rng.poisson(100), 2)), {"expected": 100}
 
@@ -87,6 +103,8 @@ NULLS = {
     "Pareto noise": _with_weights(lambda rng, rows: 1 + rng.pareto(1.5, rows)),
     "joined": _joined,
     "subtracted": _subtracted,
+    "corrected": _corrected,
+    "few heavy rows": _few_heavy,
     "expected": _counted,
     "AR(1), blocks given": lambda rng: (_dependent(rng, 1500), _dependent(rng, 1000), {"block": 50}),
     "AR(1), blocks found": lambda rng: (_dependent(rng, 1500), _dependent(rng, 1000), {}),

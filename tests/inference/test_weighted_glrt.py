@@ -13,7 +13,7 @@ from scipy import stats
 
 import neyman as ny
 from neyman.inference.twosample.event_count import Expected, parts_of_a_normal_score
-from neyman.inference.twosample.marks import Marks
+from neyman.inference.twosample.pooled import Pooled
 from neyman.stats.far_tails import PARTS, Recombined
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
@@ -32,7 +32,7 @@ def test_splitting_finds_the_tail_of_chi_square(z, width, rng):
 def test_splitting_finds_the_tail_of_a_count_and_stops_at_the_least(mean, count, rng):
     null, law = Recombined(parts_of_a_normal_score(256, rng)[..., None]), Expected(mean)
     found = null.tail(
-        lambda sums: law.signed_root(law.number_at(sums[:, 0])) + 1e-3 * sums[:, 0],
+        lambda sums: law.signed_root(law.number_at(sums[:, 0])),
         law.signed_root(count) - 0.01,
         1e-9,
         rng,
@@ -46,7 +46,7 @@ def test_toys_have_the_mean_0_and_the_noise_of_both_sides(rng):
     reference = rng.normal(1, 1.5, 3000)
     weights = np.r_[np.ones(300), reference * 300 / reference.sum()]
     runs = [slice(at, at + 1100) for at in (0, 1100, 2200)]
-    drawn = Marks.of(x, in_sample, weights, np.ones(300)).draws(runs, 1500, rng)
+    drawn = Pooled(x, in_sample, weights).toys(runs, 1500, rng)
     totals = sum((plus - minus).sum(axis=1) for plus, minus in drawn)
     assert abs(totals.mean()) < 1 and totals.var() == pytest.approx(weights @ weights, rel=0.12)
 
@@ -119,6 +119,38 @@ def test_the_level_when_calibrated_once_with_weights_and_an_expected_number(rng)
         assert stats.binomtest(int(np.sum(np.array(pvalues) <= level)), len(pvalues), level).pvalue > 0.001
 
 
+def test_one_event_is_no_surer_than_its_rate_allows(rng):
+    found = [ny.glrt(rng.normal(size=500), rng.normal(size=1), expected=0.001).z for _ in range(3)]
+    assert 2 < np.median(found) < stats.norm.isf(0.001) + 0.4
+
+
+def test_events_that_come_in_groups_vary_more_in_number(rng):
+    """Sixty groups of four, where fifty are expected, are 1.4 standard deviations and not 2.8."""
+    reference, sample = rng.normal(size=2000), np.repeat(rng.normal(size=60), 4) + rng.normal(0, 0.01, 240)
+    group = np.arange(2000), 2000 + np.arange(240) // 4
+    assert ny.glrt(reference, sample, expected=200, group=group, permutations=199).pvalue > 0.05
+
+
+def test_a_wide_table_with_weights_shows_no_false_difference(rng):
+    reference, sample = rng.normal(size=(1000, 200)), rng.normal(size=(50, 200))
+    assert ny.glrt(reference, sample, reference_weights=rng.lognormal(size=1000), permutations=99).pvalue > 0.02
+
+
+def test_a_saved_test_keeps_its_cut_and_takes_no_holdout(cli, rng):
+    events(rng, 1500).to_csv("mc.csv", index=False)
+    events(rng, 60).to_csv("data.csv", index=False)
+    first = cli.json("glrt", "mc.csv", "data.csv", "--cut", "mass > 0", "--expected", 30, "--model", "test.onnx")
+    assert cli.json("glrt", "test.onnx", "data.csv")["pvalue"] == first["pvalue"] > 0.01
+    assert "holdout" in cli.error("glrt", "test.onnx", "data.csv", "--holdout", 3)
+    assert "no row that passes" in cli.error("glrt", "mc.csv", "data.csv", "--cut", "mass > 3")
+
+
+@pytest.mark.parametrize("wrap", [lambda rows: {"a": rows}, lambda rows: [ny.Process(rows)]])
+def test_processes_in_another_form_are_refused(wrap, rng):
+    with pytest.raises(ny.NeymanError, match="dict"):
+        ny.glrt(wrap(events(rng, 50)), events(rng, 20))
+
+
 def events(rng, rows, shift=0):
     return pd.DataFrame({"mass": rng.normal(shift, 1, rows), "kind": rng.choice(["e", "μ", ""], rows)})
 
@@ -142,7 +174,6 @@ def test_a_saved_test_gives_the_same_pvalues(cli, rng):
         ({"expected": "many"}, "yields"),
         ({"expected": "yields"}, "no weights"),
         ({"expected": 40, "learner": "network"}, "shape alone"),
-        ({"expected": 40, "group": (np.arange(400), 400 + np.arange(40) // 4)}, "not independent"),
         ({"sample_weights": -np.ones(40)}, "must be positive"),
     ],
 )
@@ -161,6 +192,6 @@ def test_any_small_weighted_tables_give_a_pvalue(data, rows0, rows1, expected):
     try:
         result = ny.glrt(*x, expected=expected, permutations=19, **options)
     except ny.NeymanError as error:
-        assert "not independent" in str(error)
+        assert "rows of the reference" in str(error)
     else:
         assert np.isfinite(result.statistic) and result.resolution <= result.pvalue <= 1 and repr(result)

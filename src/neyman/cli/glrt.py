@@ -82,6 +82,7 @@ def glrt(
     output
         A table of each sample row's fitted log-ratio.
     """
+    from neyman.inference.twosample.permutation_test import NO_HOLDOUT
     from neyman.io.sources import as_sample
     from neyman.io.writers import write_table
 
@@ -112,6 +113,8 @@ def glrt(
             raise NeymanError("glrt takes no --effort; and with --calibrate-once, no --block or --learner.")
         if known.processes and weight:
             raise NeymanError(f"The processes of {reference} have their own weights, and take no --weight.")
+    if reading.holdout and (expected is not None or (calibrated and calibrated.expected)):
+        raise NeymanError(NO_HOLDOUT)
     for path in samples:
         sample = as_sample(reading.sample(path), None, "the sample")
         with ny.on_cluster(scheduler):

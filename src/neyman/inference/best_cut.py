@@ -95,9 +95,9 @@ def _chosen(scores: np.ndarray, yields: np.ndarray, y: np.ndarray, units: Units)
 def _passing(
     yields: np.ndarray, passed: np.ndarray, process: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each process's yield; each row's part in its error; and where no row passes, the variance of one that might."""
+    """Each process's yield; each row's part in its error; and if none passes or none fails, the variance of one."""
     totals, sizes, squares, rows, seen = (
         np.bincount(process, own, count) for own in (yields * passed, np.abs(yields), yields**2, None, passed)
     )
     terms = yields * passed - np.abs(yields) * (totals / np.where(sizes > 0, sizes, 1))[process]
-    return totals, terms, squares / np.maximum(rows, 1) * (seen == 0)
+    return totals, terms, squares / np.maximum(rows, 1) * ((seen == 0) | (seen == rows))

@@ -38,7 +38,12 @@ def as_processes(source: object, role: str, weights: object = None) -> Processes
         source = ProcessFile.read(cast(PathLike, source)).as_one_sample()
     elif isinstance(source, Process):
         source = {role: source}
-    if not (isinstance(source, Mapping) and any(isinstance(own, Process) for own in source.values())):
+    elif isinstance(source, list | tuple) and source and isinstance(source[0], Process):
+        raise NeymanError(f"Give the processes of {role} as a dict, by name.")
+    if not (
+        isinstance(source, Mapping)
+        and any(isinstance(own, Process) or hasattr(own, "columns") for own in source.values())
+    ):
         return None
     if weights is not None:
         raise NeymanError(f"Processes have their own weights, so {role} takes no others. Give them to each process.")
@@ -54,7 +59,9 @@ def as_sample(source: SampleLike, weights: WeightsLike, role: str, positive_tota
     else:
         sample = weighted(Sample.of(as_table(source, role)), weights)
     if not len(sample):
-        raise NeymanError(f"The {role} sample is empty: {sample.table.origin} has no rows or no columns.")
+        name = role.capitalize() if role.startswith("the ") else f"The {role} sample"
+        lack = f"no row that passes {sample.table.cut!r}" if sample.table.cut else "no rows or no columns"
+        raise NeymanError(f"{name} is empty: {sample.table.origin} has {lack}.")
     if positive_total and not sample.weights.sum() > 0:
         raise NeymanError(f"The weights of {role} sum to {sample.weights.sum():g}; the total must be positive.")
     return sample

@@ -102,7 +102,7 @@ def against_reference(
 ) -> Axes:
     """A feature of a GLRT's sample against the reference, which is scaled to the expected number or to the sample."""
     described = result.comparison.described
-    values = [_feature(own, column) for own in described.by_class()]
+    values = [_feature(own, column) for own in result.comparison.raw(described.schema.columns)]
     total = result.expected or described.samples[1].yields.sum()
     return _against(
         column, values, described.samples, class_names(described, names, ("reference", "sample")), total, bins

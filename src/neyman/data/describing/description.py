@@ -171,7 +171,7 @@ class Description:
                 zip(self.samples, self.given, self.grouping.how, self.changes)
             )
         ]
-        for side, sample in zip(sides, self.samples):
+        for side, sample in zip(sides, self.given):
             if sample.drawn_from:
                 side["drawn_from"] = sample.drawn_from
             if sample.processes:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TypedDict, cast
 
 import numpy as np
@@ -11,6 +11,7 @@ from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices, GroupLike
 from neyman.data.describing.description import Description
 from neyman.data.describing.scaled import varies
+from neyman.data.row_selection import FittedCut
 from neyman.errors import NeymanError, require_count
 from neyman.fitting import Encoder, blind_encoder
 from neyman.hints import ColumnNames
@@ -28,9 +29,10 @@ from neyman.inference.twosample.permutation_test import (
     glrt_described,
     result_of,
 )
+from neyman.inference.twosample.pooled import Pooled
 from neyman.inference.twosample.result import GlrtResult
 from neyman.inference.twosample.saved_reference import ReferenceRecord, record_of, sample_from
-from neyman.inference.twosample.toys import Pooled, Toys
+from neyman.inference.twosample.toys import Toys
 from neyman.io.sources import SampleLike, WeightsLike, as_sample
 from neyman.model.archive import write_archive
 from neyman.model.records import SavedGlrt
@@ -39,6 +41,11 @@ from neyman.stats.weights import effective_size
 
 _AMPLE = 10  # reference rows for each tested one; the information is as 1/(1/m + 1/n), so more would add under a tenth
 _FEATURES_FROM_ONE_IN = 4  # of the reference's rows; a judgement, since the rest are all that a sample is compared with
+
+
+class _Cut(TypedDict):
+    text: str
+    definitions: dict[str, str]
 
 
 class _Settings(TypedDict):
@@ -119,6 +126,7 @@ class CalibratedGlrt:
         self._seed, self._permutations, self._level, self._missing = seed, permutations, level, missing
         self._choices = Choices(columns, exclude, include, group, counts)
         self._calibration: _Calibration | None = None
+        self._cut: FittedCut | None = None  # that a sample passed as the reference did, and so all others must
         if not self._reference.weighted and len(self._reference) < _AMPLE * self._events:
             raise NeymanError(
                 f"Calibrating for {self._events:,.0f} rows needs {_AMPLE * self._events:,.0f} reference rows, and "
@@ -136,9 +144,14 @@ class CalibratedGlrt:
         weights
             Of those rows, as `sample_weights` is for `glrt`.
         """
-        described = described_pair(self._reference, sample, (None, weights), self._choices)
-        if self.size and (rows := len(described.given[1])) != self.size:
-            raise NeymanError(f"This test is calibrated for {self.size:,} rows, and the sample has {rows:,}.")
+        rows = as_sample(sample, None if weights is False else weights, NAMES[1])
+        if rows.table.cut and rows.table.cut == self._reference.table.cut:
+            self._cut = FittedCut(rows.table.cut, rows.table.definitions)
+        elif self._cut and not rows.table.cut:
+            rows = rows.where(self._cut.passing(rows.table))
+        described = described_pair(self._reference, rows, (None, False if weights is False else None), self._choices)
+        if self.size and len(rows) != self.size:
+            raise NeymanError(f"This test is calibrated for {self.size:,} rows, and the sample has {len(rows):,}.")
         rng, tested = checked_generator(self._seed, self._permutations, self._level), described.samples[1]
         is_plain = described.units.independent and not tested.weighted
         if not is_plain or effective_size(described.samples[0].weights) < _AMPLE * self._events:
@@ -151,10 +164,10 @@ class CalibratedGlrt:
         if not (known := self._calibration) or known.key != key:
             known = self._calibration = self._calibrated(key, described, numbers, texts, design, events)
         x, pool = features_and_codes(known.encoder, numbers[len(known.x) :], texts[len(known.x) :]), known.pool
-        both = Comparison(described, known.encoder, np.r_[known.x, x], self.expected)
+        both = Comparison(described, known.encoder, np.r_[known.x, x], self._missing, self.expected)
         new = Pooled(x, np.ones(len(x), bool), np.ones(len(x)))
         pooled = Pooled(np.r_[pool.x, x], np.r_[pool.in_sample, new.in_sample], np.r_[pool.weights, new.weights])
-        seen = known.toys.seen + known.toys.scores.observed(new)
+        seen = known.toys.seen_with(new)
         outcome = by_toys(both, design, known.toys, seen, known.null, pooled, self._seed)
         return result_of(both, [outcome], self._permutations is None, self._level, rng)
 
@@ -186,16 +199,19 @@ class CalibratedGlrt:
             include=names("include"),
             missing=None if self._missing is None else str(self._missing),
         )
-        write_archive(
-            path, b"", {"kind": "glrt", "reference": record_of(self._reference, own.listed), "glrt": settings}
-        )
+        cut = self._cut and asdict(self._cut)
+        reference = record_of(self._reference, own.listed)
+        write_archive(path, b"", {"kind": "glrt", "reference": reference, "glrt": {"settings": settings, "cut": cut}})
 
     @classmethod
     def from_record(cls, record: SavedGlrt, path: object) -> CalibratedGlrt:
-        settings = cast(_Settings, record["glrt"])
+        settings = cast(_Settings, record["glrt"]["settings"])
         missing = None if settings["missing"] is None else float(settings["missing"])
         reference = sample_from(cast(ReferenceRecord, record["reference"]), str(path))
-        return cls(reference, **{**settings, "missing": missing})  # type: ignore[arg-type]
+        test = cls(reference, **{**settings, "missing": missing})  # type: ignore[arg-type]
+        if cut := cast(_Cut | None, record["glrt"]["cut"]):
+            test._cut = FittedCut(**cut)
+        return test
 
     def __repr__(self) -> str:
         samples = f"{self.size:,} rows" if self.size else f"{self._events:,.6g} expected events"
@@ -222,7 +238,7 @@ class CalibratedGlrt:
             Pooled(x[rows[own]], np.zeros(len(own), bool), weights[own] * (events / weights[own].sum()))
             for own in parts
         )
-        known = Comparison(described, encoder, x, self.expected)
+        known = Comparison(described, encoder, x, self._missing, self.expected)
         basis, views = features_for(some, known.code_counts, known, rng)
         toys = Toys.of(views, basis, pool, Expected(self.expected) if self.expected else None, rng)
         return _Calibration(key, encoder, x, pool, toys, toys.evidence(self._permutations or PERMUTATIONS, rng))

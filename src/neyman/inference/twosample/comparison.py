@@ -19,6 +19,7 @@ class Comparison:
     described: Description
     encoder: Encoder
     x: np.ndarray  # the reference's rows, then the sample's; features, then a code for each column of many categories
+    missing: float | None = None  # the number that stands for a gap
     expected: float | None = None  # events in the sample, if their number is tested too
 
     @property
@@ -53,19 +54,23 @@ class Comparison:
         """One numeric feature of these encoded rows, back on its column's own scale."""
         name = self.encoder.feature_sources(self.described.schema)[feature]
         column = self.described.features()[name][: len(self.x)]
-        if column.dtype == object or not (present := np.isfinite(column)).any():
+        if column.dtype == object or not (present := np.isfinite(column) & (column != self.missing)).any():
             return x[:, feature]
         return np.interp(x[:, feature], np.sort(self.x[present, feature]), np.sort(column[present]))
 
     def raw(self, names: Sequence[str]) -> list[dict[str, np.ndarray]]:
-        """These columns of the reference and of the sample."""
-        return [{name: side[name] for name in names} for side in self.described.by_class()]
+        """These columns of the reference and of the sample, with NaN in their gaps."""
+
+        def gapped(column: np.ndarray) -> np.ndarray:
+            return column if column.dtype == object else np.where(column == self.missing, np.nan, column)
+
+        return [{name: gapped(side[name]) for name in names} for side in self.described.by_class()]
 
 
 def encode_both(described: Description, missing: float | None, rng: np.random.Generator) -> Comparison:
     numbers, texts = described.matrices()
     encoder = blind_encoder(numbers, texts, missing, rng)
-    return Comparison(described, encoder, features_and_codes(encoder, numbers, texts))
+    return Comparison(described, encoder, features_and_codes(encoder, numbers, texts), missing)
 
 
 def features_and_codes(encoder: Encoder, numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:

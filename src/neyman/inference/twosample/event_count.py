@@ -23,16 +23,20 @@ class Expected:
         return np.sign(number - self.events) * np.sqrt(2 * special.kl_div(number, self.events).clip(0) / self.unit)
 
     def number_at(self, score: np.ndarray) -> np.ndarray:
-        """The law's quantile at a normal score. Toys draw that score, since it has parts however few the events are."""
-        counts, edges = self._table
-        return self.unit * counts[np.searchsorted(edges[:-1], score)]
+        """The law's quantile at a normal score. Toys draw that score, since it has parts however few the events are.
+
+        It rises smoothly, so that splitting can follow it, and reaches each whole number with the chance of its tail.
+        """
+        return self.unit * np.interp(score, *self._table)
 
     @cached_property
     def _table(self) -> tuple[np.ndarray, np.ndarray]:
         mean = self.events / self.unit
         reach = _REACH * (np.sqrt(mean) + 2)
         counts = np.unique(np.linspace(max(mean - reach, 0), mean + reach, _STEPS).round())
-        return counts, special.ndtri(special.pdtr(counts, mean))
+        below, above = special.pdtr(counts, mean), special.pdtrc(np.maximum(counts - 1, 0), mean)
+        scores = np.where(counts > mean, -special.ndtri(np.minimum(above, 0.5)), special.ndtri(np.minimum(below, 0.5)))
+        return scores.clip(-2 * _REACH, 2 * _REACH), counts
 
 
 def parts_of_a_normal_score(count: int, rng: np.random.Generator) -> np.ndarray:

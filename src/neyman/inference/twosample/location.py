@@ -7,7 +7,7 @@ import numpy as np
 
 from neyman import fitting
 from neyman.inference.twosample.comparison import Comparison
-from neyman.inference.twosample.toys import Pooled
+from neyman.inference.twosample.pooled import Pooled
 from neyman.inference.twosample.views.coordinates import Basis, codes_in
 from neyman.inference.twosample.views.view import View
 from neyman.stats.importance import permutation_importance
@@ -59,7 +59,7 @@ def fitted_scorer(view: View, evidence: np.ndarray, basis: Basis, pooled: Pooled
 
     some = features(pooled.typical(_ROWS_TO_SCALE, np.random.default_rng(seed)))
     mean, spread = some.mean(axis=1, keepdims=True), np.sqrt(some.var(axis=1, keepdims=True) + 1 / some.shape[1] ** 2)
-    sizes = worth * np.bincount(pooled.in_sample, pooled.masses)
+    sizes = worth * pooled.sizes
     plain = bool(evidence.max() > _PLAIN_EVIDENCE and worth == 1 and sizes.min() >= _LEAST_FOR_THE_STACK)
     own = x[:, : basis.width], labels, weights, worth, seed, plain
     fitted = fitting.ratio_on_terms(

@@ -15,8 +15,9 @@ from neyman.inference.twosample.event_count import Expected
 from neyman.inference.twosample.exchangeable import Design
 from neyman.inference.twosample.location import Scorer, fitted_scorer
 from neyman.inference.twosample.permuting import Stratum, labellings, strata_of
+from neyman.inference.twosample.pooled import Pooled
 from neyman.inference.twosample.scoring import Combination, Sums, group_evidence, reached_by_ties, summed, view_evidence
-from neyman.inference.twosample.toys import Pooled, Toys
+from neyman.inference.twosample.toys import Toys
 from neyman.inference.twosample.views import make_views
 from neyman.inference.twosample.views.coordinates import Basis
 from neyman.inference.twosample.views.signals import views_of_signals
@@ -65,7 +66,7 @@ def features_for(
 ) -> tuple[Basis, list[View]]:
     typical = pooled.typical(len(pooled.x), rng)
     basis = Basis(typical, code_counts)
-    views = make_views(typical, basis, rng, max(round(pooled.masses.sum()), 1))
+    views = make_views(typical, basis, rng, max(round(pooled.sizes.sum()), 1))
     return basis, [
         *views,
         *(views_of_signals(typical[:, : basis.width], partial(both.as_given, typical)) if both.expected else ()),
@@ -73,10 +74,15 @@ def features_for(
 
 
 def expected_in(both: Comparison) -> Expected | None:
-    weights = both.sample.weights
+    """Events that come in groups, or with weights, vary in number by more than Poisson's law says."""
+    weights, described = both.sample.weights, both.described
     if both.expected is None:
         return None
-    is_plain = both.described.counted[1] or (weights == 1).all()
+    if described.grouping.dependent[1]:
+        return Expected(
+            both.expected, float(weights @ described.units.take(described.y).masses(weights) / weights.sum())
+        )
+    is_plain = described.counted[1] or (weights == 1).all()
     return Expected(both.expected, 1.0 if is_plain else float(weights @ weights) / both.expected)
 
 

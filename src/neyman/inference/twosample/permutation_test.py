@@ -26,7 +26,7 @@ from neyman.errors import (
 )
 from neyman.hints import ColumnNames
 from neyman.inference.twosample.comparison import Comparison, encode_both
-from neyman.inference.twosample.exchangeable import designs_of, is_one_sample, too_few_stretches
+from neyman.inference.twosample.exchangeable import designs_of, is_one_sample, one_row_each, too_few_stretches
 from neyman.inference.twosample.location import scorer_of_weights
 from neyman.inference.twosample.outcomes import Outcome, by_refits, by_views
 from neyman.inference.twosample.quick_features import quick_features
@@ -42,6 +42,7 @@ _EVENTS = 1e-6, 1e12  # that may be expected
 PERMUTATIONS, MAX_PERMUTATIONS = 999, 1_000_000
 FIVE_SIGMA = 2.866e-7  # just under the normal law's tail there
 _FEW_EXCEEDANCES = 5  # with fewer, their count gives the p-value to no better than a half
+NO_HOLDOUT = "A holdout would leave only a part of the events that are expected. Test their number without one."
 NAMES = "the reference", "the sample"
 
 
@@ -193,11 +194,10 @@ def result_of(
 def _require_countable(described: Description, learner: fitting.LearnerLike) -> None:
     if learner is not None:
         raise NeymanError("A network's test is of the shape alone. For `expected`, use the default one.")
-    if described.grouping.dependent[1] or is_one_sample(described):
-        raise NeymanError(
-            "The number of events is tested by Poisson's law, but the sample's rows are not independent of each other "
-            "or of the reference's. Leave out `expected`; or, if they are independent, give group=False (--no-group)."
-        )
+    if is_one_sample(described):
+        raise NeymanError("The tested rows are rows of the reference, so their number cannot be tested.")
+    if described.given[1].scale != 1:
+        raise NeymanError(NO_HOLDOUT)
 
 
 def expected_events(expected: ExpectedLike, reference: Sample) -> float | None:
@@ -216,6 +216,8 @@ def _by_views_at_each_pace(
     both: Comparison, permutations: int, seed: int, rng: np.random.Generator
 ) -> tuple[list[Outcome], list[str]]:
     """All columns; and in a short series the quick ones again, in shorter stretches. Also the slow ones' names."""
+    if both.expected:
+        return [by_views(both, [one_row_each(both.described, rng)], permutations, seed, rng)], []
     designs = designs_of(both.described, both.x, rng)
     outcomes = [by_views(both, designs, permutations, seed, rng)] if designs else []
     if found := quick_features(both.described, both.x):
