@@ -14,8 +14,8 @@ from benchmarks.problems.natural_differences import differences, made_up
 from neyman.data.describing.choices import Choices
 from neyman.inference.twosample.comparison import encode_both
 from neyman.inference.twosample.exchangeable import designs_of
-from neyman.inference.twosample.outcomes import Permuted
 from neyman.inference.twosample.permutation_test import checked_generator, described_pair
+from neyman.inference.twosample.permuted import Permuted
 from neyman.inference.twosample.permuting import strata_of
 from neyman.inference.twosample.scoring import Combination
 from neyman.inference.twosample.views import make_views

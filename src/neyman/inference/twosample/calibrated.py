@@ -40,6 +40,7 @@ from neyman.parallel import serial_libraries
 from neyman.stats.weights import effective_size
 
 _AMPLE = 10  # reference rows for each tested one; the information is as 1/(1/m + 1/n), so more would add under a tenth
+_FEW_EVENTS = 20  # with fewer expected, the null law of the shape depends too much on how many came
 _FEATURES_FROM_ONE_IN = 4  # of the reference's rows; a judgement, since the rest are all that a sample is compared with
 
 
@@ -153,7 +154,7 @@ class CalibratedGlrt:
         if self.size and len(rows) != self.size:
             raise NeymanError(f"This test is calibrated for {self.size:,} rows, and the sample has {len(rows):,}.")
         rng, tested = checked_generator(self._seed, self._permutations, self._level), described.samples[1]
-        is_plain = described.units.independent and not tested.weighted
+        is_plain = described.units.independent and not tested.weighted and (self.expected or np.inf) >= _FEW_EVENTS
         if not is_plain or effective_size(described.samples[0].weights) < _AMPLE * self._events:
             own = self._seed, self._permutations, self._level, None, self._missing, self.expected
             return glrt_described(described, *own)

@@ -1,9 +1,7 @@
 """The statistic of the observed rows and under the null: by the views, or by refitting a network."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,17 +12,16 @@ from neyman.inference.twosample.comparison import Comparison
 from neyman.inference.twosample.event_count import Expected
 from neyman.inference.twosample.exchangeable import Design
 from neyman.inference.twosample.location import Scorer, fitted_scorer
-from neyman.inference.twosample.permuting import Stratum, labellings, strata_of
+from neyman.inference.twosample.permuted import Permuted
+from neyman.inference.twosample.permuting import labellings, strata_of
 from neyman.inference.twosample.pooled import Pooled
-from neyman.inference.twosample.scoring import Combination, Sums, group_evidence, reached_by_ties, summed, view_evidence
+from neyman.inference.twosample.scoring import Combination, group_evidence, reached_by_ties
 from neyman.inference.twosample.toys import Toys
 from neyman.inference.twosample.views import make_views
 from neyman.inference.twosample.views.coordinates import Basis
 from neyman.inference.twosample.views.signals import views_of_signals
 from neyman.inference.twosample.views.view import View
-from neyman.parallel import in_threads
 from neyman.progress import progress
-from neyman.stats.far_tails import PARTS, Recombined, replicates_for
 
 
 class Outcome(NamedTuple):
@@ -54,11 +51,12 @@ def by_views(
     else:
         own = _by_permutations(every, counts, designs, permutations, seed, rng)
 
-    def scorer() -> Scorer:
-        fitted = own.fit_scorer()
-        return lambda rows: fitted(rows[:, features])
+    return own._replace(fit_scorer=partial(_on_features, own.fit_scorer, features))
 
-    return own._replace(fit_scorer=scorer)
+
+def _on_features(fit_scorer: Callable[[], Scorer], features: np.ndarray | slice) -> Scorer:
+    fitted = fit_scorer()
+    return lambda rows: fitted(rows[:, features])
 
 
 def features_for(
@@ -67,10 +65,9 @@ def features_for(
     typical = pooled.typical(len(pooled.x), rng)
     basis = Basis(typical, code_counts)
     views = make_views(typical, basis, rng, max(round(pooled.sizes.sum()), 1))
-    return basis, [
-        *views,
-        *(views_of_signals(typical[:, : basis.width], partial(both.as_given, typical)) if both.expected else ()),
-    ]
+    if both.expected:
+        views += views_of_signals(typical[:, : basis.width], partial(both.as_given, typical))
+    return basis, views
 
 
 def expected_in(both: Comparison) -> Expected | None:
@@ -79,9 +76,8 @@ def expected_in(both: Comparison) -> Expected | None:
     if both.expected is None:
         return None
     if described.grouping.dependent[1]:
-        return Expected(
-            both.expected, float(weights @ described.units.take(described.y).masses(weights) / weights.sum())
-        )
+        of_its_unit = described.units.take(described.y).masses(weights)
+        return Expected(both.expected, float(weights @ of_its_unit / weights.sum()))
     is_plain = described.counted[1] or (weights == 1).all()
     return Expected(both.expected, 1.0 if is_plain else float(weights @ weights) / both.expected)
 
@@ -140,44 +136,3 @@ def by_refits(
             bar.update(len(batch))
     scorer = partial(refits.scorer, stratum.labels)
     return Outcome(np.concatenate(batches), "the network's log-ratio", scorer, [design])
-
-
-class Permuted(NamedTuple):
-    views: list[View]
-    basis: Basis
-    strata: list[Stratum]
-    units: list[float]  # of the sample, and in all
-    evidence: np.ndarray  # (view, labelling)
-    seen: list[Sums]  # of the observed labelling
-
-    @classmethod
-    def of(
-        cls, views: list[View], basis: Basis, strata: list[Stratum], permutations: int, rng: np.random.Generator
-    ) -> Permuted:
-        units = np.sum([own.units for own in strata], axis=0).tolist()
-
-        def of_batch(batch: list[np.ndarray]) -> tuple[list[np.ndarray], list[Sums]]:
-            each = zip(*(summed(views, basis, own, labels) for own, labels in zip(strata, batch)))
-            sums = [reduce(add, own) for own in each]
-            evidence = list(in_threads(lambda pair: view_evidence(*pair, *units), zip(views, sums)))
-            return evidence, [replace(own, chosen=own.chosen[:1].copy()) for own in sums]
-
-        evidence, firsts = zip(*spread(of_batch, labellings(strata, permutations, rng), threads=False))
-        return cls(views, basis, strata, units, np.concatenate(evidence, axis=1).astype(float), firsts[0])
-
-    def tail(self, combination: Combination, target: float, least: float, rng: np.random.Generator) -> float:
-        """Labels are permuted within random parts. The observed ones are among each part's, which keeps that valid."""
-        parts = [part for own in self.strata for part in own.dealt(PARTS)]
-        starts = np.cumsum([own.chosen.shape[1] for own in self.seen])
-        count, seeds = replicates_for(len(parts), starts[-1]), rng.spawn(len(parts))
-
-        def replicates(k: int) -> np.ndarray:
-            labels = np.vstack([own for (own,) in labellings([parts[k]], count - 1, seeds[k])])
-            return np.hstack([own.chosen for own in summed(self.views, self.basis, parts[k], labels)])
-
-        def statistic(sums: np.ndarray) -> np.ndarray:
-            each = zip(self.views, self.seen, np.split(sums, starts[:-1], axis=1))
-            return combination(np.array([view_evidence(v, replace(s, chosen=own), *self.units) for v, s, own in each]))
-
-        table = np.fromiter(spread(replicates, range(len(parts))), (np.float32, (count, starts[-1])), len(parts))
-        return Recombined(table).tail(statistic, target, max(least, float(count) ** -len(parts)), rng)
