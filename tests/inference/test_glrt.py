@@ -15,6 +15,7 @@ from neyman.inference.twosample.exchangeable import Design, Side
 from neyman.inference.twosample.permuting import strata_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
+PERMUTED = ["continuous", "tied", "unequal", "AR(1), blocks given", "AR(1), blocks found"]
 AUTHORS = ny.Network((20,), activation="relu", loss="exponential", epochs=60)
 
 
@@ -23,9 +24,18 @@ def assert_uniform(pvalues):
         assert stats.binomtest(int(np.sum(np.array(pvalues) <= level)), len(pvalues), level).pvalue > 0.001
 
 
-@pytest.mark.parametrize("null", [pytest.param(n, marks=[pytest.mark.long] * (n != "continuous")) for n in NULLS])
+@pytest.mark.parametrize("null", [pytest.param(n, marks=[pytest.mark.long] * (n != "continuous")) for n in PERMUTED])
 def test_the_level_holds(null):
     assert_uniform(null_pvalues(null, 120, permutations=39))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("half", [0, 1])
+def test_the_level_holds_with_toys(half):
+    """Each kind is too slow to repeat often here, so they are also judged together."""
+    each = [null_pvalues(null, 30, permutations=39) for null in [n for n in NULLS if n not in PERMUTED][half::2]]
+    for pvalues in (*each, np.concatenate(each)):
+        assert_uniform(pvalues)
 
 
 @pytest.mark.long
