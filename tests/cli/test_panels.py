@@ -19,4 +19,4 @@ def test_subjects_split_at_random_are_no_different(name, tmp_path):
 def test_subjects_split_by_a_trait_are(name, tmp_path):
     found = figures(*halves(name), tmp_path, "--effort", "quick")
     assert found["evaluated AUC"] > 0.8 and found["printed AUC"] == pytest.approx(found["evaluated AUC"], abs=0.02)
-    assert found["power at 0.1"] > 0.4 and found["glrt p"] == 0.001 and found["effective share"] < 0.6
+    assert found["power at 0.1"] > 0.4 and found["glrt p"] < 0.001 and found["effective share"] < 0.6

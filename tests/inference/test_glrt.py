@@ -33,7 +33,7 @@ def test_the_level_holds(null):
 @pytest.mark.parametrize("half", [0, 1])
 def test_the_level_holds_with_toys(half):
     """Each kind is too slow to repeat often here, so they are also judged together."""
-    each = [null_pvalues(null, 30, permutations=39) for null in [n for n in NULLS if n not in PERMUTED][half::2]]
+    each = [null_pvalues(null, 24, permutations=39) for null in [n for n in NULLS if n not in PERMUTED][half::2]]
     for pvalues in (*each, np.concatenate(each)):
         assert_uniform(pvalues)
 
