@@ -53,18 +53,19 @@ class Comparison:
     def as_given(self, x: np.ndarray, feature: int) -> np.ndarray:
         """One numeric feature of these encoded rows, back on its column's own scale."""
         name = self.encoder.feature_sources(self.described.schema)[feature]
-        column = self.described.features()[name][: len(self.x)]
-        if column.dtype == object or not (present := np.isfinite(column) & (column != self.missing)).any():
+        column = self._with_gaps(self.described.features()[name][: len(self.x)])
+        if column.dtype == object or not (present := np.isfinite(column)).any():
             return x[:, feature]
         return np.interp(x[:, feature], np.sort(self.x[present, feature]), np.sort(column[present]))
 
     def raw(self, names: Sequence[str]) -> list[dict[str, np.ndarray]]:
         """These columns of the reference and of the sample, with NaN in their gaps."""
+        return [{name: self._with_gaps(side[name]) for name in names} for side in self.described.by_class()]
 
-        def gapped(column: np.ndarray) -> np.ndarray:
-            return column if column.dtype == object else np.where(column == self.missing, np.nan, column)
-
-        return [{name: gapped(side[name]) for name in names} for side in self.described.by_class()]
+    def _with_gaps(self, column: np.ndarray) -> np.ndarray:
+        if self.missing is None or column.dtype == object:
+            return column
+        return np.where(column == self.missing, np.nan, column)
 
 
 def encode_both(described: Description, missing: float | None, rng: np.random.Generator) -> Comparison:

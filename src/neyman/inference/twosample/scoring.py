@@ -25,10 +25,8 @@ _LABELS_AT_ONCE = 2**23
 # The rest are judgements that treat all labellings alike, so they touch the power and not the level.
 _TAILS = np.array([1, 0.5, 0.2, 0.05, 0.015])  # knots of a view's null law; the last has 3 of 199 permutations past it
 _STEEPEST = 5  # of −log p against the evidence, past the last knot; a Bayes factor's own slope is about 1
-_FAR, _FAR_SLOPE = (
-    2,
-    1.1,
-)  # so far past that knot in −log p, one count among many makes a view's evidence, with this slope
+# So far past that knot in −log p, one count among many makes a view's evidence, with this slope.
+_FAR, _FAR_SLOPE = 2, 1.1
 _KNOTS_APART = 1e-3  # for heavily tied data
 LEAST_OUTSIDE = 0.3  # of 1 − ḡ, so that an indicator of nearly all rows is not blown up
 _LEAST_VARIANCE = 1e-5  # of a feature's mean square; less is the rounding of float32
