@@ -125,6 +125,19 @@ def _skewing(mass, signal, rng):
     }
 
 
+def _boosted(mass, signal, rng):
+    """Two rapidities that share a boost, which heavy pairs lack, and a momentum."""
+    boost, half_gap = rng.normal(0, 18 / np.sqrt(mass)), rng.normal(0, 0.9 - 0.4 * signal, len(mass))
+    return {"y1": boost + half_gap, "y2": boost - half_gap, "pt": mass**0.7 * rng.gamma(3 + 2 * signal, 1, len(mass))}
+
+
+def _pile_up(mass, signal, rng):
+    """Three positive features with a common factor, whose share fades with the mass."""
+    noise, share = rng.normal(size=(4, len(mass))), 150 / (100 + mass)
+    mixed = np.sqrt(share) * noise[0] + np.sqrt(1 - share) * noise[1:] + signal * np.array([[0.9], [0.6], [-0.3]])
+    return {"cone": np.exp(mixed[0] / 2), "missing": mass / 10 * np.exp(mixed[1] / 3), "spread": mixed[2]}
+
+
 DEVELOPMENT = {
     "linear": _linear,
     "sharp hint": _sharp_hint,
@@ -138,7 +151,7 @@ DEVELOPMENT = {
     "threshold": _threshold,
     "product": _product,
 }
-SET_ASIDE = {"plane": _plane, "smeared": _smeared, "skewing": _skewing}
+SET_ASIDE = {"plane": _plane, "smeared": _smeared, "skewing": _skewing, "boosted": _boosted, "pile-up": _pile_up}
 
 
 def events(features: Callable[..., Columns], signal: int, rows: int, width: float, rng: np.random.Generator) -> Columns:

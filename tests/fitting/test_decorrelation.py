@@ -107,6 +107,22 @@ def test_case_66_tight_cuts_make_no_bump_under_a_narrow_peak(rng):
     assert model.summary["held_out"]["auc"] > 0.76  # which `b` alone gives
 
 
+def test_a_correlation_that_turns_with_the_mass_makes_no_bump(rng, tmp_path):
+    def rows(signal, mass):
+        noise, share = rng.normal(size=(2, len(mass))), np.cos(mass / 250) * 0.9
+        return {"mass": mass, "a": noise[0] + signal, "b": share * noise[0] + np.sqrt(1 - share**2) * noise[1] + signal}
+
+    h0, h1 = rows(0, 100 + rng.exponential(100, 30_000)), rows(1, rng.normal(400, 4, 3000))
+    model = ny.fit(h0, h1, learner=ny.Decorrelated("mass", learner="fisher"))
+    assert set(treatment(model).values()) == {"freed, with its correlations"}
+    model.save(tmp_path / "m.onnx")
+    everywhere, under = (
+        ny.load(tmp_path / "m.onnx").log_ratio(rows(0, mass))
+        for mass in (100 + rng.exponential(100, 200_000), np.full(200_000, 400.0))
+    )
+    assert np.mean(under > np.quantile(everywhere, 0.99)) == pytest.approx(0.01, rel=0.2)
+
+
 @pytest.mark.long
 def test_a_feature_that_gives_the_mass_with_another_is_left_out(rng):
     h0, h1 = resonance("momentum", rng, 0, 20_000), resonance("momentum", rng, 1, 4000)

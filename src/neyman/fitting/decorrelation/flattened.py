@@ -8,7 +8,8 @@ import numpy as np
 
 from neyman.errors import NeymanError
 from neyman.fitting.decorrelation.basis import Basis, fit_basis
-from neyman.fitting.decorrelation.freeing import Freed, fit_freed, without_copies
+from neyman.fitting.decorrelation.correlations import fit_steadied
+from neyman.fitting.decorrelation.freeing import Freed, continuous_features, fit_freed, without_copies
 from neyman.fitting.decorrelation.leaks import without_leaks
 from neyman.fitting.decorrelation.quantiles import QuantileMap, dependence, fit_quantile_map
 from neyman.fitting.decorrelation.scales import standardised
@@ -70,6 +71,11 @@ def fit_flattened(learn: Learn, task: Task, features: list[int], protected: np.n
     suspects = [freed.features.index(j) for j in dependent if j in freed.features]
     kept = without_leaks(inner, own, task.weights, task.weights * likeness, suspects)
     freed, inner = replace(freed, features=[freed.features[k] for k in kept]), inner.with_features(kept)
+    if steadied := fit_steadied(
+        inner.x[rows], continuous_features(inner, rows), sample.weights, likeness[rows], smoother
+    ):
+        freed = replace(freed, steadied=steadied)
+        inner = freed.task_with(task, _in_chunks(freed, task.x, basis, task.x)).reweighted(planed)
 
     fit = learn(replace(inner, every_fold=True).counting_units())
     if fit.unsaveable:
@@ -80,6 +86,7 @@ def fit_flattened(learn: Learn, task: Task, features: list[int], protected: np.n
     flatten = fit_quantile_map(scores[rows], sample.weights, smoother, [standardised(scores[rows])])
     flat = _in_chunks(flatten, scores, basis, task.x)[:, 0]
     treated = {j: "left out" if j not in freed.features else "freed" if j in freed.maps else "kept" for j in dependent}
+    treated |= dict.fromkeys(freed.steadied_features, "freed, with its correlations")
     return Flattened(
         [_Blended(basis, freed, fit.forward, flatten, by_protected, blend) for blend in BLENDS],
         [flat + (1 - blend) * own_ratio for blend in BLENDS],

@@ -6,6 +6,7 @@ import numpy as np
 
 from neyman.errors import NeymanError
 from neyman.fitting.decorrelation.basis import Basis
+from neyman.fitting.decorrelation.correlations import Steadied
 from neyman.fitting.decorrelation.quantiles import QuantileMap, fit_quantile_map
 from neyman.fitting.decorrelation.scales import natural_scales
 from neyman.fitting.decorrelation.smoother import Smoother
@@ -25,6 +26,7 @@ class Freed:
     features: list[int]
     maps: dict[int, QuantileMap]
     gapped: list[int]  # where 0 stands for a missing or special value, and stays
+    steadied: Steadied | None = None
 
     def __call__(self, x: AnyArray, design: AnyArray) -> AnyArray:
         xp, mapped = x.__array_namespace__(), [j for j in self.features if j in self.maps]
@@ -34,12 +36,18 @@ class Freed:
             values = xp.take(x, [j], axis=1)
             freed = xp.clip(self.maps[j](values, design), -LIMIT, LIMIT)
             parts.append(xp.where(xp.equal(values, 0.0), values, freed) if j in self.gapped else freed)
-        return xp.take(xp.concat(parts, axis=1), np.argsort(plain + mapped), axis=1)
+        freed = xp.take(xp.concat(parts, axis=1), np.argsort(plain + mapped), axis=1)
+        return xp.clip(self.steadied(freed, design), -LIMIT, LIMIT) if self.steadied else freed
+
+    @property
+    def steadied_features(self) -> list[int]:
+        return [self.features[own.feature] for own in self.steadied.remainders] if self.steadied else []
 
     def task_with(self, task: Task, x: np.ndarray) -> Task:
         """The task of these freed features, which no longer have the encoder's warps."""
         if encoder := task.encoder:
-            numeric = [replace(own, warped=own.warped and j not in self.maps) for j, own in enumerate(encoder.numeric)]
+            changed = {*self.maps, *self.steadied_features}
+            numeric = [replace(own, warped=own.warped and j not in changed) for j, own in enumerate(encoder.numeric)]
             encoder = replace(encoder, numeric=numeric)
         return replace(replace(task, encoder=encoder).with_features(self.features), x=x)
 
@@ -51,10 +59,21 @@ def fit_freed(task: Task, features: list[int], dependent: list[int], smoother: S
         values = task.x[:, [j]]
         if len(np.unique(values)) < _LEAST_VALUES:
             continue
-        gapped += [j] * bool(np.count_nonzero(values == 0) > 1)
+        gapped += [j] * _has_gaps(values)
         weights = task.weights * (values[:, 0] != 0)
         maps[j] = fit_quantile_map(values, weights, smoother, natural_scales(task, j, values))
     return Freed(features, maps, gapped)
+
+
+def continuous_features(task: Task, own: np.ndarray) -> list[int]:
+    """Those with no gaps among the rows `own`, and first those whose means tell the classes apart the most."""
+    apart = np.subtract(*(np.average(task.x[side], 0, task.weights[side]) for side in (task.y, ~task.y)))
+    columns = ((k, task.x[own, k]) for k in np.argsort(-np.abs(apart)).tolist())
+    return [k for k, values in columns if len(np.unique(values)) >= _LEAST_VALUES and not _has_gaps(values)]
+
+
+def _has_gaps(values: np.ndarray) -> bool:
+    return bool(np.count_nonzero(values == 0) > 1)
 
 
 def without_copies(freed: Freed, task: Task, basis: Basis) -> Freed:

@@ -18,7 +18,7 @@ from neyman.hints import AnyArray, Forward
 from neyman.model.activations import relu, softplus
 from neyman.stats.closure import weighted_quantiles
 
-_WILD = 3.0  # standard deviations; rows beyond count as if they lay there (Huber, 1964)
+WILD = 3.0  # standard deviations; rows beyond count as if they lay there (Huber, 1964)
 _FAR = 2.3  # in normal deviates: the last percent
 _ROUNDING = 1e-6  # of numbers of unit scale in float32
 _MOST_STEPS, _SETTLED = 8, 0.02  # of Newton's method; and a change, in standard deviations, that ends it
@@ -113,13 +113,16 @@ def dependence(values: np.ndarray, weights: np.ndarray, smoother: Smoother) -> f
 
     It looks at four Hermite moments of the normal scores, as Neyman's smooth test (1937) does, and at the far tail.
     """
-    normal = np.clip(NormalScores.of(values, weights)(values)[:, 0], -_WILD, _WILD).astype(float)
-    total, start = 0.0, np.zeros(smoother.design.shape[1])
-    for moment in (*hermevander(normal, 4).T[1:], relu(normal - _FAR)):
-        moment = moment - _mean(moment, weights)
-        if (spread := np.sqrt(_mean(moment**2, weights))) > _ROUNDING:
-            total += smoother.refit(start, weights * moment / spread, weights).gain
-    return total
+    normal = np.clip(NormalScores.of(values, weights)(values)[:, 0], -WILD, WILD).astype(float)
+    return sum(trend(own, weights, smoother) for own in (*hermevander(normal, 4).T[1:], relu(normal - _FAR)))
+
+
+def trend(values: np.ndarray, weights: np.ndarray, smoother: Smoother) -> float:
+    """The log-evidence that the mean of these values depends on the protected ones, or 0."""
+    centred = values - _mean(values, weights)
+    if not (spread := np.sqrt(_mean(centred**2, weights))) > _ROUNDING:
+        return 0.0
+    return smoother.refit(np.zeros(smoother.design.shape[1]), weights * centred / spread, weights).gain
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> float:
@@ -131,7 +134,7 @@ def _fit_position_and_width(values: np.ndarray, weights: np.ndarray, smoother: S
     position, log_width = np.zeros((2, smoother.design.shape[1]))
     width, residuals = np.ones(len(values)), values.astype(float)
     for step in range(_MOST_STEPS):
-        before, wild = residuals, _WILD if step else np.inf  # at first, a row far out may just lie on a steep curve
+        before, wild = residuals, WILD if step else np.inf  # at first, a row far out may just lie on a steep curve
         pulls = np.clip(residuals, -wild, wild)
         tame = _mean(pulls == residuals, weights) + _ROUNDING
         precision = weights * tame**2 / (_mean((pulls - _mean(pulls, weights)) ** 2, weights) + _ROUNDING) / width**2
@@ -139,7 +142,7 @@ def _fit_position_and_width(values: np.ndarray, weights: np.ndarray, smoother: S
         gaps = values - smoother.at_rows(position)
         size = _mean(np.minimum((gaps / width) ** 2, wild**2), weights) + _ROUNDING
         log_width[0] += np.log(size) / 2
-        squares = np.minimum((gaps / width) ** 2 / size, _WILD**2) + _ROUNDING
+        squares = np.minimum((gaps / width) ** 2 / size, WILD**2) + _ROUNDING
         pulls = (squares / _mean(squares, weights) - 1) / 2
         precision = weights / (_mean(pulls**2, weights) + _ROUNDING)
         log_width, _, more = smoother.refit(log_width, precision * pulls, precision)
