@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 import neyman as ny
 from neyman.cli import main
@@ -36,6 +37,20 @@ def shift_model():
     """N(0, 1) against N(1, 1), whose log-ratio is x − ½."""
     rng = np.random.default_rng(1)
     return ny.fit(rng.normal(0, 1, 10_000), rng.normal(1, 1, 10_000))
+
+
+class FirstColumn(ClassifierMixin, BaseEstimator):
+    def fit(self, x, y, sample_weight=None):
+        self.classes_ = np.unique(y)
+        return self
+
+    def decision_function(self, x):
+        return x[:, 0]
+
+
+@pytest.fixture
+def with_no_onnx_form():
+    return FirstColumn()
 
 
 class Command:

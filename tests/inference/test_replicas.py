@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
-from sklearn.base import BaseEstimator, ClassifierMixin
 
 import neyman as ny
 
@@ -132,19 +131,8 @@ def test_the_model_stores_no_rare_text(rng):
     assert error_of_mean(source["kind"] == "a", result.replicas) == pytest.approx((0.24 / 400) ** 0.5, rel=0.2)
 
 
-class FirstColumn(ClassifierMixin, BaseEstimator):
-    """It has no ONNX form."""
-
-    def fit(self, x, y, sample_weight=None):
-        self.classes_ = np.unique(y)
-        return self
-
-    def decision_function(self, x):
-        return x[:, 0]
-
-
-def test_a_model_that_cannot_be_saved_has_replicas_too(rng):
-    model = replicated(rng.normal(0, 1, 500), rng.normal(0.5, 1, 500), learner=FirstColumn()).model
+def test_a_model_that_cannot_be_saved_has_replicas_too(rng, with_no_onnx_form):
+    model = replicated(rng.normal(0, 1, 500), rng.normal(0.5, 1, 500), learner=with_no_onnx_form).model
     other = rng.normal(size=3000)
     assert error_of_mean(other, ny.apply_weights(model, other, replicas=True)) == pytest.approx(0.063, rel=0.3)
 

@@ -112,7 +112,7 @@ def test_processes_keep_their_total_yield_and_name_their_rows(cli, rng):
     cli("reweight", "mc.toml", "data.csv", *options.split())
     cli("reweight", "m.onnx", "mc.toml", "--keep", "event", "-o", "other.parquet")
     own, other = pd.read_parquet("own.parquet"), pd.read_parquet("other.parquet")
-    assert list(own) == list(other) == ["process", "event", "new_weight", "new_weight_0", "new_weight_1"]
+    assert list(own) == list(other) == ["event", "process", "yield", "new_weight", "new_weight_0", "new_weight_1"]
     assert own["process"].tolist() == ["top"] * 900 + ["zz"] * 600
     assert own["new_weight"].sum() == pytest.approx(40) == own["new_weight_1"].sum()
 

@@ -82,8 +82,7 @@ def glrt(
     output
         A table of each sample row's fitted log-ratio.
     """
-    from neyman.inference.twosample.permutation_test import NO_HOLDOUT
-    from neyman.io.sources import as_sample
+    from neyman.io.sampling import whole_sample
     from neyman.io.writers import write_table
 
     if not samples or (len(samples) > 1 and (output or report)):
@@ -107,16 +106,14 @@ def glrt(
             raise NeymanError(f"{reference} was not saved by neyman glrt --model.")
         calibrated = saved
     else:
-        known = as_sample(reading.sample(reference, learning=True), None, "the reference")
+        known = whole_sample(reading.sample(reference, learning=True), None, "the reference")
         learner = learning.chosen(known.table)
         if learning.effort or (calibrate_once and (block or learner is not None)):
             raise NeymanError("glrt takes no --effort; and with --calibrate-once, no --block or --learner.")
         if known.processes and weight:
             raise NeymanError(f"The processes of {reference} have their own weights, and take no --weight.")
-    if reading.holdout and (expected is not None or (calibrated and calibrated.expected)):
-        raise NeymanError(NO_HOLDOUT)
     for path in samples:
-        sample = as_sample(reading.sample(path), None, "the sample")
+        sample = whole_sample(reading.sample(path), None, "the sample")
         with ny.on_cluster(scheduler):
             if calibrate_once and not calibrated:
                 calibrated = ny.CalibratedGlrt(known, None if expected is not None else len(sample), **options)

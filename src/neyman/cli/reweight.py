@@ -60,11 +60,10 @@ def reweight(
     keep
         Input columns to copy to the output, separated by commas.
     """
-    import numpy as np
-
-    from neyman.inference.applying import kept_of, reweighted, weight_columns
+    from neyman.data.sample import Sample
+    from neyman.inference.applying import reweighted, weight_columns
     from neyman.inference.restoring import model_of
-    from neyman.io.row_results import RowResults, kept_columns
+    from neyman.io.row_results import RowResults, kept_columns, of_processes
     from neyman.io.sampling import files_in
     from neyman.io.sources import SampleLike, as_sample
 
@@ -96,7 +95,7 @@ def reweight(
         used, kept = table.where(selected), kept_columns(table, keep or ())
     else:
         used = as_sample(files, weights[0], "the source")
-        table, selected, kept = used.table, np.ones(len(used), bool), kept_of(used, keep or ())
+        table, kept = used.table, kept_columns(used.table, keep or ())
     with ny.on_cluster(scheduler):
         wanted = reading.sample(target, learning=True)
         aim = wanted.table() if isinstance(wanted, ny.Files) else wanted
@@ -110,7 +109,8 @@ def reweight(
             **rows.keywords(),
             **learning.options(table),
         )
-    results = RowResults(selected, weight_columns(result.weights, result.replicas), kept)
+    found = weight_columns(result.weights, result.replicas)
+    results = of_processes(used, found, kept) if isinstance(used, Sample) else RowResults(selected, found, kept)
     if model:
         result.model.save(model)
     if report:

@@ -1,7 +1,7 @@
 """`neyman score`."""
 
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -56,7 +56,7 @@ def score(
     tally = Tally(f"log_density_{loaded.hypotheses[0]}" if isinstance(loaded, ManyModel) else "log_ratio")
     rows = (reading.sample(files[0]) if len(files) == 1 else reading.files(files)).as_fitted(loaded.remembered)
     with ny.on_cluster(scheduler):
-        pieces = tally.counting(scored(loaded, cast("ny.Files", rows), keep or (), error, _numbers(prior), explain))
+        pieces = tally.counting(scored(loaded, rows, keep or (), error, _numbers(prior), explain))
         deliver(pieces, rows, output, as_json, lambda: ({"rows": tally.rows}, f"Scored {tally.rows:,} rows"))
     if report and not isinstance(loaded, ManyModel):
         from neyman.report.pages import scores_page

@@ -10,7 +10,6 @@ import numpy as np
 
 from neyman.data.column_subset import as_names
 from neyman.data.sample import Sample, weighted
-from neyman.data.table import Table
 from neyman.errors import NeymanError, require_count, require_probability, require_switch
 from neyman.hints import ColumnNames
 from neyman.inference.fixed_test import Test
@@ -19,8 +18,8 @@ from neyman.io.files import Files
 from neyman.io.outputs import check_output
 from neyman.io.places import PathLike, as_path
 from neyman.io.processes import Processes
-from neyman.io.row_results import Columns, RowResults, kept_columns, results_by_row
-from neyman.io.sampling import files_in
+from neyman.io.row_results import Columns, RowResults, results_by_row
+from neyman.io.sampling import as_lazy, files_in
 from neyman.io.sources import FilesLike, ProcessesLike, SampleLike, WeightsLike, as_files, as_processes, as_sample
 from neyman.io.writers import TABLE_SUFFIXES, write_table
 from neyman.model.many import ManyModel, Prior, posteriors_from
@@ -29,7 +28,7 @@ from neyman.model.model import Model, posterior_from
 
 def score_files(
     model: ModelLike,
-    files: FilesLike,
+    files: FilesLike | ProcessesLike,
     output: PathLike,
     *,
     keep: ColumnNames = (),
@@ -44,7 +43,7 @@ def score_files(
     model
         A `Model`, a `Test`, or the path of either. A `ManyModel` writes `log_density_NAME` for each hypothesis.
     files
-        A path, a glob, a list of paths or `Files`.
+        A path, a glob, a list of paths or `Files`. Processes are read whole, and add the columns `process` and `yield`.
     output
         The table to write. Its suffix gives the format.
     keep
@@ -93,7 +92,7 @@ def reweight_files(
     model
         The `model` of a `Reweighting`, or its path.
     files, output, keep
-        As for `score_files`. Processes serve for files too, and are read whole.
+        As for `score_files`.
     weights
         The column or expression of the old weights: by default that of the fit's source, and `False` for none.
     replicas
@@ -109,7 +108,7 @@ def reweight_files(
     >>> ny.reweight_files(model, "rows.npy", "weights.csv")
     100
     """
-    _check(model, rows := as_processes(files, "the source") or _files(cast(FilesLike, files)), output)
+    _check(model, rows := _files(files), output)
     model = model_of(model)
     rows = rows.as_fitted(model.remembered)
     kept = list(map(str, as_names("keep", keep)))
@@ -166,7 +165,7 @@ def apply_weights(
 
 def scored(
     model: Model | ManyModel,
-    files: Files,
+    files: Files | Processes,
     keep: Sequence[str] = (),
     error: bool = False,
     prior: float | Prior = None,
@@ -191,20 +190,8 @@ def reweighted(
     if not (weights is False or isinstance(weights, str | None)):
         raise NeymanError("The weights of files are the name of a column, or an expression.")
     count, subset = _replica_count(model, replicas), model.remembered.subset.plus([weights or None])
-    if isinstance(files, Files):
-        return results_by_row(files, partial(_new_weights, model, weights, count), subset, keep)
     as_processes(files, "the source", weights or None)  # which refuses other weights
-    sample = files.sample(subset.plus_listed(keep))
-    found = _reweighted(model, sample, count)
-    return iter([RowResults(np.ones(len(sample), bool), weight_columns(found[0], found[1:]), kept_of(sample, keep))])
-
-
-def kept_of(sample: Sample, keep: Sequence[str]) -> Columns:
-    """For joined processes: each row's process, and these columns."""
-    assert sample.processes is not None
-    return {"process": np.array(sample.processes.names, object)[sample.processes.of_row]} | kept_columns(
-        sample.table, keep
-    )
+    return results_by_row(files, partial(_new_weights, model, weights, count), subset, keep)
 
 
 def weight_columns(weights: np.ndarray, replicas: np.ndarray) -> Columns:
@@ -232,27 +219,27 @@ def is_padded(files: Files | Processes, output: PathLike | None) -> bool:
     return bool(files.cut or files.fitted_cut)
 
 
-def _scores(model: Model, error: bool, prior: float | None, explain: bool, table: Table) -> Columns:
-    results = {"log_ratio": model.log_ratio(table)}
+def _scores(model: Model, error: bool, prior: float | None, explain: bool, rows: Sample) -> Columns:
+    results = {"log_ratio": model.log_ratio(rows)}
     if error:
-        results["log_ratio_error"] = model.log_ratio_error(table)
+        results["log_ratio_error"] = model.log_ratio_error(rows)
     if prior is not None:
         results["posterior"] = posterior_from(results["log_ratio"], prior)
     if explain:
-        results |= {f"share_{name}": own for name, own in zip(model.columns, model.explain(table).T)}
+        results |= {f"share_{name}": own for name, own in zip(model.columns, model.explain(rows).T)}
     return results
 
 
-def _scores_of_many(model: ManyModel, shares: np.ndarray | None, table: Table) -> Columns:
-    kinds = {"log_density": (logs := model.log_densities(table))}
+def _scores_of_many(model: ManyModel, shares: np.ndarray | None, rows: Sample) -> Columns:
+    kinds = {"log_density": (logs := model.log_densities(rows))}
     if shares is not None:
         kinds["posterior"] = posteriors_from(logs, shares)
     return {f"{kind}_{name}": own for kind, matrix in kinds.items() for name, own in zip(model.hypotheses, matrix.T)}
 
 
-def _new_weights(model: Model, weights: str | Literal[False] | None, replicas: int, table: Table) -> Columns:
-    sample = Sample.of(table)
-    sample = model.remembered.weighted(sample, 0) if weights is None else weighted(sample, weights or None)
+def _new_weights(model: Model, weights: str | Literal[False] | None, replicas: int, sample: Sample) -> Columns:
+    if not sample.processes:
+        sample = model.remembered.weighted(sample, 0) if weights is None else weighted(sample, weights or None)
     found = _reweighted(model, sample, replicas)
     return weight_columns(found[0], found[1:])
 
@@ -284,8 +271,8 @@ def _reweighted(model: Model, sample: Sample, replicas: int) -> np.ndarray:
     return found
 
 
-def _files(files: FilesLike) -> Files:
-    return files if isinstance(files, Files) else as_files(files) or Files(files)
+def _files(files: FilesLike | ProcessesLike) -> Files | Processes:
+    return as_lazy(files, "the input") or Files(cast(PathLike, files))
 
 
 def _check(model: ModelLike, rows: Files | Processes, output: PathLike) -> None:

@@ -41,12 +41,13 @@ class RowResults:
 
 
 def results_by_row(
-    files: Files | Processes, compute: Callable[[Table], Columns], subset: ColumnSubset, keep: Sequence[str] = ()
+    files: Files | Processes, compute: Callable[[Sample], Columns], subset: ColumnSubset, keep: Sequence[str] = ()
 ) -> Iterator[RowResults]:
     """In the order of the input. On a cluster, each worker reads whole files and sends back their answers."""
     subset = subset.plus_listed(keep)
     if isinstance(files, Processes):
-        yield _of_processes(files.sample(subset), compute, keep)
+        sample = files.sample(subset)
+        yield of_processes(sample, compute(sample), kept_columns(sample.table, keep))
         return
     pieces_of = partial(_pieces, compute, subset, keep)
     pieces = (
@@ -75,18 +76,18 @@ def kept_columns(table: Table, keep: Sequence[str]) -> Columns:
     }
 
 
-def _of_processes(sample: Sample, compute: Callable[[Table], Columns], keep: Sequence[str]) -> RowResults:
+def of_processes(sample: Sample, results: Columns, kept: Columns) -> RowResults:
     """All at once, since no yield is known before the last row of its process."""
     assert sample.processes
     own = {"process": np.array(sample.processes.names, object)[sample.processes.of_row], "yield": sample.yields}
-    return RowResults(np.ones(len(sample), bool), own | compute(sample.table), kept_columns(sample.table, keep))
+    return RowResults(np.ones(len(sample), bool), own | results, kept)
 
 
 def _pieces(
-    compute: Callable[[Table], Columns], subset: ColumnSubset, keep: Sequence[str], files: Files
+    compute: Callable[[Sample], Columns], subset: ColumnSubset, keep: Sequence[str], files: Files
 ) -> Iterator[tuple[RowResults, list[str]]]:
     derived = files.fitted_definitions if keep else {}
     for table, selected in files.pieces(subset):
         with silenced() as messages:
-            results = compute(table.where(selected))
+            results = compute(Sample.of(table.where(selected)))
         yield RowResults(selected, results, kept_columns(with_derivable(table, derived), keep)), messages

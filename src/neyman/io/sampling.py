@@ -56,6 +56,11 @@ def bounded_samples(
     )
 
 
+def whole_sample(source: SampleLike, weights: WeightsLike, role: str) -> Sample:
+    """As `as_sample`, but the rest of a holdout knows what it is a part of."""
+    return as_sample(bounded_samples([source], [weights], ALL_ROWS, 0, ALL, [role])[0], None, role)
+
+
 def as_lazy(source: object, role: str, weights: object = None) -> Files | Processes | None:
     """None for plain rows that are in memory."""
     return as_processes(source, role, weights) or as_files(source)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from scipy.stats import rankdata
 
 from neyman.model.model import Model
-from neyman.report.histograms import Weighted
+from neyman.report.histograms import Bins, Weighted
 from neyman.report.plots import literal, new_axes, new_figure
 
 _POINTS = 16  # of a curve, each the mean of as many rows
@@ -15,19 +15,11 @@ _POINTS = 16  # of a curve, each the mean of as many rows
 
 def distribution(name: str, samples: Mapping[str, Weighted], ax: Axes | None = None) -> Axes:
     """One column's shape in each sample, given as values and weights."""
-    ax, every = ax or new_axes(), np.concatenate([values for values, _ in samples.values()])
-    distinct = np.unique(every)
-    if every.dtype == object:
-        samples = {label: (np.searchsorted(distinct, values), weights) for label, (values, weights) in samples.items()}
-        edges = np.arange(len(distinct) + 1) - 0.5
-        ax.set_xticks(range(min(len(distinct), 12)), [literal(text) for text in distinct[:12]])
-    else:
-        low, high = np.nanquantile(every, [0.003, 0.997]) if np.isfinite(every).any() else (0, 1)
-        edges = np.linspace(low, high, 41) if high > low else low + np.array([-1, 1]) * max(abs(low) * 1e-3, 0.5)
+    ax, bins = ax or new_axes(), Bins.of(list(samples.values()))
+    if bins.texts:
+        ax.set_xticks(range(len(bins.texts)), list(map(literal, bins.texts)))
     for label, (values, weights) in samples.items():
-        ax.stairs(
-            np.histogram(values, edges, weights=weights / (weights.sum() or 1))[0], edges, label=label, linewidth=1.3
-        )
+        ax.stairs(bins.filled(values, weights / (weights.sum() or 1)).values(), bins.edges, label=label, linewidth=1.3)
     ax.set(xlabel=literal(name), yticks=[])
     ax.legend(fontsize="small")
     return ax

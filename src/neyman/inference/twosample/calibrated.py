@@ -27,13 +27,15 @@ from neyman.inference.twosample.permutation_test import (
     described_pair,
     expected_events,
     glrt_described,
+    require_all_events,
     result_of,
 )
 from neyman.inference.twosample.pooled import Pooled
 from neyman.inference.twosample.result import GlrtResult
 from neyman.inference.twosample.saved_reference import ReferenceRecord, record_of, sample_from
 from neyman.inference.twosample.toys import Toys
-from neyman.io.sources import SampleLike, WeightsLike, as_sample
+from neyman.io.sampling import whole_sample
+from neyman.io.sources import SampleLike, WeightsLike
 from neyman.model.archive import write_archive
 from neyman.model.records import SavedGlrt
 from neyman.parallel import serial_libraries
@@ -121,7 +123,7 @@ class CalibratedGlrt:
         if (size is None) == (expected is None):
             raise NeymanError("Give either size, the rows in each sample, or expected, their mean number.")
         require_count("size", 1 if size is None else size)
-        self._reference = as_sample(reference, reference_weights, NAMES[0])
+        self._reference = whole_sample(reference, reference_weights, NAMES[0])
         self.size, self.expected = size, expected_events(expected, self._reference)
         self._events = float(size or self.expected or 0)
         self._seed, self._permutations, self._level, self._missing = seed, permutations, level, missing
@@ -145,7 +147,8 @@ class CalibratedGlrt:
         weights
             Of those rows, as `sample_weights` is for `glrt`.
         """
-        rows = as_sample(sample, None if weights is False else weights, NAMES[1])
+        rows = whole_sample(sample, None if weights is False else weights, NAMES[1])
+        require_all_events(rows, self.expected)
         if rows.table.cut and rows.table.cut == self._reference.table.cut:
             self._cut = FittedCut(rows.table.cut, rows.table.definitions)
         elif self._cut and not rows.table.cut:

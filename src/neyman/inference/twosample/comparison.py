@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Comparison:
     def as_given(self, x: np.ndarray, feature: int) -> np.ndarray:
         """One numeric feature of these encoded rows, back on its column's own scale."""
         name = self.encoder.feature_sources(self.described.schema)[feature]
-        column = self._with_gaps(self.described.features()[name][: len(self.x)])
+        column = self._with_gaps(self._columns[name][: len(self.x)])
         if column.dtype == object or not (present := np.isfinite(column)).any():
             return x[:, feature]
         return np.interp(x[:, feature], np.sort(self.x[present, feature]), np.sort(column[present]))
@@ -61,6 +62,10 @@ class Comparison:
     def raw(self, names: Sequence[str]) -> list[dict[str, np.ndarray]]:
         """These columns of the reference and of the sample, with NaN in their gaps."""
         return [{name: self._with_gaps(side[name]) for name in names} for side in self.described.by_class()]
+
+    @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        return self.described.features()
 
     def _with_gaps(self, column: np.ndarray) -> np.ndarray:
         if self.missing is None or column.dtype == object:

@@ -42,7 +42,6 @@ _EVENTS = 1e-6, 1e12  # that may be expected
 PERMUTATIONS, MAX_PERMUTATIONS = 999, 1_000_000
 FIVE_SIGMA = 2.866e-7  # just under the normal law's tail there
 _FEW_EXCEEDANCES = 5  # with fewer, their count gives the p-value to no better than a half
-NO_HOLDOUT = "A holdout would leave only a part of the events that are expected. Test their number without one."
 NAMES = "the reference", "the sample"
 
 
@@ -149,6 +148,7 @@ def glrt_described(
     rng, count = checked_generator(seed, permutations, level), permutations or PERMUTATIONS
     if events := expected_events(expected, described.given[0]):
         _require_countable(described, learner)
+        require_all_events(described.given[1], events)
     both = replace(encode_both(described, missing, rng), expected=events)
     if learner is None:
         outcomes, slow = _by_views_at_each_pace(both, count, seed, rng)
@@ -196,8 +196,11 @@ def _require_countable(described: Description, learner: fitting.LearnerLike) -> 
         raise NeymanError("A network's test is of the shape alone. For `expected`, use the default one.")
     if is_one_sample(described):
         raise NeymanError("The tested rows are rows of the reference, so their number cannot be tested.")
-    if described.given[1].scale != 1:
-        raise NeymanError(NO_HOLDOUT)
+
+
+def require_all_events(sample: Sample, expected: float | None) -> None:
+    if expected and sample.scale != 1:
+        raise NeymanError("A holdout would leave only a part of the expected events. Test their number without one.")
 
 
 def expected_events(expected: ExpectedLike, reference: Sample) -> float | None:
