@@ -11,10 +11,12 @@ import neyman as ny
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 MADE_BY_THE_LIBRARY = {
     "Alarm",
+    "Analysis",
     "Description",
     "Detector",
     "GlrtResult",
     "Loss",
+    "Measurement",
     "Model",
     "Report",
     "ManyModel",

@@ -20,6 +20,9 @@ from .fitting.many_classes import fit_many as fit_many
 from .fitting.ranking import compare as compare
 from .fitting.two_classes import fit as fit
 from .fitting.wrapping.classifier import Sklearn as Sklearn
+from .inference.analysis.building import fit_analysis as fit_analysis
+from .inference.analysis.fitted_analysis import Analysis as Analysis
+from .inference.analysis.measurement import Measurement as Measurement
 from .inference.applying import apply_weights as apply_weights
 from .inference.applying import reweight_files as reweight_files
 from .inference.applying import score_files as score_files
@@ -35,6 +38,7 @@ from .io.files import Files as Files
 from .io.process import Process as Process
 from .io.sampling import split_by_label as split_by_label
 from .io.sources import read as read
+from .io.variation import Variation as Variation
 from .loading import load as load
 from .losses import Loss as Loss
 from .model.many import ManyModel as ManyModel

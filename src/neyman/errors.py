@@ -65,6 +65,15 @@ def silenced() -> Iterator[list[str]]:
         _held_back.reset(token)
 
 
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Says where an error inside the block arose."""
+    try:
+        yield
+    except NeymanError as error:
+        raise NeymanError(f"{place}: {error}") from None
+
+
 def require_probability(name: str, value: object) -> None:
     if not (_is_real(value) and 0 < value < 1):
         raise NeymanError(f"{name} must lie strictly between 0 and 1, not {value!r:.80}.")

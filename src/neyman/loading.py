@@ -7,17 +7,18 @@ from neyman.inference.restoring import restored, understood
 from neyman.model.archive import read_archive
 
 if TYPE_CHECKING:
+    from neyman.inference.analysis.fitted_analysis import Analysis
     from neyman.inference.fixed_test import Test
     from neyman.inference.twosample.calibrated import CalibratedGlrt
     from neyman.model.many import ManyModel
     from neyman.model.model import Model
     from neyman.monitoring.detector import Detector
 
-type Loaded = Model | ManyModel | Test | CalibratedGlrt | Detector
+type Loaded = Model | ManyModel | Test | CalibratedGlrt | Analysis | Detector
 
 
 def load(path: str | os.PathLike[str]) -> Loaded:
-    """The Model, ManyModel, Test, CalibratedGlrt or Detector that was saved at `path`. No code from the file is run.
+    """The model, test, analysis, family or detector that was saved at `path`. No code from the file is run.
 
     Parameters
     ----------
@@ -39,6 +40,10 @@ def load(path: str | os.PathLike[str]) -> Loaded:
             from neyman.inference.twosample.calibrated import CalibratedGlrt
 
             return CalibratedGlrt.from_record(record, path)
+        if record["kind"] == "analysis":
+            from neyman.inference.analysis.fitted_analysis import Analysis
+
+            return Analysis.from_record(graph, record)
         if record["kind"] != "detector":
             return restored(graph, record)
         from neyman.monitoring.detector import Detector  # only a detector pays for importing Numba

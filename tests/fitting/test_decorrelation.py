@@ -123,6 +123,18 @@ def test_a_correlation_that_turns_with_the_mass_makes_no_bump(rng, tmp_path):
     assert np.mean(under > np.quantile(everywhere, 0.99)) == pytest.approx(0.01, rel=0.2)
 
 
+def test_gaps_that_fade_with_the_mass_make_no_bump(rng):
+    def rows(signal, mass):
+        absent = rng.random(len(mass)) < (0.1 if signal else 1 / (1 + np.exp((mass - 220) / 50)))
+        a, b = rng.normal(signal, 1, (2, len(mass)))
+        return {"mass": mass, "a": a, "b": np.where(absent, np.nan, b)}
+
+    h0, h1 = rows(0, 100 + rng.exponential(100, 30_000)), rows(1, rng.normal(300, 6, 3000))
+    model = ny.fit(h0, h1, learner=ny.Decorrelated("mass", learner="fisher"))
+    cut = np.quantile(model.log_ratio(rows(0, 100 + rng.exponential(100, 200_000))), 0.99)
+    assert np.mean(model.log_ratio(rows(0, np.full(200_000, 300.0))) > cut) == pytest.approx(0.01, rel=0.12)
+
+
 @pytest.mark.long
 def test_a_feature_that_gives_the_mass_with_another_is_left_out(rng):
     h0, h1 = resonance("momentum", rng, 0, 20_000), resonance("momentum", rng, 1, 4000)

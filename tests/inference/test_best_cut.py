@@ -84,7 +84,7 @@ def test_no_cut_is_quoted_without_yields_or_from_training_rows(rng):
     model = ny.fit(*old, learner="fisher")
     assert "expected Z" in repr(ny.evaluate(model, *new))
     assert (seen := ny.evaluate(model, *old)).best_cut is None and "none, as these rows trained" in repr(seen)
-    assert "best cut" not in repr(ny.evaluate(model, *(own.rows for own in new)))
+    assert "are not the yields of processes" in repr(ny.evaluate(model, *(own.rows for own in new)))
 
 
 def test_the_event_number_is_no_feature_and_the_folds_keep_the_yields(cli, rng):

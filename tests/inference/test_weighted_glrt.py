@@ -142,7 +142,27 @@ def test_a_saved_test_keeps_its_cut_and_takes_no_holdout(cli, rng):
     first = cli.json("glrt", "mc.csv", "data.csv", "--cut", "mass > 0", "--expected", 30, "--model", "test.onnx")
     assert cli.json("glrt", "test.onnx", "data.csv")["pvalue"] == first["pvalue"] > 0.01
     assert "holdout" in cli.error("glrt", "test.onnx", "data.csv", "--holdout", 3)
+    assert "Only the sample passed" in cli.error("glrt", "test.onnx", "data.csv", "--cut", "mass > 0.5")
     assert "no row that passes" in cli.error("glrt", "mc.csv", "data.csv", "--cut", "mass > 3")
+
+
+def test_the_expected_yield_has_the_error_of_its_simulation(rng, tmp_path):
+    """1,500 events where 1,700 ± 98 are expected are 1.9 standard deviations, and not 4.9."""
+    rows, data = rng.normal(size=300), rng.normal(size=1500)
+    skim = ny.Process(rows, cross_section=17, luminosity=1000, sum_of_weights=3000)
+    result = ny.glrt(skim, data, expected="yields", permutations=199)
+    assert result.pvalue > 0.03 and "1,700 ± 98.1" in repr(result)
+    ny.CalibratedGlrt(skim, expected="yields", permutations=199).save(tmp_path / "test.onnx")
+    assert ny.load(tmp_path / "test.onnx").test(data).pvalue == result.pvalue
+    exact = ny.glrt(ny.Process(rows, expected=1700), data, expected="yields", permutations=199)
+    assert exact.rejects and exact.leading_view == "the number of events" and "excess" not in repr(exact)
+
+
+def test_a_number_of_events_is_not_tested_across_a_cut(rng, tmp_path):
+    events(rng, 1500).to_csv(tmp_path / "mc.csv", index=False)
+    ny.CalibratedGlrt(ny.Files(tmp_path / "mc.csv", cut="mass > 0"), expected=30).save(tmp_path / "test.onnx")
+    with pytest.raises(ny.NeymanError, match="Only the reference passed the cut"):
+        ny.load(tmp_path / "test.onnx").test(events(rng, 60))
 
 
 @pytest.mark.parametrize("wrap", [lambda rows: {"a": rows}, lambda rows: [ny.Process(rows)]])

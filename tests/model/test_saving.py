@@ -36,7 +36,7 @@ def test_onnx_runtime_alone_gives_the_same_log_ratio(learner, rng, tmp_path):
     onnx.checker.check_model(tmp_path / "m.onnx", full_check=True)
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     record = json.loads(session.get_modelmeta().custom_metadata_map["neyman"])
-    assert (record["format"], record["columns"], record["text"]) == (7, ["kind", "pt", "gappy"], ["kind"])
+    assert (record["format"], record["columns"], record["text"]) == (8, ["kind", "pt", "gappy"], ["kind"])
     (alone,) = session.run(["log_ratio"], {"x": np.c_[new["pt"], new["gappy"]], "text": new["kind"][:, None]})
     np.testing.assert_allclose(alone, model.log_ratio(new), atol=1e-5)
 
@@ -87,7 +87,7 @@ def strip_metadata(file):
 
 
 def raise_format(file):
-    file.metadata_props[0].value = file.metadata_props[0].value.replace('"format": 7', '"format": 99')
+    file.metadata_props[0].value = file.metadata_props[0].value.replace('"format": 8', '"format": 99')
 
 
 def point_outside(file):

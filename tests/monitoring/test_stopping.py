@@ -14,7 +14,7 @@ import neyman as ny
 SHIRYAEV_ROBERTS = """
 import math
 
-from neyman.monitoring.compiled import inlined
+from neyman.numerics.compiled import inlined
 
 
 @inlined

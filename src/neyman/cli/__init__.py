@@ -12,6 +12,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 import neyman
+from neyman.cli.analysis import analysis
 from neyman.cli.demo import demo
 from neyman.cli.evaluate import evaluate
 from neyman.cli.fit import fit
@@ -33,7 +34,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-_COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test, glrt, reweight, watch]
+_COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test, glrt, reweight, analysis, watch]
 for position, command in enumerate(_COMMANDS):
     app.command(with_threads(command), sort_key=position)
 

@@ -253,8 +253,8 @@ class Learning:
             given["effort"] = self.effort
         return given
 
-    def chosen(self, table: Table) -> LearnerLike:
-        """None for the default."""
+    def chosen(self, table: Table | None) -> LearnerLike:
+        """None for the default. The table has any columns to protect."""
         settings = dict(map(_setting, self.set or ()))
         flattening = {
             name: settings.pop(name) for name in ("method", "on", "flatness") if self.protect and name in settings
@@ -266,7 +266,7 @@ class Learning:
             from neyman.fitting.catalog import named_learner
 
             learner = named_learner(self.learner, settings)
-        if not self.protect:
+        if not self.protect or table is None:
             return learner
         protected = [table.resolve(name) for name in table.listed(self.protect)]
         return ny.Decorrelated(protected, learner=learner).set_params(**flattening)

@@ -24,17 +24,19 @@ def check_outputs(
     table: Path | None = None,
     saved: Path | None = None,
     report: Path | None = None,
-) -> None:
+) -> list[PathLike | Place]:
+    """Returns the inputs, with the files that TOML files name."""
     from neyman.io.outputs import check_output
     from neyman.io.places import Place, names_processes
     from neyman.io.process_file import ProcessFile
     from neyman.io.writers import TABLE_SUFFIXES
 
     described = [ProcessFile.read(own) for own in inputs if not isinstance(own, Place) and names_processes(own)]
-    inputs = [*inputs, *(place for own in described for files in own.processes.files for place in files.paths)]
+    inputs = [*inputs, *(place for own in described for files in own.files for place in files.paths)]
     for path, suffixes in ((table, TABLE_SUFFIXES), (saved, (".onnx",)), (report, (".html", ".htm"))):
         if path:
             check_output(path, inputs, suffixes)
+    return inputs
 
 
 @dataclass

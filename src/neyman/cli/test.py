@@ -11,6 +11,8 @@ from neyman.cli.option_groups import Classes, Json, Learning, Reading, ReportFil
 from neyman.cli.rows import Tally, check_outputs, deliver
 from neyman.errors import NeymanError
 
+_COMMAND_FOR = {"CalibratedGlrt": "glrt", "Detector": "watch", "Analysis": "analysis", "Family": "family"}
+
 
 class _Promise(TypedDict, total=False):
     alpha: float
@@ -57,10 +59,10 @@ def test(
     from neyman.inference.fixed_test import build_test
 
     saved = ny.load(files[0]) if files and files[0].lower().endswith(".onnx") else None
-    if isinstance(saved, ny.CalibratedGlrt):
-        raise NeymanError(f"{files[0]} is a calibrated GLRT, for `neyman glrt`.")
-    if isinstance(saved, ny.Detector):
-        raise NeymanError(f"{files[0]} is a detector, for `neyman watch`.")
+    if not isinstance(saved, ny.Model | ny.ManyModel | ny.Test | None):
+        raise NeymanError(
+            f"{files[0]} holds a ny.{type(saved).__name__}, for `neyman {_COMMAND_FOR[type(saved).__name__]}`."
+        )
     if isinstance(saved, ny.ManyModel):
         raise NeymanError(f"{files[0]} has many hypotheses, and a test needs a model of two.")
     given = {"alpha": alpha, "confidence": confidence, "block": block}

@@ -26,6 +26,7 @@ def joined_processes(samples: Mapping[str, Sample], subset: ColumnSubset) -> Sam
         weights,
         tuple(cut for cut in known[0].cuts if all(cut in own.cuts for own in known)),
         tuple(name for name in odd if name not in weights),
+        sum(own.variance for own in known),
     )
     origin = listing(samples, 3) if len(parts) > 1 else parts[0].table.origin
     table = concatenate([_without(odd, own, list(tables.values())) for own in tables.values()], origin)

@@ -12,6 +12,7 @@ class ProcessRows:
     weight_columns: tuple[str, ...] = ()  # those that weight any of them
     cuts: tuple[str, ...] = ()  # those that all of them passed
     left_out: tuple[str, ...] = ()  # columns that only some of them have
+    variance: float = 0.0  # of the total yield of all the rows, from the size of the simulations
 
     def take(self, rows: np.ndarray | slice) -> ProcessRows:
         return replace(self, of_row=self.of_row[rows])

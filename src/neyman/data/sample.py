@@ -50,6 +50,11 @@ class Sample:
         return self.weights * self.scale
 
     @property
+    def variance(self) -> float:
+        """Of the total yield, as far as it comes from the number of simulated rows."""
+        return self.processes.variance if self.processes else float(self.weights @ self.weights) * self.scale
+
+    @property
     def weight_factors(self) -> list[str]:
         """The columns that an expression for the weights has as plain factors; or those of any process."""
         if self.processes:

@@ -16,6 +16,8 @@ from .quick_ratios import ratio_by_stack as ratio_by_stack
 from .quick_ratios import ratio_of_categories as ratio_of_categories
 from .quick_ratios import ratio_on_terms as ratio_on_terms
 from .refits import Refits as Refits
+from .slopes import Functions as Functions
+from .slopes import Projection as Projection
 from .two_classes import fit as fit
 from .two_classes import fit_described as fit_described
 from .two_classes import fit_given as fit_given

@@ -68,7 +68,7 @@ def fit_perturbation(
     used, rng = np.flatnonzero(described.weights), np.random.default_rng([seed, 1])
     numbers, texts = (own[used] for own in described.matrices())
     y, log_ratio = described.y[used], np.clip(log_ratio[used], -_MOST_LOG_RATIO, _MOST_LOG_RATIO)
-    encoder = _encoder(numbers, texts, y, missing)
+    encoder = wide_encoder(numbers, texts, y, missing)
     task = Task.of(
         encoder.transform(numbers, texts), y, described.weights[used], seed, units=described.units.take(used)
     )
@@ -90,7 +90,7 @@ def fit_perturbation(
     return Perturbation(encoder, basis, steps.astype(np.float32))
 
 
-def _encoder(numbers: np.ndarray, texts: np.ndarray, y: np.ndarray, missing: float | None) -> Encoder:
+def wide_encoder(numbers: np.ndarray, texts: np.ndarray, y: np.ndarray, missing: float | None) -> Encoder:
     """A learner's, with more indicators: the number that stands for the other categories would not move each alone."""
     encoder = fit_encoder(numbers, texts, y, missing, reshape=True, reorder=True)
     room = min(_MOST_INDICATORS, _MOST_INDICATOR_CELLS // max(texts.size, 1))

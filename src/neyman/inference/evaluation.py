@@ -165,6 +165,8 @@ class Evaluation:
         size0 = effective_size(self.h0.weights)
         names = [role if own == role else f"{role}: {own}" for role, own in zip(("H0", "H1"), self.names)]
         why_none = "these rows trained the model" if self.notes else "H0 has too few rows"
+        why_none = why_none if self.has_yields else "these weights are not the yields of processes"
+        is_wanted = self.has_yields or any("processes" in own for own in self.model.summary["samples"])
         return [
             *self.described.figures(names),
             ("AUC", f"{self.auc:.4f} ± {self.auc_error:.4f}"),
@@ -177,7 +179,7 @@ class Evaluation:
             ),
             ("KL(f1‖f0)", f"{self.kl_h1_h0:.4f} ± {self.kl_h1_h0_error:.4f}"),
             ("KL(f0‖f1)", f"{self.kl_h0_h1:.4f} ± {self.kl_h0_h1_error:.4f}"),
-            *(self.best_cut.figures() if self.best_cut else [("best cut", f"none, as {why_none}")] * self.has_yields),
+            *(self.best_cut.figures() if self.best_cut else [("best cut", f"none, as {why_none}")] * is_wanted),
         ]
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ from neyman.inference.fixed_test import Test
 from neyman.model.archive import read_archive
 from neyman.model.many import ManyModel
 from neyman.model.model import Model
-from neyman.model.records import SavedModel, SavedTest
+from neyman.model.records import SavedAnalysis, SavedModel, SavedTest
 
 type ModelLike = Model | ManyModel | Test | str | os.PathLike[str]
 
@@ -24,11 +24,11 @@ def understood(path: object) -> Iterator[None]:
         ) from None
 
 
-def restored(graph: bytes, record: SavedModel | SavedTest) -> Model | ManyModel | Test:
+def restored(graph: bytes, record: SavedModel | SavedTest | SavedAnalysis) -> Model | ManyModel | Test:
     if record["kind"] == "many":
         return ManyModel.from_record(graph, record)
     model = Model.from_record(graph, record)
-    return Test.from_record(model, record["test"]) if record["kind"] != "model" else model
+    return Test.from_record(model, record["test"]) if record["kind"] == "test" else model
 
 
 def model_of(saved: object) -> Model:

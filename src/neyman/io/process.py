@@ -75,6 +75,7 @@ class Process:
         self.sum_of_weights = sum_of_weights
         self.shared_cut: str | None = None  # of a TOML file, which counts as the rows' own
         self.later_cut: str | FittedCut | None = None  # a command's or a model's, which lowers the yield
+        self.other_weights: ArrayLike | str | None = None  # a variation's, which are scaled as the first are
         self._require_all_rows()
 
     def __repr__(self) -> str:
@@ -85,7 +86,7 @@ class Process:
 
     @property
     def has_array(self) -> bool:
-        return not isinstance(self.weights, str | None)
+        return not all(isinstance(own, str | None) for own in (self.weights, self.other_weights))
 
     @property
     def sums_all_rows(self) -> bool:
@@ -94,6 +95,12 @@ class Process:
     def with_rows(self, rows: object, later_cut: str | FittedCut | None) -> Process:
         other = copy(self)
         other.rows, other.later_cut = rows, later_cut
+        return other
+
+    def with_other_weights(self, weights: ArrayLike | str) -> Process:
+        other = copy(self)
+        other.other_weights = weights
+        other._require_all_rows()
         return other
 
     def _require_all_rows(self) -> None:

@@ -25,6 +25,7 @@ class ProcessReading:
     subset: ColumnSubset
     _generated: float = 0.0  # the sum of weights before any cut
     _given: float = 0.0  # and after the rows' own
+    _squares: float = 0.0  # of the weights after every cut
     _weight_columns: dict[str, None] = field(default_factory=dict)
     _cuts: dict[str, None] = field(default_factory=dict)
     _typed: dict[str, str] = field(default_factory=dict)  # the first piece settles what an expression means
@@ -40,9 +41,12 @@ class ProcessReading:
                 passed = passed & self._passing(table, process.shared_cut)
             sample, kept = self._weighted(table.where(passed), process.weights), kept[passed]
             self._given += sample.yields.sum()
+            if process.other_weights is not None:
+                sample = self._weighted(sample.table, process.other_weights)
             if later:
                 passed = self._passing(sample.table, later)
                 sample, kept = sample.where(passed), kept[passed]
+            self._squares += sample.yields @ sample.yields
             yield from pieces_of(sample, kept)
 
     def sample(self, reservoir: Reservoir) -> Sample:
@@ -54,9 +58,13 @@ class ProcessReading:
                 f"A holdout or a draw leaves the process {self.name!r} {len(sample):,} rows, which cannot stand for "
                 "its yield. Give it more rows, or leave it out."
             )
-        known = ProcessRows(
-            (self.name,), np.zeros(len(sample), np.int32), tuple(self._weight_columns), tuple(self._cuts)
+        # A yield that is scaled to a total varies only with the share of that total which passes the cuts.
+        whole = self._given if self.process.expected else self._generated
+        variance = float(
+            self._squares * self._factor() ** 2 * np.clip(round(1 - total / whole, 9) if whole else 1, 0, 1)
         )
+        places, columns = np.zeros(len(sample), np.int32), tuple(self._weight_columns)
+        known = ProcessRows((self.name,), places, columns, tuple(self._cuts), variance=variance)
         table = replace(sample.table, cut=later.text if isinstance(later, FittedCut) else later)
         return replace(sample, table=table, weights=sample.yields * self._factor(), scale=1.0, processes=known)
 
@@ -75,7 +83,8 @@ class ProcessReading:
 
     def _selections(self) -> Iterator[Selection]:
         process, later = self.process, self.process.later_cut
-        needed = [process.weights, process.shared_cut, later, process.sum_of_weights if process.sums_all_rows else None]
+        needed = [process.weights, process.other_weights, process.shared_cut, later]
+        needed += [process.sum_of_weights] * process.sums_all_rows
         subset = self.subset.plus(needed).comparing(needed)
         subset = subset.perhaps_for(later.texts) if isinstance(later, FittedCut) else subset
         if isinstance(process.rows, Files) and not process.has_array:

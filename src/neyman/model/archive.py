@@ -13,7 +13,7 @@ from neyman.model.messages import ModelProto
 from neyman.model.migration import migrate
 from neyman.model.records import Saved
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 _RECORD, _CHECKSUM = "neyman", "neyman_sha256"
 
 

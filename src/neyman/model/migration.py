@@ -10,6 +10,11 @@ from neyman.model.records import Saved, Summary
 def migrate(record: Saved) -> None:
     """In place. The monitoring layer migrates a detector's own parts."""
     if record["kind"] == "glrt":
+        if record["format"] < 8:  # which took the expected number for exact, and kept no cut of the reference
+            record["glrt"], record["reference"] = (
+                {**record["glrt"], "variance": 0.0},
+                {**record["reference"], "cuts": []},
+            )
         return
     if record["format"] < 3:
         record["definitions"] = {name: translated(text) for name, text in record.get("definitions", {}).items()}

@@ -113,6 +113,13 @@ class SavedTest(ModelRecord, _Versioned):
     test: TestRecord
 
 
+class SavedAnalysis(ModelRecord, _Versioned):
+    """The inference layer has the record of its bins and templates."""
+
+    kind: Literal["analysis"]
+    analysis: Mapping[str, object]
+
+
 class SavedDetector(SchemaRecord, _Versioned):
     """The monitoring layer has the records of its two parts."""
 
@@ -129,4 +136,4 @@ class SavedGlrt(_Versioned):
     glrt: Mapping[str, object]
 
 
-type Saved = SavedModel | SavedTest | SavedDetector | SavedGlrt
+type Saved = SavedModel | SavedTest | SavedAnalysis | SavedDetector | SavedGlrt

@@ -8,27 +8,30 @@ from scipy.stats import rankdata
 
 from neyman.model.model import Model
 from neyman.report.histograms import Bins, Weighted
-from neyman.report.plots import literal, new_axes, new_figure
+from neyman.report.plots import legend_above, literal, new_axes, new_figure
 
 _POINTS = 16  # of a curve, each the mean of as many rows
 
 
-def distribution(name: str, samples: Mapping[str, Weighted], ax: Axes | None = None) -> Axes:
-    """One column's shape in each sample, given as values and weights."""
+def distribution(
+    name: str, samples: Mapping[str, Weighted], ax: Axes | None = None, legend: str | None = "small"
+) -> Axes:
+    """One column's shape in each sample, given as values and weights. `legend` is the size of its type."""
     ax, bins = ax or new_axes(), Bins.of(list(samples.values()))
     if bins.texts:
         ax.set_xticks(range(len(bins.texts)), list(map(literal, bins.texts)))
     for label, (values, weights) in samples.items():
         ax.stairs(bins.filled(values, weights / (weights.sum() or 1)).values(), bins.edges, label=label, linewidth=1.3)
     ax.set(xlabel=literal(name), yticks=[])
-    ax.legend(fontsize="small")
+    if legend:
+        legend_above(ax, legend)
     return ax
 
 
 def distributions(columns: Mapping[str, Mapping[str, Weighted]]) -> Axes:
     """Up to six columns on one figure."""
     for position, (ax, (name, samples)) in enumerate(zip(_panels(len(columns), "Columns"), columns.items())):
-        distribution(name, samples, ax).legend(fontsize="x-small").set_visible(position == 0)
+        distribution(name, samples, ax, None if position else "x-small")
     return ax
 
 

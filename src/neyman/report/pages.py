@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 
 from neyman.data.describing.class_names import class_names
 from neyman.errors import NeymanError
+from neyman.inference.analysis.fitted_analysis import Analysis
+from neyman.inference.analysis.measurement import Measurement
 from neyman.inference.diagnostics import Verdict, reliability
 from neyman.inference.evaluation import Evaluation
 from neyman.inference.fixed_test import Test
@@ -16,7 +18,7 @@ from neyman.inference.many_evaluation import ManyEvaluation
 from neyman.inference.reweighting import Reweighting
 from neyman.inference.twosample.result import GlrtResult
 from neyman.model.model import Model
-from neyman.report import column_plots, plots, stacks
+from neyman.report import analysis_plots, column_plots, plots, stacks
 from neyman.report.page import Page
 from neyman.report.sculpting_plot import worst_cut
 from neyman.stats.roc import Scored
@@ -27,7 +29,7 @@ _STACKS_SHOWN = 4  # the columns that differ most
 
 
 def save_report(
-    result: Evaluation | ManyEvaluation | GlrtResult | Reweighting,
+    result: Evaluation | ManyEvaluation | GlrtResult | Reweighting | Analysis | Measurement,
     path: str | os.PathLike[str],
     names: Sequence[str] | None = None,
 ) -> None:
@@ -36,7 +38,7 @@ def save_report(
     Parameters
     ----------
     result
-        That of `evaluate`, `glrt` or `reweight`.
+        That of `evaluate`, `glrt`, `reweight`, `fit_analysis` or `measure`.
     path
         The file to write.
     names
@@ -73,8 +75,24 @@ def page_of(result: object, names: Sequence[str] | None = None) -> Page:
             _of_glrt(result, names),
             "",
         )
+    if isinstance(result, Analysis | Measurement):
+        if names is not None:
+            raise NeymanError("names is for two samples. An analysis's processes have their own.")
+        return _page_of_analysis(result)
     raise NeymanError(
-        f"There is no report for a {type(result).__name__}. Give the result of evaluate, glrt or reweight."
+        f"There is no report for a {type(result).__name__}. Give the result of evaluate, glrt, reweight or measure."
+    )
+
+
+def _page_of_analysis(result: Analysis | Measurement) -> Page:
+    if isinstance(result, Analysis):
+        title, name, shown = "Expected signal strength", "Asimov data", result.nominal
+        verdicts = _noted(result.model.summary["notes"])
+    else:
+        title, name, shown, verdicts = "Signal strength", "data", result, [*result.verdicts, *_noted(result.notes)]
+    drawings = [analysis_plots.likelihood_scan(shown), analysis_plots.fitted_bins(shown, name)]
+    return Page(
+        title, verdicts, result.figures(), drawings + ([analysis_plots.impacts(shown)] if shown.pulls else []), ""
     )
 
 
@@ -103,7 +121,7 @@ def scores_page(model: Model, scores: list[np.ndarray], figures: list[tuple[str,
     )
 
 
-def _noted(notes: list[str]) -> list[Verdict]:
+def _noted(notes: Sequence[str]) -> list[Verdict]:
     return [Verdict("note", False, note) for note in notes]
 
 

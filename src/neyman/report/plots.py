@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 from neyman.io.outputs import replacing
 from neyman.stats.significance import asimov_significance, yields_by_cut
@@ -20,11 +22,17 @@ if TYPE_CHECKING:
 
 DPI = 130
 COLOURS = 10  # in Matplotlib's cycle
+_LEGEND_COLUMNS, _GAP, _LEAST_ROOM = 3, 0.03, 0.3  # the last two are shares of the axes' height
+
+
+def style_scale() -> float:
+    """Figures and marks grow with the type of an experiment's style."""
+    return max(rcParams["font.size"] / 10, 1)
 
 
 def new_figure() -> Figure:
     """Made without pyplot, so that no back end is chosen and no figure is left open."""
-    return Figure(figsize=(5.2, 3.9), layout="constrained")
+    return Figure(figsize=(5.2 * style_scale(), 3.9 * style_scale()), layout="constrained")
 
 
 def new_axes() -> Axes:
@@ -40,6 +48,20 @@ def figure_of(ax: Axes) -> Figure:
 def save(ax: Axes, path: str | os.PathLike[str]) -> None:
     with replacing(path) as file:
         figure_of(ax).savefig(file, format=os.fspath(path).rpartition(".")[2].lower(), dpi=DPI)
+
+
+def legend_above(ax: Axes, size: str = "small") -> Legend:
+    """In as many columns as fit, with the axis extended so that it covers nothing."""
+    labels, figure = ax.get_legend_handles_labels()[1], figure_of(ax)
+    figure.draw_without_rendering()
+    for columns in range(min(len(labels), _LEGEND_COLUMNS), 0, -1):
+        legend = ax.legend(loc="upper center", ncols=columns, fontsize=size, frameon=False, columnspacing=1)
+        if (box := legend.get_window_extent()).width < ax.bbox.width:
+            break
+    scale, room = ax.yaxis.get_transform(), max(1 - (ax.bbox.y1 - box.y0) / ax.bbox.height - _GAP, _LEAST_ROOM)
+    low, high = scale.transform(ax.get_ylim())
+    ax.set_ylim(*scale.inverted().transform([low, low + (high - low) / room]))
+    return legend
 
 
 def literal(text: str) -> str:
@@ -110,7 +132,7 @@ def score_distributions(
         centres = np.convolve(own["edges"], [0.5, 0.5], "valid")
         ax.plot(centres, own["shares"] / np.diff(own["edges"]), ".", color=f"C{number}", label=f"{label}, training")
     ax.set(xlabel="log r", ylabel="density", title="Scores")
-    ax.legend()
+    legend_above(ax)
     return ax
 
 
@@ -126,11 +148,15 @@ def learning_curves(curves: LearningCurves, ax: Axes | None = None) -> Axes:
 
 
 def null_distribution(result: GlrtResult, ax: Axes | None = None) -> Axes:
-    """A GLRT's statistic among those of its permutations."""
+    """A GLRT's statistic among those of its permutations or toys."""
     ax = ax or new_axes()
-    ax.hist(result.null, 40, color="0.6", label="permutations")
-    ax.axvline(result.statistic, color="C3", label=f"observed, p = {result.pvalue:.3g}")
-    ax.set(xlabel="statistic", ylabel="permutations", title="Null distribution")
+    ax.hist(result.null, 40, color="0.6", label="null draws")
+    ax.axvline(
+        result.statistic,
+        color="C3",
+        label=f"observed, p {'≤' if result.pvalue <= result.resolution else '='} {result.pvalue:.3g}",
+    )
+    ax.set(xlabel="statistic", ylabel="draws in a bin", title="Null distribution")
     ax.legend()
     return ax
 

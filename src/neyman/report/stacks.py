@@ -1,6 +1,5 @@
 """Stacked processes against data, drawn by mplhep. Each function returns the upper axes."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -23,7 +22,7 @@ from neyman.data.table import Table
 from neyman.errors import NeymanError, require_choice
 from neyman.io.sources import SampleLike, WeightsLike, as_sample
 from neyman.report.histograms import Bins, Weighted
-from neyman.report.plots import COLOURS, literal, new_axes, new_figure
+from neyman.report.plots import COLOURS, legend_above, literal, new_axes, new_figure, style_scale
 
 if TYPE_CHECKING:
     from neyman.inference.evaluation import Evaluation
@@ -31,17 +30,15 @@ if TYPE_CHECKING:
     from neyman.inference.twosample.result import GlrtResult
 
 _WIDE_RANGE = 300  # between the fullest bin and the emptiest fifth, past which a linear axis shows nothing of those
-_LEGEND_COLUMNS, _LEGEND_LINE = 3, 0.085  # the share of the axes' height that a line of it takes
 _RATIO_REACH = (0.1, 0.25, 0.5, 1.0)  # about 1: the least that shows every point is taken
 _DECADES = 6  # the most that a logarithmic axis shows
-_POINTS = {"color": "black", "markersize": 6, "elinewidth": 1, "flow": "none"}
 _BAND = {"facecolor": "none", "edgecolor": "0.2", "linewidth": 0, "alpha": 0.7, "flow": "none"}
 
 
 def stacked(
     column: str,
     simulation: SampleLike,
-    data: SampleLike,
+    data: SampleLike | None = None,
     weights: WeightsLike = None,
     data_weights: WeightsLike = None,
     *,
@@ -57,7 +54,7 @@ def stacked(
     column
         A column's name or an expression.
     simulation, data
-        Any samples. The simulation is usually a dict of `ny.Process`, or a TOML file.
+        Any samples. The simulation is usually a dict of `ny.Process`, or a TOML file. With no data, it is drawn alone.
     weights, data_weights
         For samples that are no processes: an array, a column's name or an expression.
     bins
@@ -69,13 +66,22 @@ def stacked(
     figure
         An empty figure, or a part of one, to draw on.
     """
-    ours, theirs = as_sample(simulation, weights, "simulation"), as_sample(data, data_weights, "data")
+    ours = as_sample(simulation, weights, "simulation")
+    name = ours.processes.names[0] if ours.processes else "simulation"
+    if data is None:
+        own, ax = _values(ours.table, column), (figure or new_figure()).add_subplot()
+        binned = Bins.of([(own, ours.weights)], bins)
+        heights = _stack(_filled(_by_process(ours, own, name), binned), ax).values()
+        ax.set(xlabel=literal(column), ylabel="expected events in a bin")
+        _ticks(ax, binned)
+        _frame(ax, binned, heights, log)
+        return ax
+    theirs = as_sample(data, data_weights, "data")
     values = [_values(side.table, column) for side in (ours, theirs)]
     if (values[0].dtype == object) != (values[1].dtype == object):
         raise NeymanError(f"{column!r} holds text in one sample, and numbers in the other.")
     total = theirs.yields.sum() if normalise else None
-    names = ours.processes.names[0] if ours.processes else "simulation", "data"
-    return _against(column, values, (ours, theirs), names, total, bins, log, figure)
+    return _against(column, values, (ours, theirs), (name, "data"), total, bins, log, figure)
 
 
 def before_and_after(
@@ -116,7 +122,7 @@ def expected_scores(report: Evaluation, bins: int | ArrayLike | None = None) -> 
         for side, own, name in zip(report.samples, (report.h0, report.h1), report.names)
     )
     ax, binned = new_axes(), Bins.of([report.h1, report.h0], bins)
-    heights = [_stack(background, binned, ax).values()]
+    heights = [_stack(_filled(background, binned), ax).values()]
     for (name, own), style in zip(signal.items(), ["-", "--", ":", "-."] * len(signal)):
         line = binned.filled(*own)
         mplhep.histplot(line, ax=ax, yerr=False, flow="none", label=literal(name), color="black", linestyle=style)
@@ -143,27 +149,41 @@ def _against(
     factor = 1.0 if total is None else total / ours.yields.sum()
     parts = _by_process(replace(ours, scale=ours.scale * factor), values[0], names[0])
     binned = Bins.of([(values[0], ours.weights), (values[1], theirs.weights)], bins)
-    ax, below = (figure or new_figure()).subplots(2, sharex=True, height_ratios=(3, 1))
-    model, data = _stack(parts, binned, ax), binned.filled(values[1], theirs.yields)
     method = "poisson" if (theirs.yields == 1).all() else "sqrt"  # Garwood's interval, for plain counts
-    mplhep.histplot(data, ax=ax, histtype="errorbar", w2method=method, label=literal(names[1]), **_POINTS)
+    data = binned.filled(values[1], theirs.yields)
+    ax = against_data(_filled(parts, binned), {names[1]: data}, binned, column, method, log, figure)
+    ax.set_title("" if f"{factor:.3g}" == "1" else f"stack scaled by {factor:.3g}", loc="right", fontsize="x-small")
+    return ax
+
+
+def against_data(
+    parts: Mapping[str, hist.Hist],
+    named_data: Mapping[str, hist.Hist],
+    binned: Bins,
+    label: str,
+    method: str,
+    log: bool | None,
+    figure: Figure | SubFigure | None = None,
+) -> Axes:
+    """For histograms that are filled already. `method` is mplhep's, for the data's errors."""
+    ax, below = (figure or new_figure()).subplots(2, sharex=True, height_ratios=(3, 1))
+    model, ((name, data),) = _stack(parts, ax), named_data.items()
+    mplhep.histplot(data, ax=ax, histtype="errorbar", w2method=method, label=literal(name), **_points())
     _ratio(data, model, below, method)
-    scaled = "" if f"{factor:.3g}" == "1" else f"stack scaled by {factor:.3g}"
     ax.set(xlabel="", ylabel="events in a bin" if method == "poisson" else "weight in a bin")
-    ax.set_title(scaled, loc="right", fontsize="x-small")
-    below.set(xlabel=literal(column), ylabel="ratio")
-    if binned.texts:
-        ticks = [literal(text)[:12] for text in [*binned.texts, "others"][: len(binned.edges) - 1]]
-        below.set_xticks(range(len(ticks)), ticks, rotation=45, ha="right")
-    elif (binned.edges % 1 == 0.5).all():
-        below.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    below.set(xlabel=literal(label), ylabel="ratio")
+    _ticks(below, binned)
     _frame(ax, binned, np.r_[model.values(), data.values() + np.sqrt(data.variances())], log)
     return ax
 
 
-def _stack(parts: Mapping[str, Weighted], binned: Bins, ax: Axes) -> hist.Hist:
+def _filled(parts: Mapping[str, Weighted], binned: Bins) -> dict[str, hist.Hist]:
+    return {name: binned.filled(*own) for name, own in parts.items()}
+
+
+def _stack(parts: Mapping[str, hist.Hist], ax: Axes) -> hist.Hist:
     """Returns the sum. Where colours would run out, the smallest processes are drawn as one."""
-    filled = [(literal(name), binned.filled(*own)) for name, own in parts.items()]
+    filled = [(literal(name), own) for name, own in parts.items()]
     if len(filled) > COLOURS:
         filled.sort(key=lambda own: abs(own[1].values().sum()))
         filled[: 1 - COLOURS] = [("others", reduce(add, (own for _, own in filled[: 1 - COLOURS])))]
@@ -173,6 +193,8 @@ def _stack(parts: Mapping[str, Weighted], binned: Bins, ax: Axes) -> hist.Hist:
         : len(labels)
     ]  # light enough for black points, and apart for the colour-blind
     mplhep.histplot(histograms, ax=ax, stack=True, histtype="fill", label=labels, color=colours, flow="none")
+    if any(own.values().sum() < 0 for own in histograms):  # the stack's top is then not the sum
+        mplhep.histplot(total, ax=ax, yerr=False, label="sum", color="black", flow="none")
     mplhep.histplot(total, ax=ax, histtype="band", w2method="sqrt", label="stat. error", **_BAND)
     return total
 
@@ -182,26 +204,43 @@ def _ratio(data: hist.Hist, model: hist.Hist, ax: Axes, method: str) -> None:
     model = model.copy()
     model[...] = np.where(model.values() > 0, [model.values(), model.variances()], 0).T  # else a ratio has no meaning
     with np.errstate(divide="ignore", invalid="ignore"):
-        mplhep.comp.comparison(data, model, ax, comparison="split_ratio", h1_w2method=method, **_POINTS)
+        mplhep.comp.comparison(data, model, ax, comparison="split_ratio", h1_w2method=method, **_points())
         ratios = np.where(model.values() > 0, data.values() / model.values(), np.where(data.values() > 0, np.inf, 1))
     reach = next((own for own in _RATIO_REACH if np.abs(ratios - 1).max() < own), _RATIO_REACH[-1])
     for beyond, height, marker in ((ratios > 1 + reach, 0.93, "^"), (ratios < 1 - reach, 0.07, "v")):
         places = data.axes[0].centers[beyond]
-        ax.plot(places, [height] * len(places), marker, color="black", ms=3, transform=ax.get_xaxis_transform())
+        ax.plot(
+            places,
+            [height] * len(places),
+            marker,
+            color="black",
+            ms=3 * style_scale(),
+            transform=ax.get_xaxis_transform(),
+        )
     ax.set_ylim(1 - reach, 1 + reach)
+
+
+def _points() -> dict[str, object]:
+    return {"color": "black", "markersize": 6 * style_scale(), "elinewidth": style_scale(), "flow": "none"}
+
+
+def _ticks(ax: Axes, binned: Bins) -> None:
+    if binned.texts:
+        ticks = [literal(text)[:12] for text in [*binned.texts, "others"][: len(binned.edges) - 1]]
+        ax.set_xticks(range(len(ticks)), ticks, rotation=45, ha="right")
+    elif (binned.edges % 1 == 0.5).all():
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
 
 
 def _frame(ax: Axes, binned: Bins, heights: np.ndarray, log: bool | None) -> None:
     """With room for the legend above the highest bin."""
-    legend = ax.legend(loc="upper center", ncols=_LEGEND_COLUMNS, fontsize="small", frameon=False, columnspacing=1)
-    lines = math.ceil(len(legend.get_texts()) / _LEGEND_COLUMNS)
-    positive, room = heights[heights > 0], 1 / max(1 - _LEGEND_LINE * (lines + 1), 0.4)
+    positive = heights[heights > 0]
     if len(positive) and (log or (log is None and positive.max() > _WIDE_RANGE * np.quantile(positive, 0.2))):
-        low = max(positive.min() / 2, positive.max() / 10**_DECADES)
-        ax.set(yscale="log", ylim=(low, low * (positive.max() / low) ** room))
+        ax.set(yscale="log", ylim=(max(positive.min() / 2, positive.max() / 10**_DECADES), positive.max()))
     else:
-        ax.set_ylim(min(heights.min(), 0) * room, positive.max(initial=0) * room or 1)
+        ax.set_ylim(min(heights.min(), 0), positive.max(initial=0) or 1)
     ax.set_xlim(binned.edges[0], binned.edges[-1])
+    legend_above(ax)
 
 
 def _by_process(sample: Sample, values: np.ndarray, name: str) -> dict[str, Weighted]:

@@ -188,16 +188,25 @@ class Description:
             },
         }
 
+    def failing_cuts_of(self, side: int) -> Iterator[tuple[str, int]]:
+        """The cuts of one of two samples that the other has not passed, each with its rows that would fail."""
+        own, other = self.given[side], self.given[1 - side]
+        for cut in (cut for cut in own.cuts if cut not in other.cuts and not self._sets_aside(cut)):
+            with silenced():
+                failing = int(np.count_nonzero(~FittedCut(cut, own.table.definitions).passing(other.table)))
+            if failing:
+                yield cut, failing
+
     def _cut(self) -> str | None:
-        """What all samples passed, unless it only set some events aside, by their number or their label."""
+        """What all samples passed, unless it only set some events aside."""
         first, *others = self.samples
-
-        def sets_aside(cut: str) -> bool:
-            roles = (self.roles.get(first.table.find(name) or "") for name in names_in(cut))
-            return any(role in (IDENTIFIER, LABEL, GROUP) for role in roles)
-
-        cuts = [cut for cut in first.cuts if all(cut in own.cuts for own in others) and not sets_aside(cut)]
+        cuts = [cut for cut in first.cuts if all(cut in own.cuts for own in others) and not self._sets_aside(cut)]
         return " && ".join(f"({cut})" for cut in cuts) if len(cuts) > 1 else next(iter(cuts), None)
+
+    def _sets_aside(self, cut: str) -> bool:
+        """Whether it goes by the events' numbers or labels."""
+        roles = (self.roles.get(self.samples[0].table.find(name) or "") for name in names_in(cut))
+        return any(role in (IDENTIFIER, LABEL, GROUP) for role in roles)
 
     def figures(self, names: Sequence[str] = ("H0", "H1")) -> list[tuple[str, str]]:
         """As labelled lines, for any summary."""
@@ -235,25 +244,24 @@ def describe_samples(
                 None if twins is None else twins[kept],
             )
     grouping = _grouping(described, features, roles, names)
-    notes = [*roles.notes, *described.notes, *grouping.notes, *_one_sided_cuts(given, names)]
+    notes = [*roles.notes, *described.notes, *grouping.notes]
     if twins is not None:
         grouping = replace(grouping, units=with_twins(grouping.units, twins, described.y))
     kept_text = [name for name in schema.text if name in roles.features]
     schema = replace(schema, columns=roles.features, text=kept_text)
     _require_few_categories({name: features[name] for name in kept_text if name in features})
-    return replace(described, schema=schema, roles=roles.others, grouping=grouping, notes=notes, names=tuple(names))
+    described = replace(described, schema=schema, roles=roles.others, grouping=grouping, names=tuple(names))
+    return replace(described, notes=[*notes, *_one_sided_cuts(described)])
 
 
-def _one_sided_cuts(samples: Sequence[Sample], names: Sequence[str]) -> Iterator[str]:
+def _one_sided_cuts(described: Description) -> Iterator[str]:
     """A selection in a file of processes does not reach the data, which then differ for that reason alone."""
-    for (side, other), (name, other_name) in zip(permutations(samples), permutations(names)):
-        for cut in side.cuts if side.processes and not other.processes else ():
-            with silenced():
-                failing = cut not in other.cuts and np.count_nonzero(~FittedCut(cut).passing(other.table))
-            if failing:
+    for side, other in permutations(range(2)):
+        if described.given[side].processes and not described.given[other].processes:
+            for cut, failing in described.failing_cuts_of(side):
                 yield (
-                    f"All processes of {name} passed the cut {cut!r}, but {failing:,} rows of {other_name} fail it. "
-                    "To select them alike, give it to both (--cut)."
+                    f"All processes of {described.names[side]} passed the cut {cut!r}, but {failing:,} rows of "
+                    f"{described.names[other]} fail it. To select them alike, give it to both (--cut)."
                 )
 
 

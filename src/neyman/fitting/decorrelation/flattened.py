@@ -9,9 +9,9 @@ import numpy as np
 from neyman.errors import NeymanError
 from neyman.fitting.decorrelation.basis import Basis, fit_basis
 from neyman.fitting.decorrelation.correlations import fit_steadied
-from neyman.fitting.decorrelation.freeing import Freed, continuous_features, fit_freed, without_copies
+from neyman.fitting.decorrelation.freeing import Freed, continuous_features, fit_freed, kinds_of, without_copies
 from neyman.fitting.decorrelation.leaks import without_leaks
-from neyman.fitting.decorrelation.quantiles import QuantileMap, dependence, fit_quantile_map
+from neyman.fitting.decorrelation.quantiles import QuantileMap, dependence, fit_mixing_map, fit_quantile_map
 from neyman.fitting.decorrelation.scales import standardised
 from neyman.fitting.decorrelation.smoother import Smoother
 from neyman.hints import AnyArray, Forward
@@ -83,7 +83,13 @@ def fit_flattened(learn: Learn, task: Task, features: list[int], protected: np.n
     scores = fit.held_out.astype(np.float32)[:, None]
     if (unscored := np.isnan(fit.held_out)).any():  # a learner that holds out only some rows stops early on them
         scores[unscored, 0] = evaluated(fit.forward, inner.x[unscored])
-    flatten = fit_quantile_map(scores[rows], sample.weights, smoother, [standardised(scores[rows])])
+    used = {task.sources[j] for j in freed.features}  # a column shows its gaps, even if their flag is left out
+    kinds = kinds_of(sample.x[:, [j for j in dependent if task.sources[j] in used and j not in freed.maps]])
+    first = fit_mixing_map(scores[rows], kinds, sample.weights, smoother) if kinds.any() else QuantileMap(())
+    mixed = first(scores[rows], smoother.design)
+    flatten = QuantileMap(
+        first.layers + fit_quantile_map(mixed, sample.weights, smoother, [standardised(mixed)]).layers
+    )
     flat = _in_chunks(flatten, scores, basis, task.x)[:, 0]
     treated = {j: "left out" if j not in freed.features else "freed" if j in freed.maps else "kept" for j in dependent}
     treated |= dict.fromkeys(freed.steadied_features, "freed, with its correlations")

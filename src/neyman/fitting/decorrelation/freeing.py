@@ -15,6 +15,7 @@ from neyman.learners.encoding.encoder import LIMIT
 from neyman.learners.task import Task
 
 _LEAST_VALUES = 100  # fewer form a comb, whose shift would tell the protected value better than the feature did
+_MOST_KINDS = 32  # each takes a curve
 # Judgements: a feature is a copy if so many rows of each class lie so near its curve, in its standard deviations.
 _SHARE_OF_A_COPY, _NEAR = 0.95, 0.005
 
@@ -70,6 +71,15 @@ def continuous_features(task: Task, own: np.ndarray) -> list[int]:
     apart = np.subtract(*(np.average(task.x[side], 0, task.weights[side]) for side in (task.y, ~task.y)))
     columns = ((k, task.x[own, k]) for k in np.argsort(-np.abs(apart)).tolist())
     return [k for k, values in columns if len(np.unique(values)) >= _LEAST_VALUES and not _has_gaps(values)]
+
+
+def kinds_of(x: np.ndarray) -> np.ndarray:
+    """A number that rows share if they agree in these features, as far as they come first and leave few kinds."""
+    kinds = np.zeros(len(x), int)
+    for values in x.T:
+        finer = np.unique(kinds * len(x) + np.unique(values, return_inverse=True)[1], return_inverse=True)[1]
+        kinds = finer if finer.max() < _MOST_KINDS else kinds
+    return kinds
 
 
 def _has_gaps(values: np.ndarray) -> bool:

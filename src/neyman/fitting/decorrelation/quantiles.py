@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermevander
-from scipy import special
+from scipy import sparse, special
 
 from neyman.fitting.decorrelation.scales import NormalScores, Ramps
 from neyman.fitting.decorrelation.smoother import Smoother
@@ -26,6 +26,7 @@ _MOST_LOG_WIDTH, _MOST_LOG_ODDS = 7.0, 8.0  # keep the graph's numbers finite
 _LONGEST_STEP = 4.0  # in log-odds; Newton's method expects too much of a cell that it has badly wrong
 _SURVIVALS = special.ndtr(-np.arange(-2.4, 4.5, 0.4))  # the shares of rows above the thresholds
 _LEAST_ABOVE, _LEAST_ABOVE_ALONE = 10, 300  # rows past a threshold; and past one that gets a curve of its own
+_RANK = 1e-4  # of the largest singular value; the basis has functions that nearly repeat others
 _THRESHOLDS_APART = 3  # from the start of one tail to that of the next
 
 
@@ -158,30 +159,70 @@ def _fit_reshaping(values: np.ndarray, weights: np.ndarray, smoother: Smoother) 
 
     What moves a law's bulk often changes its shape too, so curves like those found before need no further evidence.
     """
-    levels = _SURVIVALS[np.minimum(_SURVIVALS, 1 - _SURVIVALS) * weights.sum() >= _LEAST_ABOVE]
-    thresholds = np.unique(weighted_quantiles(values, weights, 1 - levels).astype(np.float32))
-    if (count := len(thresholds := thresholds[thresholds < values.max()])) < 2:
+    if (count := len(thresholds := _thresholds(values, weights))) < 2:
         return None
     # Rows of one cell that lie between the same thresholds are alike.
-    cells, steps = len(smoother.means), np.searchsorted(thresholds, values)
-    between = np.bincount(smoother.cells * (count + 1) + steps, weights, cells * (count + 1)).reshape(cells, -1)
-    above = np.cumsum(between[:, ::-1], axis=1)[:, ::-1]
+    above = _above(_totals(smoother.cells, np.searchsorted(thresholds, values), weights))
     tried, passed = above[:, :-1], above[:, 1:]
     log_odds = np.zeros((smoother.design.shape[1], count))
-    log_odds[0] = special.logit(np.clip(passed.sum(axis=0) / tried.sum(axis=0), _ROUNDING, 1 - _ROUNDING))
+    log_odds[0] = _log_odds(passed.sum(axis=0), tried.sum(axis=0))
     common = np.flatnonzero(passed.sum(axis=0) >= _LEAST_ABOVE_ALONE).tolist()
     tails, alone = [slice(k, None) for k in common[::_THRESHOLDS_APART]], [slice(k, k + 1) for k in common]
     for own in tails + alone:
         below = log_odds[:, : max(own.start, 1)]
-        change, by_cell = np.zeros(len(log_odds)), smoother.expecting(np.c_[below.sum(axis=1), below[:, -1]]).by_cell()
-        for _ in range(_MOST_STEPS):
-            at_cells = by_cell.means @ (log_odds[:, own] + change[:, None])
-            chances = special.expit(np.clip(at_cells, -_MOST_LOG_ODDS, _MOST_LOG_ODDS))
-            expected = tried[:, own] * chances
-            slopes, curvatures = (passed[:, own] - expected).sum(axis=1), (expected * (1 - chances)).sum(axis=1)
-            curvatures = np.maximum(curvatures, np.abs(slopes) / _LONGEST_STEP)
-            before, (change, gain, _) = change, by_cell.refit(change, slopes, curvatures)
-            if not gain or _mean((by_cell.means @ (change - before)) ** 2, curvatures) < _SETTLED**2:
-                break
-        log_odds[:, own] += change[:, None]
+        by_cell = smoother.expecting(np.c_[below.sum(axis=1), below[:, -1]]).by_cell()
+        log_odds[:, own] += _fit_change(by_cell, log_odds[:, own], tried[:, own], passed[:, own])[:, None]
     return _Reshaped(thresholds, log_odds.astype(np.float32))
+
+
+def fit_mixing_map(values: np.ndarray, kinds: np.ndarray, weights: np.ndarray, smoother: Smoother) -> QuantileMap:
+    """For a law that changes because the shares of some kinds of rows do: P(s > t | m) = Σ P(kind | m) P(s > t | kind).
+
+    All rows fix both factors, where the tail's own rows would have to show its whole change.
+    """
+    if len(thresholds := _thresholds(values[:, 0], weights)) < 2:
+        return QuantileMap(())
+    by_cell, counts = smoother.by_cell(), _totals(smoother.cells, kinds, weights)
+    tried, shares = counts.sum(axis=1, keepdims=True), []
+    for passed in counts.T[..., None]:
+        start = np.eye(by_cell.design.shape[1], 1) * _log_odds(passed.sum(), tried.sum())
+        shares.append(special.expit(by_cell.means @ (start[:, 0] + _fit_change(by_cell, start, tried, passed))))
+    laws = np.maximum(_above(_totals(kinds, np.searchsorted(thresholds, values[:, 0]), weights)), _ROUNDING)
+    above = np.transpose(shares) @ (laws / laws[:, :1])
+    root = np.sqrt(np.maximum(tried, 1))
+    log_odds = np.linalg.lstsq(by_cell.means * root, _log_odds(above[:, 1:], above[:, :-1]) * root, _RANK)[0]
+    layer = _Reshaped(thresholds, log_odds.astype(np.float32))
+    normal = NormalScores.of(layer(values, smoother.design), weights)
+    return QuantileMap((layer, _Everywhere(normal)))
+
+
+def _thresholds(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    levels = _SURVIVALS[np.minimum(_SURVIVALS, 1 - _SURVIVALS) * weights.sum() >= _LEAST_ABOVE]
+    thresholds = np.unique(weighted_quantiles(values, weights, 1 - levels).astype(np.float32))
+    return thresholds[thresholds < values.max()]
+
+
+def _totals(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return sparse.coo_array((weights, (rows, columns))).toarray()
+
+
+def _above(between: np.ndarray) -> np.ndarray:
+    return np.cumsum(between[:, ::-1], axis=1)[:, ::-1]
+
+
+def _log_odds(passed: np.ndarray, tried: np.ndarray) -> np.ndarray:
+    return special.logit(np.clip(passed / tried, _ROUNDING, 1 - _ROUNDING))
+
+
+def _fit_change(by_cell: Smoother, log_odds: np.ndarray, tried: np.ndarray, passed: np.ndarray) -> np.ndarray:
+    """One curve to add to all of these (function, threshold), by Newton's method on the binomial likelihood."""
+    change = np.zeros(len(log_odds))
+    for _ in range(_MOST_STEPS):
+        chances = special.expit(np.clip(by_cell.means @ (log_odds + change[:, None]), -_MOST_LOG_ODDS, _MOST_LOG_ODDS))
+        expected = tried * chances
+        slopes, curvatures = (passed - expected).sum(axis=1), (expected * (1 - chances)).sum(axis=1)
+        curvatures = np.maximum(curvatures, np.abs(slopes) / _LONGEST_STEP)
+        before, (change, gain, _) = change, by_cell.refit(change, slopes, curvatures)
+        if not gain or _mean((by_cell.means @ (change - before)) ** 2, curvatures) < _SETTLED**2:
+            break
+    return change

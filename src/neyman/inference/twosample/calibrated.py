@@ -25,9 +25,10 @@ from neyman.inference.twosample.permutation_test import (
     ExpectedLike,
     checked_generator,
     described_pair,
-    expected_events,
     glrt_described,
+    predicted,
     require_all_events,
+    require_same_cuts,
     result_of,
 )
 from neyman.inference.twosample.pooled import Pooled
@@ -124,7 +125,7 @@ class CalibratedGlrt:
             raise NeymanError("Give either size, the rows in each sample, or expected, their mean number.")
         require_count("size", 1 if size is None else size)
         self._reference = whole_sample(reference, reference_weights, NAMES[0])
-        self.size, self.expected = size, expected_events(expected, self._reference)
+        self.size, (self.expected, self._variance) = size, predicted(expected, self._reference)
         self._events = float(size or self.expected or 0)
         self._seed, self._permutations, self._level, self._missing = seed, permutations, level, missing
         self._choices = Choices(columns, exclude, include, group, counts)
@@ -151,15 +152,16 @@ class CalibratedGlrt:
         require_all_events(rows, self.expected)
         if rows.table.cut and rows.table.cut == self._reference.table.cut:
             self._cut = FittedCut(rows.table.cut, rows.table.definitions)
-        elif self._cut and not rows.table.cut:
+        elif self._cut:
             rows = rows.where(self._cut.passing(rows.table))
         described = described_pair(self._reference, rows, (None, False if weights is False else None), self._choices)
+        require_same_cuts(described, (0, 1) if self.expected else (1,))
         if self.size and len(rows) != self.size:
             raise NeymanError(f"This test is calibrated for {self.size:,} rows, and the sample has {len(rows):,}.")
         rng, tested = checked_generator(self._seed, self._permutations, self._level), described.samples[1]
         is_plain = described.units.independent and not tested.weighted and (self.expected or np.inf) >= _FEW_EVENTS
         if not is_plain or effective_size(described.samples[0].weights) < _AMPLE * self._events:
-            own = self._seed, self._permutations, self._level, None, self._missing, self.expected
+            own = self._seed, self._permutations, self._level, None, self._missing, self.expected, self._variance
             return glrt_described(described, *own)
         design, (numbers, texts) = one_row_each(described, rng), described.matrices()
         varied = tuple(name for name, column in described.features().items() if varies(column))
@@ -168,7 +170,7 @@ class CalibratedGlrt:
         if not (known := self._calibration) or known.key != key:
             known = self._calibration = self._calibrated(key, described, numbers, texts, design, events)
         x, pool = features_and_codes(known.encoder, numbers[len(known.x) :], texts[len(known.x) :]), known.pool
-        both = Comparison(described, known.encoder, np.r_[known.x, x], self._missing, self.expected)
+        both = Comparison(described, known.encoder, np.r_[known.x, x], self._missing, self.expected, self._variance)
         new = Pooled(x, np.ones(len(x), bool), np.ones(len(x)))
         pooled = Pooled(np.r_[pool.x, x], np.r_[pool.in_sample, new.in_sample], np.r_[pool.weights, new.weights])
         seen = known.toys.seen_with(new)
@@ -205,7 +207,15 @@ class CalibratedGlrt:
         )
         cut = self._cut and asdict(self._cut)
         reference = record_of(self._reference, own.listed)
-        write_archive(path, b"", {"kind": "glrt", "reference": reference, "glrt": {"settings": settings, "cut": cut}})
+        write_archive(
+            path,
+            b"",
+            {
+                "kind": "glrt",
+                "reference": reference,
+                "glrt": {"settings": settings, "cut": cut, "variance": self._variance},
+            },
+        )
 
     @classmethod
     def from_record(cls, record: SavedGlrt, path: object) -> CalibratedGlrt:
@@ -213,6 +223,7 @@ class CalibratedGlrt:
         missing = None if settings["missing"] is None else float(settings["missing"])
         reference = sample_from(cast(ReferenceRecord, record["reference"]), str(path))
         test = cls(reference, **{**settings, "missing": missing})  # type: ignore[arg-type]
+        test._variance = cast(float, record["glrt"]["variance"])
         if cut := cast(_Cut | None, record["glrt"]["cut"]):
             test._cut = FittedCut(**cut)
         return test
@@ -244,5 +255,11 @@ class CalibratedGlrt:
         )
         known = Comparison(described, encoder, x, self._missing, self.expected)
         basis, views = features_for(some, known.code_counts, known, rng)
-        toys = Toys.of(views, basis, pool, Expected(self.expected) if self.expected else None, rng)
+        toys = Toys.of(
+            views,
+            basis,
+            pool,
+            Expected(self.expected, 1 + self._variance / self.expected) if self.expected else None,
+            rng,
+        )
         return _Calibration(key, encoder, x, pool, toys, toys.evidence(self._permutations or PERMUTATIONS, rng))

@@ -22,6 +22,7 @@ class Comparison:
     x: np.ndarray  # the reference's rows, then the sample's; features, then a code for each column of many categories
     missing: float | None = None  # the number that stands for a gap
     expected: float | None = None  # events in the sample, if their number is tested too
+    variance_of_expected: float = 0.0
 
     @property
     def reference(self) -> Sample:

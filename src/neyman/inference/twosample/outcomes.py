@@ -21,7 +21,10 @@ from neyman.inference.twosample.views import make_views
 from neyman.inference.twosample.views.coordinates import Basis
 from neyman.inference.twosample.views.signals import views_of_signals
 from neyman.inference.twosample.views.view import View
+from neyman.inference.twosample.weighted_scores import NUMBER
 from neyman.progress import progress
+
+_BESIDE_THE_NUMBER = 3.0  # in log-evidence. Each view has the number's too, and leads only if it adds so much
 
 
 class Outcome(NamedTuple):
@@ -71,15 +74,15 @@ def features_for(
 
 
 def expected_in(both: Comparison) -> Expected | None:
-    """Events that come in groups, or with weights, vary in number by more than Poisson's law says."""
+    """Events that come in groups, or with weights, vary by more than Poisson's law says; and so may the prediction."""
     weights, described = both.sample.weights, both.described
     if both.expected is None:
         return None
     if described.grouping.dependent[1]:
-        of_its_unit = described.units.take(described.y).masses(weights)
-        return Expected(both.expected, float(weights @ of_its_unit / weights.sum()))
-    is_plain = described.counted[1] or (weights == 1).all()
-    return Expected(both.expected, 1.0 if is_plain else float(weights @ weights) / both.expected)
+        unit = float(weights @ described.units.take(described.y).masses(weights) / weights.sum())
+    else:
+        unit = 1.0 if described.counted[1] or (weights == 1).all() else float(weights @ weights) / both.expected
+    return Expected(both.expected, unit + both.variance_of_expected / both.expected)
 
 
 def by_toys(
@@ -94,7 +97,10 @@ def by_toys(
     by_group = scores.by_group(shape, seen, scores.number(seen, events))[0]
     scorer = partial(fitted_scorer, scores.shapes[shape], by_group, scores.basis, pooled, 1, seed)
     tail = partial(toys.null.tail, lambda sums: combination(scores.evidence(sums)), reached_by_ties(statistics[0]))
-    return Outcome(statistics, scores.views[parts.argmax()].name, scorer, [design], tail)
+    leading = scores.views[parts.argmax()].name
+    if scores.expected and np.delete(evidence[:, 0] - evidence[-1, 0], -1).max() < _BESIDE_THE_NUMBER:
+        leading = NUMBER
+    return Outcome(statistics, leading, scorer, [design], tail)
 
 
 def _by_permutations(

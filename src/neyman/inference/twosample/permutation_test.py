@@ -77,7 +77,7 @@ def glrt(
         Each an array, a column's name or an expression. They may be negative.
     expected
         The number of events that the reference predicts for the sample. With it, their number is tested too.
-        "yields" takes it from the sum of the reference's weights.
+        "yields" takes it from the sum of the reference's weights, with that sum's own error.
     group, counts, columns, exclude, include
         What the rows and columns are, as for `describe`.
     permutations
@@ -105,7 +105,8 @@ def glrt(
     checked_generator(seed, permutations, level)
     choices = Choices(columns, exclude, include, group, counts, block)
     described = described_pair(reference, sample, (reference_weights, sample_weights), choices)
-    return glrt_described(described, seed, permutations, level, learner, missing, expected)
+    prediction = predicted(expected, described.given[0])
+    return glrt_described(described, seed, permutations, level, learner, missing, *prediction)
 
 
 def described_pair(
@@ -143,13 +144,14 @@ def glrt_described(
     level: float,
     learner: fitting.LearnerLike = None,
     missing: float | None = None,
-    expected: ExpectedLike = None,
+    expected: float | None = None,
+    variance: float = 0.0,
 ) -> GlrtResult:
     rng, count = checked_generator(seed, permutations, level), permutations or PERMUTATIONS
-    if events := expected_events(expected, described.given[0]):
+    if expected:
         _require_countable(described, learner)
-        require_all_events(described.given[1], events)
-    both = replace(encode_both(described, missing, rng), expected=events)
+        require_all_events(described.given[1], expected)
+    both = replace(encode_both(described, missing, rng), expected=expected, variance_of_expected=variance)
     if learner is None:
         outcomes, slow = _by_views_at_each_pace(both, count, seed, rng)
     else:
@@ -196,6 +198,7 @@ def _require_countable(described: Description, learner: fitting.LearnerLike) -> 
         raise NeymanError("A network's test is of the shape alone. For `expected`, use the default one.")
     if is_one_sample(described):
         raise NeymanError("The tested rows are rows of the reference, so their number cannot be tested.")
+    require_same_cuts(described)
 
 
 def require_all_events(sample: Sample, expected: float | None) -> None:
@@ -203,16 +206,27 @@ def require_all_events(sample: Sample, expected: float | None) -> None:
         raise NeymanError("A holdout would leave only a part of the expected events. Test their number without one.")
 
 
-def expected_events(expected: ExpectedLike, reference: Sample) -> float | None:
+def predicted(expected: ExpectedLike, reference: Sample) -> tuple[float | None, float]:
+    """The expected number of events, and its variance."""
     if expected is None:
-        return None
+        return None, 0.0
     if isinstance(expected, str):
         require_choice("expected, if it is no number,", expected, ("yields",))
         if not reference.weighted:
             raise NeymanError("The reference has no weights to take as yields. Give the expected number of events.")
-        return float(reference.yields.sum())
+        return float(reference.yields.sum()), reference.variance
     require_number("expected", expected, *_EVENTS)
-    return float(expected)
+    return float(expected), 0.0
+
+
+def require_same_cuts(described: Description, sides: Sequence[int] = (0, 1)) -> None:
+    """That the cuts of these sides would take no row from the other."""
+    for side in sides:
+        for cut, failing in described.failing_cuts_of(side):
+            raise NeymanError(
+                f"Only {NAMES[side]} passed the cut {cut!r}: {failing:,} rows of {NAMES[1 - side]} fail it, and would "
+                "look like a difference. Give both the same cut (--cut)."
+            )
 
 
 def _by_views_at_each_pace(

@@ -10,6 +10,7 @@ from scipy import special
 
 from neyman.inference.twosample.comparison import Comparison
 from neyman.inference.twosample.location import Region, Scorer, importances, regions
+from neyman.inference.twosample.weighted_scores import NUMBER
 from neyman.text import aligned, listing, printable
 
 _MOST_COLUMNS_RANKED = 200
@@ -122,10 +123,16 @@ class GlrtResult:
 
     def figures(self) -> list[tuple[str, str]]:
         floor = self.pvalue <= self.resolution
+        error = f" ± {self.comparison.variance_of_expected**0.5:,.3g}" * bool(self.comparison.variance_of_expected)
         rows = [
             *self.comparison.described.figures(("reference", "sample")),
             *(
-                [("events", f"{self.comparison.sample.weights.sum():,.6g} where {self.expected:,.6g} are expected")]
+                [
+                    (
+                        "events",
+                        f"{self.comparison.sample.weights.sum():,.6g} where {self.expected:,.6g}{error} are expected",
+                    )
+                ]
                 if self.expected
                 else ()
             ),
@@ -138,7 +145,9 @@ class GlrtResult:
         ]
         if self.extrapolated_z:
             rows.append(("Z, extrapolated", f"about {self.extrapolated_z:.1f}, past the resolution and not guaranteed"))
-        if self.rejects:
+        if self.rejects and self.leading_view == NUMBER:
+            rows.append(("seen in", NUMBER))
+        elif self.rejects:
             shares = ", ".join(f"{name} ({self.importance[name]:.0%})" for name in self.columns[:6])
             rows += [("seen in", self.leading_view), ("columns", shares), *(("excess", str(r)) for r in self.regions)]
         return rows
@@ -160,6 +169,8 @@ class GlrtResult:
         facts |= {"permutations": len(self.null), **self.comparison.described.record()}
         if not self.rejects:
             return facts
+        if self.leading_view == NUMBER:
+            return facts | {"columns": [], "regions": []}
         found = [
             {"ranges": r.ranges, "observed": r.observed, "expected": r.expected, "rows": r.rows.tolist()}
             for r in self.regions

@@ -2,10 +2,12 @@
 
 import base64
 import io
+from dataclasses import replace
 from typing import TypedDict
 
 import numpy as np
 
+from neyman.data.expressions import Typed
 from neyman.data.process_rows import ProcessRows
 from neyman.data.sample import Sample
 from neyman.data.table import Table
@@ -27,6 +29,7 @@ class ReferenceRecord(TypedDict):
     weight_column: str | None
     label_column: str | None
     processes: _Processes | None
+    cuts: list[str]
     arrays: str  # a NumPy archive in Base64: the columns, the texts, the weights and each row's process, in this order
 
 
@@ -48,6 +51,7 @@ def record_of(sample: Sample, further: list[str]) -> ReferenceRecord:
         "weight_column": sample.weight_column,
         "label_column": sample.label_column,
         "processes": processes,
+        "cuts": list(sample.cuts),
         "arrays": base64.b64encode(archive.getvalue()).decode(),
     }
 
@@ -61,9 +65,11 @@ def sample_from(record: ReferenceRecord, origin: str) -> Sample:
     columns, written = (dict(zip(names, arrays)) for names in (record["columns"], record["written"]))
     shape, index = tuple(record["row_shape"]), frozenset(record["index"])
     table, weights = Table(columns, origin, record["named"], None, shape, written=written, index=index), next(arrays)
-    processes = None
+    processes, cuts = None, tuple(map(Typed, record["cuts"]))
     if own := record["processes"]:
         processes = ProcessRows(
-            tuple(own["names"]), next(arrays), tuple(own["weight_columns"]), (), tuple(own["left_out"])
+            tuple(own["names"]), next(arrays), tuple(own["weight_columns"]), cuts, tuple(own["left_out"])
         )
+    elif cuts:
+        table = replace(table, cut=cuts[0])
     return Sample(table, weights, record["weight_column"], record["label_column"], processes=processes)

@@ -27,7 +27,8 @@ _LEAST_VARIANCE = 0.5  # of its mean over toys, since signed weights can cancel 
 _HEAVY_SHARE = 0.15  # of a side's total, which the rows that count as heavy make up
 _EXCESS = 0.9  # the prior chance that a difference from an expected number of events adds to it
 _SHARE_OF_THE_NUMBER = 6  # of the level; as much as the means have, since a wrong rate is as common
-_NUMBER = View("the number of events", np.asarray, groups_of(1, [1]), _SHARE_OF_THE_NUMBER)
+NUMBER = "the number of events"
+_NUMBER = View(NUMBER, np.asarray, groups_of(1, [1]), _SHARE_OF_THE_NUMBER)
 
 
 class Moments(NamedTuple):

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from neyman.monitoring.baseline.deviations import SENSOR
-from neyman.monitoring.compiled import compiled, records
+from neyman.monitoring.state_arrays import records
+from neyman.numerics.compiled import compiled
 
 # A counter that falls to this share of its count, or lower, has started again: it has at least 50 rises to a reset.
 _RESET = 0.1

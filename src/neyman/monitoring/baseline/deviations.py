@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from neyman.monitoring.compiled import compiled, record_type
+from neyman.monitoring.state_arrays import record_type
+from neyman.numerics.compiled import compiled
 
 # `shift` and `gain` hold the changes of level and of spread that the user has accepted. The rest are a counter's:
 # it may `hold` its count for so many rows between updates, and last fell from `count_before_reset`.

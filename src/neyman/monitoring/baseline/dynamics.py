@@ -14,7 +14,7 @@ from neyman.monitoring.baseline.innovations import (
     with_dither,
 )
 from neyman.monitoring.baseline.windows import STRETCHES, Windows
-from neyman.monitoring.compiled import records
+from neyman.monitoring.state_arrays import records
 
 # These are judgements. What the baseline takes off raises no false alarms, and is found later if it is a fault.
 _OWN_CLOCK = 0.75  # a column with a value in fewer of its rows is modelled on its own readings

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from neyman.monitoring.baseline.windows import STRETCHES
-from neyman.monitoring.compiled import compiled
+from neyman.numerics.compiled import compiled
 
 # These are judgements. More terms explain more of a plant, and go further wrong outside the recording's range.
 _RATES = np.array([1, 1, 1, 1 / 2, 1 / 5, 1 / 15, 1 / 50])  # the first three are the row and the two before it

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from neyman.monitoring.compiled import compiled, inlined, record_type
+from neyman.monitoring.state_arrays import record_type
+from neyman.numerics.compiled import compiled, inlined
 
 # `variance` is its innovation's. A column with its `own_clock` has a past of its own readings, however far apart.
 # One that stays on a value is blurred by `dither`, and a `steady` one never moved. `wander` is a slow mean of its

@@ -3,7 +3,8 @@
 import numpy as np
 
 from neyman.monitoring.baseline.season import Cycle
-from neyman.monitoring.compiled import compiled, record_type
+from neyman.monitoring.state_arrays import record_type
+from neyman.numerics.compiled import compiled
 
 # The cycle stands `hours` off the clock. `costs` are those of −1, 0 and 1 hours on the `day` so far.
 SUMMER_TIME = record_type("day", "hours", costs=3)

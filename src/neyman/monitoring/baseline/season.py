@@ -7,8 +7,8 @@ import numpy as np
 
 from neyman.errors import NeymanError
 from neyman.monitoring.baseline.deviations import SLOT
-from neyman.monitoring.compiled import records
 from neyman.monitoring.logs.times import DAY, HOUR, WEEK, spoken
+from neyman.monitoring.state_arrays import records
 
 MOST_SLOTS = 10_080  # the minutes of a week
 LEAST_CYCLES = 1.9  # nearly every point of the cycle must be seen twice, to hold one out

@@ -9,7 +9,7 @@ import numpy as np
 from neyman.monitoring.baseline.dynamics import Dynamics
 from neyman.monitoring.baseline.innovations import COLUMN, innovations_of, with_dither
 from neyman.monitoring.baseline.windows import lagged
-from neyman.monitoring.compiled import records
+from neyman.monitoring.state_arrays import records
 
 if TYPE_CHECKING:
     from neyman.model.runtime import Runtime

@@ -5,7 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from neyman.monitoring.compiled import compiled, inlined, record_type, records
+from neyman.monitoring.state_arrays import record_type, records
+from neyman.numerics.compiled import compiled, inlined
 
 KNOTS = 25  # a judgement: more follow a law more closely, and its sampling noise too
 SCORE = record_type("last second_last", knots=KNOTS + 2, heights=KNOTS + 2)  # a piecewise linear map to N(0, 1)

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from neyman.monitoring.compiled import compiled, inlined, record_type, records
+from neyman.monitoring.state_arrays import record_type, records
+from neyman.numerics.compiled import compiled, inlined
 
 SIGNALS = 4  # of a column, each with an envelope
 LEVEL, SMOOTHED, INNOVATION, READING = range(SIGNALS)

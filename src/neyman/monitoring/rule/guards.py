@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from neyman.monitoring.baseline.innovations import STEADY
-from neyman.monitoring.compiled import inlined, record_type, records
+from neyman.monitoring.state_arrays import record_type, records
+from neyman.numerics.compiled import inlined
 
 GUARD = record_type(
     # A column's last two deviations and their fading mean; its usual `jump` from one to the next, and that of late.

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from neyman.monitoring.compiled import compiled, inlined, record_type, records
 from neyman.monitoring.logs.times import DAY
+from neyman.monitoring.state_arrays import record_type, records
+from neyman.numerics.compiled import compiled, inlined
 
 KINDS = ("", "dead", "frozen", "infinite", "gap", "backward")
 SOUND, DEAD, FROZEN, INFINITE, GAP, BACKWARD = range(len(KINDS))

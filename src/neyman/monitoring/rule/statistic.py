@@ -20,8 +20,9 @@ from functools import cached_property
 
 import numpy as np
 
-from neyman.monitoring.compiled import compiled, inlined, record_type, records
 from neyman.monitoring.rule.stopping import DEFAULT_RULE, Choice, carried, choice_of
+from neyman.monitoring.state_arrays import record_type, records
+from neyman.numerics.compiled import compiled, inlined
 
 # A CUSUM's increment is x·features[at_x] + y·features[at_y] + (constant − handicap)·features[at_present].
 # It is of the `group`, or of the `other` group if that one is muted. Pools use only the offset and the groups.

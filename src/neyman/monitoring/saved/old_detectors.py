@@ -11,13 +11,13 @@ from neyman.monitoring.baseline.autoregression import Autoregression
 from neyman.monitoring.baseline.deviations import SENSOR
 from neyman.monitoring.baseline.dynamics import Dynamics
 from neyman.monitoring.baseline.innovations import COLUMN, innovations_of
-from neyman.monitoring.compiled import records
 from neyman.monitoring.evidence.bank import members_of
 from neyman.monitoring.evidence.learned import Learned
 from neyman.monitoring.learning.normal import Normal, Settings, fit_normal
 from neyman.monitoring.logs.channels import Channels, Rows
 from neyman.monitoring.rule.health import HEALTH, NEVER
 from neyman.monitoring.rule.statistic import ALTERNATIVE, FADING, Statistic
+from neyman.monitoring.state_arrays import records
 from neyman.monitoring.streams.diagnosis import MOST_NAMED
 from neyman.monitoring.streams.episodes import Episode
 from neyman.monitoring.streams.fleet import DetectorSummary, Fleet, Source

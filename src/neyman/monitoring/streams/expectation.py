@@ -7,12 +7,12 @@ import numpy as np
 from neyman.monitoring.baseline.counters import take_differences
 from neyman.monitoring.baseline.deviations import deviate
 from neyman.monitoring.baseline.phase import SUMMER_TIME, follow_summer_time, slots_by_rows, start_costs
-from neyman.monitoring.compiled import records
 from neyman.monitoring.learning.normal import Normal
 from neyman.monitoring.logs.channels import Rows
 from neyman.monitoring.logs.rare_levels import blank_levels, blank_ramps
 from neyman.monitoring.logs.times import DAY, HOUR, WEEK
 from neyman.monitoring.rule.health import NEVER, Change, check
+from neyman.monitoring.state_arrays import records
 
 _NOTHING_GIVEN = np.zeros((2, 0, 0))
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from neyman.monitoring.baseline.innovations import DOUBT, VALUE, unknown_past
-from neyman.monitoring.compiled import records
 from neyman.monitoring.evidence.bank import pairs_of
 from neyman.monitoring.evidence.learned import Learned, filled
 from neyman.monitoring.evidence.scores import features_of
 from neyman.monitoring.learning.normal import LEAST_TRUST, Normal
 from neyman.monitoring.rule import envelopes
 from neyman.monitoring.rule.statistic import Statistic, restart
+from neyman.monitoring.state_arrays import records
 from neyman.monitoring.streams.diagnosis import supports
 from neyman.monitoring.streams.step import ALL, DEVIATION, GROUP, NONE, REST, STREAM, WHITE, run
 

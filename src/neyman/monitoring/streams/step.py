@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from neyman.monitoring.baseline.innovations import DOUBT, VALUE, WORK_ROWS, dithered, faded, innovate, less_wander
-from neyman.monitoring.compiled import compiled, inlined, record_type
 from neyman.monitoring.evidence.scores import feature_count, write_features
 from neyman.monitoring.rule.envelopes import (
     INNOVATION,
@@ -21,6 +20,8 @@ from neyman.monitoring.rule.envelopes import (
 from neyman.monitoring.rule.guards import has_moved_on, is_a_step, is_still_shifted, is_thrashing
 from neyman.monitoring.rule.statistic import add_increments, add_pools, ratio_of, restart
 from neyman.monitoring.rule.stopping import Choice
+from neyman.monitoring.state_arrays import record_type
+from neyman.numerics.compiled import compiled, inlined
 
 # `kept` is the share of what episodes have taught that outlasts a merge. The statistic was last low after `calm_at`
 # rows. Where a run stops early, it leaves the muted group that crossed in `group`, and whether the others `crossed`.

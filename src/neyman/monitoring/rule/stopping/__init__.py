@@ -7,7 +7,7 @@ that name as `rule`, simulates the threshold with it, and saves it.
 from collections.abc import Callable
 from importlib import import_module
 
-from neyman.monitoring.compiled import inlined
+from neyman.numerics.compiled import inlined
 
 RULES = ("cusum",)
 DEFAULT_RULE = RULES[0]

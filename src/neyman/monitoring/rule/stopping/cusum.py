@@ -3,7 +3,7 @@
 With exact increments on independent rows, no rule has a shorter worst mean delay at its period (Moustakides, 1986).
 """
 
-from neyman.monitoring.compiled import inlined
+from neyman.numerics.compiled import inlined
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""A signal strength, from processes and their variations: observables, bins, templates and the likelihood."""

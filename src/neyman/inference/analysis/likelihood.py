@@ -1,0 +1,156 @@
+"""The likelihood of an analysis's templates, and its fits by MINUIT."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, cast
+
+import numpy as np
+from iminuit import Minuit
+
+from neyman.errors import NeymanError
+from neyman.inference.analysis.deviance import Tables, half_deviance, rate_row
+from neyman.inference.analysis.histfactory import Template, is_signal
+
+_TOLERANCE, _TOLERANCE_OF_TOYS = 1e-3, 0.1  # MINUIT's; it stops a thousandth of this above the least half deviance
+_FIRST_STEP = 0.3  # in standard deviations
+
+
+class Fit(NamedTuple):
+    parameters: np.ndarray  # μ, and then the nuisances
+    value: float  # half the deviance
+
+
+class Point(NamedTuple):
+    """What some parameters make of an outcome."""
+
+    value: float
+    gradient: np.ndarray
+    means: np.ndarray  # as an outcome; with all of its own values, that is the Asimov one
+    by_process: np.ndarray
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """`deviance.py` has its formula, and the layout of an outcome."""
+
+    tables: Tables
+    nuisances: list[str]
+
+    @classmethod
+    def of(cls, templates: Sequence[Template]) -> Likelihood:
+        yields, kinds = (
+            np.array([own["data"] for own in templates], float),
+            np.array(list(map(is_signal, templates)), int),
+        )
+        totals, variances = np.zeros((2, 2, yields.shape[1]))
+        names, shapes, rates, places = list[str](), [], [], []
+        for j, template in enumerate(templates):
+            data = {(own["type"], own["name"]): own["data"] for own in template["modifiers"]}
+            totals[kinds[j]] += yields[j]
+            for (kind, name), own in data.items():
+                if kind == "staterror":
+                    variances[kinds[j]] += np.square(cast(list[float], own))
+                elif kind == "normsys":
+                    names += [name] * (name not in names)
+                    rate, shape = (
+                        cast(dict[str, float], own),
+                        cast(dict[str, list[float]], data.get(("histosys", name), {})),
+                    )
+                    up, down = (np.array(shape.get(key, yields[j])) for key in ("hi_data", "lo_data"))
+                    shapes.append([(up - down) / 2, (up + down) / 2 - yields[j]])
+                    rates.append(rate_row(rate["hi"], rate["lo"]))
+                    places.append([1 + names.index(name), j])
+        errors = np.vstack([np.sqrt(variances) / np.where(totals > 0, totals, np.inf), totals[0]])
+        count = len(places)
+        effects = np.reshape(shapes, (count, 2, yields.shape[1])), np.reshape(rates, (count, 8))
+        return cls(Tables(yields, errors, *effects, np.reshape(places, (count, 2)).astype(int), kinds), names)
+
+    @property
+    def bins(self) -> int:
+        return self.tables.yields.shape[1]
+
+    @cached_property
+    def signal(self) -> np.ndarray:
+        return self.tables.kinds @ self.tables.yields
+
+    @cached_property
+    def background(self) -> np.ndarray:
+        return self.tables.errors[2]
+
+    @cached_property
+    def step(self) -> float:
+        """About the statistical error of μ: that at 0, and one event more."""
+        return float(np.sum(self.signal**2 / self.background) ** -0.5 + 1 / self.signal.sum())
+
+    def outcome(self, counts: np.ndarray) -> np.ndarray:
+        """Of real data, whose auxiliary measurements are the nominal values."""
+        return np.r_[counts, np.zeros(len(self.nuisances) + 2 * self.bins)]
+
+    def at(self, parameters: np.ndarray, outcome: np.ndarray) -> Point:
+        filled = np.empty(len(parameters)), np.empty(len(outcome)), np.empty(self.tables.yields.shape)
+        return Point(half_deviance(parameters, outcome, *filled, *self.tables), *filled)
+
+    def values(self, parameters: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+        """For each row of both."""
+        spare = self.at(parameters[0], outcomes[0])[1:]
+        return np.array([half_deviance(*own, *spare, *self.tables) for own in zip(parameters, outcomes)])
+
+    def fit(self, outcome: np.ndarray, start: np.ndarray, fixed: Mapping[int, float], is_toy: bool = False) -> Fit:
+        """With some parameters `fixed`, and μ no less than 0. A toy's fit is rougher, and is taken as it ends."""
+        start = start.copy()
+        start[list(fixed)] = list(fixed.values())
+        if len(fixed) == len(start):
+            return Fit(start, self.at(start, outcome).value)
+        minuit = self._minuit(outcome, start, fixed)
+        minuit.strategy, minuit.tol = (0, _TOLERANCE_OF_TOYS) if is_toy else (1, _TOLERANCE)
+        if 0 not in fixed:
+            minuit.limits[0] = 0, None
+        least = minuit.migrad().fmin
+        assert least is not None
+        if not (is_toy or least.edm < 1e-3 * _TOLERANCE_OF_TOYS) or not np.isfinite(least.fval):
+            raise NeymanError(
+                f"The fit does not converge: it ends at a deviance of {2 * least.fval:.4g} for {self.bins} bins. "
+                "The data may be unlike the simulation, in their units, their cuts or their luminosity."
+            )
+        return Fit(np.array(minuit.values) * self._scales, least.fval)
+
+    def best(self, outcome: np.ndarray, null: Fit, fixed: Mapping[int, float] = {}, is_toy: bool = False) -> Fit:
+        """`null` is the fit at μ = 0, and is the best if the likelihood falls from there."""
+        if self.at(null.parameters, outcome).gradient[0] >= 0:
+            return null
+        start = np.r_[self._first_guess(outcome), null.parameters[1:] * is_toy]
+        return min(self.fit(outcome, start, fixed, is_toy), null, key=lambda own: own.value)
+
+    def errors(self, outcome: np.ndarray, at: np.ndarray) -> np.ndarray:
+        """Of each parameter, from the curvature. μ stays fixed if it is 0."""
+        fixed = {} if at[0] else {0: 0.0}
+        if len(fixed) == len(at):
+            return np.zeros(1)
+        return np.array(self._minuit(outcome, at, fixed).hesse().errors) * self._scales
+
+    @cached_property
+    def _scales(self) -> np.ndarray:
+        """MINUIT's way with a bound suits a parameter of unit scale."""
+        return np.r_[self.step, np.ones(len(self.nuisances))]
+
+    def _first_guess(self, outcome: np.ndarray) -> float:
+        weights = self.signal / (self.background + self.step * self.signal)
+        guess = weights @ (outcome[: self.bins] - self.background) / (weights @ self.signal)
+        return max(float(guess), _FIRST_STEP * self.step)
+
+    def _minuit(self, outcome: np.ndarray, start: np.ndarray, fixed: Mapping[int, float]) -> Minuit:
+        scales, arguments = self._scales, (outcome, *self.at(start, outcome)[1:], *self.tables)
+
+        def value(scaled: np.ndarray) -> float:
+            return half_deviance(scaled * scales, *arguments)
+
+        def gradient(scaled: np.ndarray) -> np.ndarray:
+            value(scaled)
+            return arguments[1] * scales
+
+        minuit = Minuit(value, start / scales, grad=gradient, name=[f"p{k}" for k in range(len(start))])
+        minuit.errordef, minuit.errors = Minuit.LIKELIHOOD, _FIRST_STEP
+        for k in fixed:
+            minuit.fixed[k] = True
+        return minuit
