@@ -6,6 +6,8 @@ sample of every process, also of those that it does not change.
 
 import argparse
 import warnings
+from dataclasses import replace
+from functools import lru_cache
 
 import lightgbm
 import numpy as np
@@ -156,4 +158,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     for problem in arguments.problems:
-        parts[arguments.part](problem, problems[problem], arguments, np.random.default_rng(arguments.seed))
+        cached = replace(
+            problems[problem], processes=lru_cache(problems[problem].processes)
+        )  # SciPy's laws are slow to make
+        parts[arguments.part](problem, cached, arguments, np.random.default_rng(arguments.seed))

@@ -52,6 +52,9 @@ def write_the_files_that_commands_name(rng):
         pd.DataFrame(plant | {key: rng.normal(size=900) for key in ("load", "heat")}).to_csv(f"{name}.csv", index=False)
     pd.DataFrame({"x": rng.normal(size=200), "class": ["g", "h"] * 100}).to_csv("events.csv", index=False)
     visits = {"x": rng.normal(size=600), "patient": np.arange(600) // 3, "treated": np.arange(600) // 3 % 2}
+    Path("processes.toml").write_text(
+        '[b]\nfiles = "background.root"\nexpected = 900\n[s]\nfiles = "signal.root"\nexpected = 9\nsignal = true'
+    )
     pd.DataFrame(visits).to_csv("visits.csv", index=False)
 
 

@@ -4,6 +4,7 @@ Below, t is the statistic at μ, and a is the same for the Asimov outcome of the
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -13,6 +14,7 @@ from neyman.inference.analysis.profile import Profile
 
 @dataclass(frozen=True)
 class Asymptotic:
+    PRECISION: ClassVar = 1e-4  # to which a p-value's crossing is worth finding, in about standard deviations
     profile: Profile
 
     @property

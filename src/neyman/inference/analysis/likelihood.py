@@ -102,7 +102,7 @@ class Likelihood:
         start[list(fixed)] = list(fixed.values())
         if len(fixed) == len(start):
             return Fit(start, self.at(start, outcome).value)
-        minuit = self._minuit(outcome, start, fixed)
+        minuit = self._minuit(outcome, start, fixed, self._usual_curvature if is_toy else None)
         minuit.strategy, minuit.tol = (0, _TOLERANCE_OF_TOYS) if is_toy else (1, _TOLERANCE)
         if 0 not in fixed:
             minuit.limits[0] = 0, None
@@ -134,12 +134,21 @@ class Likelihood:
         """MINUIT's way with a bound suits a parameter of unit scale."""
         return np.r_[self.step, np.ones(len(self.nuisances))]
 
+    @cached_property
+    def _usual_curvature(self) -> np.ndarray:
+        """That of a small signal's Asimov outcome. Finding its own would take most of a toy's time."""
+        outcome = self.outcome(self.background + self.step * self.signal)
+        at = np.r_[self.step, np.zeros(len(self.nuisances))]
+        return np.linalg.inv(np.array(self._minuit(outcome, at, {}).hesse().covariance))
+
     def _first_guess(self, outcome: np.ndarray) -> float:
         weights = self.signal / (self.background + self.step * self.signal)
         guess = weights @ (outcome[: self.bins] - self.background) / (weights @ self.signal)
         return max(float(guess), _FIRST_STEP * self.step)
 
-    def _minuit(self, outcome: np.ndarray, start: np.ndarray, fixed: Mapping[int, float]) -> Minuit:
+    def _minuit(
+        self, outcome: np.ndarray, start: np.ndarray, fixed: Mapping[int, float], curvature: np.ndarray | None = None
+    ) -> Minuit:
         scales, arguments = self._scales, (outcome, *self.at(start, outcome)[1:], *self.tables)
 
         def value(scaled: np.ndarray) -> float:
@@ -149,7 +158,10 @@ class Likelihood:
             value(scaled)
             return arguments[1] * scales
 
-        minuit = Minuit(value, start / scales, grad=gradient, name=[f"p{k}" for k in range(len(start))])
+        hessian = None if curvature is None else lambda _: curvature
+        minuit = Minuit(
+            value, start / scales, grad=gradient, hessian=hessian, name=[f"p{k}" for k in range(len(start))]
+        )
         minuit.errordef, minuit.errors = Minuit.LIKELIHOOD, _FIRST_STEP
         for k in fixed:
             minuit.fixed[k] = True

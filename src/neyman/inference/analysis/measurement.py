@@ -22,7 +22,6 @@ _PLAIN_Z = 8.0  # with such an excess, the events are not few
 _FEW_IN_A_BIN, _TOYS_FOR_FIT = 5, 499  # with fewer expected, the deviance is no χ²; and toys that give 0.01 to a half
 _POOR_FIT, _FAR_PULL = 0.01, 3.0  # a p-value; and standard deviations
 _MOST_DOUBLINGS = 40
-_PRECISION = 1e-4  # of an interval's end, over its distance from the estimate
 _SPARE_RANGE = 3  # the workspace's bound on μ, over the largest limit: pyhf's scans and fits need room
 
 
@@ -115,7 +114,7 @@ class Measurement:
             The chance that it covers the truth.
         """
         require_probability("level", level)
-        low = 0.0 if self.test(0) >= 1 - level else _crossing(self.test, 1 - level, 0, self.value)
+        low = 0.0 if self.test(0) >= 1 - level else self._crossing(self.test, 1 - level, 0, self.value)
         return low, self._above(self.test, 1 - level, self.value)
 
     def test(self, mu: float) -> float:
@@ -253,10 +252,9 @@ class Measurement:
         low, step = start, self.profile.likelihood.step
         for high in (max(start, self.value) + step * 2.0**k for k in range(_MOST_DOUBLINGS)):
             if pvalue(high) < least:
-                return _crossing(pvalue, least, low, high)
+                return self._crossing(pvalue, least, low, high)
             low = high
         raise NeymanError("These data set no upper bound on μ, since a systematic can take nearly all the signal away.")
 
-
-def _crossing(pvalue: Callable[[float], float], least: float, low: float, high: float) -> float:
-    return float(optimize.brentq(lambda mu: pvalue(mu) - least, low, high, xtol=_PRECISION * (high - low)))
+    def _crossing(self, pvalue: Callable[[float], float], least: float, low: float, high: float) -> float:
+        return float(optimize.brentq(lambda mu: pvalue(mu) - least, low, high, xtol=self._law.PRECISION * (high - low)))

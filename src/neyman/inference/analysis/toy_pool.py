@@ -5,8 +5,9 @@ Toys are drawn along the profile: at many μ, each with the nuisances that fit t
 gives every interval and limit, and a far significance too.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -35,10 +36,12 @@ class _Fitted:
 
 @dataclass(frozen=True)
 class Toys:
+    PRECISION: ClassVar = 4e-3
     profile: Profile
     pool: _Fitted
     log_mixture: np.ndarray
     largest: float  # μ
+    _known: dict[float, np.ndarray] = field(default_factory=dict)  # the statistics at each μ that was asked for
 
     @classmethod
     def of(cls, profile: Profile, count: int, seed: int) -> Toys:
@@ -88,6 +91,11 @@ class Toys:
         return special.softmax(own[:, 0] - self.log_mixture)
 
     def _statistics(self, mu: float) -> np.ndarray:
+        if mu not in self._known:
+            self._known[mu] = self._computed(mu)
+        return self._known[mu]
+
+    def _computed(self, mu: float) -> np.ndarray:
         knots, toys = self.pool.knots, np.arange(len(self.pool.knots))
         after = np.clip(np.sum(knots[..., 0] <= mu, axis=1), 1, knots.shape[1] - 1)
         low, high = knots[toys, after - 1], knots[toys, after]
