@@ -20,7 +20,7 @@ def with_counterweights(background, features, width, rng):
     """A tenth more rows of each sign, which cancel, and which look more like the signal the heavier they are."""
     sides = [background]
     for _ in range(2):
-        mass = events(features, 0, BACKGROUND // 10, width, rng)["mass"]
+        mass = events(features, 0, len(background["mass"]) // 10, width, rng)["mass"]
         like_signal = rng.random(len(mass)) < mass / 1000
         ordinary, odd = (features(mass, signal, rng) for signal in (0, 1))
         sides.append({"mass": mass} | {name: np.where(like_signal, odd[name], ordinary[name]) for name in odd})
@@ -28,9 +28,9 @@ def with_counterweights(background, features, width, rng):
     return {name: np.concatenate([side[name] for side in sides]) for name in background}, weights
 
 
-def measured(name, features, width, signed, seed):
+def measured(name, features, width, signed, seed, rows):
     rng = np.random.default_rng(seed)
-    background, weights = events(features, 0, BACKGROUND, width, rng), None
+    background, weights = events(features, 0, rows, width, rng), None
     if signed:
         background, weights = with_counterweights(background, features, width, rng)
     learner = ny.Decorrelated(["mass", "pt"] if name == "two" else "mass")
@@ -64,10 +64,11 @@ if __name__ == "__main__":
     parser.add_argument("--problems", nargs="+", choices=problems, default=list(SET_ASIDE))
     parser.add_argument("--widths", nargs="+", type=float, default=[0.01, 0.05])
     parser.add_argument("--signed", action="store_true", help="add background rows of both signs")
+    parser.add_argument("--rows", type=int, default=BACKGROUND, help="of the background, to train on")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     print("Cuts that keep", *EFFICIENCIES, "of the background")
     for problem in arguments.problems:
         for own_width in arguments.widths:
-            measured(problem, problems[problem], own_width, arguments.signed, arguments.seed)
+            measured(problem, problems[problem], own_width, arguments.signed, arguments.seed, arguments.rows)

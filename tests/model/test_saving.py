@@ -50,6 +50,9 @@ def test_files_of_every_released_format_still_give_their_answers(path):
         np.testing.assert_allclose(statistic, expected["statistic"], atol=1e-4)
     if isinstance(loaded, ny.CalibratedGlrt):  # its toys are drawn anew
         assert [loaded.test(rows).rejects for rows in expected["samples"]] == expected["rejects"]
+    if isinstance(loaded, ny.Analysis):
+        result = loaded.measure_counts(expected["counts"])
+        assert [result.value, result.z, result.limit()] == pytest.approx(expected["results"], rel=1e-3)
     if "replicas" in expected:
         np.testing.assert_allclose(
             ny.apply_weights(loaded, expected["rows"], replicas=True), expected["replicas"], 1e-4

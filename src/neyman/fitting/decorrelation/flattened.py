@@ -11,7 +11,8 @@ from neyman.fitting.decorrelation.basis import Basis, fit_basis
 from neyman.fitting.decorrelation.correlations import fit_steadied
 from neyman.fitting.decorrelation.freeing import Freed, continuous_features, fit_freed, kinds_of, without_copies
 from neyman.fitting.decorrelation.leaks import without_leaks
-from neyman.fitting.decorrelation.quantiles import QuantileMap, dependence, fit_mixing_map, fit_quantile_map
+from neyman.fitting.decorrelation.mixing import fit_mixing_map
+from neyman.fitting.decorrelation.quantiles import QuantileMap, dependence, fit_quantile_map
 from neyman.fitting.decorrelation.scales import standardised
 from neyman.fitting.decorrelation.smoother import Smoother
 from neyman.hints import AnyArray, Forward

@@ -25,8 +25,7 @@ _MOST_STEPS, _SETTLED = 8, 0.02  # of Newton's method; and a change, in standard
 _MOST_LOG_WIDTH, _MOST_LOG_ODDS = 7.0, 8.0  # keep the graph's numbers finite
 _LONGEST_STEP = 4.0  # in log-odds; Newton's method expects too much of a cell that it has badly wrong
 _SURVIVALS = special.ndtr(-np.arange(-2.4, 4.5, 0.4))  # the shares of rows above the thresholds
-_LEAST_ABOVE, _LEAST_ABOVE_ALONE = 10, 300  # rows past a threshold; and past one that gets a curve of its own
-_RANK = 1e-4  # of the largest singular value; the basis has functions that nearly repeat others
+LEAST_ABOVE, _LEAST_ABOVE_ALONE = 10, 300  # rows past a threshold; and past one that gets a curve of its own
 _THRESHOLDS_APART = 3  # from the start of one tail to that of the next
 
 
@@ -46,7 +45,7 @@ class QuantileMap:
 
 
 @dataclass(frozen=True)
-class _Everywhere:
+class Everywhere:
     scale: Forward
 
     def __call__(self, values: AnyArray, design: AnyArray) -> AnyArray:
@@ -65,7 +64,7 @@ class _Standardised:
 
 
 @dataclass(frozen=True)
-class _Reshaped:
+class Reshaped:
     """The log-odds of lying below a value, interpolated between thresholds.
 
     The chance of passing a threshold is the product of those of passing each one, given the one before. So the map
@@ -96,17 +95,17 @@ def fit_quantile_map(
     if left > 0:
         values, curves = QuantileMap(layers)(values, smoother.design), (layers[1].position, layers[1].log_width)
         if layer := _fit_reshaping(values[:, 0], weights, smoother.expecting(np.hstack(curves))):
-            return QuantileMap((*layers, layer, _Everywhere(NormalScores.of(layer(values, smoother.design), weights))))
+            return QuantileMap((*layers, layer, Everywhere(NormalScores.of(layer(values, smoother.design), weights))))
     return QuantileMap(layers)
 
 
 def _on_scale(
     scale: Forward, values: np.ndarray, weights: np.ndarray, smoother: Smoother
-) -> tuple[float, float, tuple[_Everywhere, _Standardised, _Everywhere]]:
+) -> tuple[float, float, tuple[Everywhere, _Standardised, Everywhere]]:
     """The cost of a position and a width on this scale, the evidence of a dependence beyond them, and the layers."""
     layer, cost = _fit_position_and_width((values := scale(values))[:, 0], weights, smoother)
     normal = NormalScores.of(values := layer(values, smoother.design), weights)
-    return cost, dependence(values, weights, smoother), (_Everywhere(scale), layer, _Everywhere(normal))
+    return cost, dependence(values, weights, smoother), (Everywhere(scale), layer, Everywhere(normal))
 
 
 def dependence(values: np.ndarray, weights: np.ndarray, smoother: Smoother) -> float:
@@ -154,7 +153,7 @@ def _fit_position_and_width(values: np.ndarray, weights: np.ndarray, smoother: S
     return _Standardised(position[:, None].astype(np.float32), log_width[:, None].astype(np.float32)), cost + more
 
 
-def _fit_reshaping(values: np.ndarray, weights: np.ndarray, smoother: Smoother) -> _Reshaped | None:
+def _fit_reshaping(values: np.ndarray, weights: np.ndarray, smoother: Smoother) -> Reshaped | None:
     """Curves that a whole tail shares come first, so that the rare thresholds borrow from the common ones.
 
     What moves a law's bulk often changes its shape too, so curves like those found before need no further evidence.
@@ -162,47 +161,26 @@ def _fit_reshaping(values: np.ndarray, weights: np.ndarray, smoother: Smoother) 
     if (count := len(thresholds := _thresholds(values, weights))) < 2:
         return None
     # Rows of one cell that lie between the same thresholds are alike.
-    above = _above(_totals(smoother.cells, np.searchsorted(thresholds, values), weights))
+    above = _above(totals(smoother.cells, np.searchsorted(thresholds, values), weights))
     tried, passed = above[:, :-1], above[:, 1:]
     log_odds = np.zeros((smoother.design.shape[1], count))
-    log_odds[0] = _log_odds(passed.sum(axis=0), tried.sum(axis=0))
+    log_odds[0] = log_odds_of(passed.sum(axis=0), tried.sum(axis=0))
     common = np.flatnonzero(passed.sum(axis=0) >= _LEAST_ABOVE_ALONE).tolist()
     tails, alone = [slice(k, None) for k in common[::_THRESHOLDS_APART]], [slice(k, k + 1) for k in common]
     for own in tails + alone:
         below = log_odds[:, : max(own.start, 1)]
         by_cell = smoother.expecting(np.c_[below.sum(axis=1), below[:, -1]]).by_cell()
-        log_odds[:, own] += _fit_change(by_cell, log_odds[:, own], tried[:, own], passed[:, own])[:, None]
-    return _Reshaped(thresholds, log_odds.astype(np.float32))
-
-
-def fit_mixing_map(values: np.ndarray, kinds: np.ndarray, weights: np.ndarray, smoother: Smoother) -> QuantileMap:
-    """For a law that changes because the shares of some kinds of rows do: P(s > t | m) = Σ P(kind | m) P(s > t | kind).
-
-    All rows fix both factors, where the tail's own rows would have to show its whole change.
-    """
-    if len(thresholds := _thresholds(values[:, 0], weights)) < 2:
-        return QuantileMap(())
-    by_cell, counts = smoother.by_cell(), _totals(smoother.cells, kinds, weights)
-    tried, shares = counts.sum(axis=1, keepdims=True), []
-    for passed in counts.T[..., None]:
-        start = np.eye(by_cell.design.shape[1], 1) * _log_odds(passed.sum(), tried.sum())
-        shares.append(special.expit(by_cell.means @ (start[:, 0] + _fit_change(by_cell, start, tried, passed))))
-    laws = np.maximum(_above(_totals(kinds, np.searchsorted(thresholds, values[:, 0]), weights)), _ROUNDING)
-    above = np.transpose(shares) @ (laws / laws[:, :1])
-    root = np.sqrt(np.maximum(tried, 1))
-    log_odds = np.linalg.lstsq(by_cell.means * root, _log_odds(above[:, 1:], above[:, :-1]) * root, _RANK)[0]
-    layer = _Reshaped(thresholds, log_odds.astype(np.float32))
-    normal = NormalScores.of(layer(values, smoother.design), weights)
-    return QuantileMap((layer, _Everywhere(normal)))
+        log_odds[:, own] += fit_change(by_cell, log_odds[:, own], tried[:, own], passed[:, own])[:, None]
+    return Reshaped(thresholds, log_odds.astype(np.float32))
 
 
 def _thresholds(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    levels = _SURVIVALS[np.minimum(_SURVIVALS, 1 - _SURVIVALS) * weights.sum() >= _LEAST_ABOVE]
+    levels = _SURVIVALS[np.minimum(_SURVIVALS, 1 - _SURVIVALS) * weights.sum() >= LEAST_ABOVE]
     thresholds = np.unique(weighted_quantiles(values, weights, 1 - levels).astype(np.float32))
     return thresholds[thresholds < values.max()]
 
 
-def _totals(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def totals(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return sparse.coo_array((weights, (rows, columns))).toarray()
 
 
@@ -210,11 +188,11 @@ def _above(between: np.ndarray) -> np.ndarray:
     return np.cumsum(between[:, ::-1], axis=1)[:, ::-1]
 
 
-def _log_odds(passed: np.ndarray, tried: np.ndarray) -> np.ndarray:
+def log_odds_of(passed: np.ndarray, tried: np.ndarray) -> np.ndarray:
     return special.logit(np.clip(passed / tried, _ROUNDING, 1 - _ROUNDING))
 
 
-def _fit_change(by_cell: Smoother, log_odds: np.ndarray, tried: np.ndarray, passed: np.ndarray) -> np.ndarray:
+def fit_change(by_cell: Smoother, log_odds: np.ndarray, tried: np.ndarray, passed: np.ndarray) -> np.ndarray:
     """One curve to add to all of these (function, threshold), by Newton's method on the binomial likelihood."""
     change = np.zeros(len(log_odds))
     for _ in range(_MOST_STEPS):
