@@ -121,7 +121,42 @@ def test_copies_count_once_unless_they_look_redrawn(rng, processes):
     assert [analysis.measure(doubled, copies=own).counts.sum() for own in (None, True)] == [500, 750]
     assert analysis.measure(redrawn).counts.sum() == 500 > analysis.measure(redrawn, copies=False).counts.sum()
     with pytest.warns(ny.NeymanWarning, match="does not describe the data"):
-        analysis.measure(1000 * data)
+        analysis.measure(data + 1)
+    for wrong, cause in ((1000 * data[:4], "Check its units"), (data.assign(m=np.nan), "lack 'm'")):
+        with pytest.raises(ny.NeymanError, match=cause):
+            analysis.measure(wrong)
+
+
+def test_signals_are_positive_only_together(rng, processes):
+    processes["i"] = ny.Process(events(rng, 2), np.full(2000, -0.01))
+    analysis = ny.fit_analysis(processes, ["s", "i"], learner="fisher")
+    assert (analysis.yields["s"] + analysis.yields["i"]).sum() == pytest.approx(20, rel=0.03)
+
+
+def test_a_signal_far_from_all_background_gets_a_bin_of_its_own(rng):
+    analysis = built(
+        {"b": ny.Process(events(rng, 0, 5000), expected=1000), "s": ny.Process(events(rng, 10), expected=5)}
+    )
+    assert analysis.yields["s"][-1] > 4.5 and analysis.yields["b"][-1] < 1
+
+
+@pytest.mark.parametrize("size", [1e5, 1e9])
+def test_more_events_than_the_simulation_has_leave_its_own_error(size, rng):
+    processes = {
+        "b": ny.Process(events(rng, 0, 6000), expected=size),
+        "s": ny.Process(events(rng, 3), expected=size / 100),
+    }
+    analysis = built(processes, lumi=ny.Variation(1.02))
+    assert (
+        analysis.expected_error == pytest.approx(analysis.expected().error, rel=0.1) and analysis.expected_error < 0.2
+    )
+
+
+def test_what_templates_describe_poorly_is_told(rng, processes):
+    processes["heavy"] = ny.Process(events(rng, 2, 10), expected=100)
+    far = ny.Variation({"s": ny.Process(events(rng, 4), expected=40)})
+    notes = " ".join(built(processes, far=far, idle=ny.Variation(1)).model.summary["notes"])
+    assert "'far' moves" in notes and "'idle' changes no yield" in notes and "'heavy' has only 10" in notes
 
 
 @pytest.mark.parametrize(
@@ -165,12 +200,13 @@ def test_the_command_builds_saves_and_measures(cli, rng):
         rows.to_csv(f"{name}.csv", index=False)
     (data := pd.concat([events(rng, 0, 600), events(rng, 1, 60)])).to_csv("data.csv", index=False)
     Path("p.toml").write_text(TOML)
-    expected = cli.json("analysis", "p.toml", "--columns", "mass,x", "--learner", "fisher", "-o", "a.onnx")
+    expected = cli.json("analysis", "p.toml", "--learner", "fisher", "-o", "a.onnx")
     result = cli.json("analysis", "a.onnx", "data.csv", "--workspace", "w.json", "--report", "r.html")
     assert result["error"] == pytest.approx(expected["expected_error"], rel=0.2) and sum(result["counts"]) == sum(
         data.m > -1
     )
-    analysis = ny.fit_analysis("p.toml", columns=["mass", "x"], learner="fisher")
+    analysis = ny.fit_analysis("p.toml", learner="fisher")
+    assert analysis.model.columns == ["x", "mass"]
     assert analysis.measure(data).value == pytest.approx(result["value"], rel=1e-3)
     gained = stats.norm.cdf(1.1) / stats.norm.cdf(1)  # the rows that the scale moves across the cut
     assert modifiers(analysis, "b", "normsys")["scale"]["hi"] == pytest.approx(gained, abs=0.008)

@@ -32,7 +32,7 @@ def measured(templates, counts, toys=0):
 MODEL = [
     template("zz", [90.0, 40.0, 9.0], 0.08, lumi=(1.1, 0.93), scale=(1.02, 0.99, [84, 44, 11], [95, 36, 8])),
     template("top", [20.0, 10.0, -1.0], 0.2, lumi=(1.2, 0.7)),
-    template("signal", [1.0, 6.0, 12.0], 0.05, scale=(1.0, 1.0, [0.7, 5, 13.5], [2, 7, 10])),
+    template("signal", [1.0, 6.0, 12.0], 0.05, scale=(1.0, 1.0, [0.8, 5, 13.5], [2, 7, 10])),
 ]
 
 
@@ -74,6 +74,13 @@ def test_many_events_give_the_normal_answers():
     assert result.value == pytest.approx(1, abs=1e-3) and result.error == pytest.approx(20_500**0.5 / 500, rel=0.01)
     assert result.impacts["rate"] == pytest.approx((-0.2, 0.2), abs=0.002)
     assert result.pulls["rate"] == pytest.approx((0, 1), abs=0.01)
+
+
+@pytest.mark.parametrize("size", [1e6, 1e9])
+def test_errors_are_right_for_very_many_events(size):
+    result = measured([template("b", [size], rate=(1.05, 1 / 1.05)), template("signal", [size / 5])], [1.2 * size])
+    assert result.pulls["rate"] == pytest.approx((0, 1), abs=0.01) and len(result.verdicts) == 1
+    assert result.impacts["rate"] == pytest.approx((-0.25, 5 - 5 / 1.05), abs=0.005)
 
 
 @pytest.mark.parametrize("count", [0, 3, 7, 14])

@@ -6,8 +6,10 @@ from typing import cast
 
 from numpy.typing import ArrayLike
 
-from neyman.data.expressions import factors_in
+from neyman.data.expressions import factors_in, names_in
+from neyman.data.table import Table
 from neyman.errors import NeymanError, require_number
+from neyman.io.files import Files
 from neyman.io.process import Process
 from neyman.text import listing
 
@@ -71,9 +73,24 @@ class Variation:
         texts = (own.weights if isinstance(own, Process) else own for own in self.changes(names))
         return [name for text in texts if isinstance(text, str) for name in (text, *factors_in(text))]
 
+    def stale_columns(self, nominal: Mapping[str, Process]) -> list[str]:
+        """The names that a derived column is made from, if this varies it. They then keep their nominal values."""
+        stale = []
+        for name, changes in self.by_process(nominal).items():
+            before = _definitions(nominal[name])
+            for after in map(_definitions, changes):
+                varied = (text for column, text in before.items() if after.get(column, text) != text)
+                stale += [source for text in varied for source in names_in(text)]
+        return stale
+
     @property
     def _sides(self) -> list[Changes]:
         return [self.up] if self.down is None else [self.up, self.down]
+
+
+def _definitions(change: Change) -> Mapping[str, str]:
+    rows = change.rows if isinstance(change, Process) else None
+    return rows.define if isinstance(rows, Files) else rows.definitions if isinstance(rows, Table) else {}
 
 
 def _is_array(change: object) -> bool:

@@ -1,21 +1,23 @@
 """`ny.fit_analysis`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack, cast
 
 import numpy as np
 
 from neyman import fitting
 from neyman.data.describing.choices import Choices
-from neyman.errors import NeymanError, require_seed
+from neyman.errors import NeymanError, require_seed, warn
 from neyman.hints import ColumnNames
 from neyman.inference.analysis.binning import OBSERVABLES, Binning, fit_binning
 from neyman.inference.analysis.fitted_analysis import Analysis
 from neyman.inference.analysis.histfactory import SIGNAL_STRENGTH, STAT_ERRORS
 from neyman.inference.analysis.observables import with_observables
+from neyman.inference.analysis.shapes import Trends
 from neyman.inference.analysis.simulation import Rows, Simulation
-from neyman.inference.analysis.templates import Trends, fill
+from neyman.inference.analysis.support import ranges_of
+from neyman.inference.analysis.templates import fill
 from neyman.io.places import PathLike, names_processes
 from neyman.io.process import Process
 from neyman.io.process_file import ProcessFile
@@ -47,7 +49,12 @@ class Learned:
         def bins_of(rows: Rows) -> np.ndarray:
             return self.binning(self.model.runtime.run(OBSERVABLES, rows.numbers, rows.texts))
 
-        return Analysis(self.model, self.binning, fill(simulation, bins_of, self.trends))
+        templates, notes = fill(simulation, bins_of, self.trends)
+        for note in (notes := [*simulation.notes, *notes]):
+            warn(note)
+        model = replace(self.model, summary=self.model.summary | {"notes": [*self.model.summary["notes"], *notes]})
+        ranges = ranges_of([own.rows.numbers for own in simulation.nominal.values()])
+        return Analysis(model, self.binning, templates, ranges)
 
 
 @serial_libraries()

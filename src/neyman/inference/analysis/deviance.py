@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neyman.numerics.compiled import compiled
+from neyman.numerics.compiled import compiled, inlined
 
-_LEAST_YIELD = 1e-6  # of a bin's nominal background, where a far nuisance would leave it none
+_LEAST_YIELD = 0.02  # of a bin's nominal yield. Below that it bends towards 0, where HistFactory's would pass it
 
 
 class Tables(NamedTuple):
     yields: np.ndarray  # (process, bin)
-    errors: np.ndarray  # (3, bin): the relative ones of the background and of the signal; and the nominal background
+    errors: np.ndarray  # (4, bin): the relative ones of the background and of the signal; and then their nominal yields
     shapes: np.ndarray  # (effect, 2, bin): half the difference of up and down, and their mean less the nominal
     rates: np.ndarray  # (effect, 8): the logarithms of the factors up and down, and the polynomial between
     places: np.ndarray  # (effect, 2): its parameter and its process
@@ -34,6 +34,15 @@ def rate_row(up: float, down: float) -> np.ndarray:
     signs = (-1.0) ** (powers - np.arange(3)[:, None])
     ends = [up - 1, up * high, up * high**2, down - 1, -down * low, down * low**2]
     return np.r_[high, low, np.linalg.solve(np.vstack([factors, factors * signs]), ends)]
+
+
+@inlined
+def _positive(value: float, least: float) -> tuple[float, float]:
+    """With its slope, which has no jump for a fit to stall at."""
+    if value >= least:
+        return value, 1.0
+    share = least / (2 * least - value)
+    return least * share, share**2
 
 
 @compiled
@@ -77,7 +86,8 @@ def half_deviance(
             sums[kinds[j], b] += factors[j] * by_process[j, b]
     gradient[:] = 0
     for b in range(bins):
-        background, unit_signal = max(sums[0, b], _LEAST_YIELD * errors[2, b]), max(sums[1, b], 0.0)
+        background, rise = _positive(sums[0, b], _LEAST_YIELD * errors[2, b])
+        unit_signal, signal_rise = _positive(sums[1, b], _LEAST_YIELD * errors[3, b])
         count, at = outcome[b], bins + nuisances + b
         first, second = errors[0, b] * background, errors[1, b] * parameters[0] * unit_signal
         mean = background + parameters[0] * unit_signal + first * outcome[at] + second * outcome[at + bins]
@@ -85,11 +95,11 @@ def half_deviance(
         gap, root = mean - variance, np.sqrt((mean - variance) ** 2 + 4 * count * variance)
         rate = (gap + root) / 2 if gap > 0 else 2 * count * variance / (root - gap + 1e-300)
         excess = count / rate - 1 if count > 0 else max(-1.0, -mean / variance)  # which is (λ − m)/V
-        total += rate - count + excess**2 * variance / 2 + (count * np.log(count / rate) if count > 0 else 0.0)
+        total += excess**2 * variance / 2 + (count * (np.log1p(excess) - excess / (1 + excess)) if count > 0 else rate)
         means[b], means[at], means[at + bins] = rate, outcome[at] + first * excess, outcome[at + bins] + second * excess
-        pulls[0, b] = -excess * (1 + errors[0, b] * means[at]) * (background == sums[0, b])
+        pulls[0, b] = -excess * (1 + errors[0, b] * means[at]) * rise
         pull = -excess * (1 + errors[1, b] * means[at + bins])
-        pulls[1, b] = pull * parameters[0] * (unit_signal == sums[1, b])
+        pulls[1, b] = pull * parameters[0] * signal_rise
         gradient[0] += pull * unit_signal
 
     for e in range(len(places)):

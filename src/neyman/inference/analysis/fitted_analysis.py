@@ -16,6 +16,7 @@ from neyman.inference.analysis.likelihood import Likelihood
 from neyman.inference.analysis.measurement import Measurement
 from neyman.inference.analysis.observed import observed
 from neyman.inference.analysis.profile import Profile
+from neyman.inference.analysis.support import Range, require_within
 from neyman.io.sources import SampleLike
 from neyman.model.archive import write_archive
 from neyman.model.model import Model
@@ -32,6 +33,7 @@ class _Record(TypedDict):
     cuts: list[tuple[int, int, float]]
     places: list[int]
     templates: list[Template]
+    ranges: list[tuple[float, float, bool]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,6 +66,7 @@ class Analysis:
     model: Model
     binning: Binning
     templates: list[Template]
+    ranges: list[Range]
 
     @property
     def yields(self) -> dict[str, np.ndarray]:
@@ -101,11 +104,10 @@ class Analysis:
             Whether rows that repeat others are events too. By default the way in which they repeat settles it.
         """
         events, notes = observed(self.model, data, copies)
-        counts = (
-            np.bincount(self.bins_of(events), events.yields, len(self.binning))
-            if len(events)
-            else np.zeros(len(self.binning))
-        )
+        counts = np.zeros(len(self.binning))
+        if len(events):
+            require_within(self.ranges, self.model.schema.numeric, self.model.schema.extract(events.table)[0])
+            counts = np.bincount(self.bins_of(events), events.yields, len(counts)).astype(float)
         result = replace(self.measure_counts(counts, seed, toys=toys), notes=notes)
         for verdict in result.verdicts:
             if not verdict.passed:
@@ -178,14 +180,18 @@ class Analysis:
         path
             An earlier file there is replaced, whole or not at all.
         """
-        own = _Record(cuts=list(self.binning.cuts), places=self.binning.places, templates=self.templates)
+        own = _Record(
+            cuts=list(self.binning.cuts), places=self.binning.places, templates=self.templates, ranges=list(self.ranges)
+        )
         write_archive(path, self.model.saveable_graph(), {"kind": "analysis", **self.model.record(), "analysis": own})
 
     @classmethod
     def from_record(cls, graph: bytes, record: SavedAnalysis) -> Analysis:
         own = cast(_Record, record["analysis"])
         binning = Binning([Cut(*cut) for cut in own["cuts"]], own["places"])
-        return cls(Model.from_record(graph, record), binning, own["templates"])
+        return cls(
+            Model.from_record(graph, record), binning, own["templates"], [Range(*each) for each in own["ranges"]]
+        )
 
     def figures(self) -> list[tuple[str, str]]:
         def processes(signal: bool) -> str:

@@ -1,8 +1,8 @@
 """The likelihood of an analysis's templates, and its fits by MINUIT."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -13,6 +13,8 @@ from neyman.inference.analysis.deviance import Tables, half_deviance, rate_row
 from neyman.inference.analysis.histfactory import Template, is_signal
 
 _TOLERANCE, _TOLERANCE_OF_TOYS = 1e-3, 0.1  # MINUIT's; it stops a thousandth of this above the least half deviance
+_MOST_LEFT = 2e-3  # above the least half deviance, for a fit that stalls to count; more where that is large
+_NUDGE = 1e-5  # of a parameter, for the gradient's slope
 _FIRST_STEP = 0.3  # in standard deviations
 
 
@@ -61,7 +63,7 @@ class Likelihood:
                     shapes.append([(up - down) / 2, (up + down) / 2 - yields[j]])
                     rates.append(rate_row(rate["hi"], rate["lo"]))
                     places.append([1 + names.index(name), j])
-        errors = np.vstack([np.sqrt(variances) / np.where(totals > 0, totals, np.inf), totals[0]])
+        errors = np.vstack([np.sqrt(variances) / np.where(totals > 0, totals, np.inf), totals])
         count = len(places)
         effects = np.reshape(shapes, (count, 2, yields.shape[1])), np.reshape(rates, (count, 8))
         return cls(Tables(yields, errors, *effects, np.reshape(places, (count, 2)).astype(int), kinds), names)
@@ -72,7 +74,7 @@ class Likelihood:
 
     @cached_property
     def signal(self) -> np.ndarray:
-        return self.tables.kinds @ self.tables.yields
+        return self.tables.errors[3]
 
     @cached_property
     def background(self) -> np.ndarray:
@@ -81,7 +83,8 @@ class Likelihood:
     @cached_property
     def step(self) -> float:
         """About the statistical error of μ: that at 0, and one event more."""
-        return float(np.sum(self.signal**2 / self.background) ** -0.5 + 1 / self.signal.sum())
+        variance = self.background + np.square(self.tables.errors[0] * self.background)
+        return float(np.sum(self.signal**2 / variance) ** -0.5 + 1 / self.signal.sum())
 
     def outcome(self, counts: np.ndarray) -> np.ndarray:
         """Of real data, whose auxiliary measurements are the nominal values."""
@@ -102,13 +105,14 @@ class Likelihood:
         start[list(fixed)] = list(fixed.values())
         if len(fixed) == len(start):
             return Fit(start, self.at(start, outcome).value)
-        minuit = self._minuit(outcome, start, fixed, self._usual_curvature if is_toy else None)
+        curvature = (lambda _: self._usual_curvature) if is_toy else partial(self._curvature, outcome)
+        minuit = self._minuit(outcome, start, fixed, curvature)
         minuit.strategy, minuit.tol = (0, _TOLERANCE_OF_TOYS) if is_toy else (1, _TOLERANCE)
         if 0 not in fixed:
             minuit.limits[0] = 0, None
         least = minuit.migrad().fmin
         assert least is not None
-        if not (is_toy or least.edm < 1e-3 * _TOLERANCE_OF_TOYS) or not np.isfinite(least.fval):
+        if not (is_toy or least.edm < _MOST_LEFT * (1 + least.fval / 10)) or not np.isfinite(least.fval):
             raise NeymanError(
                 f"The fit does not converge: it ends at a deviance of {2 * least.fval:.4g} for {self.bins} bins. "
                 "The data may be unlike the simulation, in their units, their cuts or their luminosity."
@@ -124,10 +128,22 @@ class Likelihood:
 
     def errors(self, outcome: np.ndarray, at: np.ndarray) -> np.ndarray:
         """Of each parameter, from the curvature. μ stays fixed if it is 0."""
-        fixed = {} if at[0] else {0: 0.0}
-        if len(fixed) == len(at):
-            return np.zeros(1)
-        return np.array(self._minuit(outcome, at, fixed).hesse().errors) * self._scales
+        free, errors = slice(0 if at[0] else 1, None), np.zeros(len(at))
+        errors[free] = np.sqrt(np.diag(np.linalg.inv(self._curvature(outcome, at / self._scales, free))))
+        return errors * self._scales
+
+    def _curvature(self, outcome: np.ndarray, scaled: np.ndarray, free: slice = slice(None)) -> np.ndarray:
+        """Of the scaled parameters, made positive. MINUIT's own, from values alone, fails for millions of events."""
+        scales, nudges = self._scales, _NUDGE * np.r_[max(scaled[0], 1), np.ones(len(scaled) - 1)]
+        scaled = np.r_[max(scaled[0], _NUDGE), scaled[1:]]
+        up, down = (
+            np.array([self.at((scaled + s * own) * scales, outcome).gradient for own in np.diag(nudges)])
+            for s in (1, -1)
+        )
+        slopes = ((up - down) * scales / (2 * nudges[:, None]))[free, free]
+        sizes = np.sqrt(np.abs(np.diag(slopes))) + _NUDGE**2
+        values, vectors = np.linalg.eigh((slopes + slopes.T) / 2 / np.outer(sizes, sizes))
+        return vectors * np.maximum(np.abs(values), _NUDGE**2) @ vectors.T * np.outer(sizes, sizes)
 
     @cached_property
     def _scales(self) -> np.ndarray:
@@ -138,8 +154,7 @@ class Likelihood:
     def _usual_curvature(self) -> np.ndarray:
         """That of a small signal's Asimov outcome. Finding its own would take most of a toy's time."""
         outcome = self.outcome(self.background + self.step * self.signal)
-        at = np.r_[self.step, np.zeros(len(self.nuisances))]
-        return np.linalg.inv(np.array(self._minuit(outcome, at, {}).hesse().covariance))
+        return self._curvature(outcome, np.r_[1, np.zeros(len(self.nuisances))])
 
     def _first_guess(self, outcome: np.ndarray) -> float:
         weights = self.signal / (self.background + self.step * self.signal)
@@ -147,7 +162,11 @@ class Likelihood:
         return max(float(guess), _FIRST_STEP * self.step)
 
     def _minuit(
-        self, outcome: np.ndarray, start: np.ndarray, fixed: Mapping[int, float], curvature: np.ndarray | None = None
+        self,
+        outcome: np.ndarray,
+        start: np.ndarray,
+        fixed: Mapping[int, float],
+        curvature: Callable[[np.ndarray], np.ndarray],
     ) -> Minuit:
         scales, arguments = self._scales, (outcome, *self.at(start, outcome)[1:], *self.tables)
 
@@ -158,9 +177,8 @@ class Likelihood:
             value(scaled)
             return arguments[1] * scales
 
-        hessian = None if curvature is None else lambda _: curvature
         minuit = Minuit(
-            value, start / scales, grad=gradient, hessian=hessian, name=[f"p{k}" for k in range(len(start))]
+            value, start / scales, grad=gradient, hessian=curvature, name=[f"p{k}" for k in range(len(start))]
         )
         minuit.errordef, minuit.errors = Minuit.LIKELIHOOD, _FIRST_STEP
         for k in fixed:

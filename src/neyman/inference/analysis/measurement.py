@@ -148,7 +148,10 @@ class Measurement:
             The confidence.
         """
         require_number("level", level, 0.5, 1 - 1e-9)
-        return [self._above(partial(self._law.cls, deviations=own), 1 - level, 0) for own in _BAND]
+        limits = [self._above(partial(self._law.cls, deviations=own), 1 - level, 0) for own in _BAND]
+        return np.minimum.accumulate(limits[::-1])[
+            ::-1
+        ].tolist()  # where no event is likely, the low ones differ by noise
 
     def scan(self, strengths: Sequence[float] | np.ndarray) -> np.ndarray:
         """Twice the log-likelihood ratio of the best fit to that at each μ.
@@ -179,9 +182,10 @@ class Measurement:
     @cached_property
     def goodness_of_fit(self) -> float:
         profile, bins = self.profile, self.profile.likelihood.bins
-        plain = float(special.chdtrc(max(bins - (self.value > 0), 1), 2 * profile.best.value))
+        if not (freedom := bins - (self.value > 0)):
+            return 1.0
         if profile.means(self.value)[:bins].min() >= _FEW_IN_A_BIN:
-            return plain
+            return float(special.chdtrc(freedom, max(2 * profile.best.value, 0)))
         worse = np.count_nonzero(deviances(profile, _TOYS_FOR_FIT, self.seed) >= profile.best.value - 1e-3)
         return float((1 + worse) / (1 + _TOYS_FOR_FIT))
 
@@ -190,7 +194,7 @@ class Measurement:
         pvalue, bins = self.goodness_of_fit, self.profile.likelihood.bins
         text = f"The deviance is {2 * self.profile.best.value:.1f} for {bins} bins, and p = {pvalue:.2g}."
         text += " The simulation does not describe the data, so μ cannot be trusted." * (pvalue < _POOR_FIT)
-        verdicts = [Verdict("goodness of fit", pvalue >= _POOR_FIT, text, pvalue)]
+        verdicts = [Verdict("goodness of fit", pvalue >= _POOR_FIT, text, pvalue)] * (bins > (self.value > 0))
         if names := self.profile.likelihood.nuisances:
             values = self.profile.best.parameters[1:]
             name, far = names[k := np.abs(values).argmax()], abs(values[k]) > _FAR_PULL
@@ -227,7 +231,7 @@ class Measurement:
 
     def __repr__(self) -> str:
         checks, notes = aligned([[str(own)] for own in self.verdicts]), (f"Note: {printable(n)}" for n in self.notes)
-        return "\n".join(["Signal strength", checks, aligned(self.figures()), *notes])
+        return "\n".join(["Signal strength", *filter(None, [checks]), aligned(self.figures()), *notes])
 
     @cached_property
     def _law(self) -> Asymptotic | Toys:

@@ -98,7 +98,7 @@ def _slopes(
     model: Model, functions: fitting.Functions, projections: Sequence[fitting.Projection], simulation: Simulation
 ) -> np.ndarray:
     """(class, function, parameter): the coefficients of each class's slope in μ, and then in each nuisance."""
-    names = list(dict.fromkeys(effect.systematic for effect in simulation.effects))
+    names = simulation.systematics
     slopes = np.zeros((2, sum(functions.sizes), 1 + len(names)))
     slopes[1, 0, 0] = 1
     changes = in_threads(partial(_change, model, functions, simulation), simulation.effects, ahead=1)

@@ -8,11 +8,13 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
+from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.description import Description
 from neyman.data.describing.remembered import Remembered
 from neyman.data.pairing import Events
 from neyman.data.sample import Sample
+from neyman.data.table import Table
 from neyman.errors import NeymanError, within
 from neyman.io.described import Inputs, read_described
 from neyman.io.process import Process
@@ -20,6 +22,7 @@ from neyman.io.processes import Processes
 from neyman.io.variation import MOST_FACTOR, Change, Variation
 from neyman.stats.significance import FEW_ROWS
 from neyman.stats.weights import effective_size
+from neyman.text import listing
 
 # Errors of the learned observables add to that of μ only in second order, and those of the bins' contents in first.
 _LEARNING_SHARE, _MOST_TO_LEARN = 0.3, 100_000  # of each process
@@ -80,24 +83,26 @@ class Simulation:
     learning: Description
     known: Remembered
     seed: int
+    notes: list[str]
 
     @classmethod
     def read(
         cls, sides: Sequence[Processes], systematics: Mapping[str, Variation], choices: Choices, seed: int
     ) -> Simulation:
         """`sides` has the backgrounds and the signals."""
-        names, effects, weights = [name for side in sides for name in side], [], []
+        every, effects, weights, stale = sides[0] | sides[1], [], [], []
         for name, variation in systematics.items():
             with within(f"The systematic {name!r}"):
-                effects += [Effect(name, *own) for own in variation.by_process(names).items()]
-                weights += variation.weight_columns(names)
+                effects += [Effect(name, *own) for own in variation.by_process(every).items()]
+                weights += variation.weight_columns(every)
+                stale += variation.stale_columns(every)
         samples = [side.sample(choices.subset.plus_listed(choices.listed)) for side in sides]
         for name, sample in zip(NAMES, samples):
             if len(sample) < _LEAST_ROWS:
                 raise NeymanError(f"{name.capitalize()} has {len(sample)} rows, and an analysis needs {_LEAST_ROWS}.")
-        described = read_described(
-            Inputs([_with_weight_columns(own, weights) for own in samples], names=NAMES), choices
-        )
+        choices, notes = _without_stale(choices, samples[0].table, stale)
+        weighted = [_with_weight_columns(own, weights) for own in samples]
+        described = read_described(Inputs(weighted, names=NAMES), choices)
         position = described.units.positions(described.y, np.random.default_rng([seed, 8]))
         units = np.arange(len(position)) if described.units.ids is None else described.units.ids
         nominal, stand_ins = {}, np.split(described.stand_ins, [len(samples[0])])
@@ -114,7 +119,11 @@ class Simulation:
         learning = described.take(learns)
         for k, own_weights in enumerate(np.split(weight[learns], [len(learning.samples[0])])):
             learning = learning.with_weights(k, own_weights)
-        return cls(nominal, effects, learning, Remembered.of(described.schema, described.record()), seed)
+        return cls(nominal, effects, learning, Remembered.of(described.schema, described.record()), seed, notes)
+
+    @property
+    def systematics(self) -> list[str]:
+        return list(dict.fromkeys(effect.systematic for effect in self.effects))
 
     def varied(self, effect: Effect) -> list[Rows]:
         with within(f"The systematic {effect.systematic!r}"):
@@ -150,6 +159,16 @@ def _share_to_learn(position: np.ndarray) -> float:
     """Next to none of a process that is too small to spare any."""
     share = min(_LEARNING_SHARE, _MOST_TO_LEARN / max(len(position), 1))
     return share if np.count_nonzero(position >= share) >= FEW_ROWS else 1e-12
+
+
+def _without_stale(choices: Choices, table: Table, names: Sequence[str]) -> tuple[Choices, list[str]]:
+    """Beside its varied self, a column that stays as it was would tell the nuisance exactly."""
+    named = set(map(table.find, table.listed(choices.listed)))
+    stale = [own for own in dict.fromkeys(map(table.find, names)) if own and own not in named]
+    if not stale or choices.columns is not None:
+        return choices, []
+    note = f"A variation changes what is derived from {listing(stale)}, and not those columns, so they are no features."
+    return replace(choices, exclude=[*as_names("exclude", choices.exclude), *stale]), [note]
 
 
 def _with_weight_columns(sample: Sample, names: Sequence[str]) -> Sample:

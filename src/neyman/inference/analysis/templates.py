@@ -1,167 +1,105 @@
-"""The yields of each process in the bins, from rows that learned nothing, as the samples of a HistFactory model.
+"""The yields of each process in the bins, from rows that learned nothing, as the samples of a HistFactory model."""
 
-Noise in a varied histogram would look like information on its nuisance. So a variation's shape is split into
-directions, smooth ones first, and each is kept only as far as it stands out from the noise. The noise that is left
-moves μ, and is added to the simulation's statistical error.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from neyman.inference.analysis.binning import Scored
 from neyman.inference.analysis.histfactory import SIGNAL_STRENGTH, STAT_ERRORS, Modifier, Template
+from neyman.inference.analysis.shapes import Filled, Trends, smoothed
 from neyman.inference.analysis.simulation import Effect, Rows, Simulation
 from neyman.parallel import in_threads
 from neyman.progress import progress
-from neyman.stats.shrinkage import kept_shares
+from neyman.stats.weights import effective_size
 
-_DOUBT_OF_NONE = 0.5  # of the noise: the variance of a change of shape that was too faint to keep; a judgement
-_ROUNDING = 1e-12  # of the nominal variance
-
-
-class _Filled(NamedTuple):
-    yields: np.ndarray
-    by_unit: sparse.coo_array  # (unit, bin)
+# Judgements.
+_MOST_MOVED = 0.3  # of a process, to other bins. A normal peak that moves by its width moves 0.38
+_FEW_ROWS, _HEAVY = 30, 0.5  # effective rows of a process, and the events that each stands for
 
 
-@dataclass(frozen=True)
-class Trends:
-    """The means in each bin of the rows that learned, as (class, bin, column): smooth ways for a shape to change."""
+class _Varied(NamedTuple):
+    effect: Effect
+    rates: list[float]  # up and down
+    shapes: np.ndarray | None  # (side, bin): the changes
+    doubt: np.ndarray  # the variance that they add
 
-    observables: np.ndarray
-    slopes: np.ndarray
-
-    @classmethod
-    def of(cls, rows: Scored, bins: np.ndarray, count: int) -> Trends:
-        places = rows.is_signal * count + bins, np.arange(len(bins))
-        members = sparse.csr_array((np.abs(rows.yields), places), (2 * count, len(bins)))
-        totals = members.sum(axis=1)[:, None] + 1e-300
-        return cls(*(np.array(np.split(members @ own / totals, 2)) for own in (rows.observables, rows.slopes)))
-
-    def directions(self, is_signal: bool, systematic: int) -> tuple[np.ndarray, list[int]]:
-        """(bin, direction): a constant, t, the learned slope, and so on. Also the sizes of their groups."""
-        efficient, *others = self.observables[int(is_signal)].T
-        lines = [efficient, self.slopes[int(is_signal), :, systematic], *others]
-        curves = [first * second for first, second in combinations_with_replacement(lines[:3], 2)]
-        return np.transpose([np.ones(len(efficient)), *lines, *curves]), [
-            1,
-            1,
-            1,
-            len(others),
-            len(curves),
-            len(efficient),
-        ]
+    def modifiers(self, yields: np.ndarray) -> Iterator[Modifier]:
+        name = self.effect.systematic
+        yield {"name": name, "type": "normsys", "data": {"hi": self.rates[0], "lo": self.rates[1]}}
+        if self.shapes is not None:
+            high, low = np.where(yields < 0, yields + self.shapes, np.maximum(yields + self.shapes, 0)).tolist()
+            yield {"name": name, "type": "histosys", "data": {"hi_data": high, "lo_data": low}}
 
 
-def fill(simulation: Simulation, bins_of: Callable[[Rows], np.ndarray], trends: Trends) -> list[Template]:
-    count, names = trends.slopes.shape[1], list(dict.fromkeys(effect.systematic for effect in simulation.effects))
+def fill(
+    simulation: Simulation, bins_of: Callable[[Rows], np.ndarray], trends: Trends
+) -> tuple[list[Template], list[str]]:
+    """Also notes on what the templates describe poorly."""
+    count, names = trends.slopes.shape[1], simulation.systematics
     bins = {name: bins_of(own.rows.filling) for name, own in simulation.nominal.items()}
-    nominal = {name: _filled(own.rows.filling, bins[name], count) for name, own in simulation.nominal.items()}
-    variances = {name: _variance(own) for name, own in nominal.items()}
+    nominal = {name: Filled.of(own.rows.filling, bins[name], count) for name, own in simulation.nominal.items()}
+    variances = {name: own.variance() for name, own in nominal.items()}
 
-    def varied(effect: Effect) -> tuple[list[Modifier], np.ndarray]:
-        own, middle = simulation.nominal[effect.process], nominal[effect.process]
-        sides, rates = [], []
+    def vary(effect: Effect) -> _Varied:
+        own, sides, rates = simulation.nominal[effect.process], [], []
         for rows in simulation.varied(effect):
             rates.append(float(rows.yields.sum() / (own.rows.yields.sum() or np.inf)) or 1.0)
             filling, is_same = rows.filling, rows.numbers is own.rows.numbers
-            sides.append(_filled(filling, bins[effect.process] if is_same else bins_of(filling), count, rates[-1]))
+            sides.append(Filled.of(filling, bins[effect.process] if is_same else bins_of(filling), count, rates[-1]))
         directions = trends.directions(own.is_signal, names.index(effect.systematic))
-        shapes, doubt = _smoothed(middle, sides, variances[effect.process], *directions)
-        rate: Modifier = {
-            "name": effect.systematic,
-            "type": "normsys",
-            "data": {"hi": rates[0], "lo": [*rates, 1 / rates[0]][1]},
-        }
-        if shapes is None:
-            return [rate], doubt
-        data = {"hi_data": shapes[0].tolist(), "lo_data": shapes[1].tolist()}
-        return [rate, {"name": effect.systematic, "type": "histosys", "data": data}], doubt
+        shapes, doubt = smoothed(nominal[effect.process], sides, variances[effect.process], *directions)
+        return _Varied(effect, [*rates, 1 / rates[0]][:2], shapes, doubt)
 
-    modifiers, doubts = {name: list[Modifier]() for name in nominal}, dict(variances)
+    found: list[_Varied] = []
     with progress("Filling bins", len(simulation.effects), "samples") as bar:
-        for effect, (found, doubt) in zip(simulation.effects, in_threads(varied, simulation.effects, ahead=1)):
-            modifiers[effect.process] += found
-            doubts[effect.process] = doubts[effect.process] + doubt
+        for varied in in_threads(vary, simulation.effects, ahead=1):
+            found.append(varied)
             bar.update()
-    templates: list[Template] = []
-    for name, yields in _positive(simulation, nominal, variances).items():
-        is_signal = simulation.nominal[name].is_signal
-        for shape in (own["data"] for own in modifiers[name] if own["type"] == "histosys"):
-            assert isinstance(shape, dict)
-            shape |= {
-                key: np.maximum(yields + np.array(own), np.minimum(yields, 0) * 2).tolist()
-                for key, own in shape.items()
-            }
-        own: list[Modifier] = [
-            {"name": STAT_ERRORS[is_signal], "type": "staterror", "data": np.sqrt(doubts[name]).tolist()}
-        ]
-        own += [{"name": SIGNAL_STRENGTH, "type": "normfactor", "data": None}] * is_signal
-        templates.append({"name": name, "data": yields.tolist(), "modifiers": own + modifiers[name]})
-    return templates
+    yields = {name: own.yields for name, own in nominal.items()}
+    signals, backgrounds = ([k for k, own in simulation.nominal.items() if own.is_signal == s] for s in (True, False))
+    yields |= _raised(yields, signals, 0) | _raised(yields, backgrounds, sum(variances[k] for k in backgrounds) ** 0.5)
+    templates = [
+        _template(name, name in signals, own, variances[name], [v for v in found if v.effect.process == name])
+        for name, own in yields.items()
+    ]
+    return templates, [*_on_variations(found, yields), *_on_heavy_rows(simulation)]
 
 
-def _filled(rows: Rows, bins: np.ndarray, count: int, rate: float = 1.0) -> _Filled:
-    """With any change of the rate taken out."""
-    by_unit = sparse.coo_array((rows.yields / rate, (rows.units, bins)), (rows.units.max(initial=0) + 1, count))
-    return _Filled(np.bincount(bins, rows.yields / rate, count), by_unit)
+def _raised(yields: Mapping[str, np.ndarray], names: Sequence[str], least: np.ndarray | float) -> dict[str, np.ndarray]:
+    """The largest of these processes, with what their sum lacks of `least` in each bin."""
+    largest = max(names, key=lambda name: yields[name].sum())
+    return {largest: yields[largest] + np.maximum(least - sum(yields[name] for name in names), 0)}
 
 
-def _covariance(*terms: tuple[float, _Filled]) -> np.ndarray:
-    """Of a weighted sum of histograms. What one unit adds to several of them cancels."""
-    parts = ((factor * own.by_unit.data, *own.by_unit.coords) for factor, own in terms)
-    values, units, bins = map(np.concatenate, zip(*parts))
-    total = sparse.csr_array((values, (units, bins)), (units.max(initial=0) + 1, len(terms[0][1].yields)))
-    return (total.T @ total).toarray()
+def _template(name: str, is_signal: bool, yields: np.ndarray, variance: np.ndarray, varied: list[_Varied]) -> Template:
+    errors = np.sqrt(sum((own.doubt for own in varied), variance)).tolist()
+    modifiers: list[Modifier] = [{"name": STAT_ERRORS[is_signal], "type": "staterror", "data": errors}]
+    if is_signal:
+        modifiers.append({"name": SIGNAL_STRENGTH, "type": "normfactor", "data": None})
+    modifiers += (modifier for own in varied for modifier in own.modifiers(yields))
+    return {"name": name, "data": yields.tolist(), "modifiers": modifiers}
 
 
-def _variance(own: _Filled) -> np.ndarray:
-    """The bins that a process has no row in share the doubt of one."""
-    variance, sizes = np.diag(_covariance((1, own))), np.abs(own.by_unit.data)
-    empty = variance == 0
-    return variance + empty * (sizes @ sizes / (sizes.sum() or 1)) ** 2 / max(empty.sum(), 1)
+def _on_variations(found: Sequence[_Varied], yields: Mapping[str, np.ndarray]) -> Iterator[str]:
+    acting = {own.effect.systematic for own in found if own.shapes is not None or not np.allclose(own.rates, 1)}
+    for name in dict.fromkeys(own.effect.systematic for own in found if own.effect.systematic not in acting):
+        yield f"The systematic {name!r} changes no yield, and no shape that the simulated features show."
+    for (name, process, _), _, shapes, _ in found:
+        if (
+            shapes is not None
+            and (moved := np.abs(shapes).sum(axis=1).max() / 2) > _MOST_MOVED * np.abs(yields[process]).sum()
+        ):
+            yield (
+                f"The systematic {name!r} moves {moved / np.abs(yields[process]).sum():.0%} of {process!r} to other "
+                "bins. So large a change is interpolated poorly, and μ may be biased by more than its error."
+            )
 
 
-def _smoothed(
-    middle: _Filled, sides: list[_Filled], variance: np.ndarray, directions: np.ndarray, sizes: list[int]
-) -> tuple[np.ndarray | None, np.ndarray]:
-    """The changes up and down, or None; and the variance that they add to each bin."""
-    scale = np.sqrt(variance) + 1e-150
-    axes = np.linalg.qr(directions * (middle.yields / scale)[:, None], mode="complete")[0]
-
-    def measured(*terms: tuple[float, _Filled]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Along each axis: the coordinate, its variance, and the share of it to keep."""
-        coordinates, dual = sum(factor * own.yields for factor, own in terms) / scale @ axes, axes / scale[:, None]
-        noise = np.maximum(np.sum(dual * (_covariance(*terms) @ dual), axis=0), _ROUNDING)
-        return coordinates, noise, kept_shares(coordinates, noise, sizes)
-
-    if len(sides) == 1:
-        (slope, noise, shares), bend = measured((1, sides[0]), (-1, middle)), np.zeros(len(scale))
-    else:
-        slope, noise, shares = measured((0.5, sides[0]), (-0.5, sides[1]))
-        coordinates, _, kept = measured((0.5, sides[0]), (0.5, sides[1]), (-1, middle))
-        bend = coordinates * kept
-    doubt = variance * noise[1:2].sum()
-    if not (shares.any() or bend.any()):
-        return None, _DOUBT_OF_NONE * doubt
-    shares[:2] = 1  # a bias along t would be one of μ
-    return (bend + np.outer([1, -1], slope * shares)) @ axes.T * scale, doubt
-
-
-def _positive(
-    simulation: Simulation, nominal: dict[str, _Filled], variances: dict[str, np.ndarray]
-) -> dict[str, np.ndarray]:
-    """No signal is negative in a bin, and the backgrounds together have at least their own error there."""
-    yields = {
-        name: np.maximum(own.yields, 0) if simulation.nominal[name].is_signal else own.yields
-        for name, own in nominal.items()
-    }
-    backgrounds = [name for name in nominal if not simulation.nominal[name].is_signal]
-    total, variance = (np.sum([own[name] for name in backgrounds], axis=0) for own in (yields, variances))
-    largest = max(backgrounds, key=lambda name: yields[name].sum())
-    return yields | {largest: yields[largest] + np.maximum(np.sqrt(variance) - total, 0)}
+def _on_heavy_rows(simulation: Simulation) -> Iterator[str]:
+    for name, own in simulation.nominal.items():
+        sizes = np.abs(own.rows.yields)
+        if sizes.any() and (rows := effective_size(sizes)) < _FEW_ROWS and sizes.sum() > _HEAVY * rows:
+            yield (
+                f"The process {name!r} has only {rows:.0f} effective rows for {sizes.sum():.3g} events. Its shape is "
+                "hardly known, and a significance may be too high. Simulate more of it."
+            )
