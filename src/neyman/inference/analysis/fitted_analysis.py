@@ -76,10 +76,9 @@ class Analysis:
     def systematics(self) -> list[str]:
         return list(self._likelihood.nuisances)
 
-    @cached_property
+    @property
     def expected_error(self) -> float:
-        nominal = np.r_[1.0, np.zeros(len(self.systematics))]
-        return float(self._likelihood.errors(self.nominal.profile.outcome, nominal)[0])
+        return float(self._likelihood.expected_errors[0])
 
     @property
     def expected_z(self) -> float:

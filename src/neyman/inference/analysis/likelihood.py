@@ -86,6 +86,11 @@ class Likelihood:
         variance = self.background + np.square(self.tables.errors[0] * self.background)
         return float(np.sum(self.signal**2 / variance) ** -0.5 + 1 / self.signal.sum())
 
+    @cached_property
+    def expected_errors(self) -> np.ndarray:
+        """Of each parameter, for the Asimov outcome of μ = 1."""
+        return self.errors(self.outcome(self.background + self.signal), np.r_[1.0, np.zeros(len(self.nuisances))])
+
     def outcome(self, counts: np.ndarray) -> np.ndarray:
         """Of real data, whose auxiliary measurements are the nominal values."""
         return np.r_[counts, np.zeros(len(self.nuisances) + 2 * self.bins)]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neyman.inference.analysis.histfactory import SIGNAL_STRENGTH, STAT_ERRORS, Modifier, Template
+from neyman.inference.analysis.likelihood import Likelihood
 from neyman.inference.analysis.shapes import Filled, Trends, smoothed
 from neyman.inference.analysis.simulation import Effect, Rows, Simulation
 from neyman.parallel import in_threads
@@ -22,6 +23,14 @@ class _Varied(NamedTuple):
     rates: list[float]  # up and down
     shapes: np.ndarray | None  # (side, bin): the changes
     doubt: np.ndarray  # the variance that they add
+
+    def given(self, left: float) -> _Varied:
+        """With the doubt that the likelihood lacks, if the data leave the nuisance so much variance, p.
+
+        A slope's noise ε moves μ by εν̂, with the variance ε²(1 − p). The likelihood takes it for a part of the slope,
+        and so has ε²p already.
+        """
+        return self if self.shapes is None else self._replace(doubt=self.doubt * max(1 - 2 * left, 0))
 
     def modifiers(self, yields: np.ndarray) -> Iterator[Modifier]:
         name = self.effect.systematic
@@ -58,11 +67,17 @@ def fill(
     yields = {name: own.yields for name, own in nominal.items()}
     signals, backgrounds = ([k for k, own in simulation.nominal.items() if own.is_signal == s] for s in (True, False))
     yields |= _raised(yields, signals, 0) | _raised(yields, backgrounds, sum(variances[k] for k in backgrounds) ** 0.5)
-    templates = [
-        _template(name, name in signals, own, variances[name], [v for v in found if v.effect.process == name])
-        for name, own in yields.items()
-    ]
-    return templates, [*_on_variations(found, yields), *_on_heavy_rows(simulation)]
+
+    def templates(varied: Sequence[_Varied]) -> list[Template]:
+        return [
+            _template(name, name in signals, own, variances[name], [v for v in varied if v.effect.process == name])
+            for name, own in yields.items()
+        ]
+
+    likelihood = Likelihood.of(templates(found))
+    left = dict(zip(likelihood.nuisances, likelihood.expected_errors[1:] ** 2))
+    found = [own.given(left[own.effect.systematic]) for own in found]
+    return templates(found), [*_on_variations(found, yields), *_on_heavy_rows(simulation)]
 
 
 def _raised(yields: Mapping[str, np.ndarray], names: Sequence[str], least: np.ndarray | float) -> dict[str, np.ndarray]:
