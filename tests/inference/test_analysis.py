@@ -88,12 +88,10 @@ def test_the_three_kinds_of_variation_agree(rng, processes):
 def test_the_same_events_in_another_order_add_no_noise(rng, processes):
     rows = processes["b"].rows
     same, other = (
-        modifiers(built(processes, v=ny.Variation({"b": ny.Process(own, expected=500)})), "b", "staterror")
+        built(processes, v=ny.Variation({"b": ny.Process(own, expected=500)})).expected_error
         for own in (rows.sample(frac=1, random_state=0), events(rng, 0, 6000))
     )
-    plain = modifiers(built(processes), "b", "staterror")
-    same, other, plain = (np.square(*own.values()).sum() for own in (same, other, plain))
-    assert same == pytest.approx(plain, rel=0.01) and other > 1.5 * plain
+    assert same == pytest.approx(built(processes).expected_error, rel=1e-4) and other > 1.01 * same
 
 
 def test_no_events_and_few_events(rng):
