@@ -19,7 +19,7 @@ from benchmarks.problems.experiments import DEVELOPMENT, SET_ASIDE
 from benchmarks.timing import timed
 from neyman.data.describing.choices import Choices
 from neyman.inference.analysis.building import Learned, sides_of
-from neyman.inference.analysis.simulation import Simulation
+from neyman.inference.analysis.simulated_rows import Simulation
 
 STRENGTHS, LEVELS = (0, 1, 3), np.array([0.68, 0.95])
 FILLS_OF_A_FIT = 100  # simulations that share their observables, where each experiment has its own

@@ -12,7 +12,7 @@ from benchmarks.problems.experiments import Experiment
 from benchmarks.problems.known_ratios import normal
 from neyman.data.describing.choices import Choices
 from neyman.inference.analysis.building import Learned, sides_of
-from neyman.inference.analysis.simulation import Simulation
+from neyman.inference.analysis.simulated_rows import Simulation
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 # The shift looks much like the signal. Only the second column, which says nothing of the signal, tells them apart.

@@ -15,7 +15,7 @@ from neyman.inference.analysis.fitted_analysis import Analysis
 from neyman.inference.analysis.histfactory import SIGNAL_STRENGTH, STAT_ERRORS
 from neyman.inference.analysis.observables import with_observables
 from neyman.inference.analysis.shapes import Trends
-from neyman.inference.analysis.simulation import Rows, Simulation
+from neyman.inference.analysis.simulated_rows import Rows, Simulation
 from neyman.inference.analysis.support import ranges_of
 from neyman.inference.analysis.templates import fill
 from neyman.io.places import PathLike, names_processes

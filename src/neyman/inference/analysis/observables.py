@@ -14,7 +14,7 @@ import numpy as np
 from neyman import fitting
 from neyman.hints import AnyArray
 from neyman.inference.analysis.binning import OBSERVABLES, Scored
-from neyman.inference.analysis.simulation import Effect, Rows, Simulation
+from neyman.inference.analysis.simulated_rows import Effect, Rows, Simulation
 from neyman.inference.further_outputs import with_output
 from neyman.model.model import Model
 from neyman.numerics.draws import endless_draws

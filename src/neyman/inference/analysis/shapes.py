@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from neyman.inference.analysis.binning import Scored
-from neyman.inference.analysis.simulation import Rows
+from neyman.inference.analysis.simulated_rows import Rows
 from neyman.stats.shrinkage import kept_shares
 
 _DOUBT_OF_NONE = 0.5  # of the noise: the variance of a change of shape that was too faint to keep; a judgement

@@ -8,7 +8,7 @@ import numpy as np
 from neyman.inference.analysis.histfactory import SIGNAL_STRENGTH, STAT_ERRORS, Modifier, Template
 from neyman.inference.analysis.likelihood import Likelihood
 from neyman.inference.analysis.shapes import Filled, Trends, smoothed
-from neyman.inference.analysis.simulation import Effect, Rows, Simulation
+from neyman.inference.analysis.simulated_rows import Effect, Rows, Simulation
 from neyman.parallel import in_threads
 from neyman.progress import progress
 from neyman.stats.weights import effective_size
