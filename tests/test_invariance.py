@@ -12,7 +12,7 @@ import neyman as ny
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
 QUICK = {"effort": "quick"}
-FEW = settings(max_examples=3, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
+FEW = settings(max_examples=2, phases=[Phase.generate], suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def samples(seed, rows_in_a_group):

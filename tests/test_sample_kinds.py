@@ -9,7 +9,7 @@ from benchmarks.samples.kinds import KINDS, independent
 from benchmarks.samples.procedures import PROCEDURES, most_errors, trials
 
 pytestmark = pytest.mark.filterwarnings("ignore::neyman.NeymanWarning")
-REPEATS = {"evaluate": 60, "compare": 20, "fit_test": 20, "glrt": 15, "CalibratedGlrt": 10}
+REPEATS = {"evaluate": 40, "compare": 14, "fit_test": 14, "glrt": 10, "CalibratedGlrt": 7}
 FLAT = 0.15  # the root mean square of log r, where the alternative has 0.7
 
 

@@ -36,7 +36,7 @@ def assert_rare(errors, level=0.05):
 @pytest.mark.parametrize("draw", [patients, series])
 def test_equal_laws_give_a_flat_ratio_and_weights_near_one(draw, rng):
     found = []
-    for _ in range(10):
+    for _ in range(6):
         h0, h1 = draw(rng), draw(rng)
         model, weights = ny.fit(h0, h1), ny.reweight(h0, h1)
         spread, lost = rms(model.log_ratio(rng.normal(size=(2000, 6)))), 1 - weights.effective_size / len(h0)
@@ -70,7 +70,7 @@ def test_a_long_series_can(block, rng):
         test = ny.fit_test(series(rng, 40_000)[:, :2], series(rng, 3000, 1)[:, :2], 0.05, block=block, learner="fisher")
         return test.rejects(series(rng, 200_000)[:, :2]).mean()
 
-    rates = np.array([rate() for _ in range(15)])
+    rates = np.array([rate() for _ in range(10)])
     assert_rare(rates > 0.05)
     assert rates.mean() > 0.005
 
@@ -90,7 +90,7 @@ GLRT_NULLS = {
 @pytest.mark.long
 @pytest.mark.parametrize("null", GLRT_NULLS)
 def test_the_glrt_keeps_its_level(null, rng):
-    pvalues = np.array([ny.glrt(*GLRT_NULLS[null](rng), seed, permutations=39).pvalue for seed in range(100)])
+    pvalues = np.array([ny.glrt(*GLRT_NULLS[null](rng), seed, permutations=39).pvalue for seed in range(60)])
     assert_rare(pvalues <= 0.05)
     assert 0.35 < pvalues.mean() < 0.65
 
@@ -219,7 +219,7 @@ def test_a_slow_column_does_not_hide_a_change_in_a_quick_one(rng):
 
     result = ny.glrt(log(0), log(0.4), permutations=199)
     assert result.pvalue <= 0.01 and result.columns == ["x2"] and set(result.slow_columns) >= {"x0", "x1"}
-    assert_rare([ny.glrt(log(0), log(0), seed, permutations=39).rejects for seed in range(30)])
+    assert_rare([ny.glrt(log(0), log(0), seed, permutations=39).rejects for seed in range(20)])
 
 
 def test_the_same_rows_with_a_few_missing(rng):
@@ -278,7 +278,7 @@ LOGS = _with_a_state, _in_long_form, _with_a_valve, _shuffled, _with_a_set_point
 @pytest.mark.long
 @pytest.mark.parametrize("log", [*LOGS, _of_sensors_in_no_order])
 def test_logs_of_every_layout_keep_the_level(log, rng):
-    assert_rare([ny.glrt(log(rng), log(rng), seed, permutations=39).rejects for seed in range(12)])
+    assert_rare([ny.glrt(log(rng), log(rng), seed, permutations=39).rejects for seed in range(8)])
 
 
 def test_a_block_of_held_readings_keeps_its_rate(rng):

@@ -94,6 +94,22 @@ def test_the_same_events_in_another_order_add_no_noise(rng, processes):
     assert same == pytest.approx(built(processes).expected_error, rel=1e-4) and other > 1.01 * same
 
 
+def test_a_far_pull_follows_the_parabola(rng, processes):
+    def changed(pull):
+        return f"1 + 0.1 * {pull} * x + 0.02 * {pull**2} * (m * m - 1)"
+
+    analysis = built(
+        processes := processes | {"b": ny.Process(events(rng, 0, 30_000), expected=5000)},
+        v=ny.Variation({"b": changed(1)}, {"b": changed(-1)}),
+    )
+    rows = processes["b"].rows
+    yields = (1 + 0.2 * rows.x + 0.08 * (rows.m**2 - 1)) / 6
+    result = analysis.measure(processes | {"b": ny.Process(rows, yields.to_numpy())})
+    assert result.value == pytest.approx(1, abs=0.5 * result.error) and result.pulls["v"][0] == pytest.approx(
+        2, abs=0.2
+    )
+
+
 def test_no_events_and_few_events(rng):
     signal = ny.Process(events(rng, 5), expected=2)
     analysis = built({"b": ny.Process(events(rng, 0), expected=2), "s": signal})

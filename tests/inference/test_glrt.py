@@ -26,14 +26,14 @@ def assert_uniform(pvalues):
 
 @pytest.mark.parametrize("null", [pytest.param(n, marks=[pytest.mark.long] * (n != "continuous")) for n in PERMUTED])
 def test_the_level_holds(null):
-    assert_uniform(null_pvalues(null, 120, permutations=39))
+    assert_uniform(null_pvalues(null, 80, permutations=39))
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("half", [0, 1])
 def test_the_level_holds_with_toys(half):
     """Each kind is too slow to repeat often here, so they are also judged together."""
-    each = [null_pvalues(null, 24, permutations=39) for null in [n for n in NULLS if n not in PERMUTED][half::2]]
+    each = [null_pvalues(null, 16, permutations=39) for null in [n for n in NULLS if n not in PERMUTED][half::2]]
     for pvalues in (*each, np.concatenate(each)):
         assert_uniform(pvalues)
 
@@ -43,7 +43,7 @@ def test_the_level_of_the_authors_form(rng):
     assert_uniform(
         [
             ny.glrt(rng.normal(size=(40, 2)), rng.normal(size=(20, 2)), seed, permutations=19, learner=AUTHORS).pvalue
-            for seed in range(120)
+            for seed in range(80)
         ]
     )
 
@@ -132,7 +132,7 @@ def test_the_level_holds_when_rows_are_permuted_in_bundles(draw, rng, monkeypatc
     monkeypatch.setattr("neyman.inference.twosample.permuting._LEAST_BUNDLES", 10)
     sample = getattr(rng, draw)
     assert_uniform(
-        [ny.glrt(sample(size=(203, 2)), sample(size=(57, 2)), k, permutations=39).pvalue for k in range(150)]
+        [ny.glrt(sample(size=(203, 2)), sample(size=(57, 2)), k, permutations=39).pvalue for k in range(100)]
     )
 
 

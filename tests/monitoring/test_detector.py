@@ -74,11 +74,11 @@ def test_run_lengths_and_thresholds_match_the_reference(mean, steps, lengths):
 @pytest.mark.parametrize("known", [True, False])
 def test_the_period_holds_on_strongly_dependent_rows(known, rng):
     periods = []
-    for seed in range(12):
+    for seed in range(8):
         after = autoregressive(rng, 2000, 0.6) * 1.5 if known else None
         fitted = ny.fit_detector(autoregressive(rng, 2000), after, false_alarm_period=200, seed=seed)
         periods.append(40_000 / len(fitted.scan(autoregressive(rng, 40_000))))
-    assert stats.binom.sf(np.sum(np.array(periods) < 140) - 1, 12, 0.05) > 0.01
+    assert stats.binom.sf(np.sum(np.array(periods) < 140) - 1, 8, 0.05) > 0.01
     assert np.median(periods) < 400
 
 

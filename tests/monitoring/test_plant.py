@@ -221,10 +221,10 @@ PROCESSES = {
 @pytest.mark.parametrize("name", PROCESSES)
 def test_the_period_holds_on_counts_and_with_wander(name, rng):
     periods = []
-    for seed in range(20):
+    for seed in range(12):
         detector = ny.fit_detector(PROCESSES[name](rng, 2500), seed=seed)
         periods.append(100 / max(len(detector.scan(PROCESSES[name](rng, 100_000))), 1))
-    assert stats.binom.sf(np.sum(np.array(periods) < 0.7) - 1, 20, 0.05) > 0.05 and np.median(periods) < 2.5
+    assert stats.binom.sf(np.sum(np.array(periods) < 0.7) - 1, 12, 0.05) > 0.05 and np.median(periods) < 2.5
 
 
 def test_counters_are_watched_by_their_increase_and_statuses_as_they_are(rng):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from neyman.data.sample import real_numbers
 from neyman.errors import NeymanError, require_count, require_number, require_seed, warn
 from neyman.inference.analysis.binning import OBSERVABLES, Binning, Cut
-from neyman.inference.analysis.histfactory import Template, is_signal
+from neyman.inference.analysis.histfactory import Template, bent_further, is_signal
 from neyman.inference.analysis.likelihood import Likelihood
 from neyman.inference.analysis.measurement import Measurement
 from neyman.inference.analysis.observed import observed
@@ -132,7 +132,11 @@ class Analysis:
             variance, third = (likelihood.background @ score**power for power in (2, 3))
             toys = _TOYS if variance**3 < _FEW_EVENTS * third**2 else 0
         require_count("toys", toys, least=_LEAST_TOYS if toys else 0, most=_MOST_TOYS)
-        return Measurement(self.templates, Profile(likelihood, likelihood.outcome(events)), toys, seed)
+        templates, profile = self.templates, Profile(likelihood, likelihood.outcome(events))
+        if np.abs(pulls := profile.best.parameters[1:]).max(initial=0) > 1:
+            templates = bent_further(templates, dict(zip(likelihood.nuisances, pulls)))
+            profile = Profile(Likelihood.of(templates), profile.outcome)
+        return Measurement(templates, profile, toys, seed)
 
     def expected_limit(self, level: float = 0.95) -> float:
         """The median CLs limit on μ, if there is no signal.
