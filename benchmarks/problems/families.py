@@ -46,34 +46,57 @@ def _decay(lifetime, asymmetry, rate):
     return Law(draw, logpdf)
 
 
+def _tilted(name, columns_of_g, g):
+    """Real rows, drawn in proportion to exp(tilt·g). Noise in the columns that g ignores parts the copies."""
+
+    def law(tilt):
+        rows = _real_rows(name)
+        logs, noisy = tilt * g(*rows.T[columns_of_g]), ~np.isin(np.arange(rows.shape[1]), columns_of_g)
+        total = special.logsumexp(logs)
+
+        def draw(rng, n):
+            drawn = rows[rng.choice(len(rows), n, p=np.exp(logs - total))]
+            return drawn * (1 + 0.02 * rng.normal(size=drawn.shape) * noisy)
+
+        return Law(draw, lambda x: tilt * g(*x.T[columns_of_g]) - total)
+
+    return law
+
+
 @cache
-def _showers():
-    rows = np.loadtxt(public_data() / "magic/magic04.data", delimiter=",", usecols=range(10))
-    return rows, _brightness_and_shape(rows)
+def _real_rows(name):
+    if name == "showers":
+        return np.loadtxt(public_data() / "magic/magic04.data", delimiter=",", usecols=range(10))
+    return np.loadtxt(public_data() / "higgs_uci_subset/binary.train")[:, 1:]
 
 
-def _brightness_and_shape(x):
-    return 1.5 * (x[:, 2] - 2.8) + np.tanh(3 * x[:, 1] / x[:, 0] - 1.3)
+def _polarisation(along, across):
+    """Two angles of a decay, with the density 1 + along·cos²θ + across·sin²θ·cos 2φ, and an idle energy."""
 
-
-def _tilted_showers(tilt):
-    """Real rows of the MAGIC telescope, drawn in proportion to exp(tilt·g). Noise in other columns parts the copies."""
-    rows, g = _showers()
-    total = special.logsumexp(tilt * g)
+    def density(x):
+        return 1 + along * x[:, 0] ** 2 + across * (1 - x[:, 0] ** 2) * np.cos(2 * x[:, 1])
 
     def draw(rng, n):
-        drawn = rows[rng.choice(len(rows), n, p=np.exp(tilt * g - total))]
-        return drawn * (1 + 0.02 * rng.normal(size=drawn.shape) * (np.arange(10) > 2))
+        x = np.c_[rng.uniform([-1, -np.pi], [1, np.pi], (8 * n + 100, 2)), rng.lognormal(3, 0.7, 8 * n + 100)]
+        return x[rng.uniform(0, 3, len(x)) < density(x)][:n]
 
-    return Law(draw, lambda x: tilt * _brightness_and_shape(x) - total)
+    return Law(draw, lambda x: np.log(density(x) / (1 + along / 3)))
 
 
-SET_ASIDE = {
+_SHOWERS = _tilted("showers", [0, 1, 2], lambda length, width, size: 1.5 * size + np.tanh(3 * width / length - 1.3))
+_COLLISIONS = _tilted(
+    "collisions", [0, 3, 25], lambda lepton, unseen, mass: np.log(lepton + unseen) + np.tanh(2 - 2 * mass)
+)
+DEVELOPMENT = {
     "resonance": (_resonance, {"position": (80, 240)}),
-    "showers": (_tilted_showers, {"tilt": (-1, 1)}),
+    "showers": (_SHOWERS, {"tilt": (-1, 1)}),
     "decay": (_decay, {"lifetime": (1, 3), "asymmetry": (-0.7, 0.7), "rate": (2, 5)}),
 }
-FAMILIES = REFERENCE | SET_ASIDE
+SET_ASIDE = {
+    "polarisation": (_polarisation, {"along": (-0.8, 2), "across": (-0.8, 0.8)}),
+    "collisions": (_COLLISIONS, {"tilt": (-1, 1)}),
+}
+FAMILIES = REFERENCE | DEVELOPMENT | SET_ASIDE
 
 
 def simulate(law, box, rows, rng, rows_at_a_point=20):
