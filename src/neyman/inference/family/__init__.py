@@ -1,0 +1,1 @@
+"""One ratio for a range of parameters, and measurements with it by Neyman's construction."""
