@@ -91,11 +91,9 @@ DEVELOPMENT = {
     "resonance": (_resonance, {"position": (80, 240)}),
     "showers": (_SHOWERS, {"tilt": (-1, 1)}),
     "decay": (_decay, {"lifetime": (1, 3), "asymmetry": (-0.7, 0.7), "rate": (2, 5)}),
-}
-SET_ASIDE = {
     "polarisation": (_polarisation, {"along": (-0.8, 2), "across": (-0.8, 0.8)}),
-    "collisions": (_COLLISIONS, {"tilt": (-1, 1)}),
 }
+SET_ASIDE = {"collisions": (_COLLISIONS, {"tilt": (-1, 1)})}
 FAMILIES = REFERENCE | DEVELOPMENT | SET_ASIDE
 
 
