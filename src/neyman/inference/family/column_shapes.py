@@ -1,6 +1,6 @@
 """Each column's histogram at any θ, to draw beside the data and to test them against. The scores count as columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ _WILD = 0.001  # the share at each end that is clipped before a mean is taken
 _BLUR = 0.3  # of the scores' scale, since those of discrete columns jump across the bins
 _LEAST_SHARE = 1e-4  # that a bin is taken to have, since the simulation may just have missed it
 _PLACES, _ROWS_AT_A_PLACE, _DOUBT = 48, 4000, 3.0  # where the shares are checked, to so many standard errors
+_SLACK_OF_SCORES = 0.05  # their law can change fast at the ends of the range, so only a gross misfit counts
 _BETWEEN = 0.1  # of the deviance between neighbours on a grid, by which the shares may be off between them
 
 
@@ -86,7 +87,7 @@ def fit_shapes(simulation: Simulation, law: ScoreLaw, rows: Rows, missing: objec
                 location = location + simulation.smoothed(tame - simulation.at_rows(location))[:, 0]
             log_scale = simulation.log_scale(tame - simulation.at_rows(location))[:, 0]
             column = (column - simulation.at_rows(location)) / np.exp(simulation.at_rows(log_scale))
-        edges = np.quantile(column[present] if present.any() else np.zeros(1), _QUANTILES, method="nearest")
+        edges = np.array(np.quantile(column[present] if present.any() else 0.0, _QUANTILES, method="nearest"))
         marks, free = np.eye(_BINS)[_bins(column, edges)], len(np.unique(edges))
         expected = _valid(terms @ (shares := simulation.smoothed(marks)))
         by_chance = [(free + _DOUBT * np.sqrt(2 * free)) / effective_size(weights) for _, weights in places]
@@ -95,7 +96,11 @@ def fit_shapes(simulation: Simulation, law: ScoreLaw, rows: Rows, missing: objec
         return Shape(list(map(float, warp)) * bool(moves), location, log_scale, edges, shares, float(slack), names)
 
     columns = _columns(rows, simulation.scores[0] / np.exp(simulation.at_rows(law.log_scale)), missing)
-    return [shape_of(column, warps.get(j, []), texts.get(j, [])) for j, column in enumerate(columns)]
+    shapes, axes = (
+        [shape_of(own, warps.get(j, []), texts.get(j, [])) for j, own in enumerate(columns)],
+        law.mean.shape[1],
+    )
+    return shapes[:-axes] + [replace(own, slack=own.slack + _SLACK_OF_SCORES) for own in shapes[-axes:]]
 
 
 def _columns(rows: Rows, scores: np.ndarray, missing: object) -> list[np.ndarray]:

@@ -27,6 +27,7 @@ from neyman.parallel import serial_libraries
 from neyman.text import listing
 
 _LEAST_ROWS = 200  # so that each half can fill a block of contrasts, and a neighbourhood has some dozens
+_COLLINEAR = 1e-9  # the least variance of a mix of standardised parameters
 _ROLE = "the simulation"
 
 
@@ -74,23 +75,17 @@ def fit_family(
     require_seed(seed)
     if hasattr(group, "dtype"):
         raise NeymanError("group takes the names of columns. Add the groups to the table as one.")
-    choices, asked, effort = (
-        Choices(columns, exclude, include, group),
-        as_names("parameters", parameters),
-        effort or "normal",
-    )
+    choices, asked = Choices(columns, exclude, include, group), as_names("parameters", parameters)
+    effort = "normal" if effort is None else effort
     subset = choices.subset.plus_listed([*choices.listed, *map(str, asked)])
     (sample,) = bounded_samples([simulated], [None if weights is False else weights], max_rows, seed, subset, [_ROLE])
     sample = (sample := as_sample(sample, None, _ROLE)).where(sample.weights != 0)
     names, values = _parameters_in(sample, asked, missing)
     box, point_of_row = Box.around(names, values), np.unique(values, axis=0, return_inverse=True)[1]
     described = describe_one(sample, choices.named_in(sample.table, sample.table), names, point_of_row)
-    drawn = [
-        f"The fit uses {len(sample):,} rows, {how_drawn(own)}. max_rows sets how many."
-        for own in [sample.drawn_from]
-        if own
-    ]
-    for note in (*drawn, *described.notes):
+    if sample.drawn_from:
+        warn(f"The fit uses {len(sample):,} rows, {how_drawn(sample.drawn_from)}. max_rows sets how many.")
+    for note in described.notes:
         warn(note)
 
     points, rows = box.to_cube(values).clip(-1, 1), described.schema.extract(sample.table)
@@ -131,9 +126,8 @@ def _parameters_in(sample: Sample, asked: list[str | int], missing: float | None
     if len(gaps := np.argwhere(np.isnan(values) | (values == missing))):
         row, column = gaps[0]
         raise NeymanError(f"The parameter {names[column]!r} has no value in {table.row_name(row)} of {table.origin}.")
-    if np.linalg.matrix_rank(
-        (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300), rtol=1e-6
-    ) < np.count_nonzero(np.ptp(values, axis=0)):
+    varied = values[:, np.ptp(values, axis=0) > 0]
+    if varied.shape[1] > 1 and np.linalg.eigvalsh(np.corrcoef(varied.T))[0] < _COLLINEAR:
         raise NeymanError(f"One of the parameters {listing(names)} follows from the others. Leave it out.")
     return names, values
 

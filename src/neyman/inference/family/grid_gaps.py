@@ -49,10 +49,8 @@ def fit_gaps(simulation: Simulation, box: Box, coarse: np.ndarray | None) -> Gap
         return Gaps([], *np.zeros((4, 0)))
     rows, on_grid = np.flatnonzero(~coarse), simulation.points[:, box.gridded]
     scores, known, weights = simulation.slopes(2, rows)[0], simulation.scores[0][rows], simulation.weights[rows]
-    products, squares = weights @ (scores * known), (np.abs(weights) @ scores**2) * (np.abs(weights) @ known**2)
-    if (
-        lost := box.gridded & ~(products > _LEAST_AGREEMENT * np.sqrt(squares) * weights.sum() / np.abs(weights).sum())
-    ).any():
+    sizes = np.sqrt(np.average(scores**2, 0, np.abs(weights)) * np.average(known**2, 0, np.abs(weights)))
+    if (lost := box.gridded & ~(np.average(scores * known, 0, weights) > _LEAST_AGREEMENT * sizes)).any():
         raise NeymanError(
             f"The grid of {listing(np.array(box.names)[lost])} is too coarse: its points cannot be told from their "
             "neighbours, so what lies between them is unknown. Simulate more values, or more rows; or to compare "
@@ -63,10 +61,9 @@ def fit_gaps(simulation: Simulation, box: Box, coarse: np.ndarray | None) -> Gap
     def means(values: np.ndarray) -> np.ndarray:
         return np.array([np.bincount(trial, weights * own) for own in values.T]) / np.bincount(trial, weights)
 
-    mean = means(scores)
-    noise = np.bincount(trial, weights**2) / np.bincount(trial, weights) ** 2
-    misses = np.max(mean**2 / (np.abs(means(scores**2) - mean**2) + 1e-30), axis=0) - noise
+    # The known scores have a mean near 0 and nearly the same noise, so the difference shows a miss on few rows.
+    noise = means(np.square(scores - known) * weights[:, None]) / np.bincount(trial, weights)
+    spread = np.abs(means(scores**2) - means(scores) ** 2) + 1e-30
+    misses = np.sqrt(np.max((means(scores - known) ** 2 - noise) / spread, axis=0).clip(0))
     reaches = cdist(trials, np.unique(on_grid[coarse], axis=0)).min(axis=1)
-    return Gaps(
-        np.flatnonzero(box.gridded).tolist(), np.unique(on_grid, axis=0), trials, reaches, misses.clip(0) ** 0.5
-    )
+    return Gaps(np.flatnonzero(box.gridded).tolist(), np.unique(on_grid, axis=0), trials, reaches, misses)

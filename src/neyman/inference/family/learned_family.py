@@ -106,7 +106,7 @@ class Family(Fitted):
         moved = [own + _STEP * np.r_[np.zeros((1, axes)), np.diag(error)] for own, error in zip(points, errors)]
 
         def error_of(numbers: np.ndarray, texts: np.ndarray) -> np.ndarray:
-            """What the error of each point does to the row, and what the two members disagree by, here and as a rule."""
+            """What each point's error does to the row, and how the two members differ, here and as a rule."""
             first, second = (self.runtime.at(self.box.from_cube(own), numbers, texts) for own in moved)
             variance = sum(np.square((own[:, 1:] - own[:, :1]) / _STEP).sum(axis=1) for own in (first, second))
             variance += np.subtract(*self.runtime.at(ends, numbers, texts, DISAGREEMENT).T) ** 2

@@ -41,9 +41,10 @@ class Surface:
         return self.evaluate(values, self.rows[0][rows], self.rows[1][rows])
 
     def scores(self, point: np.ndarray) -> np.ndarray:
-        """(row, parameter)."""
-        steps = _STEP * self._scales(point)[1]
-        forward, back = np.split(self.by_row(point + np.r_[np.diag(steps), -np.diag(steps)]), 2, axis=1)
+        """(row, parameter). The shift is held still, as it was for the simulated rows that these are compared with."""
+        steps, centre = _STEP * self._scales(point)[1], point + self.law.at(point[None]).shift
+        values = self.box.from_cube(centre + np.r_[np.diag(steps), -np.diag(steps)])
+        forward, back = np.split(self.evaluate(values, *self.rows), 2, axis=1)
         return (forward - back) / (2 * steps)
 
     @cached_property

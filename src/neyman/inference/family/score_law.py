@@ -20,7 +20,6 @@ from neyman.text import listing
 
 # Where the members have fitted their own noise, the two halves' means cancel. So these degrees always count in E.
 _SURE_DEGREES = 5, 2, 1, 1, 1
-_DOUBT = 1.0  # standard errors, by which the other modes together must pass their noise to count in E
 _ROWS_FOR_EVIDENCE, _LEAST_EVIDENCE = 200_000, 2.5  # standard errors, for a parameter to count as measurable
 _LEAST_VARIANCE = 1e-3  # of a standardised score in any direction, since a regression may stray below 0
 _LONGEST_SHIFT = 0.1  # in the cube; where the rows say too little, H⁻¹b is noise
@@ -92,28 +91,33 @@ def fit_score_law(simulation: Simulation, gaps: Gaps) -> ScoreLaw:
     local = np.maximum(simulation.at_rows(variance[:, :: axes + 1]), overall / 10)
 
     means, noise = simulation.projected(scores)
-    kept = simulation.significant(means, noise).any(axis=1) | (simulation.powers.sum(axis=1) <= _SURE_DEGREES[axes - 1])
+    trust = _trust(simulation, means, noise)
+    shares, (modes, as_terms) = trust.mean(axis=1), simulation.modes
+    covariance = sum(_covariance(simulation, modes, own) for own in (scores / np.sqrt(local)).T) / axes
+    spreads, directions = np.linalg.eigh(covariance * np.sqrt(np.outer(shares, shares)))
+    errors = as_terms @ (directions * np.sqrt(spreads.clip(0)))
+    # The other modes are left uncorrected, since their noise would ripple the likelihood. What they hold beyond that
+    # noise is doubt. So is half the members' difference, which is a draw of the error that their mean has.
     unseen = 0.0
-    for coefficients, variances in ((means, noise), simulation.projected(differences)):
-        beyond = np.sum(coefficients[~kept] ** 2 - variances[~kept], axis=0)
-        unseen += np.mean(np.maximum(beyond - _DOUBT * np.sqrt(2 * np.sum(variances[~kept] ** 2, axis=0)), 0) / overall)
-    modes, as_terms = simulation.modes[0][kept], simulation.modes[1][:, kept]
-    spreads, directions = np.linalg.eigh(
-        sum(_covariance(simulation, modes, own) for own in (scores / np.sqrt(local)).T)
-    )
-    errors = as_terms @ (directions * np.sqrt(spreads.clip(0) / axes))
+    for own, variances in ((means, noise), simulation.projected(differences)):
+        beyond = np.sum((trust == 0) * (own**2 - variances), axis=0)
+        by_chance = np.sqrt(2 * np.sum((trust == 0) * variances**2, axis=0))
+        unseen += float(np.mean((beyond - by_chance).clip(0) / overall))
     disagreement = float(np.mean(simulation.weights @ differences**2 / overall))
-    return ScoreLaw(
-        simulation.powers,
-        log_scale,
-        as_terms @ means[kept],
-        variance,
-        excess,
-        errors,
-        float(unseen),
-        disagreement,
-        gaps,
-    )
+    mean = as_terms @ (means * trust)
+    return ScoreLaw(simulation.powers, log_scale, mean, variance, excess, errors, unseen, disagreement, gaps)
+
+
+def _trust(simulation: Simulation, means: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """(mode, parameter): the share of each mean that is taken for real, which is also that of its noise that remains.
+
+    It is 1 for the sure degrees and for a plain signal. For the next degree it is the factor of James and Stein,
+    1 − noise / mean square.
+    """
+    beyond = simulation.powers.sum(axis=1, keepdims=True) - _SURE_DEGREES[means.shape[1] - 1]
+    sure = simulation.significant(means, noise) | (beyond <= 0)
+    own = (beyond == 1) & ~sure
+    return sure + own * (1 - np.sum(own * noise, axis=0) / (np.sum(own * means**2, axis=0) + 1e-300)).clip(0)
 
 
 def _covariance(simulation: Simulation, modes: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -23,12 +23,13 @@ from neyman.numerics.polynomials import powers_for, terms_at
 from neyman.progress import progress
 
 _DEGREES = 10, 6, 4, 3, 3  # in one to five parameters, which gives at most 56 terms
-_BLOCK, _BLOCKS_IN_A_BATCH = 64, 4
+_BLOCK, _BLOCKS_IN_A_BATCH = 64, 4  # with 63 contrasts, a row loses about 1/63 of its information
+# The network is like the stack's. Its course was chosen on smooth tilts, rotations and peaks of 100,000 rows.
 _PASSES = {"quick": 4, "normal": 12, "best": 40}
 _LEAST_STEPS = {"quick": 60, "normal": 300, "best": 600}
 _WIDTH, _DEPTH, _RATE, _DECAY = 48, 3, 0.02, 0.05
-_RAMPS, _GATE_OF_RAMPS = 5, 0.2
-_FADING = 0.35  # of a term, for each degree
+_RAMPS, _GATE_OF_RAMPS = 5, 0.2  # only on the features that move much, since they add noise
+_FADING = 0.35  # of a term, for each degree, since the noise of wavy terms is the chief error of a near ratio
 _HEADS = 3  # so that h can be that of a mixture, such as a signal and its backgrounds
 _PLACES_FOR_A_TERM, _RIDGE = 8, 1e-3  # at which the normaliser is found
 _FINER_DEGREES = 12, 9, 6, 5, 4  # of the normaliser, which is wavier than what it normalises
@@ -45,8 +46,15 @@ class Member:
     mixtures: list[MovingMixture]
     inputs: Inputs
     heads: int
+    strength: float = 1.0  # the size that h is expected to have
     network: Weights | None = None
     normaliser: tuple[np.ndarray, np.ndarray] | None = None  # its own powers, and (1, term)
+
+    @property
+    def emphasis(self) -> np.ndarray:
+        """Of each term. Wavy ones start small and learn slowly, the more so where the rows say little."""
+        bends = np.maximum(self.powers.sum(axis=1) - 1, 0)
+        return (_FADING**bends * self.strength ** np.minimum(bends, 1)).astype(np.float32)
 
     def __call__(self, x: AnyArray, points: AnyArray) -> AnyArray:
         """From (row, feature) and (row or 1, parameter, point) in the cube to (row, 1, point)."""
@@ -57,7 +65,7 @@ class Member:
             return sum(logs[1:], logs[0])
         raw = xp.reshape(outputs(self.network, self.inputs(x).T).T, (-1, 1, count + len(logs)))
         factors = xp.reshape(xp.take(raw, np.arange(count), axis=2), (-1, self.heads, len(self.powers)))
-        total = log_sum_exp((factors * _emphasis(self.powers)) @ terms)
+        total = log_sum_exp((factors * self.emphasis) @ terms)
         if self.normaliser:
             total = total - self.normaliser[1] @ terms_at(points, self.normaliser[0])
         return sum((2 * sigmoid(xp.take(raw, [count + j], axis=2)) * own for j, own in enumerate(logs)), total)
@@ -83,7 +91,9 @@ def fit_member(
     if mixtures and not _beats(losses, others.losses(None)):
         return plain
     # The mixtures' faults may be harder to undo than the ratio is to learn, and one head is the least noisy.
-    own_losses, simple, _ = trained(replace(plain, mixtures=[], heads=1))
+    information = np.log(others.x.shape[1]) - losses.mean()  # for a small h, this is half its variance
+    strength = float(np.clip(2 * information, 1 / len(x), 1) ** 0.5)
+    own_losses, simple, _ = trained(replace(plain, mixtures=[], heads=1, strength=strength))
     return _normalised(rich if _beats(losses, own_losses) else simple, x[watched:], points[watched:].astype(np.float32))
 
 
@@ -109,11 +119,6 @@ def _normalised(member: Member, x: np.ndarray, points: np.ndarray) -> Member:
     return replace(member, normaliser=(powers, ripple[None].astype(np.float32)))
 
 
-def _emphasis(powers: np.ndarray) -> np.ndarray:
-    """Wavy terms start small and learn slowly."""
-    return (_FADING ** np.maximum(powers.sum(axis=1) - 1, 0)).astype(np.float32)
-
-
 class _Blocks:
     """The mixtures are evaluated once, for each row at each θ of its block."""
 
@@ -126,7 +131,7 @@ class _Blocks:
         self.logs = np.empty((count, size, len(member.mixtures), size), np.float32)
         for block, (j, mixture) in ((b, own) for b in range(count) for own in enumerate(member.mixtures)):
             self.logs[block, :, j] = mixture(forms[block], terms[block][None])[:, 0]
-        self.terms = terms * _emphasis(member.powers)[:, None]
+        self.terms = terms * member.emphasis[:, None]
 
     def seen(self, blocks: np.ndarray | slice) -> np.ndarray:
         return self.inputs(self.x[blocks].reshape(-1, self.x.shape[2])).T
