@@ -68,9 +68,9 @@ def fit_family(
     >>> rng = np.random.default_rng(0)
     >>> mass = rng.uniform(200, 800, 3000)
     >>> family = ny.fit_family({"peak": rng.normal(mass, 30), "mass": mass}, parameters=["mass"], effort="quick")
-    >>> low, high = family.measure({"peak": rng.normal(400, 30, 25)}).interval(0.95)
-    >>> 370 < low < 400 < high < 430
-    True
+    >>> result = family.measure({"peak": [370, 395, 400, 405, 430]})
+    >>> [round(end, -1) for end in result.interval(0.68)]  # the exact one is 400 ± 13
+    [390.0, 410.0]
     """
     require_seed(seed)
     if hasattr(group, "dtype"):

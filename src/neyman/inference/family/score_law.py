@@ -19,7 +19,7 @@ from neyman.numerics.polynomials import terms_at
 from neyman.text import listing
 
 # Where the members have fitted their own noise, the two halves' means cancel. So these degrees always count in E.
-_SURE_DEGREES = 5, 2, 1, 1, 1
+_SURE_DEGREES = 5, 3, 1, 1, 1
 _ROWS_FOR_EVIDENCE, _LEAST_EVIDENCE = 200_000, 2.5  # standard errors, for a parameter to count as measurable
 _LEAST_VARIANCE = 1e-3  # of a standardised score in any direction, since a regression may stray below 0
 _LONGEST_SHIFT = 0.1  # in the cube; where the rows say too little, H⁻¹b is noise
