@@ -55,6 +55,9 @@ def write_the_files_that_commands_name(rng):
     Path("processes.toml").write_text(
         '[b]\nfiles = "background.root"\nexpected = 900\n[s]\nfiles = "signal.root"\nexpected = 9\nsignal = true'
     )
+    mass = rng.uniform(200, 800, 900)
+    pd.DataFrame({"peak": rng.normal(mass, 30), "mass": mass, "genWeight": 1}).to_csv("scan.csv", index=False)
+    pd.DataFrame({"peak": rng.normal(400, 30, 20)}).to_csv("peaks.csv", index=False)
     pd.DataFrame(visits).to_csv("visits.csv", index=False)
 
 

@@ -14,6 +14,8 @@ MADE_BY_THE_LIBRARY = {
     "Analysis",
     "Description",
     "Detector",
+    "Family",
+    "FamilyMeasurement",
     "GlrtResult",
     "Loss",
     "Measurement",

@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.9.0"
+__version__ = "0.10.0"
 
 # The public names are listed in __init__.pyi. Each is imported on first use, so that scoring never pays for JAX.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

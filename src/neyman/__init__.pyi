@@ -26,6 +26,9 @@ from .inference.analysis.measurement import Measurement as Measurement
 from .inference.applying import apply_weights as apply_weights
 from .inference.applying import reweight_files as reweight_files
 from .inference.applying import score_files as score_files
+from .inference.family.family_measurement import FamilyMeasurement as FamilyMeasurement
+from .inference.family.fit_family import fit_family as fit_family
+from .inference.family.learned_family import Family as Family
 from .inference.fixed_test import Test as Test
 from .inference.fixed_test import fit_test as fit_test
 from .inference.reweighting import Reweighting as Reweighting

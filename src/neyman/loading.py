@@ -8,13 +8,14 @@ from neyman.model.archive import read_archive
 
 if TYPE_CHECKING:
     from neyman.inference.analysis.fitted_analysis import Analysis
+    from neyman.inference.family.learned_family import Family
     from neyman.inference.fixed_test import Test
     from neyman.inference.twosample.calibrated import CalibratedGlrt
     from neyman.model.many import ManyModel
     from neyman.model.model import Model
     from neyman.monitoring.detector import Detector
 
-type Loaded = Model | ManyModel | Test | CalibratedGlrt | Analysis | Detector
+type Loaded = Model | ManyModel | Test | CalibratedGlrt | Analysis | Family | Detector
 
 
 def load(path: str | os.PathLike[str]) -> Loaded:
@@ -44,6 +45,10 @@ def load(path: str | os.PathLike[str]) -> Loaded:
             from neyman.inference.analysis.fitted_analysis import Analysis
 
             return Analysis.from_record(graph, record)
+        if record["kind"] == "family":
+            from neyman.inference.family.learned_family import Family
+
+            return Family.from_record(graph, record)
         if record["kind"] != "detector":
             return restored(graph, record)
         from neyman.monitoring.detector import Detector  # only a detector pays for importing Numba

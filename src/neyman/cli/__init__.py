@@ -15,6 +15,7 @@ import neyman
 from neyman.cli.analysis import analysis
 from neyman.cli.demo import demo
 from neyman.cli.evaluate import evaluate
+from neyman.cli.family import family
 from neyman.cli.fit import fit
 from neyman.cli.glrt import glrt
 from neyman.cli.reweight import reweight
@@ -34,7 +35,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-_COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test, glrt, reweight, analysis, watch]
+_COMMANDS: list[Callable[..., None]] = [demo, fit, score, evaluate, test, glrt, reweight, analysis, family, watch]
 for position, command in enumerate(_COMMANDS):
     app.command(with_threads(command), sort_key=position)
 

@@ -1,4 +1,6 @@
 from .estimators.stack import Stack as Stack
+from .family_members import Members as Members
+from .family_members import fit_members as fit_members
 from .features import LIMIT as LIMIT
 from .features import Encoder as Encoder
 from .features import blind_encoder as blind_encoder

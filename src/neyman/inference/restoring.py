@@ -42,8 +42,8 @@ def any_model_of(saved: object) -> Model | ManyModel:
     if isinstance(saved, str | os.PathLike):
         graph, record = read_archive(saved)
         with understood(saved):
-            if record["kind"] == "detector" or record["kind"] == "glrt":
-                kind = "Detector" if record["kind"] == "detector" else "CalibratedGlrt"
+            if record["kind"] == "detector" or record["kind"] == "glrt" or record["kind"] == "family":
+                kind = {"detector": "Detector", "glrt": "CalibratedGlrt", "family": "Family"}[record["kind"]]
                 raise NeymanError(f"Expected a model from ny.fit or ny.load, not a {kind}.")
             saved = restored(graph, record)
     model = getattr(saved, "model", saved)

@@ -120,6 +120,11 @@ class SavedAnalysis(ModelRecord, _Versioned):
     analysis: Mapping[str, object]
 
 
+class SavedFamily(ModelRecord, _Versioned):
+    kind: Literal["family"]
+    family: Mapping[str, object]  # the fields that `Family` adds to `Fitted`
+
+
 class SavedDetector(SchemaRecord, _Versioned):
     """The monitoring layer has the records of its two parts."""
 
@@ -136,4 +141,4 @@ class SavedGlrt(_Versioned):
     glrt: Mapping[str, object]
 
 
-type Saved = SavedModel | SavedTest | SavedAnalysis | SavedDetector | SavedGlrt
+type Saved = SavedModel | SavedTest | SavedAnalysis | SavedFamily | SavedDetector | SavedGlrt

@@ -13,12 +13,15 @@ from neyman.inference.analysis.fitted_analysis import Analysis
 from neyman.inference.analysis.measurement import Measurement
 from neyman.inference.diagnostics import Verdict, reliability
 from neyman.inference.evaluation import Evaluation
+from neyman.inference.family.family_measurement import FamilyMeasurement
+from neyman.inference.family.learned_family import Family
 from neyman.inference.fixed_test import Test
 from neyman.inference.many_evaluation import ManyEvaluation
 from neyman.inference.reweighting import Reweighting
 from neyman.inference.twosample.result import GlrtResult
 from neyman.model.model import Model
 from neyman.report import analysis_plots, column_plots, plots, stacks
+from neyman.report.family_page import page_of_family, page_of_measurement
 from neyman.report.page import Page
 from neyman.report.sculpting_plot import worst_cut
 from neyman.stats.roc import Scored
@@ -29,7 +32,14 @@ _STACKS_SHOWN = 4  # the columns that differ most
 
 
 def save_report(
-    result: Evaluation | ManyEvaluation | GlrtResult | Reweighting | Analysis | Measurement,
+    result: Evaluation
+    | ManyEvaluation
+    | GlrtResult
+    | Reweighting
+    | Analysis
+    | Measurement
+    | Family
+    | FamilyMeasurement,
     path: str | os.PathLike[str],
     names: Sequence[str] | None = None,
 ) -> None:
@@ -38,7 +48,7 @@ def save_report(
     Parameters
     ----------
     result
-        That of `evaluate`, `glrt`, `reweight`, `fit_analysis` or `measure`.
+        That of `evaluate`, `glrt`, `reweight`, `fit_analysis`, `fit_family` or `measure`.
     path
         The file to write.
     names
@@ -75,13 +85,15 @@ def page_of(result: object, names: Sequence[str] | None = None) -> Page:
             _of_glrt(result, names),
             "",
         )
+    if not isinstance(result, Analysis | Measurement | Family | FamilyMeasurement):
+        raise NeymanError(
+            f"There is no report for a {type(result).__name__}. Give the result of evaluate, glrt, reweight or measure."
+        )
+    if names is not None:
+        raise NeymanError("names is for two samples, and a measurement has none to name.")
     if isinstance(result, Analysis | Measurement):
-        if names is not None:
-            raise NeymanError("names is for two samples. An analysis's processes have their own.")
         return _page_of_analysis(result)
-    raise NeymanError(
-        f"There is no report for a {type(result).__name__}. Give the result of evaluate, glrt, reweight or measure."
-    )
+    return page_of_family(result) if isinstance(result, Family) else page_of_measurement(result)
 
 
 def _page_of_analysis(result: Analysis | Measurement) -> Page:
