@@ -61,7 +61,10 @@ def test_pyhf_gives_the_same_results_for_the_workspace(counts):
     result = measured(MODEL, counts)
     workspace = pyhf.Workspace(result.workspace())
     data = workspace.data(model := workspace.model())
-    assert pyhf.infer.mle.fit(data, model)[model.config.poi_index] == pytest.approx(result.value, rel=0.01, abs=1e-3)
+    bounds, poi = model.config.suggested_bounds(), model.config.poi_index
+    bounds[poi] = result.lowest, bounds[poi][1]
+    assert pyhf.infer.mle.fit(data, model, par_bounds=bounds)[poi] == pytest.approx(result.value, rel=0.01)
+    assert (result.value < 0) == (counts[2] < 8)
     assert stats.norm.isf(pyhf.infer.hypotest(0, data, model, test_stat="q0")) == pytest.approx(result.z, abs=0.01)
     assert pyhf.infer.hypotest(result.limit(), data, model) == pytest.approx(0.05, rel=0.01)
     for k, limit in enumerate(result.expected_limits()):

@@ -20,7 +20,7 @@ _POINTS, _MOST_SYSTEMATICS = 40, 20  # for the eye
 def likelihood_scan(result: Measurement) -> Axes:
     """The profile likelihood of μ, with its intervals."""
     ax, (low, high) = new_axes(), result.interval(0.95)
-    strengths = np.linspace(max(low - (high - low) / 4, 0), high + (high - low) / 4, _POINTS)
+    strengths = np.linspace(max(low - (high - low) / 4, result.lowest), high + (high - low) / 4, _POINTS)
     ax.plot(strengths, statistics := result.scan(strengths), color="black")
     for ends, label, alpha in (((low, high), "95%", 0.15), (result.interval(), "68%", 0.35)):
         ax.axvspan(

@@ -1,6 +1,6 @@
-"""The laws of the profile likelihood ratio for many events, with μ ≥ 0 (Cowan, Cranmer, Gross and Vitells, 2011).
+"""The laws of the profile likelihood ratio for many events, with a bound on μ (Cowan et al., 2011).
 
-Below, t is the statistic at μ, and a is the same for the Asimov outcome of the background, which is μ²/σ².
+Below, t is the statistic at μ, and a is the same for the Asimov outcome at the bound, which is (μ − bound)²/σ².
 """
 
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Asymptotic:
         return self.profile.statistic(0) ** 0.5
 
     def pvalue(self, mu: float) -> float:
-        """Φ(−√t) for an estimate above μ, and as much for one below, unless the bound at 0 holds that back."""
+        """Φ(−√t) for an estimate above μ, and as much for one below, unless the bound holds that back."""
         if not (t := self.profile.statistic(mu)):
             return 1.0
         return float(special.ndtr(-(t**0.5)) + special.ndtr(-self._below(t, mu)))

@@ -1,7 +1,7 @@
 """The likelihood of an analysis's templates, and its fits by MINUIT."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, cast
 
@@ -15,6 +15,7 @@ from neyman.inference.analysis.histfactory import Template, is_signal
 _TOLERANCE, _TOLERANCE_OF_TOYS = 1e-3, 0.1  # MINUIT's; it stops a thousandth of this above the least half deviance
 _MOST_LEFT = 2e-3  # above the least half deviance, for a fit that stalls to count; more where that is large
 _NUDGE = 1e-5  # of a parameter, for the gradient's slope
+_MOST_DEFICIT = 0.8  # of a bin's background; nearer to none, the asymptotic laws would fail
 _FIRST_STEP = 0.3  # in standard deviations
 
 
@@ -38,6 +39,7 @@ class Likelihood:
 
     tables: Tables
     nuisances: list[str]
+    lowest: float = 0.0  # μ
 
     @classmethod
     def of(cls, templates: Sequence[Template]) -> Likelihood:
@@ -91,6 +93,11 @@ class Likelihood:
         """Of each parameter, for the Asimov outcome of μ = 1."""
         return self.errors(self.outcome(self.background + self.signal), np.r_[1.0, np.zeros(len(self.nuisances))])
 
+    @cached_property
+    def allowing_a_deficit(self) -> Likelihood:
+        """With μ free to fall below 0, as far as every bin keeps some of its background."""
+        return replace(self, lowest=-_MOST_DEFICIT / float(np.max(self.signal / self.background)))
+
     def outcome(self, counts: np.ndarray) -> np.ndarray:
         """Of real data, whose auxiliary measurements are the nominal values."""
         return np.r_[counts, np.zeros(len(self.nuisances) + 2 * self.bins)]
@@ -105,7 +112,7 @@ class Likelihood:
         return np.array([half_deviance(*own, *spare, *self.tables) for own in zip(parameters, outcomes)])
 
     def fit(self, outcome: np.ndarray, start: np.ndarray, fixed: Mapping[int, float], is_toy: bool = False) -> Fit:
-        """With some parameters `fixed`, and μ no less than 0. A toy's fit is rougher, and is taken as it ends."""
+        """With some parameters `fixed`, and μ no less than `lowest`. A toy's fit is rougher, and never refused."""
         start = start.copy()
         start[list(fixed)] = list(fixed.values())
         if len(fixed) == len(start):
@@ -114,7 +121,7 @@ class Likelihood:
         minuit = self._minuit(outcome, start, fixed, curvature)
         minuit.strategy, minuit.tol = (0, _TOLERANCE_OF_TOYS) if is_toy else (1, _TOLERANCE)
         if 0 not in fixed:
-            minuit.limits[0] = 0, None
+            minuit.limits[0] = self.lowest / self.step, None
         least = minuit.migrad().fmin
         assert least is not None
         if not (is_toy or least.edm < _MOST_LEFT * (1 + least.fval / 10)) or not np.isfinite(least.fval):
@@ -125,22 +132,22 @@ class Likelihood:
         return Fit(np.array(minuit.values) * self._scales, least.fval)
 
     def best(self, outcome: np.ndarray, null: Fit, fixed: Mapping[int, float] = {}, is_toy: bool = False) -> Fit:
-        """`null` is the fit at μ = 0, and is the best if the likelihood falls from there."""
+        """`null` is the fit at the lowest μ, and is the best if the likelihood falls from there."""
         if self.at(null.parameters, outcome).gradient[0] >= 0:
             return null
         start = np.r_[self._first_guess(outcome), null.parameters[1:] * is_toy]
         return min(self.fit(outcome, start, fixed, is_toy), null, key=lambda own: own.value)
 
     def errors(self, outcome: np.ndarray, at: np.ndarray) -> np.ndarray:
-        """Of each parameter, from the curvature. μ stays fixed if it is 0."""
-        free, errors = slice(0 if at[0] else 1, None), np.zeros(len(at))
+        """Of each parameter, from the curvature. μ stays fixed if it is the lowest."""
+        free, errors = slice(0 if at[0] > self.lowest else 1, None), np.zeros(len(at))
         errors[free] = np.sqrt(np.diag(np.linalg.inv(self._curvature(outcome, at / self._scales, free))))
         return errors * self._scales
 
     def _curvature(self, outcome: np.ndarray, scaled: np.ndarray, free: slice = slice(None)) -> np.ndarray:
         """Of the scaled parameters, made positive. MINUIT's own, from values alone, fails for millions of events."""
         scales, nudges = self._scales, _NUDGE * np.r_[max(scaled[0], 1), np.ones(len(scaled) - 1)]
-        scaled = np.r_[max(scaled[0], _NUDGE), scaled[1:]]
+        scaled = np.r_[max(scaled[0], self.lowest / self.step + _NUDGE), scaled[1:]]
         up, down = (
             np.array([self.at((scaled + s * own) * scales, outcome).gradient for own in np.diag(nudges)])
             for s in (1, -1)
@@ -164,7 +171,7 @@ class Likelihood:
     def _first_guess(self, outcome: np.ndarray) -> float:
         weights = self.signal / (self.background + self.step * self.signal)
         guess = weights @ (outcome[: self.bins] - self.background) / (weights @ self.signal)
-        return max(float(guess), _FIRST_STEP * self.step)
+        return max(float(guess), self.lowest + _FIRST_STEP * self.step)
 
     def _minuit(
         self,

@@ -41,7 +41,8 @@ class Measurement:
     Attributes
     ----------
     value, error
-        The estimate of μ, which is never below 0; and half the width of its 68.3% interval.
+        The estimate of μ, which a deficit makes negative unless toys are used;
+        and half the width of its 68.3% interval.
     z, pvalue
         The significance of a signal, and the chance of so much under the background alone.
     pulls, impacts
@@ -77,7 +78,12 @@ class Measurement:
 
     @property
     def value(self) -> float:
-        return self.profile.estimate
+        return self._signed.estimate
+
+    @property
+    def lowest(self) -> float:
+        """The least μ that the fit allows."""
+        return self._signed.likelihood.lowest
 
     @property
     def error(self) -> float:
@@ -102,11 +108,11 @@ class Measurement:
 
     @property
     def fitted(self) -> dict[str, np.ndarray]:
-        yields = self.profile.likelihood.at(self.profile.best.parameters, self.profile.outcome).by_process
+        yields = self.profile.likelihood.at(self._signed.best.parameters, self.profile.outcome).by_process
         return {own["name"]: row for own, row in zip(self.templates, yields)}
 
     def interval(self, level: float = ONE_SIGMA) -> tuple[float, float]:
-        """The values of μ that the profile likelihood ratio does not reject, as Feldman and Cousins order them.
+        """The values of μ that the profile likelihood ratio does not reject, from `lowest` up.
 
         Parameters
         ----------
@@ -114,8 +120,7 @@ class Measurement:
             The chance that it covers the truth.
         """
         require_probability("level", level)
-        low = 0.0 if self.test(0) >= 1 - level else self._crossing(self.test, 1 - level, 0, self.value)
-        return low, self._above(self.test, 1 - level, self.value)
+        return self._reached(self.test, 1 - level, self.value, -1), self._reached(self.test, 1 - level, self.value)
 
     def test(self, mu: float) -> float:
         """The two-sided p-value of one signal strength.
@@ -125,8 +130,8 @@ class Measurement:
         mu
             That strength; 1 is the simulation's.
         """
-        require_number("mu", mu, 0, 1e100)
-        return self._law.pvalue(float(mu))
+        require_number("mu", mu, self.lowest, 1e100)
+        return (self._law if self.uses_toys else Asymptotic(self._signed)).pvalue(float(mu))
 
     def limit(self, level: float = 0.95) -> float:
         """The upper limit on μ, by CLs.
@@ -137,7 +142,7 @@ class Measurement:
             The confidence.
         """
         require_number("level", level, 0.5, 1 - 1e-9)
-        return self._above(self._law.cls, 1 - level, 0)
+        return self._reached(self._law.cls, 1 - level, 0)
 
     def expected_limits(self, level: float = 0.95) -> list[float]:
         """The limits without a signal, for a background from two standard deviations low to two high; five in all.
@@ -148,7 +153,7 @@ class Measurement:
             The confidence.
         """
         require_number("level", level, 0.5, 1 - 1e-9)
-        limits = [self._above(partial(self._law.cls, deviations=own), 1 - level, 0) for own in _BAND]
+        limits = [self._reached(partial(self._law.cls, deviations=own), 1 - level, 0) for own in _BAND]
         return np.minimum.accumulate(limits[::-1])[
             ::-1
         ].tolist()  # where no event is likely, the low ones differ by noise
@@ -159,11 +164,11 @@ class Measurement:
         Parameters
         ----------
         strengths
-            Values of μ, from 0 up.
+            Values of μ, from `lowest` up.
         """
         for mu in strengths:
-            require_number("Each strength", mu, 0, 1e100)
-        return np.array([self.profile.statistic(float(mu)) for mu in strengths])
+            require_number("Each strength", mu, self.lowest, 1e100)
+        return np.array([self._signed.statistic(float(mu)) for mu in strengths])
 
     def workspace(self) -> dict[str, object]:
         """The model and these counts, for `pyhf.Workspace` or for `json.dump`."""
@@ -181,8 +186,8 @@ class Measurement:
 
     @cached_property
     def goodness_of_fit(self) -> float:
-        profile, bins = self.profile, self.profile.likelihood.bins
-        if not (freedom := bins - (self.value > 0)):
+        profile, bins = self._signed, self.profile.likelihood.bins
+        if not (freedom := bins - (self.value > self.lowest)):
             return 1.0
         if profile.means(self.value)[:bins].min() >= _FEW_IN_A_BIN:
             return float(special.chdtrc(freedom, max(2 * profile.best.value, 0)))
@@ -192,11 +197,11 @@ class Measurement:
     @property
     def verdicts(self) -> list[Verdict]:
         pvalue, bins = self.goodness_of_fit, self.profile.likelihood.bins
-        text = f"The deviance is {2 * self.profile.best.value:.1f} for {bins} bins, and p = {pvalue:.2g}."
+        text = f"The deviance is {2 * self._signed.best.value:.1f} for {bins} bins, and p = {pvalue:.2g}."
         text += " The simulation does not describe the data, so μ cannot be trusted." * (pvalue < _POOR_FIT)
-        verdicts = [Verdict("goodness of fit", pvalue >= _POOR_FIT, text, pvalue)] * (bins > (self.value > 0))
+        verdicts = [Verdict("goodness of fit", pvalue >= _POOR_FIT, text, pvalue)] * (bins > (self.value > self.lowest))
         if names := self.profile.likelihood.nuisances:
-            values = self.profile.best.parameters[1:]
+            values = self._signed.best.parameters[1:]
             name, far = names[k := np.abs(values).argmax()], abs(values[k]) > _FAR_PULL
             text = f"The largest is {values[k]:+.2f}, of {name!r}." + " Its variations do not reach so far." * bool(far)
             verdicts.append(Verdict("pulls", not far, text))
@@ -234,16 +239,25 @@ class Measurement:
         return "\n".join(["Signal strength", *filter(None, [checks]), aligned(self.figures()), *notes])
 
     @cached_property
+    def _signed(self) -> Profile:
+        """For the estimate and its intervals. A significance and a limit keep μ from 0 up, as is the custom."""
+        return (
+            self.profile
+            if self.uses_toys
+            else Profile(self.profile.likelihood.allowing_a_deficit, self.profile.outcome)
+        )
+
+    @cached_property
     def _law(self) -> Asymptotic | Toys:
         return Toys.of(self.profile, self.toys, self.seed) if self.uses_toys else Asymptotic(self.profile)
 
     @cached_property
     def _pulls(self) -> dict[str, Pull]:
         """The largest impact first."""
-        likelihood, outcome, best = self.profile.likelihood, self.profile.outcome, self.profile.best.parameters
+        likelihood, outcome, best = self._signed.likelihood, self._signed.outcome, self._signed.best.parameters
 
         def impact(k: int, value: float) -> float:
-            null = likelihood.fit(outcome, best, {0: 0.0, k: value})
+            null = likelihood.fit(outcome, best, {0: self.lowest, k: value})
             return float(likelihood.best(outcome, null, {k: value}).parameters[0] - best[0])
 
         errors, found = likelihood.errors(outcome, best).tolist(), {}
@@ -251,14 +265,13 @@ class Measurement:
             found[name] = Pull(float(best[k]), errors[k], *(impact(k, best[k] + s * errors[k]) for s in (1, -1)))
         return dict(sorted(found.items(), key=lambda own: -abs(own[1].impact_up - own[1].impact_down)))
 
-    def _above(self, pvalue: Callable[[float], float], least: float, start: float) -> float:
-        """The μ above `start` at which the p-value falls to `least`."""
-        low, step = start, self.profile.likelihood.step
-        for high in (max(start, self.value) + step * 2.0**k for k in range(_MOST_DOUBLINGS)):
-            if pvalue(high) < least:
-                return self._crossing(pvalue, least, low, high)
-            low = high
+    def _reached(self, pvalue: Callable[[float], float], least: float, start: float, way: int = 1) -> float:
+        """The μ above `start`, or the other `way` below it, at which the p-value falls to `least`."""
+        inner, origin = start, max(start, self.value)
+        for k in range(_MOST_DOUBLINGS):
+            if pvalue(outer := max(origin + way * self.profile.likelihood.step * 2.0**k, self.lowest)) < least:
+                precision = self._law.PRECISION * abs(outer - inner)
+                return float(optimize.brentq(lambda mu: pvalue(mu) - least, inner, outer, xtol=precision))
+            if (inner := outer) == self.lowest:
+                return outer
         raise NeymanError("These data set no upper bound on μ, since a systematic can take nearly all the signal away.")
-
-    def _crossing(self, pvalue: Callable[[float], float], least: float, low: float, high: float) -> float:
-        return float(optimize.brentq(lambda mu: pvalue(mu) - least, low, high, xtol=self._law.PRECISION * (high - low)))

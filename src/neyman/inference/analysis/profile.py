@@ -16,7 +16,10 @@ class Profile:
 
     @cached_property
     def null(self) -> Fit:
-        return self.likelihood.fit(self.outcome, np.zeros(1 + len(self.likelihood.nuisances)), {0: 0.0})
+        """At the lowest μ."""
+        return self.likelihood.fit(
+            self.outcome, np.zeros(1 + len(self.likelihood.nuisances)), {0: self.likelihood.lowest}
+        )
 
     @cached_property
     def best(self) -> Fit:
@@ -28,9 +31,11 @@ class Profile:
 
     def given(self, mu: float) -> Fit:
         """Each starts from the best fit, so that no answer depends on what was asked before."""
-        if mu and mu not in self._fits:
+        if mu == self.likelihood.lowest:
+            return self.null
+        if mu not in self._fits:
             self._fits[mu] = self.likelihood.fit(self.outcome, self.best.parameters, {0: mu})
-        return self._fits[mu] if mu else self.null
+        return self._fits[mu]
 
     def statistic(self, mu: float) -> float:
         """Twice the log-likelihood ratio of the best fit to that at μ: t̃ of Cowan et al. (2011)."""
@@ -42,5 +47,5 @@ class Profile:
 
     @cached_property
     def without_signal(self) -> Profile:
-        """That of the Asimov outcome of the background."""
-        return Profile(self.likelihood, self.means(0))
+        """That of the Asimov outcome at the lowest μ."""
+        return Profile(self.likelihood, self.means(self.likelihood.lowest))

@@ -107,7 +107,7 @@ def deviances(profile: Profile, count: int, seed: int) -> np.ndarray:
     """Half the least deviance of so many toys of the best fit."""
     likelihood, start = profile.likelihood, profile.best.parameters
     outcomes = _drawn(np.tile(profile.means(profile.estimate), (count, 1)), likelihood.bins, seed)
-    nulls = (likelihood.fit(own, start, {0: 0.0}, is_toy=True) for own in outcomes)
+    nulls = (likelihood.fit(own, start, {0: likelihood.lowest}, is_toy=True) for own in outcomes)
     return np.array([likelihood.best(own, null, is_toy=True).value for own, null in zip(outcomes, nulls)])
 
 
