@@ -23,4 +23,4 @@ def test_a_family_is_learned_and_then_measures(cli, rng):
     assert "NAME=VALUE" in cli.error(*measuring, "400")
     assert "already learned" in cli.error("family", "family.onnx", "data.csv", "--seed", "1")
     assert "--parameters" in cli.error("family", "simulated.csv")
-    assert "is a family" in cli.error("test", "family.onnx", "data.csv")
+    assert "neyman family" in cli.error("test", "family.onnx", "data.csv")

@@ -117,7 +117,7 @@ def test_data_that_no_member_fits_are_named(of_mean, rng):
 
 @pytest.mark.parametrize("mean, rows", [(2.5, 300), (5, 10), (-1e9, 10)])
 def test_data_beyond_the_range_are_refused(of_mean, rng, mean, rows):
-    with pytest.raises(ny.NeymanError, match="beyond the simulated range"):
+    with pytest.raises(ny.NeymanError, match=r"beyond the simulated range|far from all simulated"):
         of_mean.measure(rng.normal(mean, 1, rows))
 
 
@@ -237,7 +237,7 @@ def test_it_comes_back_whole_and_runs_in_onnx_runtime_alone(of_two, rng, tmp_pat
     given = {"x": x[:, None], "parameters": np.array([[1.0, 1.0], [0.0, 1.5]])}
     (logs,) = onnxruntime.InferenceSession(path).run(["log_density"], given)
     np.testing.assert_allclose(logs @ [1, -1], of_two.log_ratio(x, {"mean": 1, "width": 1}, {"mean": 0, "width": 1.5}))
-    with pytest.raises(ny.NeymanError, match="is a family"):
+    with pytest.raises(ny.NeymanError, match="not a Family"):
         ny.apply_weights(path, x)
 
 
@@ -266,3 +266,26 @@ def test_a_cluster_gives_the_same_family(rng):
     alone = fit(rows)
     assert spread.graph == alone.graph
     np.testing.assert_array_equal(spread.critical.factors, alone.critical.factors)
+
+
+def test_parameters_that_never_vary_together_are_refused(rng):
+    a, b = np.repeat([(-1, 0), (0, 0), (1, 0), (2, 0), (0, -1), (0, 1)], 100, axis=0).T
+    with pytest.raises(ny.NeymanError, match="one at a time"):
+        ny.fit_family({"x": rng.normal(a), "y": rng.normal(b), "a": a, "b": b}, ["a", "b"])
+
+
+def test_moved_events_count_once_and_wild_rows_not_at_all(rng):
+    t, event = np.repeat(np.linspace(-1, 1, 9), 400), np.tile(np.arange(400), 9)
+    family = ny.fit_family({"x": rng.normal(size=400)[event] + t, "t": t, "event": event}, "t", effort="quick")
+    assert family.simulation_error(0)["t"] > 0.9 / 400**0.5
+    x = rng.normal(size=100)
+    with pytest.warns(ny.NeymanWarning, match="5 of the 105 rows lie far"):
+        assert family.measure(np.r_[x, [-999] * 5]).value == family.measure(x).value
+
+
+def test_equal_peaks_are_all_accepted(rng):
+    def rows(t):
+        return {"x": (rng.random(len(t)) < 0.5 + 0.45 * np.cos(t)) + rng.normal(0, 0.2, len(t))}
+
+    family = ny.fit_family({**rows(t := rng.uniform(0, 20, 12_000)), "t": t}, "t", effort="quick")
+    assert np.median([family.measure(rows(np.full(300, 1.5))).pvalue(1.5) for _ in range(5)]) > 0.05

@@ -35,7 +35,8 @@ def likelihood_scan(result: FamilyMeasurement, name: str | None = None, ax: Axes
     for colour, level, line in zip(("C0", "C1"), LEVELS, critical):
         ax.plot(values, line, "--", color=colour, label=f"critical value, {level:.0%}")
         ax.axvspan(*result.interval(level, name), color=colour, alpha=0.1, linewidth=0)
-    ax.set(xlabel=literal(name or result.parameters[0]), ylabel="−2 Δ log likelihood", title="Likelihood scan", ylim=0)
+    ax.set(xlabel=literal(name or result.parameters[0]), ylabel="−2 Δ log likelihood", title="Likelihood scan")
+    ax.set_ylim(0, 1.3 * max(drop.max(), np.median(critical[-1])))
     ax.legend(fontsize="small", loc="upper center")
     return ax
 

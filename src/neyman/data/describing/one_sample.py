@@ -10,7 +10,7 @@ from neyman.data.describing.choices import Choices
 from neyman.data.describing.copies import find_matches
 from neyman.data.describing.description import describe_samples
 from neyman.data.describing.recorded import DescribedRecord
-from neyman.data.describing.roles import GROUP, with_named_weights
+from neyman.data.describing.roles import GROUP, IDENTIFIER, with_named_weights
 from neyman.data.describing.scaled import codes_of, varies
 from neyman.data.sample import Sample
 from neyman.data.schema import Schema
@@ -22,6 +22,7 @@ from neyman.stats.weights import effective_size
 from neyman.text import listing
 
 _PARAMETER = "parameter"
+_LEAST_EVENTS = 100  # an identifier with fewer values numbers runs or data sets
 _ROWS_AT_A_POINT = 20  # on average; with fewer, a measurement could be constant at each point by chance
 
 
@@ -47,6 +48,10 @@ def describe_one(sample: Sample, choices: Choices, parameters: Sequence[str], po
         notes.append(
             f"{listing(tags)} follows from the parameters, and is no feature. To use it, name it in `include`."
         )
+    if not (groups or choices.ungrouped) and (groups := _shared_identifier(table, halves.roles)):
+        notes.append(
+            f"Rows with equal {groups[0]!r} count as one event. If they are not, give group=False (--no-group)."
+        )
     units, unit = units_by(table, groups), f"groups by {listing(groups)}" * bool(groups)
     if not (groups or choices.ungrouped) and (copies := _copies(halves.schema.raw(table), len(table))) is not None:
         units, unit = Units(copies), "groups of equal rows"
@@ -70,6 +75,13 @@ def units_by(table: Table, groups: Sequence[str]) -> Units:
     alone = np.where(np.isnan(codes).any(axis=0), np.arange(len(table)), -1)
     hashes = row_hashes([*(table[name] for name in groups), alone], len(table))
     return Units(np.unique(hashes, return_inverse=True)[1])
+
+
+def _shared_identifier(table: Table, roles: dict[str, str]) -> list[str]:
+    """As when the same events are moved to each point. Numbers that independent samples share by chance do no harm."""
+    counts = {name: len(np.unique(codes_of(table[name]))) for name, role in roles.items() if role == IDENTIFIER}
+    shared = [name for name, count in counts.items() if _LEAST_EVENTS <= count <= len(table) / 2]
+    return [max(shared, key=counts.__getitem__)] if shared else []
 
 
 def _copies(features: dict[str, np.ndarray], rows: int) -> np.ndarray | None:

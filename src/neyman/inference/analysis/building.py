@@ -16,8 +16,8 @@ from neyman.inference.analysis.histfactory import SIGNAL_STRENGTH, STAT_ERRORS
 from neyman.inference.analysis.observables import with_observables
 from neyman.inference.analysis.shapes import Trends
 from neyman.inference.analysis.simulated_rows import Rows, Simulation
-from neyman.inference.analysis.support import ranges_of
 from neyman.inference.analysis.templates import fill
+from neyman.inference.support import ranges_of
 from neyman.io.places import PathLike, names_processes
 from neyman.io.process import Process
 from neyman.io.process_file import ProcessFile

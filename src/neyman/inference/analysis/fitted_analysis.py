@@ -16,7 +16,7 @@ from neyman.inference.analysis.likelihood import Likelihood
 from neyman.inference.analysis.measurement import Measurement
 from neyman.inference.analysis.observed import observed
 from neyman.inference.analysis.profile import Profile
-from neyman.inference.analysis.support import Range, require_within
+from neyman.inference.support import Range, require_within
 from neyman.io.sources import SampleLike
 from neyman.model.archive import write_archive
 from neyman.model.model import Model

@@ -158,7 +158,7 @@ class FamilyMeasurement:
         edges, values = np.abs(best) == 1, box.from_cube(best)
         if not box.holds(best):
             raise NeymanError(f"The data point to {box.in_words(values)}, where no simulation lies near.")
-        if edges.any():
+        if edges.any() and all(np.abs(own.point).max() == 1 for own in self.surface.peaks):
             local, scores = self.surface.law.at(best[None]), self.surface.scores(best)
             variance = np.maximum(np.diag(local.variance[0]), scores.var(axis=0))  # or one rare row would decide
             pulled = edges & (best * scores.mean(axis=0) > _BEYOND * np.sqrt(self._noise * variance))
@@ -224,9 +224,13 @@ class FamilyMeasurement:
 
     def _tested(self, point: np.ndarray, tails: np.ndarray) -> tuple[float, np.ndarray]:
         """q, and its critical values where the free parameters, which are NaN, fit best."""
-        height, fitted = self.surface.profile(point)
-        local, held = self.surface.law.at(fitted[None]), ~np.isnan(point)
-        critical = self.critical.at(fitted, local, len(self.surface), self.effect, held, tails)
+        (height, fitted, lift), held = self.surface.profile(point), ~np.isnan(point)
+        places = [fitted, self._best] if lift else [fitted]  # on another peak, q has the errors of both
+        each = (
+            self.critical.at(own, self.surface.law.at(own[None]), len(self.surface), self.effect, held, tails)
+            for own in places
+        )
+        critical = np.max(list(each), axis=0)
         return max(2 * (self.surface.peaks[0].height - height), 0.0), critical
 
 

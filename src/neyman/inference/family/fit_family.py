@@ -1,6 +1,7 @@
 """`ny.fit_family`."""
 
 from importlib.metadata import version
+from itertools import combinations
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from neyman.data.column_subset import as_names
 from neyman.data.describing.choices import Choices
 from neyman.data.describing.one_sample import describe_one
 from neyman.data.describing.recorded import how_drawn
+from neyman.data.describing.scaled import spaced
 from neyman.data.sample import Sample
 from neyman.errors import NeymanError, require_seed, warn
 from neyman.fitting import fit_members
@@ -18,6 +20,7 @@ from neyman.inference.family.grid_gaps import coarse_rows, fit_gaps
 from neyman.inference.family.learned_family import Family
 from neyman.inference.family.score_law import fit_score_law, require_information
 from neyman.inference.family.simulation import Simulation
+from neyman.inference.support import ranges_of
 from neyman.io.sampling import bounded_samples
 from neyman.io.sources import SampleLike, WeightsLike, as_sample
 from neyman.model.family_graph import family_graph
@@ -28,6 +31,7 @@ from neyman.text import listing
 
 _LEAST_ROWS = 200  # so that each half can fill a block of contrasts, and a neighbourhood has some dozens
 _COLLINEAR = 1e-9  # the least variance of a mix of standardised parameters
+_LEAST_WORTH, _POINTS_TO_JUDGE = 5, 1000  # in observed rows; with less, a grid's error is a guess too
 _ROLE = "the simulation"
 
 
@@ -94,6 +98,11 @@ def fit_family(
     simulation = Simulation(members, points, evened, described.units)
     require_information(simulation, box)
     law = fit_score_law(simulation, fit_gaps(simulation, box, coarse))
+    if box.gridded.any() and law.at(points[spaced(len(points), _POINTS_TO_JUDGE)]).doubt.max() > 1 / _LEAST_WORTH:
+        raise NeymanError(
+            "The grid is too coarse for the way in which the rows change along it. Simulate more values, or more rows; "
+            "or to compare these points alone, use ny.fit_many."
+        )
 
     mark = None if missing is None or not np.isfinite(missing) else float(missing)
     settings = Settings(
@@ -110,7 +119,17 @@ def fit_family(
     }
     critical, shapes = fit_critical_values(simulation, effort, seed), fit_shapes(simulation, law, rows, mark)
     graph = family_graph(members.both, described.schema, box)
-    return Family(graph, described.schema, settings, summary, box, law, critical, shapes)
+    return Family(
+        graph,
+        described.schema,
+        settings,
+        summary,
+        box,
+        law,
+        critical,
+        shapes,
+        np.reshape(ranges_of([rows[0]]), (-1, 3)),
+    )
 
 
 def _parameters_in(sample: Sample, asked: list[str | int], missing: float | None) -> tuple[list[str], np.ndarray]:
@@ -129,6 +148,13 @@ def _parameters_in(sample: Sample, asked: list[str | int], missing: float | None
     varied = values[:, np.ptp(values, axis=0) > 0]
     if varied.shape[1] > 1 and np.linalg.eigvalsh(np.corrcoef(varied.T))[0] < _COLLINEAR:
         raise NeymanError(f"One of the parameters {listing(names)} follows from the others. Leave it out.")
+    for (first, a), (second, b) in combinations(zip(names, (values - values.mean(axis=0)).T), 2):
+        terms = np.array([a, b, a * b])
+        if a.any() and b.any() and (not np.ptp(a * b) or np.linalg.eigvalsh(np.corrcoef(terms))[0] < _COLLINEAR):
+            raise NeymanError(
+                f"{first!r} and {second!r} are varied only one at a time, so what they do together is unknown. "
+                "Simulate some points at which both differ."
+            )
     return names, values
 
 

@@ -22,6 +22,7 @@ from neyman.inference.family.critical_values import CriticalValues
 from neyman.inference.family.family_measurement import FamilyMeasurement
 from neyman.inference.family.likelihood_surface import Surface
 from neyman.inference.family.score_law import ScoreLaw
+from neyman.inference.support import Range, far_rows, require_within
 from neyman.io.files import Files
 from neyman.io.reservoir import ALL_ROWS
 from neyman.io.row_results import results_by_row
@@ -49,7 +50,7 @@ class Family(Fitted):
     ----------
     graph, schema, settings, summary
         As for `Model`.
-    box, law, critical, shapes
+    box, law, critical, shapes, support
         The simulated range, and what held-out rows showed of the learned likelihood. None of them holds a row.
 
     Examples
@@ -69,6 +70,7 @@ class Family(Fitted):
     law: ScoreLaw
     critical: CriticalValues
     shapes: list[Shape]
+    support: np.ndarray  # a `Range` for each numeric feature
 
     @property
     def parameters(self) -> list[str]:
@@ -224,7 +226,13 @@ class Family(Fitted):
             raise NeymanError(
                 f"The data have weights{what}, but a measurement needs observed rows that count once each."
             )
-        return sample
+        ranges, numbers = [Range(*own) for own in self.support.tolist()], self._rows(sample)[0]
+        require_within(ranges, self.schema.numeric, numbers)
+        if (far := far_rows(ranges, numbers)).all():
+            raise NeymanError("Every row of the data lies far from all simulated ones. Check its columns and units.")
+        if far.any():  # one of them could move the estimate by more than its error
+            warn(f"{far.sum():,} of the {len(far):,} rows lie far from all simulated ones, and are left out.")
+        return sample.where(~far)
 
 
 def _restored(kind: object, saved: object) -> object:

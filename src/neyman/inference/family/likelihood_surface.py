@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 from scipy.spatial.distance import cdist
 
 from neyman.data.describing.scaled import spaced
@@ -16,14 +16,16 @@ from neyman.model.parameter_box import Box
 from neyman.numerics.polynomials import even_points
 
 _LATTICE, _ROWS_TO_SEARCH = 96, 2000  # points for one parameter, and twice as many for more
-_MOST_PEAKS, _DEEP = 6, 12.0  # one that lies this far below the best, in log-likelihood, is in no usual interval
+_MOST_PEAKS, _DEEP = 12, 12.0  # one that lies this far below the best, in log-likelihood, is in no usual interval
 _STEP, _FLAT, _STUCK, _MOST_CALLS = 0.05, 0.02, 1.0, 200  # the first three are in standard errors
+_MOST_OFFSET = 0.2  # by which a learned log-density may be too low all over; a judgement
 _WIDEST = 0.3  # that a standard error is taken to be, in the cube
 
 
 class Peak(NamedTuple):
     height: float
     point: np.ndarray
+    lift: float = 0.0  # which its height includes: see `_lifts`
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,17 @@ class Surface:
         axes = len(self.box.names)
         lattice = even_points(_LATTICE * min(axes, 2), axes)
         lattice = lattice[self.box.holds(lattice)]
-        heights = self.by_row(lattice, spaced(len(self), _ROWS_TO_SEARCH)).sum(axis=0)
+        heights = (by_row := self.by_row(lattice, spaced(len(self), _ROWS_TO_SEARCH))).sum(axis=0)
         if not np.isfinite(heights).all():
             raise NeymanError("The likelihood of these rows overflows: they lie far from all that was simulated.")
         around = heights[np.argsort(cdist(lattice, lattice), axis=1)[:, : 4 * axes - 1]]
-        hopeful = (heights >= around.max(axis=1)) & (2 * heights - around.mean(axis=1) > heights.max() - _DEEP)
+        hopeful = (heights >= around.max(axis=1)) & (
+            2 * heights - around.mean(axis=1) + _lifts(by_row) > heights.max() - _DEEP
+        )
         starts = lattice[hopeful][np.argsort(-heights[hopeful])[:_MOST_PEAKS]]
         peaks = sorted((self.climbed(own, np.ones(axes, bool)) for own in starts), key=lambda own: -own.height)
+        lifts = _lifts(self.by_row(np.array([own.point for own in peaks]))).tolist()
+        peaks = [Peak(own.height + lift, own.point, lift) for own, lift in zip(peaks, lifts)]
         worth, errors = self._scales(peaks[0].point)
         return [
             peak
@@ -75,7 +81,11 @@ class Surface:
             curvature, start = self.law.at(peak.point[None]).curvature[0], np.where(free, peak.point, point)
             start[free] -= np.linalg.solve(curvature[free][:, free], curvature[free] @ (start - peak.point))
             climbs.append(self.climbed(start.clip(-1, 1), free))
-        return max(climbs, key=lambda own: own.height)
+        return max(map(self._lifted, climbs), key=lambda own: own.height)
+
+    def _lifted(self, found: Peak) -> Peak:
+        lift = min(self.peaks, key=lambda own: np.square(own.point - found.point).sum()).lift
+        return Peak(found.height + lift, found.point, lift)
 
     def climbed(self, start: np.ndarray, free: np.ndarray) -> Peak:
         if not free.any():
@@ -100,3 +110,14 @@ class Surface:
         local = self.law.at(point[None])
         worth = 1 / (1 + len(self) * local.doubt[0])
         return worth, np.minimum((worth * len(self) * np.diag(local.curvature[0])) ** -0.5, _WIDEST)
+
+
+def _lifts(by_row: np.ndarray) -> np.ndarray:
+    """What each point's height may lack, from (row, point).
+
+    The calibration is local, and an error in the normalisation of a far peak adds up over the rows. But under the best
+    point, a true ratio to it has the mean 1. So where the learned one has less, it is raised.
+    """
+    log_ratios = by_row - by_row[:, [by_row.sum(axis=0).argmax()]]
+    offsets = np.log(len(by_row)) - special.logsumexp(log_ratios, axis=0)
+    return len(by_row) * np.where(offsets < _MOST_OFFSET, offsets.clip(0), 0)

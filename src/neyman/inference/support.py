@@ -1,4 +1,4 @@
-"""Where the simulation has rows. Data far from there would fall into the outer bins, and look like an answer."""
+"""Where the simulation has rows. Data far from there would be taken for its outermost ones, and look like an answer."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -29,6 +29,11 @@ def ranges_of(processes: Sequence[np.ndarray]) -> list[Range]:
     margins = _MARGIN * np.where(highs > lows, highs / 2 - lows / 2, np.abs(highs) / 2) * 2
     lows = np.where(lows > 0, _MARGIN * lows, lows - margins)
     return list(map(Range, lows.tolist(), (highs + margins).tolist(), gapped.tolist()))
+
+
+def far_rows(ranges: Sequence[Range], numbers: np.ndarray) -> np.ndarray:
+    low, high, _ = np.reshape(ranges, (-1, 3)).T
+    return ((numbers < low) | (numbers > high)).any(axis=1)
 
 
 def require_within(ranges: Sequence[Range], names: Sequence[str], numbers: np.ndarray) -> None:
