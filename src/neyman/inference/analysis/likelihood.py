@@ -129,13 +129,16 @@ class Likelihood:
                 f"The fit does not converge: it ends at a deviance of {2 * least.fval:.4g} for {self.bins} bins. "
                 "The data may be unlike the simulation, in their units, their cuts or their luminosity."
             )
-        return Fit(np.array(minuit.values) * self._scales, least.fval)
+        found = np.array(minuit.values) * self._scales
+        found[0] = fixed.get(0, max(found[0], self.lowest))  # whatever scaling has rounded
+        return Fit(found, least.fval)
 
     def best(self, outcome: np.ndarray, null: Fit, fixed: Mapping[int, float] = {}, is_toy: bool = False) -> Fit:
         """`null` is the fit at the lowest μ, and is the best if the likelihood falls from there."""
-        if self.at(null.parameters, outcome).gradient[0] >= 0:
+        start = np.r_[self._first_guess(outcome), null.parameters[1:] * (is_toy and not self.lowest)]
+        start[list(fixed)] = list(fixed.values())
+        if self.at(null.parameters, outcome).gradient[0] >= 0 and null.value <= self.at(start, outcome).value:
             return null
-        start = np.r_[self._first_guess(outcome), null.parameters[1:] * is_toy]
         return min(self.fit(outcome, start, fixed, is_toy), null, key=lambda own: own.value)
 
     def errors(self, outcome: np.ndarray, at: np.ndarray) -> np.ndarray:

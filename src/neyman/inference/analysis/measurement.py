@@ -154,9 +154,8 @@ class Measurement:
         """
         require_number("level", level, 0.5, 1 - 1e-9)
         limits = [self._reached(partial(self._law.cls, deviations=own), 1 - level, 0) for own in _BAND]
-        return np.minimum.accumulate(limits[::-1])[
-            ::-1
-        ].tolist()  # where no event is likely, the low ones differ by noise
+        # Where no event is likely, the low ones differ only by the toys' noise.
+        return np.minimum.accumulate(limits[::-1])[::-1].tolist()
 
     def scan(self, strengths: Sequence[float] | np.ndarray) -> np.ndarray:
         """Twice the log-likelihood ratio of the best fit to that at each μ.
