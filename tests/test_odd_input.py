@@ -42,7 +42,16 @@ def sound(tmp_path_factory):
     pd.DataFrame(h0, columns=["a", "b"]).to_csv(folder / "rows.csv", index=False)
     model = ny.fit(h0, h1, learner="fisher")
     model.save(folder / "model.onnx")
+    x, t = np.r_[h0, h1, h0 - 1, h1 + 1], rng.uniform(-1, 1, 4 * ROWS)
+    processes = {"b": ny.Process(x * 2, expected=ROWS), "s": ny.Process(x + 0.1, expected=20)}
+    scan = np.c_[rng.normal(2 * t[:, None], 1, x.shape), t]
     return SimpleNamespace(
+        processes=processes,
+        analysis=(analysis := ny.fit_analysis(processes, "s", learner="fisher")),
+        measurement=analysis.measure(h0, toys=0),
+        scan=scan,
+        family=(family := ny.fit_family(scan, 2, effort="quick")),
+        of_family=family.measure(h0),
         h0=h0,
         h1=h1,
         folder=folder,
@@ -66,6 +75,9 @@ def calls(s):
             with ny.on_cluster(scheduler):
                 pass
 
+    def varied(up, down=None):
+        return ny.fit_analysis(s.processes, "s", {"v": ny.Variation(up, down)}, **fast)
+
     def limit_threads(count):
         with ny.limit_threads(count):
             pass
@@ -88,6 +100,16 @@ def calls(s):
         "reweight": (ny.reweight, {"source": s.h0, "target": s.h1} | fast),
         "apply_weights": (ny.apply_weights, {"model": s.model, "rows": s.h0}),
         "fit_detector": (ny.fit_detector, {"before": s.h0, "order": 0, "false_alarm_period": 20}),
+        "fit_analysis": (ny.fit_analysis, {"processes": s.processes, "signal": "s"} | fast),
+        "Variation": (varied, {"up": 1.1}),
+        "Analysis.measure": (s.analysis.measure, {"data": s.h0, "toys": 0}),
+        "Analysis.measure_counts": (s.analysis.measure_counts, {"counts": s.measurement.counts}),
+        **{f"Measurement.{name}": (getattr(s.measurement, name), {}) for name in ("interval", "limit")},
+        "Measurement.scan": (s.measurement.scan, {"strengths": [1]}),
+        "fit_family": (ny.fit_family, {"simulated": s.scan, "parameters": 2, "effort": "quick"}),
+        "Family.log_ratio": (s.family.log_ratio, rows | {"numerator": 0, "denominator": 0.5}),
+        "Family.measure": (s.family.measure, {"data": s.h0}),
+        "FamilyMeasurement.pvalue": (s.of_family.pvalue, {"point": 0}),
         "split_by_label": (ny.split_by_label, table),
         "read": (ny.read, {"path": s.folder / "rows.csv"}),
         "Files": (_reading(ny.Files), {"paths": s.folder / "rows.csv"}),

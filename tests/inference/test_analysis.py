@@ -226,6 +226,7 @@ def test_the_command_builds_saves_and_measures(cli, rng):
     assert modifiers(analysis, "b", "normsys")["scale"]["hi"] == pytest.approx(gained, abs=0.008)
     assert json.loads(Path("w.json").read_text())["observations"][0]["data"] == result["counts"]
     assert Path("r.html").read_text().count("<img") == 3
+    assert "Only the data passed" in cli.error("analysis", "a.onnx", "data.csv", "--cut", "x > 0")
     assert "neyman analysis" in cli.error("test", "a.onnx", "data.csv")
     Path("p.toml").write_text(TOML.replace("up.b.weights", "up.top.weights"))
     assert "[systematics.model]" in cli.error("analysis", "p.toml")

@@ -94,8 +94,8 @@ def fit_analysis(
     >>> background = ny.Process(rng.normal(0, 1, 9000), expected=400)
     >>> systematics = {"rate": ny.Variation(up={"background": 1.1})}
     >>> analysis = ny.fit_analysis({"signal": signal, "background": background}, "signal", systematics, effort="quick")
-    >>> round(analysis.expected_error, 1)
-    0.2
+    >>> 0.2 < analysis.expected_error < 0.3
+    True
     """
     if names_processes(processes):
         file = ProcessFile.read(cast(PathLike, processes))

@@ -59,8 +59,8 @@ class Analysis:
     >>> signal = ny.Process(rng.normal(2, 1, 2000), expected=40)
     >>> background = ny.Process(rng.normal(0, 1, 9000), expected=400)
     >>> ny.fit_analysis({"signal": signal, "background": background}, "signal", effort="quick").save("analysis.onnx")
-    >>> round(ny.load("analysis.onnx").expected_error, 1)
-    0.2
+    >>> 0.2 < ny.load("analysis.onnx").expected_error < 0.3
+    True
     """
 
     model: Model
@@ -131,7 +131,9 @@ class Analysis:
             score = np.log1p(likelihood.signal / likelihood.background)
             variance, third = (likelihood.background @ score**power for power in (2, 3))
             toys = _TOYS if variance**3 < _FEW_EVENTS * third**2 else 0
-        require_count("toys", toys, least=_LEAST_TOYS if toys else 0, most=_MOST_TOYS)
+        require_count("toys", toys, least=0, most=_MOST_TOYS)
+        if toys:
+            require_count("toys, if there are any,", toys, least=_LEAST_TOYS, most=_MOST_TOYS)
         templates, profile = self.templates, Profile(likelihood, likelihood.outcome(events))
         if np.abs(pulls := profile.best.parameters[1:]).max(initial=0) > 1:
             templates = bent_further(templates, dict(zip(likelihood.nuisances, pulls)))

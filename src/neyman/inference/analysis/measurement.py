@@ -165,7 +165,7 @@ class Measurement:
         strengths
             Values of μ, from `lowest` up.
         """
-        for mu in strengths:
+        for mu in strengths if np.iterable(strengths) else [None]:
             require_number("Each strength", mu, self.lowest, 1e100)
         return np.array([self._signed.statistic(float(mu)) for mu in strengths])
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from neyman.data.describing.copies import find_matches
+from neyman.data.expressions import names_in
 from neyman.data.sample import Sample
 from neyman.data.table import Table
 from neyman.errors import NeymanError, require_switch, warn
@@ -24,6 +25,9 @@ def observed(model: Model, data: SampleLike, copies: bool | None) -> tuple[Sampl
         raise NeymanError("A holdout would leave only a part of the events. Measure them without one.")
     else:
         sample = Sample.of(as_table(data.table if isinstance(data, Sample) else data, "the data", subset))
+    own = sample.table.cut
+    if own and not (cut and own in cut.text) and set(map(sample.table.find, names_in(own))) & set(model.columns):
+        raise NeymanError(f"Only the data passed the cut {own!r}. Build the analysis with it, and it applies to both.")
     sample = sample.where(cut.passing(sample.table)) if cut and len(sample) else sample
     if len(sample) and not (processes or copies) and (first := _first_copies(model, sample.table)) is not None:
         kept = first == np.arange(len(first))
