@@ -48,7 +48,7 @@ def test_samples_that_barely_overlap(rng):
 @pytest.mark.long
 def test_very_unequal_sizes(rows0, rows1, rng):
     """The bound is what 20 parameters would cost if the small class alone had to fix them."""
-    assert np.mean([misses(PROBLEMS["gauss10"], rows0, rows1, rng, effort="quick")[0] ** 2 for _ in range(6)]) < 0.2
+    assert np.mean([misses(PROBLEMS["gauss10"], rows0, rows1, rng, effort="quick")[0] ** 2 for _ in range(10)]) < 0.2
 
 
 def test_wild_outliers_do_not_spoil_the_bulk(rng):
